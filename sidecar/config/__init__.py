@@ -1,0 +1,1 @@
+"""Settings, where they come from, and whether a workspace is trusted."""

@@ -1,0 +1,109 @@
+"""Atomic writes and cross-process locks."""
+
+import hashlib
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sidecar.errors import Refusal
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def folder_name(key: str) -> str:
+    """A short, safe file name that stands for `key`."""
+    return digest(os.fsencode(key))[:24]
+
+
+def read_if_present(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def replace(path: Path, data: bytes, *, mode: int | None = None, draft: Path | None = None) -> None:
+    """Make `path` hold `data`, durably, so that a reader or a crash sees the old bytes or the new.
+
+    A symlink is written through, and an existing file keeps its permissions unless `mode` is given.
+    `draft` names the temporary file, for a caller that must find it again after a crash.
+    """
+    path = Path(os.path.realpath(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if mode is None:
+        with suppress(FileNotFoundError):
+            mode = stat.S_IMODE(path.stat().st_mode)
+    draft = draft or path.with_name(f".sidecar-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb") as stream:
+            if mode is not None:
+                draft.chmod(mode)
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(draft, path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+    _sync_folder(path.parent)
+
+
+def remove(path: Path) -> None:
+    """Delete a file durably."""
+    path.unlink(missing_ok=True)
+    _sync_folder(path.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network mounts cannot sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def lock(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Exclude other processes and threads. The system frees the lock if its holder dies.
+
+    Waiting blocks in the kernel, since a lock that polls can starve a writer for seconds.
+    Without `wait`, a held lock is refused as `locked`.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if not _acquire(descriptor, wait):
+            raise Refusal("locked", f"Another process holds {path}.", "Try again when it has finished.")
+        yield
+    finally:
+        os.close(descriptor)
+
+
+if sys.platform == "win32":
+    import msvcrt
+    import time
+
+    def _acquire(descriptor: int, wait: bool) -> bool:
+        while True:
+            with suppress(PermissionError):
+                msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+                return True
+            if not wait:
+                return False
+            time.sleep(0.01)
+
+else:
+    import fcntl
+
+    def _acquire(descriptor: int, wait: bool) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            return False
+        return True

@@ -1,0 +1,1 @@
+"""Notes as files: refs, frontmatter, sections and the bundles that hold them."""

@@ -1,0 +1,1 @@
+"""Which notes bear on a query or a prompt."""
