@@ -1,0 +1,118 @@
+"""The one tokenizer for notes and queries. No term holds white space."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
+
+import Stemmer
+
+LONGEST_TERM = 80
+_LONGEST_CHUNK = 256
+
+_IDEOGRAPHS = "\u3400-\u9fff\U00020000-\U000323af"
+# Thai, Lao, Burmese, Khmer and kana put no spaces between words, and Korean glues particles to them.
+_UNSPACED = f"\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc\uac00-\ud7a3{_IDEOGRAPHS}"
+# `\w` leaves out combining marks, which are the vowels of Hebrew, Arabic and the scripts of India.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u0670\u0900-\u0963\u0966-\u0df3\u0f71-\u0fbc"
+_WORD = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])+"
+
+_TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_WORD}(?:(?:[-./']|::|_+){_WORD})*)")
+_PIECE = re.compile(rf".{{1,{_LONGEST_CHUNK}}}\b|.{{1,{_LONGEST_CHUNK}}}")
+_IDEOGRAPH = re.compile(f"[{_IDEOGRAPHS}]")
+_GRAM = re.compile(f"[{_UNSPACED}]")
+_LATIN_ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
+# Letters that Unicode does not take apart, the curly apostrophe, and the invisible soft hyphen.
+_PLAIN = str.maketrans("øØłŁđĐı’\\", "oOlLdDi'/", "\u00ad")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+# Loosest first, so that `src/main.py` gives `main.py` before it gives `main`.
+_JOINTS = (re.compile("/|::"), re.compile(r"\."), re.compile("[-_]+"), _HUMP)
+_SPECIFIC = re.compile(
+    r"""[^\W_]_+[^\W_] | ::          # snake_case, std::vec
+      | [a-z][A-Z]                   # camelCase
+      | [A-Za-z]-?\d\d | \d\.\d+\.\d # OPS-204, E0502, 3.11.2
+      | /.+/ | \w\w\.[A-Za-z]        # src/app/ui and main.py, but not "and/or" or "e.g."
+      | ^E[A-Z]{5,}$                 # ECONNRESET
+    """,
+    re.VERBOSE,
+)
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.stemmer = Stemmer.Stemmer("english", 0)  # not thread-safe; 0 turns its own cache off
+
+
+_thread = _PerThread()
+
+
+def terms(text: str) -> list[str]:
+    """The terms of a text in order, with repeats. A compound name comes whole and then in parts."""
+    return list(chain.from_iterable(map(_chunk_terms, _chunks(text))))
+
+
+def identifiers(text: str) -> set[str]:
+    """Those terms of a text that name one thing: tickets, versions, paths, names in code, error codes."""
+    return set(chain.from_iterable(map(_chunk_identifiers, _chunks(text))))
+
+
+def is_gram(term: str) -> bool:
+    """Whether a term is a character or two of a script without spaces, and so maybe no word at all."""
+    return _GRAM.match(term) is not None
+
+
+def _chunks(text: str) -> list[str]:
+    """Split at white space, and cut what is still long: normalising a run of marks takes quadratic time."""
+    chunks = text.split()
+    if max(map(len, chunks), default=0) <= _LONGEST_CHUNK:
+        return chunks
+    return [piece for chunk in chunks for piece in _PIECE.findall(chunk)]
+
+
+@lru_cache(maxsize=1 << 15)
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    word = chunk.rstrip(".,")
+    if word.isascii() and word.isalpha() and word[1:].islower():  # most of any text
+        return (_term(word),)
+    found: list[str] = []
+    for run, name in _TOKEN.findall(_fold(chunk)):
+        found += _grams(run) if run else map(_term, _whole_and_parts(name))
+    return tuple(found)
+
+
+@lru_cache(maxsize=1 << 13)
+def _chunk_identifiers(chunk: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for _, name in _TOKEN.findall(_fold(chunk)):
+        scoped = "/" in name and f"@{name}" in chunk
+        found += [part for part in _whole_and_parts(name) if _SPECIFIC.search(part)] + [name] * scoped
+    return tuple(map(_term, found))
+
+
+def _fold(chunk: str) -> str:
+    """One spelling for every Unicode form. Case stays for now, since it shows where camelCase parts."""
+    bare = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", chunk))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN)
+
+
+def _whole_and_parts(name: str) -> Iterator[str]:
+    yield name
+    for joint in _JOINTS:
+        if len(parts := joint.split(name)) > 1:
+            for part in parts:
+                yield from _whole_and_parts(part)
+            return
+
+
+def _term(name: str) -> str:
+    name = name.casefold()[:LONGEST_TERM]
+    return _thread.stemmer.stemWord(name) if name.replace("'", "").isalpha() else name
+
+
+def _grams(run: str) -> list[str]:
+    """Each pair of neighbours, and each ideograph too, since one alone can be a word."""
+    if len(run) == 1:
+        return [run]
+    return [run[start : start + 2] for start in range(len(run) - 1)] + _IDEOGRAPH.findall(run)
