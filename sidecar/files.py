@@ -15,6 +15,10 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def short_digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
+
+
 def folder_name(key: str) -> str:
     """A short, safe file name that stands for `key`."""
     return digest(os.fsencode(key))[:24]

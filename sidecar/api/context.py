@@ -1,0 +1,109 @@
+"""Methods that give a prompt its context."""
+
+from typing import Annotated
+
+from sidecar.api.method import OnlyBundle, doc
+from sidecar.api.service import Service
+from sidecar.caller import Caller
+from sidecar.hooks.blocks import Block
+from sidecar.hooks.hook import Event
+from sidecar.hooks.pipeline import Outcome
+from sidecar.recall.evidence import Evidence
+from sidecar.record import Record
+
+SessionId = Annotated[str | None, doc("Names a conversation. It is never given the same unchanged note twice.")]
+
+
+class InjectParams(Record):
+    prompt: Annotated[str, doc("The whole prompt. A very long one is trimmed in the middle.")]
+    session_id: SessionId = None
+    limit: Annotated[int, doc("The most notes to deliver.", ge=0)] = 3
+    budget_chars: Annotated[int, doc("The most characters in `text`.", ge=0)] = 6_000
+    files: Annotated[tuple[str, ...], doc("Files that the work touches, for notes with `paths` globs.")] = ()
+    bundle: OnlyBundle = None
+
+
+class Delivered(Record):
+    ref: str
+    hash: str
+    score: float
+    section: str | None = None
+
+
+class Withheld(Record):
+    ref: str
+    reason: str
+
+
+class Injection(Record):
+    text: Annotated[str, doc("The blocks joined, or empty when nothing is delivered.")]
+    blocks: list[Block]
+    delivered: list[Delivered]
+    withheld: list[Withheld]
+    warnings: list[str]
+
+
+class Explained(Record):
+    ref: str
+    hook: str
+    delivered: bool
+    reason: str | None = None
+    section: str | None = None
+    evidence: Evidence | None = None
+
+
+class Explanation(Injection, kw_only=True):
+    candidates: list[Explained]
+
+
+def inject(service: Service, params: InjectParams, caller: Caller) -> Injection:
+    """Give the few notes that bear on a prompt, or nothing."""
+    outcome = service.pipeline.run(_event(service, params), caller)
+    return Injection(outcome.text, outcome.blocks, delivered(outcome), _withheld(outcome), outcome.warnings)
+
+
+def explain(service: Service, params: InjectParams, caller: Caller) -> Explanation:
+    """Show what `context/inject` would deliver, and the evidence on each candidate. Nothing is recorded."""
+    outcome = service.pipeline.run(_event(service, params), caller, record=False)
+    candidates = [
+        Explained(
+            each.offer.ref,
+            each.hook.name,
+            not each.reason,
+            each.reason,
+            each.offer.section,
+            each.offer.evidence,
+        )
+        for each in outcome.verdicts
+    ]
+    return Explanation(
+        outcome.text,
+        outcome.blocks,
+        delivered(outcome),
+        _withheld(outcome),
+        outcome.warnings,
+        candidates=candidates,
+    )
+
+
+def delivered(outcome: Outcome) -> list[Delivered]:
+    sent = [each.offer for each in outcome.verdicts if not each.reason]
+    return [Delivered(offer.ref, offer.hash, offer.score, offer.section) for offer in sent]
+
+
+def _withheld(outcome: Outcome) -> list[Withheld]:
+    return [Withheld(each.offer.ref, each.reason) for each in outcome.verdicts if each.reason]
+
+
+def _event(service: Service, params: InjectParams) -> Event:
+    if params.bundle and not service.config.error:
+        service.bundles.named(params.bundle)
+    return Event(
+        "prompt",
+        params.session_id,
+        params.prompt,
+        params.files,
+        params.bundle,
+        params.limit,
+        params.budget_chars,
+    )

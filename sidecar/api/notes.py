@@ -1,0 +1,217 @@
+"""Methods that find, read and add notes."""
+
+import bisect
+from typing import Annotated, Literal
+
+from sidecar import __version__, files, text
+from sidecar.api.method import Cursor, NoParams, OnlyBundle, PageSize, WriteTarget, doc
+from sidecar.api.service import Service
+from sidecar.caller import Caller
+from sidecar.errors import InvalidParams, Refusal
+from sidecar.index.terms import terms
+from sidecar.notes import note, refs, secrets, sections
+from sidecar.notes.note import Mark
+from sidecar.recall import search as ranking
+from sidecar.recall.library import Problem
+from sidecar.recall.snippet import snippet
+from sidecar.record import Record
+from sidecar.review import memories
+from sidecar.review import remember as direct
+
+OnlyType = Annotated[Literal["memories", "knowledge", "lessons", "skills"] | None, doc("Only this type of note.")]
+Marked = Annotated[Mark | None, doc("Why the note is never delivered.")]
+
+
+class BundleStatus(Record):
+    name: str
+    path: str
+    writable: bool
+    delivery: Literal["auto", "explicit"]
+    trusted: bool
+    notes: int
+
+
+class Status(Record):
+    version: str
+    bundles: list[BundleStatus]
+    semantic: Annotated[bool, doc("Whether the embedding model is in use.")]
+    warnings: list[str]
+    unembedded: Annotated[int | None, doc("Sections that still await their vectors.")] = None
+    workspace: str | None = None
+    default_bundle: str | None = None
+    write_target: str | None = None
+
+
+def status(service: Service, params: NoParams, caller: Caller) -> Status:
+    """Show the bundles, whether search is semantic, and what is amiss."""
+    library, warnings = service.library, service.warnings()
+    bundles = []
+    for bundle in service.bundles:
+        try:
+            count = len(library.snapshot(bundle).notes)
+        except (OSError, Refusal) as error:
+            count = 0
+            warnings.append(f"The bundle {bundle.name} cannot be indexed: {error}")
+        delivery: Literal["auto", "explicit"] = "auto" if bundle.trusted and not bundle.explicit else "explicit"
+        bundles.append(BundleStatus(bundle.name, str(bundle.root), bundle.writable, delivery, bundle.trusted, count))
+    is_indexed = all(index.scanned for index in library.indexes.values())
+    if is_indexed and (problems := library.problems()):
+        warnings.append(
+            f"{len(problems)} problem(s) in notes, first in {problems[0].path}. List them with: sidecar index"
+        )
+    if not bundles and not service.config.error:
+        warnings.append("No bundle is set up. Run: sidecar init")
+    if service.settings.semantic.enabled and not library.has_model():
+        where = service.settings.semantic.model
+        remedy = f"No usable model is in {where}." if where else "Fetch the model with: sidecar model pull"
+        warnings.append(f"Search is lexical, by words alone. {remedy}")
+    return Status(
+        __version__,
+        bundles,
+        library.has_model(),
+        warnings + library.warnings(),
+        unembedded=library.unembedded() if is_indexed else None,
+        workspace=str(service.config.workspace.root) if service.config.workspace else None,
+        default_bundle=service.bundles.default_name,
+        write_target=service.bundles.write_target_name,
+    )
+
+
+class Synced(Record):
+    notes: int
+    semantic: Annotated[bool, doc("Whether vectors are in use.")]
+    problems: list[Problem]
+
+
+def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
+    """Bring words and vectors up to date with the disk, and list the files that have problems."""
+    library = service.library
+    library.refresh(caller)
+    library.embed(caller)
+    count = sum(len(snapshot.notes) for snapshot in library.snapshots())
+    return Synced(count, library.has_model(), library.problems())
+
+
+class SearchParams(Record):
+    query: Annotated[str, doc("Plain words. Nothing in them is query syntax.")]
+    limit: PageSize = 10
+    bundle: OnlyBundle = None
+    type: OnlyType = None
+
+
+class Hit(Record):
+    ref: str
+    title: str
+    score: float
+    snippet: str
+    section: str | None = None
+    mark: Marked = None
+
+
+class Hits(Record):
+    hits: list[Hit]
+
+
+def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
+    """Find notes by words and, with the model, by meaning. Notes that are never delivered are found too."""
+    library = service.library
+    wanted = sorted(set(terms(params.query[:1_000])), key=len, reverse=True)
+    hits = []
+    for match in ranking.search(library, params.query, params.limit, params.bundle, params.type):
+        snapshot, path = match.snapshot, match.section.path
+        mark = library.mark(snapshot, path)
+        shown, heading = match.section.text, match.section.heading
+        if mark == "secret":
+            shown, heading = secrets.redact(shown) if len(snapshot.notes[path].sections) == 1 else "", ""
+        ref, title = snapshot.bundle.ref(path), snapshot.title(path)
+        hits.append(Hit(ref, title, round(match.score, 4), snippet(shown, wanted), heading or None, mark))
+    return Hits(hits)
+
+
+class ListParams(Record):
+    bundle: OnlyBundle = None
+    type: OnlyType = None
+    limit: PageSize = 1_000
+    cursor: Cursor = None
+
+
+class Listed(Record):
+    ref: str
+    title: str
+    mark: Marked = None
+
+
+class Listing(Record):
+    notes: list[Listed]
+    cursor: str | None = None
+
+
+def list_notes(service: Service, params: ListParams, caller: Caller) -> Listing:
+    """List notes by bundle and path."""
+    last_bundle, slashes, last_path = (params.cursor or "//").partition("//")
+    if not slashes:
+        raise InvalidParams(f"{params.cursor!r} is not a cursor from knowledge/list.")
+    notes: list[Listed] = []
+    cursor = None
+    for snapshot in sorted(service.library.snapshots(params.bundle), key=lambda each: each.bundle.name):
+        name = snapshot.bundle.name
+        start = bisect.bisect(snapshot.paths, (last_bundle, last_path), key=lambda path: (name, path))
+        for path in snapshot.paths[start:]:
+            if params.type in (None, refs.type_of(path)):
+                if len(notes) == params.limit:
+                    return Listing(notes, cursor)
+                mark = service.library.mark(snapshot, path)
+                notes.append(Listed(snapshot.bundle.ref(path), snapshot.title(path), mark))
+                cursor = f"{name}//{path}"
+    return Listing(notes)
+
+
+class ShowParams(Record):
+    ref: Annotated[str, doc("The note, as `[bundle//]path[#heading]`.")]
+    bundle: OnlyBundle = None
+
+
+class Shown(Record):
+    ref: str
+    path: str
+    hash: Annotated[str, doc("The SHA-256 of the whole file's bytes.")]
+    content: Annotated[str, doc("The file's text without its BOM, or only the section that the ref names.")]
+    section: str | None = None
+
+
+def show(service: Service, params: ShowParams, caller: Caller) -> Shown:
+    """Read a note from the disk."""
+    found = service.bundles.locate(params.ref, params.bundle)
+    data, path = found.read(), str(found.bundle.root / found.path)
+    if not found.heading:
+        return Shown(found.ref, path, files.digest(data), text.decode(data))
+    parsed = note.parse(found.path, data)
+    if section := sections.under(parsed.body, found.heading):
+        return Shown(found.ref, path, parsed.hash, section.text + "\n", section.heading)
+    known = ", ".join([each.text for each in sections.headings(parsed.body)][:20]) or "none"
+    raise Refusal("not_found", f"{found.ref} has no heading {found.heading!r}.", f"Its headings: {known}.")
+
+
+class RememberParams(Record):
+    text: Annotated[str, doc("What to remember, as Markdown.")]
+    name: Annotated[str | None, doc("The file's name under `memories/`. By default it is made from the text.")] = None
+    bundle: WriteTarget = None
+    tags: Annotated[tuple[str, ...], doc("Tags for the note.")] = ()
+    sources: Annotated[tuple[str, ...], doc("Files in the workspace that the note describes.")] = ()
+
+
+class Remembered(Record):
+    ref: str
+    path: str
+    proposal_id: Annotated[str, doc("The accepted proposal that records the write.")]
+
+
+def remember(service: Service, params: RememberParams, caller: Caller) -> Remembered:
+    """Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials."""
+    bundle = service.bundles.write_target(params.bundle)
+    if not params.text.strip():
+        raise InvalidParams("There is nothing to remember: the text is empty.")
+    written = memories.compose(params.text, tags=params.tags, sources=params.sources)
+    index, allowed = service.library.indexes[bundle.name], service.settings.secrets.allow
+    proposal = direct.remember(service.scribe, index, written, params.name, allowed, service.timestamp())
+    return Remembered(bundle.ref(proposal.path), str(bundle.root / proposal.path), proposal.id)

@@ -1,0 +1,52 @@
+"""The core, assembled for one configuration. It never learns which door a call came through."""
+
+import time
+from contextlib import suppress
+
+from sidecar import clock
+from sidecar.api.method import Method
+from sidecar.caller import NOBODY, Caller
+from sidecar.config.load import Config
+from sidecar.errors import Refusal
+from sidecar.hooks.pipeline import Pipeline
+from sidecar.notes.bundle import Bundle
+from sidecar.recall.library import Library
+from sidecar.record import Record
+from sidecar.review.scribe import Scribe
+from sidecar.state.database import Database
+
+
+class Service:
+    def __init__(self, config: Config, now: clock.Clock = time.time) -> None:
+        self.config, self.settings, self.now = config, config.settings, now
+        self.database = Database(config.places.data / "state.db")
+        self.library = Library(config, now)
+        self.bundles = self.library.bundles
+        self.scribe = Scribe(self.database, self._written)
+        self.pipeline = Pipeline(config, self.library, self.database)
+
+    def call(self, method: Method, params: Record, caller: Caller = NOBODY) -> Record:
+        if self.config.error and not method.fails_open:
+            raise Refusal("refused", self.config.error, "Mend the settings and try again.")
+        try:
+            return method.handler(self, params, caller)
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise Refusal("refused", f"{where}{error.strerror or error}.") from None
+
+    def prepare(self, caller: Caller) -> None:
+        """What a server does in the background, for a process that will rank notes just once."""
+        with suppress(OSError, Refusal):  # the call itself will meet the fault and report it
+            self.library.refresh(caller)
+            self.library.embed(caller, only_few=True)
+
+    def timestamp(self) -> str:
+        return clock.timestamp(self.now())
+
+    def warnings(self) -> list[str]:
+        """What is amiss with the settings."""
+        return [*self.config.warnings, *self.pipeline.registry.warnings]
+
+    def _written(self, bundle: Bundle, paths: list[str]) -> None:
+        with suppress(OSError, Refusal):  # the write stands, and the index catches up at its next scan
+            self.library.indexes[bundle.name].update(paths)

@@ -1,0 +1,66 @@
+"""The `sidecar` command. A subcommand is built only when it is asked for, to keep start-up short."""
+
+import importlib
+import io
+import os
+import sys
+from typing import Any
+
+import click
+
+from sidecar import __version__
+from sidecar.api.table import METHODS
+from sidecar.cli import methods
+from sidecar.cli.invocation import examples
+
+_BY_HAND = {
+    "init": "setup.init",
+    "trust": "setup.trust",
+    "model pull": "setup.pull",
+    "secret allow": "setup.allow",
+    "serve": "tools.serve",
+    "schema": "tools.schema",
+    "completion": "tools.completion",
+}
+_BY_TABLE = {" ".join(filter(str.islower, method.command.split())): method for method in METHODS.values()}
+_GROUPS = {
+    "model": "Manage the embedding model.",
+    "secret": "Manage false matches of the credential check.",
+}
+
+
+class _Commands(click.Group):
+    def __init__(self, prefix: str, **details: Any) -> None:
+        super().__init__(**details)
+        self._prefix = prefix
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        inside = [words for words in (*_BY_HAND, *_BY_TABLE) if words.startswith(self._prefix)]
+        return sorted({words.removeprefix(self._prefix).split()[0] for words in inside})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        words = self._prefix + cmd_name
+        if words in _BY_HAND:
+            module, name = _BY_HAND[words].split(".")
+            command: click.Command = getattr(importlib.import_module(f"sidecar.cli.{module}"), name)
+            return command
+        if words in _BY_TABLE:
+            return methods.command(_BY_TABLE[words], cmd_name)
+        return _Commands(f"{words} ", name=cmd_name, help=_GROUPS[words]) if words in _GROUPS else None
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    root = _Commands(
+        "",
+        help="Keeps Markdown notes for coding agents, and gives a prompt the right ones or none.",
+        epilog=examples("init", "remember 'Staging deploys need the VPN'", "inject 'how do I deploy to staging?'"),
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "color": False if os.environ.get("NO_COLOR") else None,
+        },
+    )
+    click.version_option(__version__, message="%(prog)s %(version)s")(root)
+    root.main(prog_name="sidecar")

@@ -1,0 +1,39 @@
+"""A command for each row of the method table."""
+
+from typing import Any
+
+import click
+
+from sidecar.api.method import Method
+from sidecar.api.table import METHODS
+from sidecar.cli import terminal, views
+from sidecar.cli.invocation import FORMAT, examples, open_service, refusals_exit
+from sidecar.cli.parameters import parameters, params_from
+
+_RANKED = ("knowledge/search", "context/inject", "context/explain")
+
+
+def command(method: Method, name: str) -> click.Command:
+    params = [*parameters(method), FORMAT]
+    if method.name == "context/inject":
+        params.append(click.Option(["--explain"], is_flag=True, help="Show the evidence, and record nothing."))
+
+    def callback(output: str, explain: bool = False, **given: Any) -> None:
+        run(METHODS["context/explain"] if explain else method, given, output)
+
+    return click.Command(name, None, callback, params, help=method.description, epilog=examples(*method.examples))
+
+
+def run(method: Method, given: dict[str, Any], output: str) -> None:
+    with refusals_exit(output):
+        service, bundle = open_service(given.get("bundle"))
+        params, person = params_from(method, given | {"bundle": bundle}), terminal.Person()
+        if method.name in _RANKED:
+            service.prepare(person)
+        result = service.call(method, params, person)
+        if output == "json":
+            terminal.say_json(result)
+        else:
+            views.show(result)
+        for warning in getattr(result, "warnings", service.warnings()):
+            terminal.warn(warning)

@@ -1,0 +1,109 @@
+"""A method's params as the arguments and options of its command."""
+
+import sys
+from typing import Any
+
+import click
+import msgspec
+from msgspec import inspect
+
+from sidecar import text
+from sidecar.api.method import Method
+from sidecar.errors import InvalidParams
+
+_PROSE = ("query", "prompt", "text")
+"""As the last argument, these take all remaining words, or standard input."""
+
+
+class _Json(click.ParamType[Any]):
+    name = "json"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return msgspec.json.decode(read_text("-") if value == "-" else _as_text(value))
+        except (msgspec.DecodeError, RecursionError) as error:
+            self.fail(str(error), param, ctx)
+
+
+def parameters(method: Method) -> list[click.Parameter]:
+    shape = inspect.type_info(method.params)
+    assert isinstance(shape, inspect.StructType)
+    fields = {field.name: field for field in shape.fields}
+    positional = [word.lower() for word in method.command.split() if word.isupper()]
+    arguments = [_argument(fields.pop(name)) for name in positional]
+    return [*arguments, *map(_option, fields.values())]
+
+
+def params_from(method: Method, given: dict[str, Any]) -> Any:
+    values = {}
+    for field in msgspec.structs.fields(method.params):
+        value = given.get(field.name)
+        if field.name in _PROSE and isinstance(value, tuple):
+            if not value and sys.stdin.isatty():
+                raise click.UsageError(f"Missing argument '{field.name.upper()}'.")
+            value = read_text("-") if value in ((), ("-",)) else " ".join(value)
+        if value not in (None, ()):
+            values[field.encode_name] = _as_text(value)
+    try:
+        return msgspec.convert(values, method.params)
+    except msgspec.ValidationError as error:
+        raise InvalidParams(str(error).replace("$.", "")) from None
+
+
+def read_text(file: str) -> str:
+    with click.open_file(file, "rb") as stream:
+        return text.decode(stream.read())
+
+
+def _as_text(value: Any) -> Any:
+    """A shell can pass bytes that are not UTF-8."""
+    if isinstance(value, tuple):
+        return tuple(map(_as_text, value))
+    return text.decode(value.encode(errors="surrogateescape")) if isinstance(value, str) else value
+
+
+def _argument(field: inspect.Field) -> click.Argument:
+    kind, _ = _unwrap(field.type)
+    if field.name in _PROSE:
+        return click.Argument([field.name], nargs=-1, metavar=field.name.upper())
+    if isinstance(kind, inspect.CollectionType):
+        return click.Argument([field.name], nargs=-1, required=field.required)
+    return click.Argument([field.name], type=_click_type(kind), required=field.required, metavar=field.name.upper())
+
+
+def _option(field: inspect.Field) -> click.Option:
+    kind, description = _unwrap(field.type)
+    flag = "--" + field.name.replace("_", "-")
+    if field.name == "bundle":
+        description += " A name, or a folder of notes."
+    if isinstance(kind, inspect.BoolType):
+        return click.Option([flag], is_flag=True, help=description)
+    if isinstance(kind, inspect.CollectionType):
+        flags = [flag.removesuffix("s"), flag, field.name]
+        return click.Option(flags, multiple=True, required=field.required, help=f"{description} Repeatable.")
+    if field.default not in (None, "", msgspec.NODEFAULT):
+        description += f" [default: {field.default}]"
+    return click.Option([flag], type=_click_type(kind), required=field.required, help=description)
+
+
+def _unwrap(kind: inspect.Type) -> tuple[inspect.Type, str]:
+    """A field's type without its `| None`, and its description."""
+    description = ""
+    while True:
+        if isinstance(kind, inspect.Metadata):
+            description, kind = (
+                description or (kind.extra_json_schema or {}).get("description", ""),
+                kind.type,
+            )
+        elif isinstance(kind, inspect.UnionType):
+            kind = next(each for each in kind.types if not isinstance(each, inspect.NoneType))
+        else:
+            return kind, description
+
+
+def _click_type(kind: inspect.Type) -> Any:
+    if isinstance(kind, inspect.LiteralType):
+        return click.Choice(kind.values, case_sensitive=False)
+    if isinstance(kind, inspect.IntType):
+        return click.INT
+    return click.STRING if isinstance(kind, inspect.StrType) else _Json()

@@ -1,0 +1,34 @@
+"""Times and durations as they are written on the wire."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from sidecar.errors import InvalidParams
+
+Clock = Callable[[], float]
+"""Gives seconds since the epoch."""
+
+DAY = 86_400
+_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": DAY, "w": 7 * DAY}
+
+
+def timestamp(seconds: float) -> str:
+    """RFC 3339 in UTC. The width is fixed, so timestamps sort as text."""
+    moment = datetime.fromtimestamp(max(seconds, 0), UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_time(text: str) -> float | None:
+    """An ISO 8601 date or time, in UTC unless it names an offset."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def parse_duration(text: str) -> float:
+    if match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
+        return float(match[1]) * _UNITS[match[2]]
+    raise InvalidParams(f"{text!r} is not a duration. Write a number and one of s, m, h, d, w, such as 30d.")

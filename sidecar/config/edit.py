@@ -1,0 +1,31 @@
+"""Changes one key of a settings file, keeping its comments and layout."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from sidecar import files, text
+from sidecar.errors import Refusal
+
+
+def set_key(path: Path, keys: Sequence[str], value: object) -> None:
+    _change(path, keys, lambda _: value)
+
+
+def add_to_list(path: Path, keys: Sequence[str], item: str) -> None:
+    _change(path, keys, lambda items: list(dict.fromkeys([*(items or ()), item])))
+
+
+def _change(path: Path, keys: Sequence[str], change: Callable[[Any], object]) -> None:
+    import tomlkit
+
+    original = files.read_if_present(path) or b""
+    try:
+        document = tomlkit.parse(text.decode(original).replace("\r\n", "\n"))
+    except ValueError as error:
+        raise Refusal("refused", f"{path} is not valid TOML: {error}", "Mend it and try again.") from None
+    table: Any = document
+    for key in keys[:-1]:
+        table = table.setdefault(key, {})
+    table[keys[-1]] = change(table.get(keys[-1]))
+    files.replace(path, text.encode_like(original, tomlkit.dumps(document)))

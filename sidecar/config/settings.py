@@ -1,0 +1,39 @@
+"""The one shape of settings, whichever source they come from. docs/settings.md describes each key."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from sidecar.record import Record
+
+Positive = Annotated[int, Meta(ge=1, le=1_000_000_000)]
+
+
+class BundleSettings(Record):
+    path: str = ""
+    writable: bool = True
+    delivery: Literal["auto", "explicit"] = "auto"
+    exclude: tuple[str, ...] = ()
+
+
+class Semantic(Record):
+    enabled: bool = True
+    model: str | None = None
+
+
+class Hooks(Record):
+    allowlist: tuple[str, ...] | None = None
+    deadline_ms: Positive = 5_000
+
+
+class Secrets(Record):
+    allow: tuple[str, ...] = ()
+
+
+class Settings(Record):
+    default_bundle: str | None = None
+    default_write_target: str | None = None
+    bundles: dict[str, BundleSettings] = field(default_factory=dict)
+    semantic: Semantic = Semantic()
+    hooks: Hooks = Hooks()
+    secrets: Secrets = Secrets()

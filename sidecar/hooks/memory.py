@@ -1,0 +1,49 @@
+"""The hooks that deliver notes from bundles."""
+
+from functools import partial
+
+from sidecar import files
+from sidecar.hooks.hook import Answer, Context, Event, Hook, Offer
+from sidecar.index.fulltext import Document
+from sidecar.index.snapshot import Snapshot
+from sidecar.notes.bundle import Bundle
+from sidecar.recall.candidates import candidates
+from sidecar.recall.evidence import Evidence
+
+
+def _for_prompt(event: Event, context: Context) -> Answer:
+    found = candidates(context.library, event.prompt, event.files, event.bundle, event.limit)
+    offers = [
+        _offer(
+            each.snapshot,
+            each.section,
+            each.barrier or (None if each.evidence.passes else "below_threshold"),
+            each.evidence,
+        )
+        for each in found
+    ]
+    return Answer(tuple(offers), tuple(context.library.warnings()))
+
+
+def _offer(snapshot: Snapshot, section: Document, withheld: str | None, evidence: Evidence | None = None) -> Offer:
+    bundle, entry = snapshot.bundle, snapshot.notes[section.path]
+    is_part = len(entry.sections) > 1
+    return Offer(
+        ref=bundle.ref(section.path),
+        hash=entry.hash,
+        text=section.titled_text,
+        score=evidence.score if evidence else 1.0,
+        section=section.heading or f"part {section.number + 1}" if is_part else None,
+        evidence=evidence,
+        withheld=withheld,
+        is_current=partial(_is_on_disk, bundle, section.path, entry.hash),
+        part=section.number,
+    )
+
+
+def _is_on_disk(bundle: Bundle, path: str, hash: str) -> bool:
+    data = bundle.read(path)
+    return data is not None and files.digest(data) == hash
+
+
+MEMORY_INJECT = Hook("memory_inject", ("prompt",), _for_prompt, default=True)

@@ -1,0 +1,50 @@
+"""What an index holds: one entry a file, saved beside tantivy's segments."""
+
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from sidecar import files
+from sidecar.notes.bundle import Stamp
+from sidecar.notes.note import Facts
+from sidecar.record import Record
+
+FORMAT = 1
+"""Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
+
+Seal = dict[str, tuple[int, int]]
+"""The size and modification time of each of tantivy's files."""
+
+
+class Entry(Record, array_like=True, gc=False):
+    stamp: Stamp
+    hash: str
+    """Empty for a file that was refused."""
+    title: str
+    sections: tuple[int, ...]
+    """A key for the content of each section, under which its vectors are cached."""
+    body: int = 0
+    """The note's `body_key`."""
+    facts: Facts | None = None
+    problem: str | None = None
+
+
+class Catalog(Record):
+    entries: dict[str, Entry]
+    seal: Seal
+    """Ties the catalog to one commit. A crash between the two, or any damage, breaks the seal."""
+
+
+def load(path: Path) -> Catalog | None:
+    try:
+        data = memoryview(path.read_bytes())
+        intact = data[:4] == zlib.crc32(data[4:]).to_bytes(4)
+        return msgspec.msgpack.decode(data[4:], type=Catalog) if intact else None
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def save(path: Path, catalog: Catalog) -> None:
+    data = msgspec.msgpack.encode(catalog)
+    files.replace(path, zlib.crc32(data).to_bytes(4) + data)

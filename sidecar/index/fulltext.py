@@ -1,0 +1,163 @@
+"""One tantivy index, with a document for each section of each note."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import tantivy
+from tantivy import Occur, Query
+
+from sidecar import files
+from sidecar.index.catalog import Seal
+from sidecar.index.terms import terms
+from sidecar.notes import refs, sections
+from sidecar.notes.note import Note
+from sidecar.record import Record
+
+_WRITER_HEAP = 32_000_000
+
+
+class Damaged(Exception):
+    """tantivy could not use its files."""
+
+
+class Document(Record, array_like=True, gc=False):
+    path: str
+    number: int
+    title: str
+    heading: str
+    text: str
+    terms: str
+    """Of the text and its title, joined by spaces."""
+    label_terms: str
+    """Of the note's file name, tags and aliases."""
+
+    @property
+    def titled_text(self) -> str:
+        return _titled(self.title, self.text)
+
+    @property
+    def key(self) -> int:
+        return files.short_digest(self.titled_text)
+
+
+def documents(note: Note) -> list[Document]:
+    labels = " ".join(terms(note.labels))
+    return [
+        Document(
+            note.path,
+            number,
+            note.title,
+            section.heading,
+            section.text,
+            " ".join(terms(_titled(note.title, section.text))),
+            labels,
+        )
+        for number, section in enumerate(sections.split(note.prose))
+    ]
+
+
+def _titled(title: str, text: str) -> str:
+    """A later section says which note it belongs to."""
+    return text if title in text[: len(title) + 200] else f"{title}\n\n{text}"
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    for field in ("path", "id", "type"):
+        builder.add_text_field(field, tokenizer_name="raw", index_option="basic")
+    for field in ("body", "title"):
+        builder.add_text_field(field, tokenizer_name="whitespace", index_option="freq")
+    builder.add_bytes_field("stored", stored=True)
+    return builder.build()
+
+
+_SCHEMA = _schema()
+_decode = msgspec.msgpack.Decoder(Document).decode
+
+
+@contextmanager
+def _watching_for_damage() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # tantivy reports all faults as ValueError, or else panics, and a panic is no Exception.
+        if isinstance(error, ValueError) or type(error).__name__ == "PanicException":
+            raise Damaged(str(error)) from error
+        raise
+
+
+def _open(folder: Path) -> tantivy.Index:
+    index = tantivy.Index(_SCHEMA, str(folder))
+    index.config_reader("manual")  # otherwise a thread polls for commits
+    return index
+
+
+def _term(field: str, term: str) -> Query:
+    return Query.term_query(_SCHEMA, field, term, "freq")
+
+
+def seal_of(folder: Path) -> Seal:
+    found = {entry.name: entry.stat() for entry in os.scandir(folder) if not entry.name.startswith(".")}
+    return {name: (status.st_size, status.st_mtime_ns) for name, status in found.items()}
+
+
+class Reader:
+    """One commit, which later commits do not disturb."""
+
+    def __init__(self, folder: Path | None) -> None:
+        with _watching_for_damage():
+            self._searcher = (_open(folder) if folder else tantivy.Index(_SCHEMA)).searcher()
+        self.size = self._searcher.num_docs
+
+    def search(self, words: Iterable[str], limit: int, type: str | None = None) -> list[tuple[float, Document]]:
+        """The best sections by BM25. The query is built from terms, so no text is ever read as syntax."""
+        query = Query.boolean_query([(Occur.Should, _term("body", word)) for word in words])
+        if type:
+            only = Query.const_score_query(_term("type", type), 0)
+            query = Query.boolean_query([(Occur.Must, query), (Occur.Must, only)])
+        return self._fetch(query, limit)
+
+    def section(self, path: str, number: int) -> Document | None:
+        return next((document for _, document in self._fetch(_term("id", f"{number}:{path}"), 1)), None)
+
+    def frequency(self, term: str) -> int:
+        """How many sections hold the term."""
+        with _watching_for_damage():
+            return self._searcher.doc_freq("body", term)
+
+    def _fetch(self, query: Query, limit: int) -> list[tuple[float, Document]]:
+        with _watching_for_damage():
+            hits = self._searcher.search(query, max(1, min(limit, self.size)), count=False).hits
+            return [(score, _decode(self._searcher.doc(address)["stored"][0])) for score, address in hits]
+
+
+class Writer:
+    """One batch of changes. The caller holds the index's lock."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        with _watching_for_damage():
+            self._writer = _open(folder).writer(_WRITER_HEAP, num_threads=1)
+
+    def remove(self, path: str) -> None:
+        self._writer.delete_documents_by_term("path", path)
+
+    def add(self, section: Document) -> None:
+        document = tantivy.Document()
+        document.add_text("path", section.path)
+        document.add_text("id", f"{section.number}:{section.path}")
+        document.add_text("type", refs.type_of(section.path))
+        document.add_text("body", f"{section.terms} {section.label_terms}")
+        document.add_bytes("stored", msgspec.msgpack.encode(section))
+        try:
+            self._writer.add_document(document)
+        except ValueError as error:
+            raise Damaged(str(error)) from error
+
+    def commit(self) -> None:
+        with _watching_for_damage():
+            self._writer.commit()
+            self._writer.wait_merging_threads()

@@ -1,0 +1,205 @@
+"""Keeps one bundle's index equal to its files. Any number of processes may share it."""
+
+import os
+import shutil
+import stat
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sidecar import files
+from sidecar.caller import NOBODY, Caller
+from sidecar.errors import Refusal
+from sidecar.index import catalog, fulltext
+from sidecar.index.catalog import Catalog, Entry
+from sidecar.index.fulltext import Damaged, Document, Reader, Writer
+from sidecar.index.snapshot import Snapshot
+from sidecar.notes import note, secrets
+from sidecar.notes.bundle import Bundle, Stamp, read_file, stamp_of
+
+_BATCH_SECONDS = 1.5
+"""Work is committed this often, so that it survives a kill and other processes get their turn."""
+_FIRST_SCAN_PATIENCE = 2.0
+_NO_FACTS = note.Facts()
+
+
+class Index:
+    def __init__(self, bundle: Bundle, cache: Path) -> None:
+        self.bundle = bundle
+        self.scanned = False
+        self._scan_problems: dict[str, str] = {}
+        name = files.folder_name("\0".join([str(bundle.root), *bundle.exclude]))
+        folder = cache / f"index-{catalog.FORMAT}" / name
+        self._lock_file, self._catalog_file = folder.with_suffix(".lock"), folder / "catalog"
+        self._segments = folder / "tantivy"
+        self._snapshot = Snapshot(bundle)
+        self._loaded: Stamp | None = None
+        self._scanning = threading.RLock()
+        self._loading = threading.Lock()
+
+    def current(self) -> Snapshot:
+        """The newest commit of any process. The first call looks at the disk, or waits a little for that."""
+        if not self.scanned:
+            if self._scanning.acquire(timeout=_FIRST_SCAN_PATIENCE):
+                try:
+                    if not self.scanned:
+                        self.refresh()
+                finally:
+                    self._scanning.release()
+        elif self._catalog_stamp() != self._loaded:
+            self._load()
+        if self._was_overwritten():
+            self.rebuild()
+        return self._snapshot
+
+    def problems(self) -> dict[str, str]:
+        entries = self._snapshot.catalog.entries
+        return self._scan_problems | {path: entry.problem for path, entry in entries.items() if entry.problem}
+
+    def refresh(self, caller: Caller = NOBODY) -> None:
+        """Bring in every change on disk."""
+        with self._scanning:
+            stamps, self._scan_problems = self.bundle.scan()
+            intact = self._load()
+            known = self._snapshot.catalog.entries
+            changed = [path for path, stamp in stamps.items() if path not in known or known[path].stamp != stamp]
+            if changed or len(known) != len(stamps) or not intact:
+                self._apply(changed + list(known.keys() - stamps.keys()), stamps, caller)
+            self.scanned = True
+
+    def update(self, paths: Collection[str]) -> None:
+        """Bring in these files, which are known to have been written. Their stamps may not show it."""
+        known = self._snapshot.catalog.entries
+        if not self.scanned or any(path in self._scan_problems for path in paths):
+            self.refresh()
+        elif wanted := [path for path in paths if path in known or self.bundle.admits(path)]:
+            self._apply(wanted, {}, NOBODY)
+
+    def rebuild(self) -> None:
+        with files.lock(self._lock_file):
+            if self._catalog_stamp() == self._loaded:  # or else another process has seen to it
+                self._discard()
+        self.refresh()
+
+    def _apply(self, paths: list[str], scanned: dict[str, Stamp], caller: Caller) -> None:
+        title, total, failed = f"Indexing {self.bundle.name}", len(paths), False
+        while True:
+            with files.lock(self._lock_file):
+                if not self._load():
+                    self._discard()
+                    scanned = scanned or self.bundle.scan()[0]
+                    paths, total = list({*scanned, *paths}), len(scanned)
+                paths.sort(reverse=True)
+                try:
+                    self._commit_batch(paths, scanned)
+                except Damaged as error:
+                    self._discard()
+                    if failed:
+                        raise Refusal("refused", f"The index {self._segments} cannot be written: {error}") from None
+                    failed = True
+                    continue
+            if total > 100:
+                caller.progress(title, max(total - len(paths), 0), total)
+            if not paths:
+                return
+            caller.checkpoint()
+
+    def _commit_batch(self, paths: list[str], scanned: dict[str, Stamp]) -> None:
+        """Take paths off the list until time is up.
+
+        Each is looked at afresh under the lock, since the disk and the index may both have moved on.
+        """
+        before = self._snapshot.catalog
+        entries, writer = dict(before.entries), None if before.seal else Writer(self._segments)
+        deadline, root = time.monotonic() + _BATCH_SECONDS, f"{self.bundle.root}{os.sep}"
+        while paths and time.monotonic() < deadline:
+            path = paths.pop()
+            old, stamp = entries.get(path), _stamp(root + path)
+            if old and path in scanned and old.stamp == stamp:
+                continue
+            entry, documents = None, list[Document]()
+            if stamp and (path in scanned or self.bundle.admits(path)):
+                entry, documents = _read(root, path, stamp)
+            if entry:
+                entries[path] = entry
+            else:
+                entries.pop(path, None)
+            if (entry and entry.hash) != (old and old.hash):
+                writer = writer or Writer(self._segments)
+                if old:
+                    writer.remove(path)
+                for document in documents:
+                    writer.add(document)
+        if writer:
+            writer.commit()
+        elif entries == before.entries:
+            return
+        updated = Catalog(entries, fulltext.seal_of(self._segments))
+        catalog.save(self._catalog_file, updated)
+        with self._loading:
+            self._snapshot = Snapshot(self.bundle, updated, Reader(self._segments))
+            self._loaded = self._catalog_stamp()
+
+    def _load(self) -> bool:
+        """Take up the saved commit. False if it is missing or damaged, or another process is in mid-commit."""
+        with self._loading, suppress(OSError, Damaged):
+            stamp = self._catalog_stamp()
+            saved = self._snapshot.catalog if stamp and stamp == self._loaded else catalog.load(self._catalog_file)
+            if saved is None or not self._is_sealed(saved):
+                return False
+            if saved is not self._snapshot.catalog:
+                reader = Reader(self._segments)
+                if not self._is_sealed(saved):
+                    return False
+                self._snapshot, self._loaded = Snapshot(self.bundle, saved, reader), stamp
+            return True
+        return False
+
+    def _is_sealed(self, saved: Catalog) -> bool:
+        return saved.seal.items() <= fulltext.seal_of(self._segments).items()
+
+    def _was_overwritten(self) -> bool:
+        """Segments are mapped into memory, where reading one that was cut short would kill the process."""
+        for name, sealed in self._snapshot.catalog.seal.items():
+            if name != "meta.json" and (now := _stamp(f"{self._segments}{os.sep}{name}")) and now[:2] != sealed:
+                return True
+        return False
+
+    def _discard(self) -> None:
+        shutil.rmtree(self._catalog_file.parent, ignore_errors=True)
+        self._catalog_file.parent.mkdir(0o700, parents=True, exist_ok=True)  # it holds the notes' text
+        with self._loading:
+            self._snapshot, self._loaded, self.scanned = Snapshot(self.bundle), None, False
+
+    def _catalog_stamp(self) -> Stamp | None:
+        return _stamp(self._catalog_file)
+
+
+def _stamp(path: Path | str) -> Stamp | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return stamp_of(status) if stat.S_ISREG(status.st_mode) else None
+
+
+def _read(root: str, path: str, stamp: Stamp) -> tuple[Entry | None, list[Document]]:
+    """A file that cannot be used gets an entry with the cause, and costs no other file anything."""
+    try:
+        data = read_file(root + path)
+        if data is None:
+            return None, []
+        parsed = note.parse(path, data)
+    except (OSError, Refusal) as error:
+        cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
+        return Entry(stamp, "", "", (), problem=cause), []
+    documents = fulltext.documents(parsed)
+    keys = tuple(each.key for each in documents)
+    entry = Entry(stamp, parsed.hash, parsed.title, keys, parsed.body_key, problem=parsed.problem)
+    if parsed.facts != _NO_FACTS:
+        entry = replace(entry, facts=parsed.facts, title=secrets.redact(parsed.title))
+    return entry, documents

@@ -1,0 +1,97 @@
+"""The embedding model: where it is, how it is fetched, and running it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sidecar import files
+from sidecar.config.settings import Semantic
+from sidecar.errors import Refusal
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Vectors = NDArray[np.float32]
+
+REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_TOKENIZER = "tokenizer.json"
+_GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_MAX_TOKENS = 256
+
+
+def locate(semantic: Semantic, environ: Mapping[str, str]) -> Path | None:
+    """The model's folder, if the model is there. This never touches the network."""
+    folder = Path(semantic.model) if semantic.model else _downloaded(environ)
+    return folder if folder and _graph(folder) and os.path.isfile(folder / _TOKENIZER) else None
+
+
+def pull() -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(REPOSITORY, _GRAPHS[0])
+        return Path(hf_hub_download(REPOSITORY, _TOKENIZER)).parent
+    except Exception as error:  # the kinds depend on the hub library's HTTP client
+        cause = str(error).partition("\n")[0]
+        raise Refusal(
+            "refused",
+            f"The model {REPOSITORY} could not be fetched: {cause}",
+            "Search works by words without it. Run `sidecar model pull` again, or set semantic.model to a folder.",
+        ) from None
+
+
+class Model:
+    def __init__(self, folder: Path) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import, before the call below can be made
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        graph = _graph(folder) or folder
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        onnxruntime.disable_telemetry_events()
+        self._session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MAX_TOKENS)
+        self._tokenizer = tokenizer.compile()
+        self.dimensions = self.embed(["probe"]).shape[1]
+        with open(graph, "rb") as stream:
+            stream.seek(graph.stat().st_size // 2)
+            self.name = files.digest(stream.read(1 << 20))[:16]
+            """Stands for the weights, wherever they lie."""
+
+    def embed(self, texts: list[str]) -> "Vectors":
+        """Unit vectors. One text at a time: in a quantized model, the rest of a batch would shift the result."""
+        import numpy as np
+
+        vectors = []
+        for text in texts:
+            ids = np.array([self._tokenizer.encode(text[: _MAX_TOKENS * 16]).ids], np.int64)
+            given = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
+            mean = self._session.run(None, {name: given[name] for name in self._inputs})[0][0].mean(axis=0)
+            vectors.append(mean / (np.linalg.norm(mean) or 1))
+        return np.array(vectors, np.float32)
+
+
+def _graph(folder: Path) -> Path | None:
+    return next((folder / name for name in _GRAPHS if os.path.isfile(folder / name)), None)
+
+
+def _downloaded(environ: Mapping[str, str]) -> Path | None:
+    """Follows the hub's documented cache layout, since importing its library would cost every command 0.2 s."""
+    cache = environ.get("XDG_CACHE_HOME") or "~/.cache"
+    home = environ.get("HF_HOME") or f"{cache}/huggingface"
+    hub = environ.get("HF_HUB_CACHE") or environ.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    repository = Path(os.path.expanduser(hub), "models--" + REPOSITORY.replace("/", "--"))
+    try:
+        return repository / "snapshots" / (repository / "refs/main").read_text().strip()
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,60 @@
+"""A bundle's index at one moment. It never changes, so any thread may read it without a lock."""
+
+import posixpath
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sidecar.index.catalog import Catalog, Entry
+from sidecar.index.fulltext import Reader
+from sidecar.notes import refs
+from sidecar.notes.bundle import Bundle
+from sidecar.notes.note import Facts
+from sidecar.text import fold
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    bundle: Bundle
+    catalog: Catalog = field(default_factory=lambda: Catalog({}, {}))
+    reader: Reader = field(default_factory=lambda: Reader(None))
+
+    @cached_property
+    def notes(self) -> dict[str, Entry]:
+        """By path."""
+        return {path: entry for path, entry in self.catalog.entries.items() if entry.hash}
+
+    @cached_property
+    def facts(self) -> dict[str, Facts]:
+        """By path, for the few notes that have any."""
+        return {path: entry.facts for path, entry in self.catalog.entries.items() if entry.facts}
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return sorted(self.notes)
+
+    @cached_property
+    def superseded(self) -> frozenset[str]:
+        """The paths of notes that another says it supersedes, though they may not say so themselves."""
+        named = ((path, ref) for path, facts in self.facts.items() for ref in facts.supersedes)
+        return frozenset(old for path, ref in named if (old := self.resolve(ref, path)) and old != path)
+
+    def resolve(self, ref: str, beside: str) -> str | None:
+        """The path of the note that the note at `beside` names: a neighbour, or else one from the root."""
+        bundle, _, name = ref.strip("[]").rpartition("//")
+        # A bundle's name is local to one user's settings, and akm calls every bundle `main`.
+        if bundle not in ("", "main", self.bundle.name):
+            return None
+        name = refs.name_of(name) if refs.is_markdown(name) else name
+        neighbour = posixpath.normpath(posixpath.join(posixpath.dirname(beside), name))
+        return self._by_name.get(fold(neighbour)) or self._by_name.get(fold(name))
+
+    def with_body(self, key: int) -> list[str]:
+        """The paths of the notes that have this `body_key`."""
+        return [path for path, entry in self.catalog.entries.items() if entry.body == key]
+
+    def title(self, path: str) -> str:
+        return self.notes[path].title or refs.name_of(path).rpartition("/")[2]
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        return {fold(refs.name_of(path)): path for path in self.notes}

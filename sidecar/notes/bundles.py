@@ -1,0 +1,126 @@
+"""The configured bundles, and which of them a ref or a call means."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from sidecar.config.layers import suggestion
+from sidecar.config.load import Config
+from sidecar.errors import Refusal
+from sidecar.notes import note, refs
+from sidecar.notes.bundle import Bundle
+from sidecar.record import Record
+
+
+class Located(Record):
+    """A note's file."""
+
+    bundle: Bundle
+    path: str
+    heading: str = ""
+
+    @property
+    def ref(self) -> str:
+        return self.bundle.ref(self.path)
+
+    def read(self) -> bytes:
+        data = self.bundle.read(self.path)
+        if data is None:
+            raise Refusal("not_found", f"{self.ref} is gone.")
+        note.check_size(len(data), self.ref)
+        return data
+
+
+class Bundles:
+    def __init__(self, config: Config) -> None:
+        settings = config.settings
+        roots = [Path(each.path) for name, each in settings.bundles.items() if name not in config.untrusted_bundles]
+        self._by_name = {
+            name: Bundle(
+                name,
+                Path(each.path),
+                writable=each.writable and name not in config.untrusted_bundles,
+                explicit=each.delivery == "explicit",
+                trusted=name not in config.untrusted_bundles,
+                exclude=(*each.exclude, *_nested(Path(each.path), roots)),
+            )
+            for name, each in settings.bundles.items()
+        }
+        by_trust = sorted(self, key=lambda bundle: not bundle.trusted)
+        self.default_name = settings.default_bundle or next((bundle.name for bundle in by_trust), None)
+        self.write_target_name = settings.default_write_target or self.default_name
+
+    def __iter__(self) -> Iterator[Bundle]:
+        return iter(self._by_name.values())
+
+    def named(self, name: str) -> Bundle:
+        if bundle := self._by_name.get(name):
+            return bundle
+        known = f"The bundles are: {', '.join(self._by_name)}." if self._by_name else "Run: sidecar init"
+        raise Refusal("not_found", f"There is no bundle `{name}`.{suggestion(name, self._by_name)}", known)
+
+    def selected(self, name: str | None) -> list[Bundle]:
+        return list(self) if name is None else [self.named(name)]
+
+    def write_target(self, name: str | None, *targets: refs.Ref) -> Bundle:
+        """The bundle that a write goes to. A bad choice is an error, never a step to the next choice."""
+        chosen = sorted({each for each in (name, *(ref.bundle for ref in targets)) if each is not None})
+        if len(chosen) > 1:
+            raise Refusal(
+                "wrong_bundle",
+                f"The call names the bundles {' and '.join(chosen)}, and can write to only one.",
+                "Make the bundle and the refs agree.",
+            )
+        name = chosen[0] if chosen else self.write_target_name
+        if name is None:
+            raise Refusal("not_found", "No bundle is set up.", "Run `sidecar init`, or pass --bundle FOLDER.")
+        return writable(self.named(name))
+
+    def locate(self, ref: str, bundle: str | None = None) -> Located:
+        """The note that a ref means to a reader: in the default bundle, or else in just one of the others."""
+        parsed = refs.parse(ref)
+        if bundle and parsed.bundle not in (None, bundle):
+            raise Refusal("wrong_bundle", f"{ref} is not in the bundle {bundle}.")
+        if name := parsed.bundle or bundle:
+            return self.locate_in(self.named(name), parsed)
+        default = self._by_name.get(self.default_name or "")
+        if default and (found := _find(default, parsed.name)):
+            return found
+        others = self._holders(parsed.name, besides=default)
+        if len(others) > 1:
+            choices = ", ".join(each.ref for each in others)
+            raise Refusal("ambiguous", f"{ref} is in several bundles.", f"Name one of: {choices}")
+        if not others:
+            raise Refusal("not_found", f"There is no note {ref}.", "Look for it with: sidecar search")
+        return others[0]
+
+    def locate_in(self, bundle: Bundle, ref: refs.Ref) -> Located:
+        if found := _find(bundle, ref.name):
+            return found
+        elsewhere = " or ".join(each.ref for each in self._holders(ref.name, besides=bundle))
+        hint = f"Did you mean {elsewhere}?" if elsewhere else "Look for it with: sidecar search"
+        raise Refusal("not_found", f"There is no note {ref.name} in the bundle {bundle.name}.", hint)
+
+    def _holders(self, name: str, besides: Bundle | None) -> list[Located]:
+        return [found for bundle in self if bundle is not besides and (found := _find(bundle, name))]
+
+
+def writable(bundle: Bundle) -> Bundle:
+    if bundle.writable:
+        return bundle
+    hint = "Choose another with --bundle." if bundle.trusted else "Trust its workspace with: sidecar trust"
+    raise Refusal("read_only", f"The bundle {bundle.name} is read-only.", hint)
+
+
+def _find(bundle: Bundle, name: str) -> Located | None:
+    cuts = [len(name), *(at for at, character in enumerate(name) if character == "#")]
+    for cut in cuts[:4]:
+        if path := bundle.find(name[:cut]):
+            return Located(bundle, path, name[cut + 1 :])
+    return None
+
+
+def _nested(root: Path, roots: list[Path]) -> list[str]:
+    """Patterns for the bundles inside this one: a note has one ref, and its nearest bundle's rights."""
+    inner = [each.relative_to(root).as_posix() for each in roots if each != root and each.is_relative_to(root)]
+    return ["/" + re.sub(r"[*?\[\]\\]", r"\\\g<0>", path) + "/" for path in sorted(inner)]

@@ -1,0 +1,210 @@
+"""A note's YAML header, read as its author meant it.
+
+People write headers that are not valid YAML (`title: Deploy: first`), or that YAML reads as something else
+(`1.10`, `NO`, `see #42`). So each top-level key is read alone, every scalar is text, and a line that cannot be
+read is kept as prose.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from sidecar.errors import Refusal
+from sidecar.record import Record
+from sidecar.text import split_lines
+
+MAX_BYTES = 64 * 1024
+MAX_DEPTH = 32
+MAX_NODES = 10_000
+
+Value: TypeAlias = "str | list[Value] | dict[str, Value]"
+
+_OPENING = re.compile(r"\s*?^---[ \t]*\r?\n", re.MULTILINE)
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
+_KEY = re.compile(r"""["']?(\w[\w .-]{0,60}?)["']?[ \t]*:(?:\s|\Z)""")
+_COMMENT = re.compile(r"(?:^|[ \t])#(?:\s|$)")
+
+
+class Entry(Record):
+    """A top-level key with the lines below it. Comments and stray prose are entries with no key."""
+
+    key: str
+    source: str
+
+
+class Header(Record):
+    fields: dict[str, Value]
+    entries: list[Entry]
+    start: int = 0
+    """Where the first entry begins in the note's text."""
+    end: int = 0
+    """Where the body begins: 0 for a note with no header, or with one that is never closed."""
+    problem: str | None = None
+
+    def texts(self, *keys: str) -> list[str]:
+        """The scalars under a key or a path of keys, whether written as one or as a list."""
+        value: Value = self.fields
+        for key in keys:
+            value = value.get(key, []) if isinstance(value, dict) else []
+        items = value if isinstance(value, list) else [value]
+        return [item.strip() for item in items if isinstance(item, str) and item.strip() not in _NOTHING]
+
+    def text(self, *keys: str) -> str:
+        return " ".join(" ".join(self.texts(*keys)).split())
+
+
+_NOTHING = ("", "~", "null")
+
+
+def canonical(key: str) -> str:
+    """Makes `superseded_by`, `supersededBy` and `Superseded-By` one key."""
+    return key.lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
+def parse(text: str) -> Header:
+    opening = _OPENING.match(text)
+    if not opening:
+        return Header({}, [])
+    closing = _CLOSING.search(text, opening.end())
+    source = text[opening.end() : closing.start()] if closing else text[opening.end() :].split("\n\n")[0]
+    entries = list(_entries(source[:MAX_BYTES]))
+    first = next((entry for entry in entries if _is_content(entry)), None)
+    if not source.strip() and closing:
+        return Header({}, entries, opening.end(), closing.end())
+    if not first or not first.key:  # a rule above prose, not a header
+        return Header({}, [])
+    if closing and len(source) > MAX_BYTES:
+        raise Refusal("too_large", f"its frontmatter is over {MAX_BYTES // 1024} KiB")
+    fields, unread = _fields(entries)
+    if not closing:
+        return Header(fields, [], problem="its frontmatter is never closed with ---")
+    unread += [entry for entry in entries if not entry.key and _is_content(entry)]
+    problem = f"its frontmatter is not valid YAML at {unread[0].source.strip()[:40]!r}" if unread else None
+    return Header(fields, entries, opening.end(), closing.end(), problem)
+
+
+def with_key(text: str, key: str, value: Value) -> str:
+    """`text` with one key set, and every other character as it was."""
+    header = parse(text)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    line = _render(key, value).replace("\n", newline)
+    if not header.end:
+        return f"---{newline}{line}---{newline}{text}"
+    at = header.start
+    for entry in header.entries:
+        if entry.key == canonical(key):
+            return text[:at] + line + text[at + len(entry.source.rstrip("\r\n") + newline) :]
+        at += len(entry.source)
+    return text[:at] + line + text[at:]
+
+
+def _render(key: str, value: Value) -> str:
+    if isinstance(value, dict):
+        return f"{key}:\n" + "".join(f"  {_flow(name)}: {_flow(item)}\n" for name, item in value.items())
+    return f"{key}: {_flow(value)}\n"
+
+
+def _flow(value: Value) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow, value))}]"
+    is_plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./-]*", value)
+    if is_plain and str(value).lower() not in ("y", "n", "yes", "no", "on", "off", "true", "false", "null"):
+        return str(value)
+    # JSON is YAML, once the characters that YAML takes for line breaks or controls are escaped too.
+    quoted = json.dumps(value, ensure_ascii=False)
+    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
+
+
+def _is_content(entry: Entry) -> bool:
+    return bool(entry.source.strip()) and not entry.source.lstrip().startswith("#")
+
+
+def _entries(source: str) -> Iterator[Entry]:
+    key, lines = "", list[str]()
+    all_lines = split_lines(source)
+    for number, line in enumerate(all_lines, 1):
+        continues = line[0] in " \t\r\n-]}"
+        if line[0] == "#":  # a comment belongs to the key above when that key's value goes on below it
+            continues = number < len(all_lines) and all_lines[number][0] in " \t-"
+        if lines and not continues:
+            yield Entry(key, "".join(lines))
+            lines = []
+        if not lines:
+            key = canonical(found[1]) if (found := _KEY.match(line)) else ""
+        lines.append(line)
+    if lines:
+        yield Entry(key, "".join(lines))
+
+
+def _fields(entries: list[Entry]) -> tuple[dict[str, Value], list[Entry]]:
+    fields: dict[str, Value] = {}
+    unread: list[Entry] = []
+    reader = _Reader()
+    for entry in entries:
+        if not entry.key:
+            continue
+        first, _, rest = entry.source.partition(":")[2].partition("\n")
+        first = first.strip()
+        plain = _COMMENT.split(first, maxsplit=1)[0].strip()
+        if (plain and plain[0] not in "[{\"'|>&*!") or not (plain or rest.strip()):
+            fields[entry.key] = " ".join([plain, *rest.split()])
+        elif (value := reader.read(entry.source)) is not None:
+            fields[entry.key] = value
+        else:
+            fields[entry.key] = " ".join([first, *rest.split()]).strip()
+            if rest.strip() or first.count("[") != first.count("]"):
+                unread.append(entry)
+    return fields, unread
+
+
+class _Reader:
+    """Builds values from YAML's events, where depth and alias expansion can be bounded as they grow."""
+
+    def __init__(self) -> None:
+        self._anchors: dict[str, tuple[Value, int]] = {}
+        self._nodes = 0
+
+    def read(self, source: str) -> "Value | None":
+        """The value of a one-key mapping, or None if the source is not one."""
+        import yaml
+
+        events = yaml.parse(source, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        try:
+            next(events), next(events)  # the starts of the stream and of the document
+            document = self._value(events, 0)
+            next(events)
+        except (yaml.YAMLError, KeyError, StopIteration):
+            return None
+        return next(iter(document.values()), None) if isinstance(document, dict) else None
+
+    def _value(self, events: Iterator[object], depth: int) -> "Value | None":
+        import yaml
+
+        event, nodes_before = next(events), self._nodes
+        if depth > MAX_DEPTH:
+            raise Refusal("too_large", f"its frontmatter is nested more than {MAX_DEPTH} deep")
+        value: Value
+        if isinstance(event, yaml.AliasEvent):
+            value, size = self._anchors[event.anchor or ""]
+            self._count(size)
+            return value
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value
+        elif isinstance(event, yaml.CollectionStartEvent):
+            value = []
+            while (item := self._value(events, depth + 1)) is not None:
+                value.append(item)
+            if isinstance(event, yaml.MappingStartEvent):
+                value = {key: item for key, item in zip(value[::2], value[1::2], strict=True) if isinstance(key, str)}
+        else:
+            return None
+        self._count(1)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._nodes - nodes_before
+        return value
+
+    def _count(self, nodes: int) -> None:
+        self._nodes += nodes
+        if self._nodes > MAX_NODES:
+            raise Refusal("too_large", f"its frontmatter expands to more than {MAX_NODES:,} values")

@@ -1,0 +1,137 @@
+"""What one Markdown file says, in the conventions of akm, gptme, Obsidian and Agent Skills alike."""
+
+import re
+from typing import Literal
+
+from sidecar import clock, files, text
+from sidecar.errors import Refusal
+from sidecar.notes import frontmatter, refs, secrets, sections
+from sidecar.notes.frontmatter import Header
+from sidecar.record import Record
+
+MAX_BYTES = 4 * 1024 * 1024
+
+Mark = Literal["superseded", "expired", "merge_conflict", "secret", "empty"]
+"""Why a note that can be found must not be delivered."""
+
+_RETIRED = re.compile(r"(?i)superseded|historical|deprecated|contradicted|archived|obsolete|retired|rejected")
+_CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
+
+# Keys that steer a tool. Any other key may be prose that only looks like a header, so it stays in the text.
+_BOOKKEEPING = frozenset(
+    """aliases allowedtools beliefstate capturemode created createdat cssclasses date expires generated id keywords
+    layout license match metadata modified name origin paths permalink pinned promotedfrom sidebarposition slug
+    sources status supersededby supersedes tags type updated updatedat verified version xrefs""".split()  # noqa: SIM905
+)
+
+
+class Facts(Record, gc=False):
+    """What decides whether a note is delivered, apart from its text. Most notes have none of it."""
+
+    mark: Mark | None = None
+    expires: float | None = None
+    secrets: tuple[tuple[str, str], ...] = ()
+    """The kind and fingerprint of each credential."""
+    supersedes: tuple[str, ...] = ()
+    triggers: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+
+
+class Note(Record):
+    path: str
+    hash: str
+    header: Header
+    title: str
+    """As the note gives it, or empty. A file's name is a title only for want of one."""
+    tags: list[str]
+    body: str
+    prose: str
+    """What a reader needs: the body, under whatever in the header is not bookkeeping."""
+    facts: Facts
+    problem: str | None
+
+    @property
+    def body_key(self) -> int:
+        """Equal for notes whose bodies differ only in spacing or Unicode form."""
+        return files.short_digest(text.essence(self.body or self.prose))
+
+    @property
+    def labels(self) -> str:
+        """Words that find the note without being part of its prose."""
+        name = refs.name_of(self.path).rpartition("/")[2]
+        given = [*self.header.texts("name"), *self.header.texts("aliases"), *self.facts.triggers]
+        return " ".join([name, *self.tags, *given])
+
+
+def check_size(size: int, what: str = "it") -> None:
+    if size > MAX_BYTES:
+        raise Refusal("too_large", f"{what} is over the limit of {MAX_BYTES >> 20} MiB for a note")
+
+
+def parse(path: str, data: bytes) -> Note:
+    """Refuses a file that is past a limit or is not text, in words that can follow its path."""
+    check_size(len(data))
+    content = text.decode(data).rstrip("\0\x1a")
+    if "\0" in content:
+        raise Refusal("refused", "it is not a text file")
+    if "\r" in content:
+        content = re.sub(r"\r+\n?", lambda ends: "\n" * (1 if "\n" in ends[0] else len(ends[0])), content)
+    header = frontmatter.parse(content)
+    body = content[header.end :].strip("\n").rstrip()
+    above = "".join(entry.source for entry in header.entries if entry.key not in _BOOKKEEPING).strip()
+    prose = f"{above}\n\n{body}".strip("\n") if above else body
+    written_expiry = header.text("expires")
+    expires = _expiry(written_expiry) if written_expiry else None
+    problem = header.problem
+    if written_expiry and expires is None:
+        problem = f"`expires: {written_expiry[:40]}` is not a date like 2030-12-31, so it counts as expired"
+        expires = 0
+    facts = Facts(
+        mark=_mark(path, header, content, has_text=bool(body or header.text("description"))),
+        expires=expires,
+        secrets=tuple({(secret.kind, secret.fingerprint): None for secret in secrets.find(content)}),
+        supersedes=tuple(header.texts("supersedes")),
+        triggers=(*_items(header, "keywords"), *_items(header, "match", "keywords")),
+        paths=tuple(_items(header, "paths")),
+    )
+    tags = [tag.lstrip("#") for tag in _items(header, "tags")]
+    return Note(path, files.digest(data), header, _title(header, body), tags, body, prose, facts, problem)
+
+
+def _title(header: Header, body: str) -> str:
+    if title := header.text("title"):
+        return title[:200]
+    first = next(sections.headings(body[: sections.MAX_CHARS]), None)
+    return first.text if first and (first.level == 1 or first.start == 0) else header.text("name")[:200]
+
+
+def _items(header: Header, *keys: str) -> list[str]:
+    """A list, whether written as one or as `a, b`. A comma inside braces belongs to a glob."""
+    items = header.texts(*keys) if header.fields else []
+    if len(items) == 1:
+        items = [item.strip(" \"'") for item in re.findall(r"(?:\{[^{}]*\}|[^,])+", items[0])]
+    return [item for item in items if item]
+
+
+def _expiry(written: str) -> float | None:
+    """A bare date holds to the end of that day."""
+    if date := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", written):
+        start = clock.parse_time(f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}")
+        return None if start is None else start + clock.DAY
+    return float("inf") if written.lower() in ("never", "false", "no") else clock.parse_time(written)
+
+
+def _mark(path: str, header: Header, content: str, has_text: bool) -> Mark | None:
+    if "<<<<<<<" in content and all(re.search(marker, content, re.MULTILINE) for marker in _CONFLICT):
+        return "merge_conflict"
+    if header.fields:
+        status = (header.text("status") or header.text("metadata", "status")).lower()
+        is_lesson = "match" in header.fields or refs.type_of(path) == "lessons"
+        if (
+            header.texts("supersededby")
+            or _RETIRED.match(status)
+            or _RETIRED.match(header.text("beliefstate"))
+            or (is_lesson and status not in ("", "active", "living"))
+        ):
+            return "superseded"
+    return None if has_text else "empty"

@@ -1,0 +1,105 @@
+"""Finds credentials in text. A match is known by its fingerprint, so that it need never be repeated."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from sidecar.errors import Refusal
+from sidecar.files import digest
+from sidecar.record import Record
+
+
+class Secret(Record):
+    kind: str
+    start: int
+    end: int
+    fingerprint: str
+
+
+_VALUE = r"""[^\s"'`<>{}()\[\],;]"""
+
+# Kind, words of which one must be in the text before the pattern is worth running, and the pattern.
+# In a pattern with a group `guess`, that group counts only if it does not look like a placeholder.
+_RULES = (
+    (
+        "private key",
+        ("private key",),
+        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\s\w+/=:,\\]|-(?!--))*+",
+    ),
+    ("AWS access key", ("akia", "asia"), r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    ("GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"\bgh[pousr]_[A-Za-z0-9]{30,}"),
+    ("GitHub token", ("github_pat_",), r"\bgithub_pat_\w{30,}"),
+    ("GitLab token", ("glpat-",), r"\bglpat-[\w-]{20,}"),
+    ("Slack token", ("xox", "xapp-"), r"\b(?:xox[abeprs]|xapp)-\d[A-Za-z0-9-]{10,}"),
+    ("Slack webhook", ("hooks.slack.com",), r"hooks\.slack\.com/services/T\w+/B\w+/\w{16,}"),
+    ("API key", ("sk-",), r"(?<![\w-])sk-(?:(?:ant|proj)-[\w-]{20,}|(?:[a-z0-9]+-){0,2}[A-Za-z0-9]{24,})"),
+    ("Stripe key", ("k_live_", "k_test_"), r"\b[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
+    ("Google API key", ("aiza",), r"\bAIza[\w-]{35}"),
+    ("registry token", ("npm_", "hf_", "pypi-ag"), r"\b(?:(?:npm|hf)_[A-Za-z0-9]{34,}|pypi-Ag[\w-]{40,})"),
+    ("JSON web token", ("eyj",), r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}"),
+    ("password in a URL", ("@",), rf"://[\w.%+-]{{0,64}}:(?P<guess>(?:(?![@/]){_VALUE}){{6,200}})@"),
+    ("bearer token", ("bearer ",), r"(?i:\bbearer) +(?P<guess>[\w.~+/=-]{20,})"),
+    (
+        "password or key",
+        ("passw", "secret", "token", "key"),
+        r"(?i:passw(?:or)?d|secret|token|(?:api|access|secret|private|account)[ _-]?key)"
+        rf"""["'*]{{0,2}}(?: {{0,3}}[:=][ *]{{0,3}}| is )["'`]?(?P<guess>{_VALUE}{{8,}}+)(?![(\[])""",
+    ),
+)
+_PLACEHOLDER = (
+    r"(?i)^[$%/~.]|://|your|example|placeholder|redacted|changeme|x{4}|\*{3}|\.{3}"
+    r"|^(?-i:[A-Z]+\d*(?:_[A-Z0-9]+)+|[a-z]+\d?(?:[-_./]v?[a-z]*\d{0,3})+)$"
+)
+
+
+def find(text: str) -> list[Secret]:
+    """Credentials in order of position. Where two rules match one, the more specific names it."""
+    found: list[Secret] = []
+    for secret in sorted(_matches(text), key=lambda secret: secret.start):
+        if not found or secret.start >= found[-1].end:
+            found.append(secret)
+    return found
+
+
+def redact(text: str) -> str:
+    pieces, at = [], 0
+    for secret in find(text):
+        pieces += [text[at : secret.start], "[credential]"]
+        at = secret.end
+    return "".join(pieces) + text[at:]
+
+
+def describe(kind: str, fingerprint: str) -> str:
+    return f"holds a credential ({kind}). If that is a false match, run: sidecar secret allow {fingerprint}"
+
+
+def refuse_any(text: str, allowed: Collection[str], what: str = "The text") -> None:
+    for secret in find(text):
+        if secret.fingerprint not in allowed:
+            line = text.count("\n", 0, secret.start) + 1
+            raise Refusal(
+                "secret",
+                f"{what} holds a credential ({secret.kind}) on line {line}.",
+                f"Take it out or, if that is a false match, run: sidecar secret allow {secret.fingerprint}",
+            )
+
+
+def _matches(text: str) -> Iterator[Secret]:
+    lowered = text.lower()
+    for kind, cues, pattern in _RULES:
+        for cue in cues:
+            if cue in lowered:
+                break
+        else:
+            continue
+        for match in re.finditer(pattern, text):
+            group = match.lastgroup or 0
+            if not group or _looks_real(match[group]):
+                value = "".join(match[group].split()).encode(errors="replace")
+                yield Secret(kind, *match.span(group), digest(value)[:12])
+
+
+def _looks_real(value: str) -> bool:
+    value = value[:200].rstrip(".")
+    mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    scrambled = len(re.findall(r"[a-z][A-Z]", value)) * 6 >= len(value) >= 20
+    return bool(mixed or scrambled) and not re.search(_PLACEHOLDER, value)

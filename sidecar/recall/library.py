@@ -1,0 +1,135 @@
+"""Every configured bundle with its index, and what may be done with each note."""
+
+import os
+import threading
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sidecar.caller import NOBODY, Caller
+from sidecar.clock import Clock
+from sidecar.config.load import Config
+from sidecar.index import model
+from sidecar.index.index import Index
+from sidecar.index.snapshot import Snapshot
+from sidecar.index.weights import Weights
+from sidecar.notes import secrets
+from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundles
+from sidecar.notes.note import Mark
+from sidecar.record import Record
+
+if TYPE_CHECKING:
+    from sidecar.index.embeddings import Embeddings
+
+_FEW_SECTIONS = 12
+"""So many are embedded on the spot, which spares a note that was just written the wait for `sidecar index`."""
+
+_REASONS = {"superseded": "not_current", "expired": "not_current"}
+
+
+class Problem(Record):
+    path: str
+    message: str
+
+
+class Library:
+    def __init__(self, config: Config, clock: Clock) -> None:
+        self.config, self.clock = config, clock
+        self.bundles = Bundles(config)
+        self.indexes = {bundle.name: Index(bundle, config.places.cache) for bundle in self.bundles}
+        self._embeddings: Embeddings | None = None
+        self._model_fault: str | None = None
+        self._loading_model = threading.Lock()
+
+    @cached_property
+    def weights(self) -> Weights:
+        return Weights.load(self.config.places.cache)
+
+    def snapshot(self, bundle: Bundle) -> Snapshot:
+        return self.indexes[bundle.name].current()
+
+    def snapshots(self, name: str | None = None) -> list[Snapshot]:
+        return [self.snapshot(bundle) for bundle in self.bundles.selected(name)]
+
+    def has_model(self) -> bool:
+        semantic = self.config.settings.semantic
+        if not semantic.enabled or self._model_fault:
+            return False
+        return bool(self._embeddings or model.locate(semantic, self.config.environ))
+
+    def embeddings(self) -> "Embeddings | None":
+        """Loads the model at first use. None means that search is by words alone."""
+        semantic = self.config.settings.semantic
+        with self._loading_model:
+            if self._embeddings or self._model_fault or not semantic.enabled:
+                return self._embeddings
+            if folder := model.locate(semantic, self.config.environ):
+                try:
+                    from sidecar.index.embeddings import Embeddings
+
+                    self._embeddings = Embeddings(folder, self.config.places.cache)
+                except Exception as error:  # onnxruntime and tokenizers raise bare Exceptions
+                    cause = str(error).partition("\n")[0]
+                    self._model_fault = f"The model in {folder} cannot be loaded, so search is by words alone: {cause}"
+            return self._embeddings
+
+    def refresh(self, caller: Caller = NOBODY) -> None:
+        for index in self.indexes.values():
+            index.refresh(caller)
+
+    def embed(self, caller: Caller = NOBODY, *, only_few: bool = False) -> None:
+        if embeddings := self.embeddings():
+            for snapshot in self.snapshots():
+                if not only_few or len(embeddings.table(snapshot).missing) <= _FEW_SECTIONS:
+                    embeddings.embed_missing(snapshot, caller)
+
+    def unembedded(self) -> int | None:
+        """How many sections await their vectors, if the model is loaded."""
+        if not (embeddings := self._embeddings):
+            return None
+        return sum(len(embeddings.table(snapshot).missing) for snapshot in self.snapshots())
+
+    def mark(self, snapshot: Snapshot, path: str) -> Mark | None:
+        if facts := snapshot.facts.get(path):
+            if self._credentials(facts.secrets):
+                return "secret"
+            if facts.mark:
+                return facts.mark
+            if facts.expires is not None and facts.expires <= self.clock():
+                return "expired"
+        return "superseded" if path in snapshot.superseded else None
+
+    def barrier(self, snapshot: Snapshot, path: str) -> str | None:
+        """Why this note is never delivered, whatever the prompt."""
+        if not snapshot.bundle.trusted:
+            return "untrusted"
+        if snapshot.bundle.explicit:
+            return "explicit_only"
+        mark = self.mark(snapshot, path)
+        return mark and _REASONS.get(mark, mark)
+
+    def problems(self) -> list[Problem]:
+        found = []
+        for snapshot in self.snapshots():
+            root = snapshot.bundle.root
+            causes = list(self.indexes[snapshot.bundle.name].problems().items())
+            for path, facts in snapshot.facts.items():
+                causes += [(path, f"it {secrets.describe(*each)}") for each in self._credentials(facts.secrets)]
+            found += [Problem(str(root / path), cause) for path, cause in sorted(causes)]
+        return found
+
+    def warnings(self) -> list[str]:
+        found = [
+            f"The bundle {bundle.name} has no folder at {bundle.root}."
+            for bundle in self.bundles
+            if not os.path.isdir(bundle.root)
+        ]
+        found += [
+            f"The bundle {name} is still being indexed, so some of its notes may be missed."
+            for name, index in self.indexes.items()
+            if not index.scanned
+        ]
+        return found + ([self._model_fault] if self._model_fault else [])
+
+    def _credentials(self, found: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+        return [each for each in found if each[1] not in self.config.settings.secrets.allow]

@@ -1,0 +1,124 @@
+"""What a note itself says it is for: trigger phrases, and globs over the files that it concerns."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from sidecar.index.snapshot import Snapshot
+from sidecar.index.terms import is_gram, terms
+from sidecar.index.weights import Weights
+from sidecar.text import essence, fold
+
+# The small talk of programming. English at large finds these words rarer than prompts do.
+_EVERYDAY = frozenset(
+    terms(
+        """add app bug build change check code commit config data debug error example fail failure file fix function
+        help issue make method new note output problem project read refactor repo review run script test todo
+        update use work write"""
+    )
+)
+_FUNCTION_WORD = 0.75
+_RARE_WORD = 2.6
+"""A phrase of one word needs this weight: `docker` and `terraform` have it, `deploy` and `database` do not."""
+
+_MOST_WILDCARDS = 6
+_MOST_PATHS = 200
+_WORD = re.compile(r"\w+")
+_PATH_IN_TEXT = re.compile(r"(?<![\w@+~./\\-])[\w@+~./\\-]{3,300}+")
+
+
+class Triggers:
+    """The phrases and globs of one snapshot."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._by_word: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._by_glob: dict[str, list[str]] = defaultdict(list)
+        for path, facts in snapshot.facts.items():
+            for phrase in map(essence, map(fold, facts.triggers)):
+                whole = [word for word in re.findall(r"[\w*]+", phrase) if word.isascii() and "*" not in word]
+                self._by_word[max(whole, key=len, default="")].append((path, phrase))
+            for glob in facts.paths:
+                self._by_glob[glob].append(path)
+
+    def phrases_in(self, prompt: str, weights: Weights) -> dict[str, str]:
+        """The phrase that the prompt holds, by the path of each note that has one."""
+        if not self._by_word:
+            return {}
+        prompt = essence(fold(prompt))
+        return {
+            path: phrase
+            for word in {"", *re.findall(r"[a-z0-9_]+", prompt)} & self._by_word.keys()
+            for path, phrase in self._by_word[word]
+            if _holds(prompt, phrase) and is_specific(phrase, weights)
+        }
+
+    def globs_over(self, prompt: str, files: Iterable[str], root: Path) -> dict[str, str]:
+        """The file that a note's globs match, by the path of each such note."""
+        if not self._by_glob:
+            return {}
+        named = [each.rstrip(".") for each in _PATH_IN_TEXT.findall(prompt)]
+        given = [*files, *(each for each in named if re.search(r"[/\\]|\w\.\w|^[A-Z]\w+file$", each))]
+        spellings = [
+            (each, file) for file in list(dict.fromkeys(given))[:_MOST_PATHS] for each in _spellings(file, root)
+        ]
+        found = {}
+        for glob, paths in self._by_glob.items():
+            patterns = _glob_patterns(glob)
+            if file := next((file for each, file in spellings for pattern in patterns if pattern.search(each)), None):
+                found.update(dict.fromkeys(paths, file))
+        return found
+
+
+_of_snapshot: WeakKeyDictionary[Snapshot, Triggers] = WeakKeyDictionary()
+
+
+def of(snapshot: Snapshot) -> Triggers:
+    return _of_snapshot.get(snapshot) or _of_snapshot.setdefault(snapshot, Triggers(snapshot))
+
+
+def is_specific(phrase: str, weights: Weights) -> bool:
+    """One rare word will do, or two words of substance of which one is not programming's small talk."""
+    words = {term for term in terms(phrase.replace("*", " ")) if weights[term] > _FUNCTION_WORD}
+    telling = words - _EVERYDAY
+    return bool(telling) and (len(words) > 1 or weights[min(telling)] >= _RARE_WORD)
+
+
+def _holds(prompt: str, phrase: str) -> bool:
+    """`*` stands for word characters, and between two words also for the gap between them."""
+    parts = re.split(r"\*+", phrase)
+    if len(parts) > _MOST_WILDCARDS or not all(part in prompt for part in parts):
+        return False
+    pattern = re.escape(parts[0]) + "".join(
+        (r"\w{0,40}?[ -]?" if part[:1].isalnum() else r"\w{0,40}") + re.escape(part) for part in parts[1:]
+    )
+    start, end = ("" if is_gram(edge) else guard for edge, guard in ((phrase[0], r"(?<!\w)"), (phrase[-1], r"(?!\w)")))
+    return re.search(start + pattern + end, prompt) is not None
+
+
+def _spellings(file: str, root: Path) -> Iterator[str]:
+    """A path as a glob could name it. One from another machine, as in a stack trace, may start at any folder."""
+    file = file.removeprefix("file://").replace("\\", "/").removeprefix("./")[-1_000:]
+    if (inside := file.removeprefix(root.as_posix() + "/")) != file or not re.match(r"(?:[A-Za-z]:)?/", file):
+        yield inside
+    else:
+        yield from (file[slash.end() :] for slash in re.finditer("/", file))
+
+
+@lru_cache(maxsize=4_096)
+def _glob_patterns(glob: str) -> list[re.Pattern[str]]:
+    """Globs read as in `.gitignore`, plus `{a,b}`. One that matches everything says nothing."""
+    from pathspec import GitIgnoreSpec
+
+    if not _WORD.search(glob) or len(re.findall(r"\*+", glob)) > _MOST_WILDCARDS:
+        return []
+    lines = [glob.removeprefix("./")]
+    while len(lines) < 64 and (braces := re.search(r"\{([^{}]*)\}", lines[0])):
+        line = lines.pop(0)
+        lines += [line[: braces.start()] + each + line[braces.end() :] for each in braces[1].split(",")]
+    try:
+        return [each.regex for each in GitIgnoreSpec.from_lines(lines).patterns if each.include and each.regex]
+    except ValueError:
+        return []

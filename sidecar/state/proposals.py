@@ -1,0 +1,124 @@
+"""Proposals as they are stored."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from sidecar.record import Record
+from sidecar.state.database import Connection, marks
+
+Kind = Literal["create", "update", "retire"]
+Status = Literal["pending", "accepted", "rejected", "reverted", "expired"]
+
+
+class Review(Record):
+    outcome: Status
+    reason: str
+    decided_at: str
+
+
+class PastReview(Review):
+    reopened_at: str
+    reopen_reason: str | None = None
+
+
+class Quality(Record):
+    outcome: Literal["passed", "review_needed"]
+    scores: dict[str, int]
+
+
+class Retiring(Record):
+    successor_path: str
+    successor_hash: str
+    judge_label: str | None = None
+    cosine: float | None = None
+    continuity_risk: bool = False
+
+
+class StoredProposal(Record, rename=None):
+    """Each field is a column."""
+
+    id: str
+    bundle: str
+    """The bundle's key."""
+    path: str
+    kind: Kind
+    status: Status
+    generator: str
+    created_at: str
+    queued_at: str
+    """When it was made or last reopened. Its age counts from here."""
+    base_hash: str | None
+    content_hash: str | None
+    reason: str | None = None
+    origin: str | None = None
+    """Names the input that a generator made it from, so that the same input is not proposed twice."""
+    retirement: Retiring | None = None
+    quality: Quality | None = None
+    review: Review | None = None
+    review_history: tuple[PastReview, ...] = ()
+    seq: int | None = None
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.path, self.retirement.successor_path) if self.retirement else (self.path,)
+
+
+_COLUMNS = StoredProposal.__struct_fields__
+_NESTED = ("retirement", "quality", "review", "review_history")
+_SAVE = (
+    f"INSERT INTO proposals ({', '.join(_COLUMNS)}) VALUES ({marks(_COLUMNS)}) ON CONFLICT (id) DO UPDATE SET "
+    + ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS if column not in ("id", "seq"))
+)
+
+
+def save(db: Connection, proposal: StoredProposal) -> None:
+    values = msgspec.structs.asdict(proposal) | {"seq": None}
+    for column in _NESTED:
+        if values[column] is not None:
+            values[column] = msgspec.json.encode(values[column]).decode()
+    db.execute(_SAVE, tuple(values.values()))
+
+
+def find(
+    db: Connection,
+    bundles: Collection[str],
+    *,
+    statuses: Collection[Status] = (),
+    id_prefix: str | None = None,
+    paths: Collection[str] = (),
+    kind: Kind | None = None,
+    generator: str | None = None,
+    queued_by: str | None = None,
+    after: int = 0,
+    limit: int = -1,
+) -> list[StoredProposal]:
+    """The proposals in these bundles that pass every given filter, oldest first."""
+    filters: list[tuple[str, Sequence[object]]] = [(f"bundle IN ({marks(bundles)})", [*bundles])]
+    for column, values in (("status", statuses), ("path", paths)):
+        if values:
+            filters.append((f"{column} IN ({marks(values)})", [*values]))
+    for clause, value in (
+        ("kind =", kind),
+        ("generator =", generator),
+        ("queued_at <=", queued_by),
+        ("seq >", after),
+    ):
+        if value:
+            filters.append((f"{clause} ?", [value]))
+    if id_prefix is not None:
+        filters.append(("id BETWEEN ? AND ?", [id_prefix, id_prefix + "~"]))
+    rows = db.execute(
+        f"SELECT {', '.join(_COLUMNS)} FROM proposals"
+        f" WHERE {' AND '.join(clause for clause, _ in filters)} ORDER BY seq LIMIT ?",
+        [*(value for _, values in filters for value in values), limit],
+    )
+    return [_proposal(row) for row in rows]
+
+
+def _proposal(row: Sequence[Any]) -> StoredProposal:
+    values = dict(zip(_COLUMNS, row, strict=True))
+    for column in _NESTED:
+        values[column] = values[column] and msgspec.json.decode(values[column])
+    return msgspec.convert(values, StoredProposal)

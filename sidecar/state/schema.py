@@ -1,0 +1,58 @@
+"""The database's migrations, in order.
+
+They only add, so that an older server still running in an editor goes on working after an upgrade.
+A change that an older version would misread must also raise `meta.minimum_reader` to its own number.
+"""
+
+MIGRATIONS = (
+    """
+    CREATE TABLE meta (key TEXT PRIMARY KEY, value INTEGER NOT NULL);
+    INSERT INTO meta VALUES ('minimum_reader', 1);
+
+    CREATE TABLE blobs (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL);
+
+    CREATE TABLE proposals (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        bundle TEXT NOT NULL,
+        path TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        status TEXT NOT NULL,
+        generator TEXT NOT NULL,
+        created_at TEXT NOT NULL,
+        queued_at TEXT NOT NULL,
+        base_hash TEXT,
+        content_hash TEXT,
+        reason TEXT,
+        origin TEXT,
+        retirement TEXT,
+        quality TEXT,
+        review TEXT,
+        review_history TEXT NOT NULL
+    );
+    CREATE INDEX proposals_by_status ON proposals (status, seq);
+    CREATE INDEX proposals_by_path ON proposals (bundle, path);
+
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        type TEXT NOT NULL,
+        at TEXT NOT NULL,
+        bundle TEXT NOT NULL,
+        path TEXT,
+        details TEXT NOT NULL
+    );
+    CREATE INDEX events_by_type ON events (type, seq);
+    CREATE INDEX events_by_path ON events (bundle, path, seq);
+    CREATE INDEX events_by_time ON events (at);
+
+    CREATE TABLE journal (id TEXT PRIMARY KEY, bundle TEXT NOT NULL, intent TEXT NOT NULL);
+
+    CREATE TABLE given (
+        session TEXT NOT NULL,
+        key TEXT NOT NULL,
+        at TEXT NOT NULL,
+        PRIMARY KEY (session, key)
+    ) WITHOUT ROWID;
+    CREATE INDEX given_by_time ON given (at);
+    """,
+)

@@ -1,0 +1,92 @@
+"""Text as people save it: any BOM, any line ends, and the encodings of Windows."""
+
+import codecs
+import re
+import unicodedata
+
+from sidecar.errors import Refusal
+
+_BOMS = (
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose BOM it begins with
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+# Windows reads the five bytes that its code page leaves undefined as control characters.
+_WINDOWS = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+_STRAY_BYTES = {0xDC00 + byte: _WINDOWS[byte] for byte in range(128, 256)}
+
+
+def decode(data: bytes) -> str:
+    """The text of a file without its BOM. Bytes that are not UTF-8 are read as Windows-1252."""
+    bom, encoding = _encoding(data)
+    if encoding != "utf-8":
+        return data[len(bom) :].decode(encoding, "replace")
+    try:
+        return data[len(bom) :].decode()
+    except UnicodeDecodeError:
+        return data[len(bom) :].decode("utf-8", "surrogateescape").translate(_STRAY_BYTES)
+
+
+def encode_like(original: bytes, text: str) -> bytes:
+    """`text` saved as `original` was: with its BOM, its encoding and its line ends."""
+    bom, encoding = _encoding(original)
+    if text.startswith("\ufeff"):
+        bom, text = bom or "\ufeff".encode(encoding), text[1:]
+    before = decode(original)
+    if "\r\n" in before and "\r" not in text:
+        text = _restore_line_ends(before, text)
+    if encoding != "utf-8" or before.encode() == original.removeprefix(bom):
+        return bom + text.encode(encoding)
+    # The file may mix two encodings, so an unchanged line keeps its very bytes.
+    kept = {decode(line): line for line in original.removeprefix(bom).split(b"\n")}
+    return bom + b"\n".join(kept.get(line) or _encode_windows(line) for line in text.split("\n"))
+
+
+def fold(text: str) -> str:
+    """`text` without differences of letter case or Unicode form."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
+def essence(text: str) -> str:
+    """What two texts share when one is a copy of the other: all but spacing and Unicode form.
+
+    Letter case stays, since `-r` and `-R` are different flags.
+    """
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends, cut at LF alone as git cuts them."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def _encoding(data: bytes) -> tuple[bytes, str]:
+    for bom, encoding in _BOMS:
+        if data.startswith(bom):
+            return bom, encoding
+    if b"\0" in (head := data[:200]):
+        even, odd = head[::2].count(0), head[1::2].count(0)
+        if max(even, odd) > len(head) / 4 > 4 * min(even, odd):
+            return b"", "utf-16-be" if even > odd else "utf-16-le"
+    return b"", "utf-8"
+
+
+def _restore_line_ends(before: str, text: str) -> str:
+    usual = "\r\n" if 2 * before.count("\r\n") >= before.count("\n") else "\n"
+    kept = {line.rstrip("\r\n"): line for line in split_lines(before) if line.endswith("\n")}
+    *lines, last = text.split("\n")
+    return "".join(kept.get(line, line + usual) for line in lines) + last
+
+
+def _encode_windows(line: str) -> bytes:
+    try:
+        return bytes(map(_WINDOWS.index, line))
+    except ValueError:
+        missing = next(character for character in line if character not in _WINDOWS)
+        raise Refusal(
+            "refused",
+            f"The file is saved as Windows-1252, which cannot hold {missing!r}.",
+            "Save it as UTF-8 first.",
+        ) from None
