@@ -1,0 +1,193 @@
+"""One client's connection: the LSP lifecycle, and where each message goes."""
+
+from __future__ import annotations
+
+import logging
+import re
+import threading
+from collections.abc import Callable, Mapping
+from io import BufferedReader
+from typing import TYPE_CHECKING
+
+from anyio.from_thread import BlockingPortal
+from msgspec import UNSET
+
+from sidecar.api.host import Host
+from sidecar.api.table import Method
+from sidecar.config.settings import Settings
+from sidecar.errors import Refusal
+from sidecar.lsp.callers import ClientListener
+from sidecar.lsp.calls import Calls
+from sidecar.lsp.envelope import Envelope, open_envelope, skim_id
+from sidecar.lsp.failures import INVALID_REQUEST, METHOD_NOT_FOUND, NOT_INITIALIZED, PARSE_ERROR, RpcError
+from sidecar.lsp.framing import MAX_FRAME, LostFraming, Oversized, read_frames
+from sidecar.lsp.handshake import Handshake
+from sidecar.lsp.lifetime import Lifetime
+from sidecar.lsp.outgoing import Outgoing
+from sidecar.lsp.params import decode_params, mend, plain_params
+from sidecar.record import Record
+
+if TYPE_CHECKING:
+    from sidecar.lsp.editor import Editor
+
+logger = logging.getLogger(__name__)
+
+_FOR_EDITORS = re.compile(r"(textDocument|notebookDocument|workspace|window|\w+Hierarchy)/|\w+/resolve$")
+_SKIM_PATIENCE = 1.0  # seconds to wait for an oversized message's id before refusing it without one
+
+
+class _Cancellation(Record):
+    id: int | str
+
+
+class Connection:
+    """Table methods go straight to worker threads, and an editor's messages to pygls on the event loop."""
+
+    # From `initialize` on:
+    _handshake: Handshake
+    _host: Host
+
+    def __init__(
+        self,
+        methods: Mapping[str, Method],
+        features: Callable[[Editor], None] | None,
+        outgoing: Outgoing,
+        lifetime: Lifetime,
+        portal: BlockingPortal,
+    ) -> None:
+        self._methods = methods
+        self._features = features
+        self._outgoing = outgoing
+        self._lifetime = lifetime
+        self._portal = portal
+        self._calls: Calls | None = None
+        self._editor: Editor | None = None
+        self._shut_down = False
+
+    def listen(self, stream: BufferedReader) -> None:
+        """Take messages, in order, until there are no more. This blocks, so give it a thread."""
+        status = 1
+        try:
+            status = self._read(stream)
+        except LostFraming as error:
+            logger.error("Lost framing: %s", error)
+            self._outgoing.reject(None, RpcError(PARSE_ERROR, f"Lost framing: {error}. The server is exiting."))
+        finally:
+            self._lifetime.end(status, patient=True)
+
+    def cancel_calls(self) -> None:
+        if self._calls:
+            self._calls.cancel_all()
+
+    def close_host(self) -> None:
+        if self._calls:
+            self._host.close()
+
+    def _read(self, stream: BufferedReader) -> int:
+        for body in read_frames(stream):
+            if isinstance(body, Oversized):
+                self._refuse(body)
+            elif message := self._open(body):
+                if message.method == "exit" and message.id is UNSET:
+                    return 0 if self._shut_down else 1
+                self._take(message)
+        return 0
+
+    def _refuse(self, frame: Oversized) -> None:
+        refusal = Refusal("too_large", f"The message has {frame.length} bytes, and the limit is {MAX_FRAME}.")
+        stalled = threading.Timer(_SKIM_PATIENCE, self._outgoing.reject, (None, refusal))
+        stalled.start()
+        try:
+            request_id = skim_id(frame.chunks)
+        finally:
+            stalled.cancel()
+        self._outgoing.reject(request_id, refusal)
+
+    def _open(self, body: bytes) -> Envelope | None:
+        """The request or notification in `body`. Anything else is dealt with here."""
+        message = None
+        try:
+            message = open_envelope(body)
+            if self._outgoing.questions.settle(message):
+                return None
+            message.check_call()
+        except Refusal as refusal:
+            self._outgoing.reject(skim_id([body]), refusal)
+        except RpcError as error:
+            self._outgoing.reject(message.reply_id if message else None, error)
+        else:
+            return message
+        return None
+
+    def _take(self, message: Envelope) -> None:
+        try:
+            if message.id is UNSET:
+                self._take_notification(message)
+            else:
+                self._take_request(message)
+        except Exception as error:
+            if message.id is UNSET:
+                logger.warning("Dropped a %s notification: %r", message.method, error)
+            else:
+                self._outgoing.reject(message.id, error)
+
+    def _take_request(self, request: Envelope) -> None:
+        name = request.method
+        if self._calls is None:
+            if name != "initialize":
+                raise RpcError(NOT_INITIALIZED, "Send initialize first.")
+            self._initialize(request)
+        elif self._shut_down:
+            raise RpcError(INVALID_REQUEST, "The server has shut down. Only exit may follow.")
+        elif method := self._methods.get(name):
+            self._calls.submit(method, request)
+        elif name == "initialize":
+            raise RpcError(INVALID_REQUEST, "The server is already initialized.")
+        elif name == "shutdown":
+            self._shut_down = True
+            self._outgoing.send({"id": request.id, "result": None})
+        elif editor := self._editor_for(name):
+            params = editor.protocol.structure_params(name, plain_params(request.params))
+            self._portal.call(editor.protocol.run_request, request.id, name, params)
+        else:
+            raise RpcError(METHOD_NOT_FOUND, f"There is no method {name[:200]}.")
+
+    def _take_notification(self, notification: Envelope) -> None:
+        name = notification.method
+        if self._calls is None:
+            return
+        if name == "$/cancelRequest":
+            request_id = decode_params(notification.params, _Cancellation).id
+            self._calls.cancel(request_id)
+            if self._editor:
+                self._portal.call(self._editor.protocol.cancel, request_id)
+        elif not self._shut_down and (editor := self._editor_for(name)):
+            params = editor.protocol.structure_params(name, plain_params(notification.params))
+            self._portal.call(editor.protocol.run_notification, name, params)
+
+    def _initialize(self, request: Envelope) -> None:
+        handshake = self._handshake = decode_params(request.params, Handshake)
+        listener = ClientListener(self._outgoing, shows_progress=handshake.shows_progress)
+        self._host = Host(handshake.root, mend(handshake.initialization_options, Settings), listener)
+        self._calls = Calls(self._host, self._outgoing, self._portal)
+        self._lifetime.watch(handshake.process_id or 0)
+        self._outgoing.send({"id": request.id, "result": handshake.answer()})
+        self._outgoing.flush(0.1)  # background work would compete with the reply for the interpreter
+        try:
+            self._host.start()
+        except Exception:  # the request has had its reply
+            logger.exception("Background work did not start")
+
+    def _editor_for(self, method: str) -> Editor | None:
+        """The pygls server, loaded at the first message of an editor's, if it handles `method`."""
+        if not _FOR_EDITORS.match(method):
+            return None
+        if self._editor is None:
+            from sidecar.lsp.editor import Editor
+
+            editor = Editor(self._host, self._outgoing)
+            if self._features:
+                self._features(editor)
+            self._portal.call(editor.catch_up, self._handshake)
+            self._editor = editor
+        return self._editor if self._editor.protocol.handles(method) else None

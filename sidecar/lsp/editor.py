@@ -1,0 +1,51 @@
+"""The pygls server: open documents and editor features. Only a client that uses them pays to import it."""
+
+from typing import Any
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from sidecar import __version__
+from sidecar.api.host import Host
+from sidecar.errors import InvalidParams
+from sidecar.lsp.handshake import NAME, Handshake
+from sidecar.lsp.outgoing import Outgoing
+from sidecar.lsp.protocol import SidecarProtocol
+
+
+class Editor(LanguageServer):
+    """Register features on this with pygls's decorators, and list them in `handshake.CAPABILITIES`."""
+
+    protocol: SidecarProtocol
+
+    def __init__(self, host: Host, outgoing: Outgoing) -> None:
+        super().__init__(NAME, __version__, protocol_cls=SidecarProtocol)
+        self.host = host
+        self.protocol.outgoing = outgoing
+
+    def catch_up(self, handshake: Handshake) -> None:
+        """Take pygls through the handshake that has already been answered. Call it on the event loop."""
+        capabilities = self._readable(handshake.capabilities)
+        capabilities.setdefault("general", {})["positionEncodings"] = [handshake.position_encoding]
+        params = types.InitializeParams(
+            capabilities=self.protocol.structure(capabilities, types.ClientCapabilities),
+            root_uri=handshake.root.as_uri(),
+            workspace_folders=[types.WorkspaceFolder(each.uri, each.name) for each in handshake.workspace_folders],
+        )
+        self.protocol.run_notification(types.INITIALIZE, params)
+        self.protocol.run_notification(types.INITIALIZED, types.InitializedParams())
+
+    def _readable(self, capabilities: object) -> dict[str, Any]:
+        """A capability that lsprotocol cannot read, from an older or newer editor, costs only itself."""
+        return {
+            group: {key: value for key, value in members.items() if self._can_read({group: {key: value}})}
+            for group, members in (capabilities.items() if isinstance(capabilities, dict) else ())
+            if isinstance(members, dict)
+        }
+
+    def _can_read(self, capabilities: object) -> bool:
+        try:
+            self.protocol.structure(capabilities, types.ClientCapabilities)
+        except InvalidParams:
+            return False
+        return True

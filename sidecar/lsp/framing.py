@@ -1,0 +1,78 @@
+"""LSP framing: a block of headers, then as many bytes as Content-Length says."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BufferedReader
+
+MAX_FRAME = 16 * 1024 * 1024
+MAX_SKIPPED = 1024 * 1024 * 1024  # a longer length is garbage, and skipping it would swallow every request
+_MAX_HEADERS = 32
+_MAX_HEADER_LINE = 4096
+_CHUNK = 64 * 1024
+_HEADER = re.compile(rb"([A-Za-z][\w-]*)[ \t]*:([^\n]*)\n")
+
+
+class LostFraming(Exception):
+    """Nothing says where the next message starts, so no more can be read."""
+
+
+@dataclass(frozen=True)
+class Oversized:
+    """A frame that is too long to hold. Whatever is not taken from `chunks` is thrown away."""
+
+    length: int
+    chunks: Iterator[bytes]
+
+
+def frame(body: bytes) -> bytes:
+    return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+def read_frames(stream: BufferedReader) -> Iterator[bytes | Oversized]:
+    """Each body in turn, until the input ends between two frames."""
+    while _reach_headers(stream):
+        length = _read_length(stream)
+        chunks = _read_body(stream, length)
+        if length <= MAX_FRAME:
+            yield b"".join(chunks)
+        else:
+            yield Oversized(length, chunks)
+            for _ in chunks:
+                pass
+
+
+def _reach_headers(stream: BufferedReader) -> bool:
+    while (first := stream.peek(1)[:1]).isspace():
+        stream.read(1)
+    # Bare JSON may never be followed by a line end, so it is judged by its first byte.
+    if first and not first.isalpha():
+        raise LostFraming("a message must start with a Content-Length header")
+    return bool(first)
+
+
+def _read_length(stream: BufferedReader) -> int:
+    lengths = set()
+    for _ in range(_MAX_HEADERS):
+        line = stream.readline(_MAX_HEADER_LINE)
+        if line in (b"\r\n", b"\n"):
+            break
+        if not (header := _HEADER.fullmatch(line)):
+            raise LostFraming("a header is malformed or cut short")
+        if header[1].lower() == b"content-length":
+            lengths.add(header[2].strip())
+    else:
+        raise LostFraming("a message has too many headers")
+    if len(lengths) != 1:
+        raise LostFraming("a message needs one Content-Length header")
+    if not (digits := lengths.pop()).isdigit() or int(digits) > MAX_SKIPPED:
+        raise LostFraming(f"Content-Length must be a number of bytes up to {MAX_FRAME}")
+    return int(digits)
+
+
+def _read_body(stream: BufferedReader, length: int) -> Iterator[bytes]:
+    while length:
+        if not (chunk := stream.read1(min(length, _CHUNK))):
+            raise LostFraming("the input ended inside a message")
+        length -= len(chunk)
+        yield chunk

@@ -1,0 +1,61 @@
+"""`initialize`: what the server reads from it and what it answers.
+
+The answer is written out here because importing the LSP types, from which pygls would derive it, takes
+three times as long as all the rest of the start-up. A test holds it equal to what pygls derives.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from pygls.uris import to_fs_path
+
+from sidecar import __version__
+from sidecar.record import Record
+
+NAME = "knowledge-sidecar"
+
+CAPABILITIES = {
+    "textDocumentSync": {"openClose": True, "change": 2, "save": False},
+    "executeCommandProvider": {"commands": []},
+    "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}, "fileOperations": {}},
+}
+
+
+class Folder(Record):
+    uri: str
+    name: str = ""
+
+
+class Handshake(Record):
+    process_id: int | None = None
+    workspace_folders: tuple[Folder, ...] = ()
+    root_uri: str | None = None
+    root_path: str | None = None
+    capabilities: Any = None
+    initialization_options: Any = None
+
+    @property
+    def root(self) -> Path:
+        uris = [*(folder.uri for folder in self.workspace_folders), self.root_uri]
+        paths = [*(to_fs_path(uri) for uri in uris if uri), self.root_path]
+        return Path(next(filter(None, paths), ".")).absolute()
+
+    @property
+    def shows_progress(self) -> bool:
+        match self.capabilities:
+            case {"window": {"workDoneProgress": True}}:
+                return True
+        return False
+
+    @property
+    def position_encoding(self) -> str:
+        match self.capabilities:
+            case {"general": {"positionEncodings": list(offered)}}:
+                return next((each for each in offered if each in ("utf-8", "utf-16", "utf-32")), "utf-16")
+        return "utf-16"
+
+    def answer(self) -> dict[str, object]:
+        return {
+            "capabilities": {"positionEncoding": self.position_encoding, **CAPABILITIES},
+            "serverInfo": {"name": NAME, "version": __version__},
+        }

@@ -1,0 +1,65 @@
+"""Everything that ends the process, gathered in one place for the main thread to wait on."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import NamedTuple
+
+TICK = 0.5  # seconds between looks at the parent
+
+
+class Ending(NamedTuple):
+    status: int
+    patient: bool  # whether the client may still want the replies that it is owed
+
+
+class Lifetime:
+    def __init__(self) -> None:
+        self._endings: SimpleQueue[Ending] = SimpleQueue()  # unlike a lock, safe in a signal handler
+        self._parent = os.getppid()
+        self._watched: list[int] = []
+        self.watch(self._parent)  # Windows does not give an orphan a new parent
+        for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+            if number := getattr(signal, name, None):
+                signal.signal(number, lambda number, _: self.end(128 + number))
+
+    def watch(self, pid: int) -> None:
+        """End when this process does. One that cannot be seen now is in another pid namespace."""
+        if 0 < pid < 2**31 and _is_running(pid):
+            self._watched.append(pid)
+
+    def end(self, status: int = 0, *, patient: bool = False) -> None:
+        self._endings.put(Ending(status, patient))
+
+    def wait(self, each_tick: Callable[[], None]) -> Ending:
+        while os.getppid() == self._parent and all(map(_is_running, self._watched)):
+            with suppress(Empty):
+                return self._endings.get(timeout=TICK)
+            each_tick()
+        return Ending(0, patient=False)
+
+
+if sys.platform == "win32":
+    import _winapi
+
+    def _is_running(pid: int) -> bool:
+        try:
+            process = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid)
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        try:
+            return _winapi.WaitForSingleObject(process, 0) == _winapi.WAIT_TIMEOUT
+        finally:
+            _winapi.CloseHandle(process)
+
+else:
+
+    def _is_running(pid: int) -> bool:
+        try:
+            os.kill(pid, 0)
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return True

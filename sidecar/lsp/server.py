@@ -1,0 +1,70 @@
+"""`sidecar serve`: the process from start to exit."""
+
+from __future__ import annotations
+
+import gc
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NoReturn
+
+from sidecar.config.places import Places
+from sidecar.lsp.lifetime import Ending, Lifetime
+from sidecar.lsp.log import Log
+from sidecar.lsp.stdio import Outbox, claim_stdio
+
+if TYPE_CHECKING:
+    from sidecar.api.table import Method
+    from sidecar.lsp.connection import Connection
+    from sidecar.lsp.editor import Editor
+    from sidecar.lsp.outgoing import Outgoing
+
+# The steps of an exit, in seconds. Together they stay under the 2 s that a client is promised.
+_TO_FINISH = 1.0
+_TO_CANCEL = 0.15
+_TO_CLOSE = 0.55
+_TO_FLUSH = 0.1
+
+
+def serve(methods: Mapping[str, Method] | None = None, features: Callable[[Editor], None] | None = None) -> NoReturn:
+    """Serve `methods`, by default the whole table. `features` may register pygls handlers."""
+    lifetime = Lifetime()
+    incoming, output = claim_stdio()
+
+    # These imports are most of the start-up. They come after the signals and stdout are safe, and
+    # make so many lasting objects that collecting meanwhile would only waste time.
+    gc.disable()
+    from anyio.from_thread import start_blocking_portal
+
+    from sidecar.api.table import METHODS
+    from sidecar.lsp.connection import Connection
+    from sidecar.lsp.outgoing import Outgoing
+
+    outgoing = Outgoing(Outbox(output, on_closed=lifetime.end))
+    # The event loop gets its own thread, so that no handler can keep this one from a signal.
+    with start_blocking_portal() as portal:
+        connection = Connection(METHODS if methods is None else methods, features, outgoing, lifetime, portal)
+        gc.freeze()
+        gc.enable()
+
+        log = Log(Places.of(os.environ).log)
+        log.capture_output()  # only now, so that a broken installation is reported on stderr
+        threading.Thread(target=connection.listen, args=(incoming,), name="inbox", daemon=True).start()
+        _exit(lifetime.wait(each_tick=log.trim), connection, outgoing)
+
+
+def _exit(ending: Ending, connection: Connection, outgoing: Outgoing) -> NoReturn:
+    """Leave on time, whatever the threads are doing. The journal covers a write that is cut off."""
+    patience = _TO_FINISH if ending.patient else 0
+    deadline = time.monotonic() + patience + _TO_CANCEL + _TO_CLOSE + _TO_FLUSH
+    try:
+        outgoing.await_replies(patience)
+        connection.cancel_calls()
+        outgoing.await_replies(_TO_CANCEL)
+        closing = threading.Thread(target=connection.close_host, daemon=True)
+        closing.start()
+        closing.join(_TO_CLOSE)
+        outgoing.flush(max(deadline - time.monotonic(), _TO_FLUSH))
+    finally:
+        os._exit(ending.status)
