@@ -1,17 +1,30 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
 
+from sidecar.config.settings import Semantic
+from sidecar.index.model import locate
+from sidecar.index.weights import Weights
 from tests.home import Home
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def word_weights(tmp_path_factory):
+    """Built once, since it would cost every test a second."""
+    folder = tmp_path_factory.mktemp("weights")
+    Weights.load(folder)
+    return folder
+
+
 @pytest.fixture
-def home(tmp_path):
+def home(tmp_path, word_weights):
     home = Home(tmp_path.resolve())
+    shutil.copytree(word_weights, home.root / "cache/sidecar")
     yield home
     home.close()
 
@@ -19,9 +32,6 @@ def home(tmp_path):
 @pytest.fixture
 def model(home):
     """Give `home` the embedding model that `sidecar model pull` left on this machine."""
-    from sidecar.config.settings import Semantic
-    from sidecar.index.model import locate
-
     folder = locate(Semantic(), os.environ)
     if folder is None:
         assert not os.environ.get("CI"), "CI must run `sidecar model pull` first"

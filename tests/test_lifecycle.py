@@ -9,7 +9,7 @@ from lsprotocol.converters import get_converter
 
 from sidecar.lsp.editor import Editor
 from sidecar.lsp.handshake import Handshake
-from tests.test_transport import PROBE, await_begun, probe
+from tests.probes import PROBE, await_begun, probe
 
 HANG = 30  # seconds; a bound on a hang, not a speed test
 

@@ -14,7 +14,7 @@ import pytest
 from sidecar_client import CallTimeout, Client, InvalidParams, Refusal, ServerGone
 
 from tests.home import eventually, refs, write
-from tests.test_transport import PROBE
+from tests.probes import PROBE
 from tests.wire import SIDECAR
 
 CLIENT = Path(__file__).parent.parent / "clients/python"

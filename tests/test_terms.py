@@ -62,9 +62,7 @@ def test_text_without_spaces_is_found_by_any_word_in_it(query: str) -> None:
     assert set() < set(terms(query)) <= set(terms("先运行Redis数据库迁移脚本 ฐานข้อมูลใหม่"))
 
 
-@pytest.mark.parametrize(
-    "unit", ["a", "aB", "a-", "_", "a/b.", "\u0301\u0316", "\ud83d", "\ufdfa"], ids=ascii
-)
+@pytest.mark.parametrize("unit", ["a", "aB", "a-", "_", "a/b.", "\u0301\u0316", "\ud83d", "\ufdfa"], ids=ascii)
 def test_an_endless_word_gives_short_terms_without_spaces(unit: str) -> None:
     assert all(0 < len(term) <= LONGEST_TERM and " " not in term for term in terms(unit * 50_000))
 

@@ -21,9 +21,7 @@ class RpcError(Exception):
 class Server:
     def __init__(self, cwd, env, command=(*SIDECAR, "serve", "--stdio")):
         self.cwd = cwd
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, cwd=cwd
-        )
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, cwd=cwd)
         self.notifications = []
         self.answer = lambda request: None  # gives the result for a request that the server makes
         self._messages = queue.SimpleQueue()

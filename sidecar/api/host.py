@@ -75,6 +75,7 @@ class Host:
             watcher.follow(list(library.indexes.values()), caller, retired)
 
         def embed() -> None:
+            library.load_weights()
             if all(index.scanned for index in library.indexes.values()):
                 library.embed(caller)
 

@@ -8,11 +8,12 @@ from sidecar.api.method import Cursor, NoParams, OnlyBundle, PageSize, WriteTarg
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.index.terms import terms
 from sidecar.notes import note, refs, secrets, sections
 from sidecar.notes.note import Mark
-from sidecar.recall import search as ranking
+from sidecar.recall import prompt
 from sidecar.recall.library import Problem
+from sidecar.recall.ranking import Query
+from sidecar.recall.search import search as search_in
 from sidecar.recall.snippet import snippet
 from sidecar.record import Record
 from sidecar.review import memories
@@ -115,16 +116,16 @@ class Hits(Record):
 def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
     """Find notes by words and, with the model, by meaning. Notes that are never delivered are found too."""
     library = service.library
-    wanted = sorted(set(terms(params.query[:1_000])), key=len, reverse=True)
+    query = Query(library, prompt.trimmed(params.query))
     hits = []
-    for match in ranking.search(library, params.query, params.limit, params.bundle, params.type):
+    for match in search_in(library.snapshots(params.bundle), query, params.limit, params.type):
         snapshot, path = match.snapshot, match.section.path
         mark = library.mark(snapshot, path)
         shown, heading = match.section.text, match.section.heading
         if mark == "secret":
             shown, heading = secrets.redact(shown) if len(snapshot.notes[path].sections) == 1 else "", ""
         ref, title = snapshot.bundle.ref(path), snapshot.title(path)
-        hits.append(Hit(ref, title, round(match.score, 4), snippet(shown, wanted), heading or None, mark))
+        hits.append(Hit(ref, title, round(match.score, 4), snippet(shown, query.boosts), heading or None, mark))
     return Hits(hits)
 
 

@@ -29,7 +29,7 @@ class Service:
         if self.config.error and not method.fails_open:
             raise Refusal("refused", self.config.error, "Mend the settings and try again.")
         try:
-            return method.handler(self, params, caller)
+            return self.library.mending(lambda: method.handler(self, params, caller))
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise Refusal("refused", f"{where}{error.strerror or error}.") from None
@@ -38,7 +38,8 @@ class Service:
         """What a server does in the background, for a process that will rank notes just once."""
         with suppress(OSError, Refusal):  # the call itself will meet the fault and report it
             self.library.refresh(caller)
-            self.library.embed(caller, only_few=True)
+            self.library.load_weights()
+            self.library.mending(lambda: self.library.embed(caller, only_few=True))
 
     def timestamp(self) -> str:
         return clock.timestamp(self.now())

@@ -1,7 +1,7 @@
 """Every method. The server, the command line, the JSON Schema and the reference all come from here."""
 
 from sidecar.api import context, notes
-from sidecar.api.method import Method as Method
+from sidecar.api.method import Method
 from sidecar.record import Record
 
 _ROWS = (

@@ -12,17 +12,10 @@ from sidecar.recall.evidence import Evidence
 
 
 def _for_prompt(event: Event, context: Context) -> Answer:
-    found = candidates(context.library, event.prompt, event.files, event.bundle, event.limit)
-    offers = [
-        _offer(
-            each.snapshot,
-            each.section,
-            each.barrier or (None if each.evidence.passes else "below_threshold"),
-            each.evidence,
-        )
-        for each in found
-    ]
-    return Answer(tuple(offers), tuple(context.library.warnings()))
+    library = context.library
+    found = candidates(library, library.snapshots(event.bundle), event.prompt, event.files, event.limit)
+    offers = [_offer(each.snapshot, each.section, each.withheld, each.evidence) for each in found]
+    return Answer(tuple(offers), tuple(library.warnings()))
 
 
 def _offer(snapshot: Snapshot, section: Document, withheld: str | None, evidence: Evidence | None = None) -> Offer:

@@ -43,7 +43,7 @@ class Pipeline:
         offers: list[tuple[Hook, Offer]] = []
         for hook in hooks:
             try:
-                answer = deadline.within(seconds, partial(hook.run, event, context))
+                answer = deadline.within(seconds, partial(self._library.mending, partial(hook.run, event, context)))
             except Exception as error:
                 warnings.append(f"The hook {hook.name} failed: {error}")
                 continue

@@ -2,7 +2,6 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,7 @@ from numpy.typing import NDArray
 
 from sidecar import files
 from sidecar.caller import Caller
-from sidecar.index.fulltext import Document
 from sidecar.index.model import Model
-from sidecar.index.passages import passages
 from sidecar.index.snapshot import Snapshot
 from sidecar.index.vector_cache import VectorCache
 from sidecar.record import Record
@@ -32,25 +29,22 @@ class Table(Record):
     places: dict[int, list[Place]]
     """By the section's key."""
     keys: list[int]
+    """Of the matrix's rows."""
+    rows: dict[int, int]
     matrix: Vectors
     missing: list[int]
 
-    def nearest(self, queries: Vectors, count: int) -> list[list[tuple[float, Place]]]:
-        """For each query, the closest sections with their cosines, closest first."""
-        count = min(count, len(self.keys))
-        found = []
-        for cosines in queries @ self.matrix.T:
-            rows = np.argsort(-cosines) if count == len(cosines) else np.argpartition(-cosines, count)[:count]
-            near = [(float(cosines[row]), place) for row in rows for place in self.places[self.keys[row]][:count]]
-            found.append(sorted(near, reverse=True))
-        return found
+    def nearest(self, cosines: Vectors, count: int | None) -> list[int]:
+        """The keys of the `count` rows with the highest cosines, or of all rows, highest first."""
+        rows = np.argpartition(-cosines, count)[:count] if count and count < len(cosines) else np.arange(len(cosines))
+        return [self.keys[row] for row in rows[np.argsort(-cosines[rows])].tolist()]
 
 
 class Embeddings:
     def __init__(self, folder: Path, cache: Path) -> None:
         self.model = Model(folder)
         self._folder = cache / "vectors-1" / self.model.name
-        self._cache = VectorCache(self._folder, self.model.dimensions)
+        self._cache = VectorCache(self._folder)
         self._tables: dict[str, Table] = {}
         self._guard = threading.Lock()
 
@@ -61,10 +55,6 @@ class Embeddings:
                 table = self._tables[snapshot.bundle.name] = self._updated(table, snapshot, version)
             return table
 
-    def vectors(self, keys: Iterable[int]) -> list[Vectors | None]:
-        """For each section, its own vector and then its passages'."""
-        return [None if each is None else each.astype(np.float32) for each in self._cache.read(keys)]
-
     def embed_missing(self, snapshot: Snapshot, caller: Caller) -> None:
         table = self.table(snapshot)
         missing = table.missing
@@ -73,14 +63,10 @@ class Embeddings:
             with files.lock(self._folder / "embedding.lock"):  # so that processes share the work, not repeat it
                 self._cache.catch_up()
                 keys = [key for key in missing[start : start + _BATCH] if key not in self._cache]
-                sections = [snapshot.reader.section(*table.places[key][0]) for key in keys]
-                self.embed([section for section in sections if section])
+                sections = filter(None, (snapshot.reader.section(*table.places[key][0]) for key in keys))
+                self._cache.add({each.key: self.model.embed(each.titled_text) for each in sections})
             if len(missing) > _BATCH:
                 caller.progress(f"Embedding {snapshot.bundle.name}", min(start + _BATCH, len(missing)), len(missing))
-
-    def embed(self, sections: list[Document]) -> None:
-        if sections:
-            self._cache.add({each.key: self.model.embed([each.titled_text, *passages(each)]) for each in sections})
 
     def _updated(self, old: Table | None, snapshot: Snapshot, version: int) -> Table:
         """Only vectors that the old table lacks are read from disk."""
@@ -91,13 +77,15 @@ class Embeddings:
         matrix = np.empty((len(places), self.model.dimensions), np.float32)
         if old:
             np.take(old.matrix, kept, axis=0, out=matrix[: len(kept)], mode="clip")
-        for key, vectors in zip(wanted, self._cache.read(wanted), strict=True):
-            if vectors is None:
+        for key, vector in zip(wanted, self._cache.read(wanted), strict=True):
+            if vector is None:
                 missing.append(key)
             else:
-                matrix[len(keys)] = vectors[0]
+                matrix[len(keys)] = vector
                 keys.append(key)
-        return Table(snapshot, version, places, keys, matrix[: len(keys)], missing)
+        return Table(
+            snapshot, version, places, keys, {key: row for row, key in enumerate(keys)}, matrix[: len(keys)], missing
+        )
 
 
 def _places(snapshot: Snapshot) -> dict[int, list[Place]]:

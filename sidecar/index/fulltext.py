@@ -1,13 +1,14 @@
 """One tantivy index, with a document for each section of each note."""
 
+import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 import tantivy
-from tantivy import Occur, Query
+from tantivy import DocAddress, Occur, Query
 
 from sidecar import files
 from sidecar.index.catalog import Seal
@@ -17,6 +18,11 @@ from sidecar.notes.note import Note
 from sidecar.record import Record
 
 _WRITER_HEAP = 32_000_000
+_TITLE_SHARE = 0.5
+
+Boosts = dict[str, float]
+"""A query: how much each of its terms counts."""
+Hits = list[tuple[float, DocAddress]]
 
 
 class Damaged(Exception):
@@ -70,6 +76,7 @@ def _schema() -> tantivy.Schema:
         builder.add_text_field(field, tokenizer_name="raw", index_option="basic")
     for field in ("body", "title"):
         builder.add_text_field(field, tokenizer_name="whitespace", index_option="freq")
+    builder.add_unsigned_field("key", fast=True)
     builder.add_bytes_field("stored", stored=True)
     return builder.build()
 
@@ -95,8 +102,18 @@ def _open(folder: Path) -> tantivy.Index:
     return index
 
 
-def _term(field: str, term: str) -> Query:
-    return Query.term_query(_SCHEMA, field, term, "freq")
+def _any_of(boosts: Boosts) -> Query:
+    return Query.boolean_query(
+        [
+            (Occur.Should, Query.boost_query(Query.term_query(_SCHEMA, field, term, "freq"), share * boost))
+            for term, boost in boosts.items()
+            for field, share in (("body", 1), ("title", _TITLE_SHARE))
+        ]
+    )
+
+
+def _filter(field: str, value: str) -> Query:
+    return Query.const_score_query(Query.term_query(_SCHEMA, field, value, "basic"), 0)
 
 
 def seal_of(folder: Path) -> Seal:
@@ -112,26 +129,46 @@ class Reader:
             self._searcher = (_open(folder) if folder else tantivy.Index(_SCHEMA)).searcher()
         self.size = self._searcher.num_docs
 
-    def search(self, words: Iterable[str], limit: int, type: str | None = None) -> list[tuple[float, Document]]:
+    def search(self, boosts: Boosts, limit: int, type: str | None = None) -> Hits:
         """The best sections by BM25. The query is built from terms, so no text is ever read as syntax."""
-        query = Query.boolean_query([(Occur.Should, _term("body", word)) for word in words])
+        query = _any_of(boosts)
         if type:
-            only = Query.const_score_query(_term("type", type), 0)
-            query = Query.boolean_query([(Occur.Must, query), (Occur.Must, only)])
-        return self._fetch(query, limit)
+            query = Query.boolean_query([(Occur.Must, query), (Occur.Must, _filter("type", type))])
+        return self._hits(query, limit)
+
+    def document(self, address: DocAddress) -> Document:
+        with _watching_for_damage():
+            return _decode(self._searcher.doc(address)["stored"][0])
+
+    def keys(self, addresses: list[DocAddress]) -> list[int]:
+        """Much quicker than reading the documents."""
+        with _watching_for_damage():
+            return [int(key or 0) for key in self._searcher.fast_field_values("key", addresses)]
 
     def section(self, path: str, number: int) -> Document | None:
-        return next((document for _, document in self._fetch(_term("id", f"{number}:{path}"), 1)), None)
+        return self._first(_filter("id", f"{number}:{path}"))
+
+    def best_section(self, path: str, boosts: Boosts) -> Document | None:
+        """The section of one note that fits best, or its first if none fits."""
+        fitting = Query.boolean_query([(Occur.Must, _filter("path", path)), (Occur.Must, _any_of(boosts))])
+        return (self._first(fitting) if self.section(path, 1) else None) or self.section(path, 0)
 
     def frequency(self, term: str) -> int:
         """How many sections hold the term."""
         with _watching_for_damage():
             return self._searcher.doc_freq("body", term)
 
-    def _fetch(self, query: Query, limit: int) -> list[tuple[float, Document]]:
+    def attainable(self, boosts: Boosts) -> float:
+        """The BM25 of an ordinary section that holds each term once."""
+        counts = {term: min(self.frequency(term), self.size) for term in boosts}
+        return sum(boosts[term] * math.log((self.size + 1) / (count + 0.5)) for term, count in counts.items())
+
+    def _first(self, query: Query) -> Document | None:
+        return next((self.document(address) for _, address in self._hits(query, 1)), None)
+
+    def _hits(self, query: Query, limit: int) -> Hits:
         with _watching_for_damage():
-            hits = self._searcher.search(query, max(1, min(limit, self.size)), count=False).hits
-            return [(score, _decode(self._searcher.doc(address)["stored"][0])) for score, address in hits]
+            return self._searcher.search(query, max(1, min(limit, self.size)), count=False).hits
 
 
 class Writer:
@@ -151,6 +188,8 @@ class Writer:
         document.add_text("id", f"{section.number}:{section.path}")
         document.add_text("type", refs.type_of(section.path))
         document.add_text("body", f"{section.terms} {section.label_terms}")
+        document.add_text("title", " ".join(dict.fromkeys(terms(f"{section.title} {section.heading}"))))
+        document.add_unsigned("key", section.key)
         document.add_bytes("stored", msgspec.msgpack.encode(section))
         try:
             self._writer.add_document(document)

@@ -58,27 +58,20 @@ class Model:
         tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
         tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
-        self.dimensions = self.embed(["probe"]).shape[1]
+        self.dimensions = len(self.embed("probe"))
         with open(graph, "rb") as stream:
             stream.seek(graph.stat().st_size // 2)
             self.name = files.digest(stream.read(1 << 20))[:16]
             """Stands for the weights, wherever they lie."""
 
-    def embed(self, texts: list[str]) -> "Vectors":
-        """Unit vectors. One text at a time: in a quantized model, the rest of a batch would shift the result."""
+    def embed(self, text: str) -> "Vectors":
+        """A unit vector. One text at a time: in a quantized model, the rest of a batch would shift the result."""
         import numpy as np
 
-        vectors = []
-        for text in texts:
-            ids = np.array([self._tokenizer.encode(text[: _MAX_TOKENS * 16]).ids], np.int64)
-            given = {
-                "input_ids": ids,
-                "attention_mask": np.ones_like(ids),
-                "token_type_ids": np.zeros_like(ids),
-            }
-            mean = self._session.run(None, {name: given[name] for name in self._inputs})[0][0].mean(axis=0)
-            vectors.append(mean / (np.linalg.norm(mean) or 1))
-        return np.array(vectors, np.float32)
+        ids = np.array([self._tokenizer.encode(text[: _MAX_TOKENS * 16]).ids], np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        mean = self._session.run(None, {name: given[name] for name in self._inputs})[0][0].mean(axis=0)
+        return np.asarray(mean / (np.linalg.norm(mean) or 1), np.float32)
 
 
 def _graph(folder: Path) -> Path | None:

@@ -1,6 +1,6 @@
 """Vectors by the key of their content, shared by every bundle and process that uses one model.
 
-Two files that only grow: `rows` holds half-precision vectors, and `keys` says where each key's are.
+Two files that only grow: `rows` holds half-precision vectors, and `keys` says where each key's is.
 A checksum on each record turns any damage into a miss, and a later record for a key wins.
 """
 
@@ -20,8 +20,8 @@ _RECORD = struct.Struct("<QQII")  # key, offset, length, checksum
 
 
 class VectorCache:
-    def __init__(self, folder: Path, dimensions: int) -> None:
-        self._folder, self._dimensions = folder, dimensions
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._records: dict[int, tuple[int, int, int]] = {}
         self._read_to = 0
         self._guard = threading.Lock()
@@ -48,7 +48,7 @@ class VectorCache:
             return self._read_to
 
     def read(self, keys: Iterable[int]) -> Iterator[NDArray[np.float16] | None]:
-        """The vectors of each key in turn, or None."""
+        """The vector of each key in turn, or None."""
         keys = iter(keys)
         with suppress(FileNotFoundError), open(self._folder / "rows", "rb", buffering=0) as stream:
             end = stream.seek(0, 2)
@@ -57,7 +57,7 @@ class VectorCache:
                 if length and offset + length <= end:
                     stream.seek(offset)
                     if _checksum(key, data := stream.read(length)) == checksum:
-                        yield np.frombuffer(data, np.float16).reshape(-1, self._dimensions)
+                        yield np.frombuffer(data, np.float16)
                         continue
                 self._records.pop(key, None)
                 yield None

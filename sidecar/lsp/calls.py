@@ -8,7 +8,7 @@ from functools import partial
 from anyio.from_thread import BlockingPortal
 
 from sidecar.api.host import Host
-from sidecar.api.table import Method
+from sidecar.api.method import Method
 from sidecar.errors import Cancelled
 from sidecar.lsp.callers import RequestCaller
 from sidecar.lsp.envelope import Envelope, Id

@@ -13,7 +13,7 @@ from anyio.from_thread import BlockingPortal
 from msgspec import UNSET
 
 from sidecar.api.host import Host
-from sidecar.api.table import Method
+from sidecar.api.method import Method
 from sidecar.config.settings import Settings
 from sidecar.errors import Refusal
 from sidecar.lsp.callers import ClientListener

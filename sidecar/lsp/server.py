@@ -15,7 +15,7 @@ from sidecar.lsp.log import Log
 from sidecar.lsp.stdio import Outbox, claim_stdio
 
 if TYPE_CHECKING:
-    from sidecar.api.table import Method
+    from sidecar.api.method import Method
     from sidecar.lsp.connection import Connection
     from sidecar.lsp.editor import Editor
     from sidecar.lsp.outgoing import Outgoing

@@ -8,6 +8,7 @@ read is kept as prose.
 import json
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import TypeAlias
 
 from sidecar.errors import Refusal
@@ -69,17 +70,17 @@ def parse(text: str) -> Header:
     closing = _CLOSING.search(text, opening.end())
     source = text[opening.end() : closing.start()] if closing else text[opening.end() :].split("\n\n")[0]
     entries = list(_entries(source[:MAX_BYTES]))
-    first = next((entry for entry in entries if _is_content(entry)), None)
     if not source.strip() and closing:
         return Header({}, entries, opening.end(), closing.end())
-    if not first or not first.key:  # a rule above prose, not a header
+    content = [entry for entry in entries if _is_content(entry)]
+    if 2 * sum(bool(entry.key) for entry in content) < max(len(content), 1):  # a rule above prose, not a header
         return Header({}, [])
     if closing and len(source) > MAX_BYTES:
         raise Refusal("too_large", f"its frontmatter is over {MAX_BYTES // 1024} KiB")
     fields, unread = _fields(entries)
     if not closing:
         return Header(fields, [], problem="its frontmatter is never closed with ---")
-    unread += [entry for entry in entries if not entry.key and _is_content(entry)]
+    unread += [entry for entry in content if not entry.key]
     problem = f"its frontmatter is not valid YAML at {unread[0].source.strip()[:40]!r}" if unread else None
     return Header(fields, entries, opening.end(), closing.end(), problem)
 
@@ -116,6 +117,11 @@ def _flow(value: Value) -> str:
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
 
 
+def _plain(source: str) -> str:
+    """What follows the key on its own line. Only `# ` opens a comment, so `see #42` stays whole."""
+    return _COMMENT.split(source.partition("\n")[0].partition(":")[2], maxsplit=1)[0].strip()
+
+
 def _is_content(entry: Entry) -> bool:
     return bool(entry.source.strip()) and not entry.source.lstrip().startswith("#")
 
@@ -124,7 +130,8 @@ def _entries(source: str) -> Iterator[Entry]:
     key, lines = "", list[str]()
     all_lines = split_lines(source)
     for number, line in enumerate(all_lines, 1):
-        continues = line[0] in " \t\r\n-]}"
+        # An item at the margin continues only a key that has no value of its own.
+        continues = line[0] in " \t\r\n]}" or (line[0] == "-" and not (lines and _plain(lines[0])))
         if line[0] == "#":  # a comment belongs to the key above when that key's value goes on below it
             continues = number < len(all_lines) and all_lines[number][0] in " \t-"
         if lines and not continues:
@@ -146,7 +153,7 @@ def _fields(entries: list[Entry]) -> tuple[dict[str, Value], list[Entry]]:
             continue
         first, _, rest = entry.source.partition(":")[2].partition("\n")
         first = first.strip()
-        plain = _COMMENT.split(first, maxsplit=1)[0].strip()
+        plain = _plain(entry.source)
         if (plain and plain[0] not in "[{\"'|>&*!") or not (plain or rest.strip()):
             fields[entry.key] = " ".join([plain, *rest.split()])
         elif (value := reader.read(entry.source)) is not None:
@@ -156,6 +163,14 @@ def _fields(entries: list[Entry]) -> tuple[dict[str, Value], list[Entry]]:
             if rest.strip() or first.count("[") != first.count("]"):
                 unread.append(entry)
     return fields, unread
+
+
+def _nesting(source: str) -> int:
+    return max(accumulate(1 if bracket in "[{" else -1 for bracket in re.findall(r"[\[\]{}]", source)))
+
+
+def _too_deep() -> Refusal:
+    return Refusal("too_large", f"its frontmatter is nested more than {MAX_DEPTH} deep")
 
 
 class _Reader:
@@ -169,6 +184,8 @@ class _Reader:
         """The value of a one-key mapping, or None if the source is not one."""
         import yaml
 
+        if source.count("[") + source.count("{") > MAX_DEPTH and _nesting(source) > MAX_DEPTH:
+            raise _too_deep()  # before YAML's scanner, which is quadratic in it
         events = yaml.parse(source, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         try:
             next(events), next(events)  # the starts of the stream and of the document
@@ -183,7 +200,7 @@ class _Reader:
 
         event, nodes_before = next(events), self._nodes
         if depth > MAX_DEPTH:
-            raise Refusal("too_large", f"its frontmatter is nested more than {MAX_DEPTH} deep")
+            raise _too_deep()
         value: Value
         if isinstance(event, yaml.AliasEvent):
             value, size = self._anchors[event.anchor or ""]

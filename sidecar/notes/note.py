@@ -6,7 +6,7 @@ from typing import Literal
 from sidecar import clock, files, text
 from sidecar.errors import Refusal
 from sidecar.notes import frontmatter, refs, secrets, sections
-from sidecar.notes.frontmatter import Header
+from sidecar.notes.frontmatter import Entry, Header
 from sidecar.record import Record
 
 MAX_BYTES = 4 * 1024 * 1024
@@ -78,7 +78,7 @@ def parse(path: str, data: bytes) -> Note:
         content = re.sub(r"\r+\n?", lambda ends: "\n" * (1 if "\n" in ends[0] else len(ends[0])), content)
     header = frontmatter.parse(content)
     body = content[header.end :].strip("\n").rstrip()
-    above = "".join(entry.source for entry in header.entries if entry.key not in _BOOKKEEPING).strip()
+    above = "".join(entry.source for entry in header.entries if not _is_bookkeeping(entry, header)).strip()
     prose = f"{above}\n\n{body}".strip("\n") if above else body
     written_expiry = header.text("expires")
     expires = _expiry(written_expiry) if written_expiry else None
@@ -96,6 +96,13 @@ def parse(path: str, data: bytes) -> Note:
     )
     tags = [tag.lstrip("#") for tag in _items(header, "tags")]
     return Note(path, files.digest(data), header, _title(header, body), tags, body, prose, facts, problem)
+
+
+def _is_bookkeeping(entry: Entry, header: Header) -> bool:
+    """`Status: the cluster is down until Monday` is prose, whatever its first word."""
+    value = header.fields.get(entry.key)
+    is_sentence = isinstance(value, str) and any(len(item.split()) > 3 for item in value.split(","))
+    return entry.key in _BOOKKEEPING and not is_sentence
 
 
 def _title(header: Header, body: str) -> str:

@@ -4,9 +4,11 @@ from typing import Literal
 
 from sidecar.record import Record
 
+Rule = Literal["words", "meaning", "runner_up", "identifier", "trigger", "path"]
+
 
 class Evidence(Record):
-    rule: Literal["words", "meaning", "identifier", "trigger", "path"]
+    rule: Rule
     """What the verdict rests on."""
     score: float
     threshold: float

@@ -2,13 +2,14 @@
 
 import os
 import threading
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from sidecar.caller import NOBODY, Caller
 from sidecar.clock import Clock
 from sidecar.config.load import Config
 from sidecar.index import model
+from sidecar.index.fulltext import Damaged
 from sidecar.index.index import Index
 from sidecar.index.snapshot import Snapshot
 from sidecar.index.weights import Weights
@@ -19,7 +20,9 @@ from sidecar.notes.note import Mark
 from sidecar.record import Record
 
 if TYPE_CHECKING:
-    from sidecar.index.embeddings import Embeddings
+    from sidecar.index.embeddings import Embeddings, Table
+
+T = TypeVar("T")
 
 _FEW_SECTIONS = 12
 """So many are embedded on the spot, which spares a note that was just written the wait for `sidecar index`."""
@@ -39,17 +42,32 @@ class Library:
         self.indexes = {bundle.name: Index(bundle, config.places.cache) for bundle in self.bundles}
         self._embeddings: Embeddings | None = None
         self._model_fault: str | None = None
-        self._loading_model = threading.Lock()
+        self._weights: Weights | None = None
+        self._loading_model, self._loading_weights = threading.Lock(), threading.Lock()
 
-    @cached_property
+    @property
     def weights(self) -> Weights:
-        return Weights.load(self.config.places.cache)
+        return self._weights or self.load_weights()
+
+    def load_weights(self) -> Weights:
+        with self._loading_weights:
+            self._weights = self._weights or Weights.load(self.config.places.cache)
+            return self._weights
 
     def snapshot(self, bundle: Bundle) -> Snapshot:
         return self.indexes[bundle.name].current()
 
     def snapshots(self, name: str | None = None) -> list[Snapshot]:
         return [self.snapshot(bundle) for bundle in self.bundles.selected(name)]
+
+    def mending(self, work: Callable[[], T]) -> T:
+        """Do `work`, once more on rebuilt indexes if it meets damage that their seals did not show."""
+        try:
+            return work()
+        except Damaged:
+            for index in self.indexes.values():
+                index.rebuild()
+            return work()
 
     def has_model(self) -> bool:
         semantic = self.config.settings.semantic
@@ -73,6 +91,12 @@ class Library:
                     self._model_fault = f"The model in {folder} cannot be loaded, so search is by words alone: {cause}"
             return self._embeddings
 
+    def vectors(self, snapshot: Snapshot) -> "Table | None":
+        """None until all but a few of the bundle's sections are embedded. Words serve meanwhile."""
+        embeddings = self.embeddings()
+        table = embeddings.table(snapshot) if embeddings else None
+        return table if table and len(table.missing) <= _FEW_SECTIONS else None
+
     def refresh(self, caller: Caller = NOBODY) -> None:
         for index in self.indexes.values():
             index.refresh(caller)
@@ -80,7 +104,7 @@ class Library:
     def embed(self, caller: Caller = NOBODY, *, only_few: bool = False) -> None:
         if embeddings := self.embeddings():
             for snapshot in self.snapshots():
-                if not only_few or len(embeddings.table(snapshot).missing) <= _FEW_SECTIONS:
+                if not only_few or self.vectors(snapshot):
                     embeddings.embed_missing(snapshot, caller)
 
     def unembedded(self) -> int | None:

@@ -1,6 +1,7 @@
 """The few words of a section that show why it was found."""
 
 import re
+from collections.abc import Iterable
 
 from sidecar.text import fold
 
@@ -8,7 +9,7 @@ LENGTH = 200
 _LEAD = 40
 
 
-def snippet(text: str, wanted: list[str]) -> str:
+def snippet(text: str, wanted: Iterable[str]) -> str:
     """A window on `text` at the first of the `wanted` terms that occurs in it."""
     text = " ".join(text.split())
     if len(text) <= LENGTH:

@@ -33,7 +33,7 @@ class Delivered(_DeliveredRequired, total=False):
 
 
 class _EvidenceRequired(TypedDict):
-    rule: Literal['identifier', 'meaning', 'path', 'trigger', 'words']
+    rule: Literal['identifier', 'meaning', 'path', 'runner_up', 'trigger', 'words']
     score: float
     threshold: float
     matched: list[str]

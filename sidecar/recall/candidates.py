@@ -1,0 +1,153 @@
+"""The notes that come near a prompt, each with the evidence on it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from sidecar.index.fulltext import Document
+from sidecar.index.snapshot import Snapshot
+from sidecar.index.terms import identifiers, terms
+from sidecar.index.weights import HEAVIEST
+from sidecar.recall import gate, prompt, ranking, triggers
+from sidecar.recall.evidence import Evidence, Rule
+from sidecar.recall.library import Library
+from sidecar.recall.ranking import Query, Ranked
+from sidecar.record import Record
+
+_MOST_EMBEDDED_TRIES = 8
+"""Embedding is most of a long prompt's cost, so only the whole and the sentences that words favour get it."""
+_RARE_IN_SECTIONS = 10
+_SHORT_PROMPT_MASS = 7
+"""In a prompt this light, any word unknown to the language counts as an identifier."""
+_MOST_IDENTIFIERS = 200
+_MOST_WITHHELD = 10
+
+
+class Candidate(Record):
+    snapshot: Snapshot
+    section: Document
+    evidence: Evidence
+    withheld: str | None
+
+
+def candidates(
+    library: Library, snapshots: list[Snapshot], text: str, files: Sequence[str], limit: int
+) -> list[Candidate]:
+    """Best first. Each bundle is judged alone, so that adding one never silences another."""
+    queries = [Query(library, each) for each in prompt.tries(prompt.trimmed(text))]
+    found = [
+        each
+        for snapshot in snapshots
+        if snapshot.reader.size
+        for each in _Hearing(library, snapshot, queries, limit).candidates(files)
+    ]
+    best: dict[tuple[str, str], Candidate] = {}
+    for each in sorted(found, key=lambda each: (not each.evidence.passes, -each.evidence.score)):
+        best.setdefault((each.snapshot.bundle.name, each.section.path), each)
+    passed = [each for each in best.values() if not each.withheld]
+    # The cut comes before a session's earlier deliveries are known, so asking again never digs up weaker notes.
+    cut = [Candidate(each.snapshot, each.section, each.evidence, "over_limit") for each in passed[limit:]]
+    withheld = [each for each in best.values() if each.withheld]
+    return passed[:limit] + cut[:_MOST_WITHHELD] + withheld[:_MOST_WITHHELD]
+
+
+class _Hearing:
+    """One prompt against one bundle."""
+
+    def __init__(self, library: Library, snapshot: Snapshot, queries: list[Query], limit: int) -> None:
+        self._library, self._snapshot, self._queries, self._limit = library, snapshot, queries, limit
+        self._whole, self._weights = queries[0], library.weights
+
+    def candidates(self, files: Sequence[str]) -> Iterator[Candidate]:
+        yield from self._declared(files)
+        yield from self._named()
+        worthy = [query for query in self._queries if self._is_worth_trying(query)]
+        if len(worthy) > _MOST_EMBEDDED_TRIES and self._library.vectors(self._snapshot):
+            worthy = sorted(worthy, key=self._promise, reverse=True)[:_MOST_EMBEDDED_TRIES]
+        for query in worthy:
+            ranked = ranking.by_meaning(self._snapshot, query, min(len(self._snapshot.facts), 20))
+            yield from self._judge(query, ranked or ranking.by_words(self._snapshot, query))
+
+    def _judge(self, query: Query, ranked: Iterable[Ranked]) -> Iterator[Candidate]:
+        """The gate judges the first note that could be delivered. Those close behind it share its fate."""
+        first: Ranked | None = None
+        followers = 0
+        for each in ranked:
+            is_barred = self._library.mark(self._snapshot, each.section.path) or self._is_light(each.section)
+            if first is None:
+                rule: Rule = "words" if each.cosine is None else "meaning"
+                candidate = self._candidate(query, each, rule, self._strength(query, each), 1)
+                yield candidate
+                if not is_barred:
+                    if not candidate.evidence.passes:
+                        return
+                    first = each
+                continue
+            if each.cosine is None:
+                nearness, needed = each.score / first.score, gate.NEAR_LEXICAL
+            else:
+                nearness, needed = 1 - (first.score - each.score), gate.NEAR_WITH_MODEL
+            yield self._candidate(query, each, "runner_up", nearness, needed)
+            followers += not is_barred
+            if nearness < needed or followers > self._limit:
+                return
+
+    def _declared(self, files: Sequence[str]) -> Iterator[Candidate]:
+        """Notes whose own trigger phrases or globs match. Their author has already judged them."""
+        declared, text = triggers.of(self._snapshot), self._whole.text
+        matches: tuple[tuple[Rule, dict[str, str]], ...] = (
+            ("trigger", declared.phrases_in(text, self._weights)),
+            ("path", declared.globs_over(text, files, self._library.config.root)),
+        )
+        for rule, by_path in matches:
+            for path, matched in sorted(by_path.items())[:100]:
+                if section := self._snapshot.reader.best_section(path, self._whole.boosts):
+                    evidence = Evidence(rule, max(self._strength(self._whole, Ranked(0, section)), 1), 1, (matched,))
+                    yield Candidate(self._snapshot, section, evidence, self._library.barrier(self._snapshot, path))
+
+    def _named(self) -> Iterator[Candidate]:
+        """Notes that hold a rare identifier of the prompt, however little else they share with it."""
+        whole, reader = self._whole, self._snapshot.reader
+        names = whole.weights.keys() if whole.mass <= _SHORT_PROMPT_MASS else identifiers(whole.text)
+        heavy = islice(sorted(name for name in names if self._weights[name] == HEAVIEST), _MOST_IDENTIFIERS)
+        rare = {name: 1.0 for name in heavy if 0 < reader.frequency(name) <= _RARE_IN_SECTIONS}
+        for _, address in reader.search(rare, self._limit + _RARE_IN_SECTIONS) if rare else ():
+            section = reader.document(address)
+            held = tuple(sorted(rare.keys() & f"{section.terms} {section.label_terms}".split()))
+            evidence = Evidence("identifier", max(self._strength(whole, Ranked(0, section)), 1), 1, held)
+            yield Candidate(self._snapshot, section, evidence, self._reason(section, evidence))
+
+    def _is_worth_trying(self, query: Query) -> bool:
+        """To the model and to words alike OPS-205 is much like OPS-204, so an unknown number counts for nothing."""
+        numbered = [name for name in identifiers(query.text) if re.search(r"\d", name)] if query.mass < 20 else []
+        unknown = {part for name in numbered if not self._snapshot.reader.frequency(name) for part in terms(name)}
+        return query.mass - sum(query.weights.get(part, 0) for part in unknown) >= gate.LEAST_PHRASE_MASS
+
+    def _promise(self, query: Query) -> float:
+        if query is self._whole:
+            return float("inf")
+        first = next(ranking.by_words(self._snapshot, query), None)
+        return self._strength(query, first) if first else 0
+
+    def _strength(self, query: Query, ranked: Ranked) -> float:
+        note, tries, size = ranked.section.terms.split(), len(self._queries), self._snapshot.reader.size
+        return round(gate.strength(query.terms, note, ranked.cosine, tries, size, self._weights), 4)
+
+    def _candidate(self, query: Query, ranked: Ranked, rule: Rule, score: float, threshold: float) -> Candidate:
+        shared = sorted(
+            query.weights.keys() & ranked.section.terms.split(), key=lambda term: (-query.weights[term], term)
+        )
+        sentence = None if query is self._whole else query.text[:200]
+        cosine = ranked.cosine and round(ranked.cosine, 4)
+        evidence = Evidence(rule, round(score, 4), threshold, tuple(shared[:12]), sentence, cosine)
+        return Candidate(self._snapshot, ranked.section, evidence, self._reason(ranked.section, evidence))
+
+    def _reason(self, section: Document, evidence: Evidence) -> str | None:
+        if barrier := self._library.barrier(self._snapshot, section.path):
+            return barrier
+        if not evidence.passes:
+            return "below_threshold"
+        return "too_generic" if self._is_light(section) else None
+
+    def _is_light(self, section: Document) -> bool:
+        return gate.mass(section.terms.split(), self._weights) < gate.LEAST_NOTE_MASS
