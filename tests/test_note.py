@@ -29,6 +29,7 @@ def parse(content, path="a.md"):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("---\n", "---  \n"),
         "\n\n" + CLEAN,
+        CLEAN.replace("gecko.", "gecko.\0"),
         CLEAN.replace("title", "Title").replace("status: superseded", "STATUS: Superseded  # for now"),
         CLEAN.replace("[ops, cache]", "\n- ops\n# and\n-  'cache'"),
         CLEAN.replace("[ops, cache]", "ops, cache"),

@@ -43,10 +43,11 @@ def checked(raw: object, source: str, base: Path, home: Path, warnings: list[str
             raise BadSettings(f"{source}: {name!r} cannot name a bundle. Use letters, digits, _ . and -")
     paths = [(bundle, "path") for bundle in layer.get("bundles", {}).values()]
     for table, key in [*paths, (layer.get("semantic", {}), "model")]:
-        if "\0" in table.get(key, ""):
-            raise BadSettings(f"{source}: {table[key]!r} is not a path")
         if table.get(key):
-            table[key] = real_path(table[key], base, home)
+            try:
+                table[key] = real_path(table[key], base, home)
+            except ValueError as error:  # a NUL, or a letter that the locale's file names cannot hold
+                raise BadSettings(f"{source}: {table[key]!r} cannot be a path here: {error}") from None
     return layer
 
 

@@ -73,7 +73,9 @@ def parse(path: str, data: bytes) -> Note:
     check_size(len(data))
     content = text.decode(data).rstrip("\0\x1a")
     if "\0" in content:
-        raise Refusal("refused", "it is not a text file")
+        if 50 * len(re.findall("[\0-\x08\x0e-\x1a]", content[:8_000])) > max(len(content[:8_000]), 100):
+            raise Refusal("refused", "it is not a text file")
+        content = content.replace("\0", "")
     if "\r" in content:
         content = re.sub(r"\r+\n?", lambda ends: "\n" * (1 if "\n" in ends[0] else len(ends[0])), content)
     header = frontmatter.parse(content)
