@@ -109,4 +109,4 @@ def _explanation(result: context.Explanation) -> None:
             if evidence.sentence:
                 say(f"{'':18}in: {evidence.sentence}", dim=True)
     if not result.candidates:
-        say("No note comes near this prompt.")
+        say("No note comes near this prompt, or the prompt is too generic to need one.")

@@ -24,7 +24,7 @@ _BAR_LEXICAL = 0.0135
 
 NEAR_WITH_MODEL = 0.85
 NEAR_LEXICAL = 0.6
-"""How near a runner-up must rank to a note that passed. This drops a third of them, for about a point of hits."""
+"""How near a runner-up must rank to a note that passed. Leaving out the others costs about a point of hits."""
 
 
 def mass(terms: list[str], weights: Weights) -> float:

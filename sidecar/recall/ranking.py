@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from sidecar.index.embeddings import Table, Vectors
 
 _BM25_SHARE = 0.2
-"""Beside a cosine of share 1. This beat reciprocal rank fusion on every set in docs/figures.md."""
+"""Beside a cosine of share 1. Fitted with the gate."""
 _BM25_DEPTH = 100
 _NOMINEES = 20
 _LEAST_COSINE = 0.15
-"""Below it, and with no word in common, a note is noise: unrelated texts lie around 0.05."""
+"""Below it, and with no word in common, a note is noise."""
 _MOST_TERMS = 96
 
 
