@@ -10,12 +10,13 @@ Clock = Callable[[], float]
 """Gives seconds since the epoch."""
 
 DAY = 86_400
+_LAST = 253_402_300_799  # the end of the year 9999
 _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": DAY, "w": 7 * DAY}
 
 
 def timestamp(seconds: float) -> str:
     """RFC 3339 in UTC. The width is fixed, so timestamps sort as text."""
-    moment = datetime.fromtimestamp(max(seconds, 0), UTC)
+    moment = datetime.fromtimestamp(min(max(seconds, 0), _LAST), UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
@@ -32,3 +33,13 @@ def parse_duration(text: str) -> float:
     if match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
         return float(match[1]) * _UNITS[match[2]]
     raise InvalidParams(f"{text!r} is not a duration. Write a number and one of s, m, h, d, w, such as 30d.")
+
+
+def parse_since(text: str, now: float) -> float:
+    """A time, or a duration that reaches back from now."""
+    if (moment := parse_time(text)) is not None:
+        return moment
+    try:
+        return now - parse_duration(text)
+    except InvalidParams:
+        raise InvalidParams(f"{text!r} is neither a time such as 2030-12-31 nor a duration such as 7d.") from None

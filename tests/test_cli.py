@@ -1,11 +1,13 @@
 import json
 import re
+import shlex
 from pathlib import Path
 
 import jsonschema
 import pytest
 
 from sidecar.api.table import METHODS
+from sidecar.cli.main import root
 from tests.home import refs, snapshot, write
 
 ROOT = Path(__file__).parent.parent
@@ -56,12 +58,10 @@ def test_explain_shows_a_verdict_for_each_candidate(home):
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 def test_every_method_has_a_command_whose_examples_parse(method):
-    import shlex
-
-    from sidecar.cli import methods
-
     words = [word for word in method.command.split() if word.islower()]
-    command = methods.command(method, words[-1])
+    command = root()
+    for word in words:
+        command = command.get_command(None, word)
     assert command.help
     for example in method.examples:
         given = shlex.split(re.split(r" [<>|] ", example)[0])

@@ -90,7 +90,9 @@ def test_an_unknown_key_is_a_warning_that_suggests_the_nearest(home):
     assert "unknown key `bundles.main.writeable`. Did you mean `writable`?" in status["warnings"][0]
 
 
-@pytest.mark.parametrize(("extra", "cause"), [("[hooks", "line 2"), ("semantic = 3", "`semantic`"), ('semantic.model = "\\u0000"', "path")])
+@pytest.mark.parametrize(
+    ("extra", "cause"), [("[hooks", "line 2"), ("semantic = 3", "`semantic`"), ('semantic.model = "\\u0000"', "path")]
+)
 def test_broken_settings_are_named_and_deliver_nothing(home, clone, extra, cause):
     home.run("trust", "--yes")
     home.configure(extra)

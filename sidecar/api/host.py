@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sidecar.api.method import Method
+from sidecar.api.queue_watch import QueueWatch
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.config import load
@@ -79,7 +80,12 @@ class Host:
             if all(index.scanned for index in library.indexes.values()):
                 library.embed(caller)
 
-        retired = self._retired
+        def announce() -> None:
+            if change := queue_watch.poll():
+                self._listener.notify("proposal/didChange", change)
+
+        retired, queue_watch = self._retired, QueueWatch(service)
+        self._every_pulse("queue watch", announce, retired)
         self._watcher = self._every_pulse("watcher", watch, retired)
         self._every_pulse("embedder", embed, retired)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import Meta
 
 from sidecar.caller import Caller
+from sidecar.errors import InvalidParams
 from sidecar.record import Record
 
 if TYPE_CHECKING:
@@ -22,7 +23,16 @@ def doc(description: str, **limits: Any) -> Meta:
 OnlyBundle = Annotated[str | None, doc("Only this bundle.")]
 WriteTarget = Annotated[str | None, doc("The bundle to write to, instead of the default write target.")]
 Cursor = Annotated[str | None, doc("Go on from where an earlier result's `cursor` left off.")]
+Remark = Annotated[str, Meta(max_length=10_000)]
+DryRun = Annotated[bool, doc("Show what would happen, and change nothing.")]
 PageSize = Annotated[int, doc("The most to return.", ge=1, le=1_000_000)]
+
+
+def position(cursor: str | None) -> int:
+    """Where a cursor over numbered rows stands."""
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 18):
+        raise InvalidParams(f"{cursor[:40]!r} is not a cursor from this method.")
+    return int(cursor or 0)
 
 
 class NoParams(Record):

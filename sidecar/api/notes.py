@@ -213,6 +213,5 @@ def remember(service: Service, params: RememberParams, caller: Caller) -> Rememb
     if not params.text.strip():
         raise InvalidParams("There is nothing to remember: the text is empty.")
     written = memories.compose(params.text, tags=params.tags, sources=params.sources)
-    index, allowed = service.library.indexes[bundle.name], service.settings.secrets.allow
-    proposal = direct.remember(service.scribe, index, written, params.name, allowed, service.timestamp())
+    proposal = direct.remember(service.queue, service.library.indexes[bundle.name], written, params.name)
     return Remembered(bundle.ref(proposal.path), str(bundle.root / proposal.path), proposal.id)

@@ -12,6 +12,7 @@ from sidecar.hooks.pipeline import Pipeline
 from sidecar.notes.bundle import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record
+from sidecar.review.queue import Queue
 from sidecar.review.scribe import Scribe
 from sidecar.state.database import Database
 
@@ -20,19 +21,23 @@ class Service:
     def __init__(self, config: Config, now: clock.Clock = time.time) -> None:
         self.config, self.settings, self.now = config, config.settings, now
         self.database = Database(config.places.data / "state.db")
-        self.library = Library(config, now)
+        self.library = Library(config, self.database, now)
         self.bundles = self.library.bundles
-        self.scribe = Scribe(self.database, self._written)
+        self.queue = Queue(self.settings, self.bundles, self.database, Scribe(self.database, self._written), now)
         self.pipeline = Pipeline(config, self.library, self.database)
 
     def call(self, method: Method, params: Record, caller: Caller = NOBODY) -> Record:
-        if self.config.error and not method.fails_open:
-            raise Refusal("refused", self.config.error, "Mend the settings and try again.")
+        if not method.fails_open:
+            self.check_settings()
         try:
             return self.library.mending(lambda: method.handler(self, params, caller))
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise Refusal("refused", f"{where}{error.strerror or error}.") from None
+
+    def check_settings(self) -> None:
+        if self.config.error:
+            raise Refusal("refused", self.config.error, "Mend the settings and try again.")
 
     def prepare(self, caller: Caller) -> None:
         """What a server does in the background, for a process that will rank notes just once."""

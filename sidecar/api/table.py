@@ -1,6 +1,6 @@
 """Every method. The server, the command line, the JSON Schema and the reference all come from here."""
 
-from sidecar.api import context, notes
+from sidecar.api import context, history, notes, proposals
 from sidecar.api.method import Method
 from sidecar.record import Record
 
@@ -35,8 +35,51 @@ _ROWS = (
         ("explain 'what about OPS-204?'",),
         fails_open=True,
     ),
+    Method(
+        "proposal/create",
+        proposals.create,
+        "proposal create KIND REF",
+        (
+            "proposal create update memories/vpn --content-file vpn.md --reason 'The port moved'",
+            "proposal create retire memories/old-vpn --successor-ref memories/vpn",
+        ),
+    ),
+    Method("proposal/list", proposals.list_proposals, "proposal list", ("proposal list --status rejected",)),
+    Method("proposal/show", proposals.show, "proposal show ID", ("proposal show 3fa2",)),
+    Method("proposal/diff", proposals.show_diff, "proposal diff ID", ("proposal diff 3fa2 --unified | git apply",)),
+    Method(
+        "proposal/accept",
+        proposals.accept,
+        "proposal accept ID",
+        ("proposal accept 3fa2", "proposal accept --generator consolidate --yes"),
+    ),
+    Method(
+        "proposal/reject",
+        proposals.reject,
+        "proposal reject ID",
+        ("proposal reject 3fa2 --reason 'Still true'", "proposal reject --older-than 30d --reason 'Too old'"),
+    ),
+    Method("proposal/revert", proposals.revert, "proposal revert ID", ("proposal revert memories/vpn",)),
+    Method(
+        "proposal/reopen", proposals.reopen, "proposal reopen IDS", ("proposal reopen memories/vpn --reason Misread",)
+    ),
+    Method("proposal/decideMany", proposals.decide_many, "proposal decide-many OUTCOME", slow=True),
+    Method("proposal/drain", proposals.drain, "proposal drain", ("proposal drain --dry-run",), slow=True),
+    Method(
+        "feedback/record",
+        history.record_feedback,
+        "feedback REF SIGNAL",
+        ("feedback memories/vpn positive", "feedback memories/vpn negative --reason 'The port is 7412 now'"),
+    ),
+    Method("log/list", history.list_events, "log", ("log --since 7d --type proposal_accepted",)),
+    Method(
+        "bundle/reconnect",
+        history.reconnect,
+        "bundle reconnect OLD_PATH",
+        ("bundle reconnect ~/old/notes --bundle team",),
+    ),
 )
 
 METHODS = {method.name: method for method in _ROWS}
 
-NOTIFICATIONS: dict[str, type[Record]] = {}
+NOTIFICATIONS: dict[str, type[Record]] = {"proposal/didChange": proposals.QueueChanged}

@@ -28,13 +28,31 @@ def open_service(bundle: str | None = None) -> tuple[Service, str | None]:
     return Service(config), bundle
 
 
+def usable_service(bundle: str | None = None) -> tuple[Service, str | None]:
+    service, bundle = open_service(bundle)
+    service.check_settings()
+    return service, bundle
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Go on only with the person's consent."""
+    if yes:
+        return
+    try:
+        if click.confirm(terminal.styled(question), err=True):
+            return
+    except click.Abort:
+        click.echo(err=True)
+    raise Refusal("refused", "Not confirmed, so nothing was changed.", "In a script, pass --yes.")
+
+
 @contextmanager
 def refusals_exit(output: str = "text") -> Iterator[None]:
     """Status 1 for a refusal and 2 for a usage error."""
     try:
         yield
     except InvalidParams as error:
-        raise click.UsageError(terminal.visible(str(error))) from None
+        raise click.UsageError(terminal.styled(str(error))) from None
     except Refusal as refusal:
         if output == "json":
             terminal.say_json({"error": {"message": refusal.message, **refusal.data}})

@@ -18,12 +18,19 @@ _BY_HAND = {
     "trust": "setup.trust",
     "model pull": "setup.pull",
     "secret allow": "setup.allow",
+    "review": "review.review",
+    "proposal accept": "deciding.accept",
+    "proposal reject": "deciding.reject",
+    "proposal decide-many": "deciding.decide_many",
+    "proposal diff": "deciding.diff",
     "serve": "tools.serve",
     "schema": "tools.schema",
     "completion": "tools.completion",
 }
 _BY_TABLE = {" ".join(filter(str.islower, method.command.split())): method for method in METHODS.values()}
 _GROUPS = {
+    "bundle": "Look after a bundle's history.",
+    "proposal": "Make, read and decide proposals.",
     "model": "Manage the embedding model.",
     "secret": "Manage false matches of the credential check.",
 }
@@ -49,11 +56,8 @@ class _Commands(click.Group):
         return _Commands(f"{words} ", name=cmd_name, help=_GROUPS[words]) if words in _GROUPS else None
 
 
-def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    root = _Commands(
+def root() -> click.Group:
+    commands = _Commands(
         "",
         help="Keeps Markdown notes for coding agents, and gives a prompt the right ones or none.",
         epilog=examples("init", "remember 'Staging deploys need the VPN'", "inject 'how do I deploy to staging?'"),
@@ -62,5 +66,11 @@ def main() -> None:
             "color": False if os.environ.get("NO_COLOR") else None,
         },
     )
-    click.version_option(__version__, message="%(prog)s %(version)s")(root)
-    root.main(prog_name="sidecar")
+    return click.version_option(__version__, message="%(prog)s %(version)s")(commands)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    root().main(prog_name="sidecar")

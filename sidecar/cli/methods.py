@@ -5,10 +5,12 @@ from typing import Any
 import click
 
 from sidecar.api.method import Method
+from sidecar.api.service import Service
 from sidecar.api.table import METHODS
 from sidecar.cli import terminal, views
 from sidecar.cli.invocation import FORMAT, examples, open_service, refusals_exit
 from sidecar.cli.parameters import parameters, params_from
+from sidecar.record import Record
 
 _RANKED = ("knowledge/search", "context/inject", "context/explain")
 
@@ -30,10 +32,15 @@ def run(method: Method, given: dict[str, Any], output: str) -> None:
         params, person = params_from(method, given | {"bundle": bundle}), terminal.Person()
         if method.name in _RANKED:
             service.prepare(person)
-        result = service.call(method, params, person)
-        if output == "json":
-            terminal.say_json(result)
-        else:
-            views.show(result)
-        for warning in getattr(result, "warnings", service.warnings()):
-            terminal.warn(warning)
+        report(service, service.call(method, params, person), output, getattr(params, "dry_run", False))
+
+
+def report(service: Service, result: Record, output: str, dry_run: bool) -> None:
+    if output == "json":
+        terminal.say_json(result)
+    else:
+        views.show(result)
+        if dry_run:
+            views.aside("This was a dry run, and nothing was changed.")
+    for warning in getattr(result, "warnings", service.warnings()):
+        terminal.warn(warning)

@@ -31,11 +31,18 @@ def parameters(method: Method) -> list[click.Parameter]:
     fields = {field.name: field for field in shape.fields}
     positional = [word.lower() for word in method.command.split() if word.isupper()]
     arguments = [_argument(fields.pop(name)) for name in positional]
-    return [*arguments, *map(_option, fields.values())]
+    options = list(map(_option, fields.values()))
+    if "content" in fields:
+        options.append(
+            click.Option(["--content-file"], help="Read the content from this file, or - for standard input.")
+        )
+    return [*arguments, *options]
 
 
 def params_from(method: Method, given: dict[str, Any]) -> Any:
     values = {}
+    if file := given.get("content_file"):
+        given = given | {"content": read_text(file)}
     for field in msgspec.structs.fields(method.params):
         value = given.get(field.name)
         if field.name in _PROSE and isinstance(value, tuple):
@@ -68,7 +75,8 @@ def _argument(field: inspect.Field) -> click.Argument:
         return click.Argument([field.name], nargs=-1, metavar=field.name.upper())
     if isinstance(kind, inspect.CollectionType):
         return click.Argument([field.name], nargs=-1, required=field.required)
-    return click.Argument([field.name], type=_click_type(kind), required=field.required, metavar=field.name.upper())
+    metavar = "|".join(map(str, kind.values)) if isinstance(kind, inspect.LiteralType) else field.name.upper()
+    return click.Argument([field.name], type=_click_type(kind), required=field.required, metavar=metavar)
 
 
 def _option(field: inspect.Field) -> click.Option:

@@ -9,7 +9,7 @@ import click
 from sidecar import files, text
 from sidecar.api.table import METHODS
 from sidecar.cli import methods, terminal
-from sidecar.cli.invocation import examples, open_service, refusals_exit
+from sidecar.cli.invocation import confirm, examples, refusals_exit, usable_service
 from sidecar.cli.terminal import say
 from sidecar.config import edit, git, workspace
 from sidecar.config.load import Config
@@ -24,21 +24,9 @@ _DOCS_FOLDERS = ("docs", "doc", "documentation", "wiki", "adr", "runbooks")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Answer yes to every question.")
 
 
-def confirm(question: str, yes: bool) -> None:
-    """Go on only with the person's consent."""
-    if yes:
-        return
-    try:
-        if click.confirm(terminal.visible(question), err=True):
-            return
-    except click.Abort:
-        click.echo(err=True)
-    raise Refusal("refused", "Not confirmed, so nothing was changed.", "In a script, pass --yes.")
-
-
 def offer(question: str, yes: bool) -> bool:
     """A question whose default is yes, which is also what a script gets."""
-    return yes or not terminal.is_interactive() or click.confirm(terminal.visible(question), default=True)
+    return yes or not terminal.is_interactive() or click.confirm(terminal.styled(question), default=True)
 
 
 @click.command(epilog=examples("init", "init --yes --no-model"))
@@ -51,7 +39,7 @@ def init(yes: bool, no_model: bool) -> None:
     Folders of docs that are already there are offered as read-only bundles.
     """
     with refusals_exit():
-        config = _usable_config()
+        config = usable_service()[0].config
         if config.workspace:
             say(f"{config.workspace.file} is already there.")
             _trust(config, config.workspace, yes)
@@ -78,7 +66,7 @@ def init(yes: bool, no_model: bool) -> None:
 def trust(yes: bool, revoke: bool) -> None:
     """Trust this workspace's sidecar.toml, as it stands now."""
     with refusals_exit():
-        config = _usable_config()
+        config = usable_service()[0].config
         if not config.workspace:
             raise Refusal("not_found", "There is no sidecar.toml here.", "Make one with: sidecar init")
         if revoke:
@@ -102,16 +90,9 @@ def allow(fingerprint: str) -> None:
     if len(fingerprint) != 12 or fingerprint.strip("0123456789abcdef"):
         raise click.UsageError("A fingerprint is 12 hexadecimal digits, not the text itself.")
     with refusals_exit():
-        config = _usable_config()
+        config = usable_service()[0].config
         edit.add_to_list(config.places.config, ["secrets", "allow"], fingerprint)
         say(f"Allowed {fingerprint} in {config.places.config}")
-
-
-def _usable_config() -> Config:
-    config = open_service()[0].config
-    if config.error:
-        raise Refusal("refused", config.error, "Mend the settings and try again.")
-    return config
 
 
 def _trust(config: Config, found: Workspace, yes: bool) -> None:

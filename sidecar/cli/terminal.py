@@ -2,32 +2,15 @@
 
 import re
 import sys
-import unicodedata
 from typing import Any
 
 import click
 import msgspec
 
 from sidecar.caller import Caller
+from sidecar.text import visible
 
-_NOT_PLAIN = re.compile(r"[^\n\t -~]")
-_BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 _BAR_WIDTH = 24
-
-
-def visible(text: str) -> str:
-    """`text` with control and invisible characters spelled out, as in `<U+202E>`."""
-
-    def spell(match: re.Match[str]) -> str:
-        character, before = match[0], match.string[match.start() - 1 : match.start()]
-        is_selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
-        if character in "\u200c\u200d\ufe0f" and before > "\xff" and before not in (character, "\u200c", "\u200d"):
-            return character  # it shapes an emoji or a word
-        category = unicodedata.category(character)
-        hidden = is_selector or character in _BLANK_LETTERS or category in ("Cc", "Cf", "Cs", "Zl", "Zp")
-        return f"<U+{ord(character):04X}>" if hidden else character
-
-    return _NOT_PLAIN.sub(spell, text)
 
 
 def styled(text: str, **style: Any) -> str:

@@ -13,6 +13,7 @@ from sidecar.config.layers import BadSettings, Layer
 from sidecar.config.places import Places
 from sidecar.config.settings import BundleSettings, Settings
 from sidecar.config.workspace import Workspace
+from sidecar.errors import InvalidParams
 from sidecar.record import Record
 
 _TRUSTED_WORKSPACE_KEYS = ("defaultBundle", "defaultWriteTarget", "secrets")
@@ -36,6 +37,13 @@ class Config(Record):
     def root(self) -> Path:
         """The folder that the paths of source files start from."""
         return self.workspace.root if self.workspace else git.checkout_of(self.start) or self.start
+
+    def path(self, written: str) -> Path:
+        """A path as a caller wrote it."""
+        try:
+            return Path(layers.real_path(written, self.start, self.places.home))
+        except ValueError as error:
+            raise InvalidParams(f"{written!r} is not a path: {error}") from None
 
     def with_folder(self, folder: Path) -> tuple["Config", str]:
         """This configuration with `folder` as a bundle, and that bundle's name."""
@@ -67,7 +75,7 @@ def load(start: Path, environ: Mapping[str, str], options: object = None) -> Con
     untrusted = frozenset(() if trusted else local.get("bundles", {}).keys() - vouched)
     config = Config(start, places, environ, settings, found, trusted, untrusted, tuple(warnings))
     if folder := environ.get("SIDECAR_BUNDLE_DIR"):
-        config, name = config.with_folder(Path(layers.real_path(folder, start, places.home)))
+        config, name = config.with_folder(config.path(folder))
         target = config.settings.default_write_target or name
         config = replace(config, settings=replace(config.settings, default_write_target=target))
     return config

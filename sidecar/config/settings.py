@@ -30,6 +30,24 @@ class Secrets(Record):
     allow: tuple[str, ...] = ()
 
 
+class Proposals(Record):
+    expire_after_days: Annotated[float, Meta(gt=0)] = 90
+
+
+class DrainRule(Record, forbid_unknown_fields=True):
+    """A misspelt condition must not widen the rule, so here an unknown key is an error."""
+
+    generator: str | None = None
+    kind: Literal["create", "update"] | None = None
+    quality: Literal["passed"] | None = None
+    max_changed_lines: Positive | None = None
+
+
+class Drain(Record):
+    accept: tuple[DrainRule, ...] = ()
+    max_accepts: Positive = 25
+
+
 class Settings(Record):
     default_bundle: str | None = None
     default_write_target: str | None = None
@@ -37,3 +55,5 @@ class Settings(Record):
     semantic: Semantic = Semantic()
     hooks: Hooks = Hooks()
     secrets: Secrets = Secrets()
+    proposals: Proposals = Proposals()
+    drain: Drain = Drain()

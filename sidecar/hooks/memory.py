@@ -2,32 +2,34 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from sidecar import files
 from sidecar.hooks.hook import Answer, Context, Event, Hook, Offer
 from sidecar.index.fulltext import Document
 from sidecar.index.snapshot import Snapshot
 from sidecar.notes.bundle import Bundle
 from sidecar.recall.candidates import candidates
-from sidecar.recall.evidence import Evidence
 
 
 def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
     found = candidates(library, library.snapshots(event.bundle), event.prompt, event.files, event.limit)
-    offers = [_offer(each.snapshot, each.section, each.withheld, each.evidence) for each in found]
+    offers = [
+        replace(_offer(each.snapshot, each.section, each.withheld), score=round(each.score, 4), evidence=each.evidence)
+        for each in found
+    ]
     return Answer(tuple(offers), tuple(library.warnings()))
 
 
-def _offer(snapshot: Snapshot, section: Document, withheld: str | None, evidence: Evidence | None = None) -> Offer:
+def _offer(snapshot: Snapshot, section: Document, withheld: str | None) -> Offer:
     bundle, entry = snapshot.bundle, snapshot.notes[section.path]
     is_part = len(entry.sections) > 1
     return Offer(
         ref=bundle.ref(section.path),
         hash=entry.hash,
         text=section.titled_text,
-        score=evidence.score if evidence else 1.0,
         section=section.heading or f"part {section.number + 1}" if is_part else None,
-        evidence=evidence,
         withheld=withheld,
         is_current=partial(_is_on_disk, bundle, section.path, entry.hash),
         part=section.number,

@@ -91,15 +91,17 @@ class Bundle:
 
     def find(self, name: str) -> str | None:
         """The path of the note with this name. Letter case and Unicode form matter only to break a tie."""
-        spellings = [name] if refs.is_markdown(name) else []
-        spellings += [f"{name}.md", f"{name}/SKILL.md", f"{name}.markdown"]
-        for path in self._matches(spellings):
+        for path in self._matches(refs.spellings(name)):
             real = Path(os.path.realpath(self.root / path))
             if not real.is_relative_to(self.root):
                 raise Refusal("invalid_ref", f"{self.name}//{name} is a link that leads out of its bundle.")
             if self.admits(path := real.relative_to(self.root).as_posix()):
                 return path
         return None
+
+    def paths_for(self, name: str) -> set[str]:
+        """Where the note of this name is, was or will be."""
+        return {*refs.spellings(name), *filter(None, [self.find(name)])}
 
     def read(self, path: str) -> bytes | None:
         """A file's bytes, or None if no regular file is there. Nothing is read through a symlink."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from sidecar.config.layers import suggestion
@@ -53,6 +54,12 @@ class Bundles:
     def __iter__(self) -> Iterator[Bundle]:
         return iter(self._by_name.values())
 
+    @cached_property
+    def by_key(self) -> dict[str, Bundle]:
+        """Where two names share a history, as two worktrees do, the default or else the first one stands for it."""
+        by_rank = sorted(self, key=lambda bundle: bundle.name != self.write_target_name)
+        return {bundle.key: bundle for bundle in reversed(by_rank)}
+
     def named(self, name: str) -> Bundle:
         if bundle := self._by_name.get(name):
             return bundle
@@ -61,6 +68,12 @@ class Bundles:
 
     def selected(self, name: str | None) -> list[Bundle]:
         return list(self) if name is None else [self.named(name)]
+
+    def in_ref(self, ref: refs.Ref | None, name: str | None) -> list[Bundle]:
+        """The bundles that a ref and a call's `bundle` both allow."""
+        if ref and ref.bundle and name not in (None, ref.bundle):
+            raise Refusal("wrong_bundle", f"{ref.bundle}//{ref.name} is not in the bundle {name}.")
+        return self.selected(ref.bundle if ref and ref.bundle else name)
 
     def write_target(self, name: str | None, *targets: refs.Ref) -> Bundle:
         """The bundle that a write goes to. A bad choice is an error, never a step to the next choice."""
@@ -79,10 +92,8 @@ class Bundles:
     def locate(self, ref: str, bundle: str | None = None) -> Located:
         """The note that a ref means to a reader: in the default bundle, or else in just one of the others."""
         parsed = refs.parse(ref)
-        if bundle and parsed.bundle not in (None, bundle):
-            raise Refusal("wrong_bundle", f"{ref} is not in the bundle {bundle}.")
-        if name := parsed.bundle or bundle:
-            return self.locate_in(self.named(name), parsed)
+        if parsed.bundle or bundle:
+            return self.locate_in(self.in_ref(parsed, bundle)[0], parsed)
         default = self._by_name.get(self.default_name or "")
         if default and (found := _find(default, parsed.name)):
             return found

@@ -62,6 +62,11 @@ def path_for(name: str) -> str:
     return f"{name}/SKILL.md" if re.fullmatch(r"skills/[^/]+", name) else f"{name}.md"
 
 
+def spellings(name: str) -> list[str]:
+    """The paths that a note of this name may have, likeliest first."""
+    return [name] * is_markdown(name) + [f"{name}.md", f"{name}/SKILL.md", f"{name}.markdown"]
+
+
 def type_of(path: str) -> str:
     folder, slash, _ = path.lower().partition("/")
     if slash and folder in TYPES:

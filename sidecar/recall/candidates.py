@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from msgspec.structs import replace
+
 from sidecar.index.fulltext import Document
 from sidecar.index.snapshot import Snapshot
 from sidecar.index.terms import identifiers, terms
 from sidecar.index.weights import HEAVIEST
-from sidecar.recall import gate, prompt, ranking, triggers
+from sidecar.recall import gate, prompt, ranking, ratings, triggers
 from sidecar.recall.evidence import Evidence, Rule
 from sidecar.recall.library import Library
 from sidecar.recall.ranking import Query, Ranked
@@ -28,6 +30,8 @@ class Candidate(Record):
     section: Document
     evidence: Evidence
     withheld: str | None
+    score: float
+    """The evidence as feedback sways it. It orders the candidates, and lets none through."""
 
 
 def candidates(
@@ -42,11 +46,11 @@ def candidates(
         for each in _Hearing(library, snapshot, queries, limit).candidates(files)
     ]
     best: dict[tuple[str, str], Candidate] = {}
-    for each in sorted(found, key=lambda each: (not each.evidence.passes, -each.evidence.score)):
+    for each in sorted(found, key=lambda each: (not each.evidence.passes, -each.score)):
         best.setdefault((each.snapshot.bundle.name, each.section.path), each)
     passed = [each for each in best.values() if not each.withheld]
     # The cut comes before a session's earlier deliveries are known, so asking again never digs up weaker notes.
-    cut = [Candidate(each.snapshot, each.section, each.evidence, "over_limit") for each in passed[limit:]]
+    cut = [replace(each, withheld="over_limit") for each in passed[limit:]]
     withheld = [each for each in best.values() if each.withheld]
     return passed[:limit] + cut[:_MOST_WITHHELD] + withheld[:_MOST_WITHHELD]
 
@@ -57,6 +61,7 @@ class _Hearing:
     def __init__(self, library: Library, snapshot: Snapshot, queries: list[Query], limit: int) -> None:
         self._library, self._snapshot, self._queries, self._limit = library, snapshot, queries, limit
         self._whole, self._weights = queries[0], library.weights
+        self._factors = library.ratings.factors(snapshot)
 
     def candidates(self, files: Sequence[str]) -> Iterator[Candidate]:
         yield from self._declared(files)
@@ -66,7 +71,7 @@ class _Hearing:
             worthy = sorted(worthy, key=self._promise, reverse=True)[:_MOST_EMBEDDED_TRIES]
         for query in worthy:
             ranked = ranking.by_meaning(self._snapshot, query, min(len(self._snapshot.facts), 20))
-            yield from self._judge(query, ranked or ranking.by_words(self._snapshot, query))
+            yield from self._reseated(list(self._judge(query, ranked or ranking.by_words(self._snapshot, query))))
 
     def _judge(self, query: Query, ranked: Iterable[Ranked]) -> Iterator[Candidate]:
         """The gate judges the first note that could be delivered. Those close behind it share its fate."""
@@ -89,8 +94,20 @@ class _Hearing:
                 nearness, needed = 1 - (first.score - each.score), gate.NEAR_WITH_MODEL
             yield self._candidate(query, each, "runner_up", nearness, needed)
             followers += not is_barred
-            if nearness < needed or followers > self._limit:
+            if nearness < needed or followers > self._limit + ratings.REACH * bool(self._factors):
                 return
+
+    def _reseated(self, judged: list[Candidate]) -> list[Candidate]:
+        """Of the notes that passed together, the one that leads after feedback takes the first note's score."""
+        passed = [each for each in judged if not each.withheld]
+        if not passed:
+            return judged
+        strength = passed[0].evidence.score
+        passed[0] = replace(passed[0], score=passed[0].score / strength)  # on the runners-up's scale
+        leader, *others = sorted(passed, key=lambda each: -each.score)
+        led = replace(leader, score=strength * self._factors.get(leader.section.path, 1))
+        others = [replace(each, score=min(each.score / leader.score, led.score)) for each in others]
+        return [led, *others, *(each for each in judged if each.withheld)]
 
     def _declared(self, files: Sequence[str]) -> Iterator[Candidate]:
         """Notes whose own trigger phrases or globs match. Their author has already judged them."""
@@ -103,7 +120,7 @@ class _Hearing:
             for path, matched in sorted(by_path.items())[:100]:
                 if section := self._snapshot.reader.best_section(path, self._whole.boosts):
                     evidence = Evidence(rule, max(self._strength(self._whole, Ranked(0, section)), 1), 1, (matched,))
-                    yield Candidate(self._snapshot, section, evidence, self._library.barrier(self._snapshot, path))
+                    yield self._rated(section, evidence, self._library.barrier(self._snapshot, path))
 
     def _named(self) -> Iterator[Candidate]:
         """Notes that hold a rare identifier of the prompt, however little else they share with it."""
@@ -115,7 +132,7 @@ class _Hearing:
             section = reader.document(address)
             held = tuple(sorted(rare.keys() & f"{section.terms} {section.label_terms}".split()))
             evidence = Evidence("identifier", max(self._strength(whole, Ranked(0, section)), 1), 1, held)
-            yield Candidate(self._snapshot, section, evidence, self._reason(section, evidence))
+            yield self._rated(section, evidence, self._reason(section, evidence))
 
     def _is_worth_trying(self, query: Query) -> bool:
         """To the model and to words alike OPS-205 is much like OPS-204, so an unknown number counts for nothing."""
@@ -140,7 +157,12 @@ class _Hearing:
         sentence = None if query is self._whole else query.text[:200]
         cosine = ranked.cosine and round(ranked.cosine, 4)
         evidence = Evidence(rule, round(score, 4), threshold, tuple(shared[:12]), sentence, cosine)
-        return Candidate(self._snapshot, ranked.section, evidence, self._reason(ranked.section, evidence))
+        return self._rated(ranked.section, evidence, self._reason(ranked.section, evidence))
+
+    def _rated(self, section: Document, evidence: Evidence, withheld: str | None) -> Candidate:
+        return Candidate(
+            self._snapshot, section, evidence, withheld, evidence.score * self._factors.get(section.path, 1)
+        )
 
     def _reason(self, section: Document, evidence: Evidence) -> str | None:
         if barrier := self._library.barrier(self._snapshot, section.path):

@@ -17,7 +17,9 @@ from sidecar.notes import secrets
 from sidecar.notes.bundle import Bundle
 from sidecar.notes.bundles import Bundles
 from sidecar.notes.note import Mark
+from sidecar.recall.ratings import Ratings
 from sidecar.record import Record
+from sidecar.state.database import Database
 
 if TYPE_CHECKING:
     from sidecar.index.embeddings import Embeddings, Table
@@ -36,9 +38,10 @@ class Problem(Record):
 
 
 class Library:
-    def __init__(self, config: Config, clock: Clock) -> None:
+    def __init__(self, config: Config, database: Database, clock: Clock) -> None:
         self.config, self.clock = config, clock
         self.bundles = Bundles(config)
+        self.ratings = Ratings(database)
         self.indexes = {bundle.name: Index(bundle, config.places.cache) for bundle in self.bundles}
         self._embeddings: Embeddings | None = None
         self._model_fault: str | None = None

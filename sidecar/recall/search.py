@@ -4,7 +4,7 @@ from itertools import islice
 
 from sidecar.index.fulltext import Document
 from sidecar.index.snapshot import Snapshot
-from sidecar.recall import ranking
+from sidecar.recall import ranking, ratings
 from sidecar.recall.ranking import Query
 from sidecar.record import Record
 
@@ -21,10 +21,14 @@ def search(snapshots: list[Snapshot], query: Query, limit: int, type: str | None
     has_vectors = all(query.library.vectors(snapshot) for snapshot in snapshots)
     matches = []
     for snapshot, best in zip(snapshots, _best_bm25(snapshots, query, type), strict=True):
-        ranked = ranking.by_meaning(snapshot, query, limit, type, best) if has_vectors else None
-        found = list(islice(ranked or ranking.by_words(snapshot, query, limit, type), limit))
+        factors = query.library.ratings.factors(snapshot)
+        want = limit + ratings.REACH * bool(factors)
+        ranked = ranking.by_meaning(snapshot, query, want, type, best) if has_vectors else None
+        found = list(islice(ranked or ranking.by_words(snapshot, query, want, type), want))
         scale = 1 if ranked or not found else best or found[0].score
-        matches += [Match(snapshot, each.section, each.score / scale) for each in found]
+        matches += [
+            Match(snapshot, each.section, each.score / scale * factors.get(each.section.path, 1)) for each in found
+        ]
     return sorted(matches, key=lambda match: -match.score)[:limit]
 
 

@@ -18,6 +18,8 @@ def vet(path: str, before: bytes | None, content: str, allowed_secrets: Collecti
     if not content.lstrip("\ufeff").strip():
         raise Refusal("refused", "The content is empty.", "To take a note out, propose its retirement.")
     after = content.encode() if before is None else text.encode_like(before, content)
+    if after == before:
+        raise Refusal("duplicate", "The content is unchanged: the note already says exactly this.")
     try:
         parsed = note.parse(path, after)
     except Refusal as refusal:

@@ -29,11 +29,14 @@ class Change(Record):
     path: str
     before: bytes | None
     after: bytes | None
+    mode: int | None = None
+    """The permissions of a file that moves."""
 
 
 class Scribe:
     def __init__(self, database: Database, written: Callable[[Bundle, list[str]], None]) -> None:
         self._database, self._written = database, written
+        self._touched: dict[str, list[str]] = {}
 
     @contextmanager
     def locked(self, bundle: Bundle) -> Iterator[None]:
@@ -41,7 +44,12 @@ class Scribe:
         with files.lock(self._database.path.parent / "locks" / files.folder_name(bundle.key)):
             for intent in self._unfinished(bundle):
                 self._settle(intent)
-            yield
+            self._touched[bundle.key] = touched = list[str]()
+            try:
+                yield
+            finally:
+                if touched:  # once for a whole batch
+                    self._written(bundle, touched)
 
     def recover(self, bundle: Bundle) -> None:
         """Settle what a killed process left. A reader calls this before it trusts the queue."""
@@ -62,19 +70,22 @@ class Scribe:
             ]
             intent = Intent(os.urandom(8).hex(), str(bundle.root), steps, proposal, event)
             journal.begin(db, intent)
+        done: list[Change] = []
         try:
             for change in changes:
                 _check_base(bundle, change)
-                _apply(intent, change.path, change.after)
-        except BaseException as error:
-            self._take_back(intent, steps[: changes.index(change)])
+                _apply(intent, change)
+                done.append(change)
+            self._record(intent)
+        except Exception as error:
+            with suppress(OSError, Refusal):  # the journal row then stays, for the next holder of the lock
+                self._take_back(intent, done)
             if isinstance(error, OSError):
                 denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
                 message = f"{bundle.root / change.path} cannot be written: {error.strerror}. Nothing was changed."
                 raise Refusal("read_only" if denied else "refused", message) from None
             raise
-        self._record(intent)
-        self._written(bundle, [change.path for change in changes])
+        self._touched[bundle.key] += [change.path for change in changes]
 
     def _unfinished(self, bundle: Bundle) -> list[Intent]:
         with self._database.read() as db:
@@ -84,8 +95,12 @@ class Scribe:
         last = intent.steps[-1]
         if _hash_at(intent, last.path) == last.after:
             self._record(intent)
-        else:
-            self._take_back(intent, intent.steps[:-1])
+            return
+        with self._database.read() as db:
+            done = [
+                Change(step.path, blobs.get(db, step.before), blobs.get(db, step.after)) for step in intent.steps[:-1]
+            ]
+        self._take_back(intent, done)
 
     def _record(self, intent: Intent) -> None:
         with self._database.write() as db:
@@ -93,14 +108,14 @@ class Scribe:
             events.append(db, intent.event)
             journal.end(db, intent)
 
-    def _take_back(self, intent: Intent, done: list[Step]) -> None:
+    def _take_back(self, intent: Intent, done: list[Change]) -> None:
         for step in intent.steps:
             with suppress(OSError):
                 _draft(intent, step.path).unlink()
+        for change in reversed(done):
+            if read_file(Path(intent.root, change.path)) == change.after:  # an edit from outside is not ours to undo
+                _apply(intent, Change(change.path, change.after, change.before, change.mode))
         with self._database.write() as db:
-            for step in reversed(done):
-                if _hash_at(intent, step.path) == step.after:  # an edit from outside is not ours to undo
-                    _apply(intent, step.path, blobs.get(db, step.before))
             journal.end(db, intent)
 
 
@@ -112,11 +127,15 @@ def _check_base(bundle: Bundle, change: Change) -> None:
         raise Refusal("target_changed", f"{bundle.ref(change.path)} has changed, so nothing was written.")
 
 
-def _apply(intent: Intent, path: str, data: bytes | None) -> None:
-    if data is None:
-        files.remove(Path(intent.root, path))
-    else:
-        files.replace(Path(intent.root, path), data, draft=_draft(intent, path))
+def _apply(intent: Intent, change: Change) -> None:
+    file = Path(intent.root, change.path)
+    if change.after is not None:
+        files.replace(file, change.after, mode=change.mode, draft=_draft(intent, change.path))
+        return
+    files.remove(file)
+    with suppress(OSError):  # as in git, a folder goes with its last file
+        for folder in Path(change.path).parents[:-1]:
+            Path(intent.root, folder).rmdir()
 
 
 def _draft(intent: Intent, path: str) -> Path:

@@ -1,7 +1,7 @@
 """Connections to the state database, which is opened at first use."""
 
 import sqlite3
-from collections.abc import Iterator, Sized
+from collections.abc import Collection, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -103,6 +103,13 @@ class Database:
 def marks(values: Sized) -> str:
     """Placeholders for an `IN` list."""
     return ", ".join("?" * len(values))
+
+
+def where(within: Mapping[str, Collection[object]], tests: Mapping[str, object]) -> tuple[str, list[object]]:
+    """A condition and its values: each column is `within` its list, and each test that has a value holds."""
+    given = {test: value for test, value in tests.items() if value is not None}
+    clauses = [f"{column} IN ({marks(values)})" for column, values in within.items()] + [f"{test} ?" for test in given]
+    return " AND ".join(clauses) or "1", [*(value for values in within.values() for value in values), *given.values()]
 
 
 def _version(connection: Connection) -> int:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from sidecar.record import Record
-from sidecar.state.database import Connection, marks
+from sidecar.state.database import Connection, marks, where
 
 Kind = Literal["create", "update", "retire"]
 Status = Literal["pending", "accepted", "rejected", "reverted", "expired"]
@@ -88,33 +88,34 @@ def find(
     statuses: Collection[Status] = (),
     id_prefix: str | None = None,
     paths: Collection[str] = (),
-    kind: Kind | None = None,
+    involving: Collection[str] = (),
+    kinds: Collection[Kind] = (),
     generator: str | None = None,
     queued_by: str | None = None,
     after: int = 0,
     limit: int = -1,
 ) -> list[StoredProposal]:
     """The proposals in these bundles that pass every given filter, oldest first."""
-    filters: list[tuple[str, Sequence[object]]] = [(f"bundle IN ({marks(bundles)})", [*bundles])]
-    for column, values in (("status", statuses), ("path", paths)):
-        if values:
-            filters.append((f"{column} IN ({marks(values)})", [*values]))
-    for clause, value in (
-        ("kind =", kind),
-        ("generator =", generator),
-        ("queued_at <=", queued_by),
-        ("seq >", after),
-    ):
-        if value:
-            filters.append((f"{clause} ?", [value]))
-    if id_prefix is not None:
-        filters.append(("id BETWEEN ? AND ?", [id_prefix, id_prefix + "~"]))
+    # A `+` keeps SQLite off that column's index, where another narrows the search more.
+    lists = {"+status" if paths else "status": statuses, "path": paths, "kind": kinds}
+    clauses, values = where(
+        {"bundle" if paths else "+bundle": bundles} | {column: each for column, each in lists.items() if each},
+        {"generator =": generator, "queued_at <=": queued_by, "seq >": after or None}
+        | ({} if id_prefix is None else {"id >=": id_prefix, "id <": id_prefix + "~"}),
+    )
+    if involving:
+        listed = marks(involving)
+        clauses += f" AND (path IN ({listed}) OR json_extract(retirement, '$.successorPath') IN ({listed}))"
+        values += [*involving, *involving]
     rows = db.execute(
-        f"SELECT {', '.join(_COLUMNS)} FROM proposals"
-        f" WHERE {' AND '.join(clause for clause, _ in filters)} ORDER BY seq LIMIT ?",
-        [*(value for _, values in filters for value in values), limit],
+        f"SELECT {', '.join(_COLUMNS)} FROM proposals WHERE {clauses} ORDER BY seq LIMIT ?", [*values, limit]
     )
     return [_proposal(row) for row in rows]
+
+
+def count_pending(db: Connection, bundles: Collection[str]) -> int:
+    clauses, values = where({"+bundle": bundles}, {"status =": "pending"})
+    return int(db.execute(f"SELECT count(*) FROM proposals WHERE {clauses}", values).fetchone()[0])
 
 
 def _proposal(row: Sequence[Any]) -> StoredProposal:

@@ -31,6 +31,7 @@ MIGRATIONS = (
         review_history TEXT NOT NULL
     );
     CREATE INDEX proposals_by_status ON proposals (status, seq);
+    CREATE INDEX proposals_by_age ON proposals (status, kind, queued_at);
     CREATE INDEX proposals_by_path ON proposals (bundle, path);
 
     CREATE TABLE events (
@@ -44,6 +45,17 @@ MIGRATIONS = (
     CREATE INDEX events_by_type ON events (type, seq);
     CREATE INDEX events_by_path ON events (bundle, path, seq);
     CREATE INDEX events_by_time ON events (at);
+
+    CREATE TABLE feedback (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        bundle TEXT NOT NULL,
+        path TEXT NOT NULL,
+        signal TEXT NOT NULL,
+        reason TEXT,
+        at TEXT NOT NULL,
+        body TEXT NOT NULL
+    );
+    CREATE INDEX feedback_by_bundle ON feedback (bundle, seq);
 
     CREATE TABLE journal (id TEXT PRIMARY KEY, bundle TEXT NOT NULL, intent TEXT NOT NULL);
 

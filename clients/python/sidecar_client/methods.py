@@ -176,3 +176,257 @@ class Methods(ABC):
         bundle: Only this bundle.
         """
         return cast("shapes.Explanation", self._call_with("context/explain", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle}, timeout))
+
+    def proposal_create(
+        self,
+        *,
+        kind: Literal['create', 'retire', 'update'],
+        ref: str,
+        content: str | None = None,
+        successor_ref: str | None = None,
+        reason: str | None = None,
+        generator: str | None = None,
+        base_hash: str | None = None,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Proposal:
+        """Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable
+        nor delivered.
+
+        content: The whole new file. An update keeps its encoding, BOM and line ends.
+
+        successor_ref: For a retirement: the note that takes its place.
+
+        reason: Why.
+
+        generator: Who or what proposes it.
+
+        base_hash: The file's hash as its author read it.
+
+        bundle: The bundle to write to, instead of the default write target.
+        """
+        return cast("shapes.Proposal", self._call_with("proposal/create", {"kind": kind, "ref": ref, "content": content, "successorRef": successor_ref, "reason": reason, "generator": generator, "baseHash": base_hash, "bundle": bundle}, timeout))
+
+    def proposal_list(
+        self,
+        *,
+        status: Literal['accepted', 'all', 'expired', 'pending', 'rejected', 'reverted'] | None = None,
+        generator: str | None = None,
+        ref: str | None = None,
+        bundle: str | None = None,
+        older_than: str | None = None,
+        limit: int | None = None,
+        cursor: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Proposals:
+        """List proposals, oldest first.
+
+        status: Only those with this status.
+
+        generator: Only proposals from this generator.
+
+        ref: Only those for this note.
+
+        bundle: Only this bundle.
+
+        older_than: Only those made or reopened at least this long ago, such as `30d`.
+
+        limit: The most to return.
+
+        cursor: Go on from where an earlier result's `cursor` left off.
+        """
+        return cast("shapes.Proposals", self._call_with("proposal/list", {"status": status, "generator": generator, "ref": ref, "bundle": bundle, "olderThan": older_than, "limit": limit, "cursor": cursor}, timeout))
+
+    def proposal_show(
+        self,
+        *,
+        id: str,
+        timeout: float | None = None,
+    ) -> shapes.Proposal:
+        """Show a proposal with its content and its past reviews.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+        """
+        return cast("shapes.Proposal", self._call_with("proposal/show", {"id": id}, timeout))
+
+    def proposal_diff(
+        self,
+        *,
+        id: str,
+        timeout: float | None = None,
+    ) -> shapes.Diff:
+        """Show what a proposal changes.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+        """
+        return cast("shapes.Diff", self._call_with("proposal/diff", {"id": id}, timeout))
+
+    def proposal_accept(
+        self,
+        *,
+        id: str,
+        content: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Proposal:
+        """Write exactly what the diff shows. The change is searchable when this returns, and repeating it
+        is harmless.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+
+        content: Write this instead of the proposed content.
+        """
+        return cast("shapes.Proposal", self._call_with("proposal/accept", {"id": id, "content": content}, timeout))
+
+    def proposal_reject(
+        self,
+        *,
+        id: str,
+        reason: str,
+        timeout: float | None = None,
+    ) -> shapes.Proposal:
+        """Turn a proposal down. It can be reopened.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+
+        reason: Why.
+        """
+        return cast("shapes.Proposal", self._call_with("proposal/reject", {"id": id, "reason": reason}, timeout))
+
+    def proposal_revert(
+        self,
+        *,
+        id: str,
+        timeout: float | None = None,
+    ) -> shapes.Proposal:
+        """Undo an accepted proposal byte for byte, unless the file has changed since.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+        """
+        return cast("shapes.Proposal", self._call_with("proposal/revert", {"id": id}, timeout))
+
+    def proposal_reopen(
+        self,
+        *,
+        ids: list[str],
+        reason: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Proposals:
+        """Put rejected or expired proposals back to pending: all of them, or none with every refusal
+        listed.
+
+        ids: Full ids, or refs. Never prefixes, and never a ref for a retirement.
+
+        reason: Why.
+        """
+        return cast("shapes.Proposals", self._call_with("proposal/reopen", {"ids": ids, "reason": reason}, timeout))
+
+    def proposal_decide_many(
+        self,
+        *,
+        bundle: str | None = None,
+        generator: str | None = None,
+        older_than: str | None = None,
+        dry_run: bool | None = None,
+        outcome: Literal['accepted', 'rejected'],
+        reason: str | None = None,
+        ids: list[str] | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Tally:
+        """Accept or reject every pending proposal that matches. Accepting defers what is stale or flagged
+        for review.
+
+        bundle: Only this bundle.
+
+        generator: Only proposals from this generator.
+
+        older_than: Only those made or reopened at least this long ago, such as `30d`.
+
+        dry_run: Show what would happen, and change nothing.
+
+        reason: Why.
+
+        ids: Only these, so that no more is decided than a dry run showed.
+        """
+        return cast("shapes.Tally", self._call_with("proposal/decideMany", {"bundle": bundle, "generator": generator, "olderThan": older_than, "dryRun": dry_run, "outcome": outcome, "reason": reason, "ids": ids}, timeout))
+
+    def proposal_drain(
+        self,
+        *,
+        bundle: str | None = None,
+        generator: str | None = None,
+        older_than: str | None = None,
+        dry_run: bool | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Tally:
+        """Accept what your drain policy allows, which with no policy is nothing. It never accepts a
+        retirement.
+
+        bundle: Only this bundle.
+
+        generator: Only proposals from this generator.
+
+        older_than: Only those made or reopened at least this long ago, such as `30d`.
+
+        dry_run: Show what would happen, and change nothing.
+        """
+        return cast("shapes.Tally", self._call_with("proposal/drain", {"bundle": bundle, "generator": generator, "olderThan": older_than, "dryRun": dry_run}, timeout))
+
+    def feedback_record(
+        self,
+        *,
+        ref: str,
+        signal: Literal['negative', 'positive'],
+        reason: str | None = None,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Rated:
+        """Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not
+        feedback. It moves the note among its equals, and never writes to it.
+
+        reason: What is wrong with the note. Negative feedback needs it.
+
+        bundle: Only this bundle.
+        """
+        return cast("shapes.Rated", self._call_with("feedback/record", {"ref": ref, "signal": signal, "reason": reason, "bundle": bundle}, timeout))
+
+    def log_list(
+        self,
+        *,
+        type: str | None = None,
+        ref: str | None = None,
+        since: str | None = None,
+        limit: int | None = None,
+        cursor: str | None = None,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Log:
+        """Read the append-only log, oldest first.
+
+        type: Only events of this type, such as `proposal_accepted`.
+
+        ref: Only events about this note.
+
+        since: Only from this time on, or from this long ago, such as `7d`.
+
+        limit: The most to return.
+
+        cursor: Go on from where an earlier result's `cursor` left off.
+
+        bundle: Only this bundle.
+        """
+        return cast("shapes.Log", self._call_with("log/list", {"type": type, "ref": ref, "since": since, "limit": limit, "cursor": cursor, "bundle": bundle}, timeout))
+
+    def bundle_reconnect(
+        self,
+        *,
+        old_path: str,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Reconnected:
+        """Give a bundle that was moved, or put under git, its proposals, feedback and log back.
+
+        old_path: Where the bundle's folder was.
+
+        bundle: The bundle to write to, instead of the default write target.
+        """
+        return cast("shapes.Reconnected", self._call_with("bundle/reconnect", {"oldPath": old_path, "bundle": bundle}, timeout))

@@ -1,0 +1,237 @@
+"""Methods that make, show and decide proposals."""
+
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
+
+from sidecar import clock
+from sidecar.api.method import Cursor, DryRun, OnlyBundle, PageSize, Remark, WriteTarget, doc, position
+from sidecar.api.service import Service
+from sidecar.caller import Caller
+from sidecar.notes import refs
+from sidecar.record import Record
+from sidecar.review import bulk, decisions, diff, drafting, drawing, reopening
+from sidecar.review.bulk import Tally
+from sidecar.review.freshness import staleness
+from sidecar.state.proposals import Kind, PastReview, Quality, Review, Status, StoredProposal
+
+Id = Annotated[str, doc("A full id, a unique prefix, or a ref for that note's newest proposal.")]
+OnlyGenerator = Annotated[str | None, doc("Only proposals from this generator.")]
+OlderThan = Annotated[str | None, doc("Only those made or reopened at least this long ago, such as `30d`.")]
+Reason = Annotated[Remark | None, doc("Why.")]
+
+
+class Proposal(Record):
+    id: str
+    kind: Kind
+    ref: str
+    status: Status
+    generator: str
+    created_at: str
+    stale: Annotated[bool, doc("The files have changed since it was made, so it cannot be accepted as they stand.")]
+    review_history: list[PastReview]
+    review: Review | None = None
+    quality: Quality | None = None
+    reason: str | None = None
+    successor_ref: str | None = None
+    content: Annotated[str | None, doc("The whole new file. Only `proposal/show` gives it.")] = None
+
+
+class QueueChanged(Record):
+    """The queue has changed, in this process or another."""
+
+    pending: int
+
+
+def presented(service: Service, stored: StoredProposal) -> Proposal:
+    bundle = service.queue.bundle_of(stored)
+    return Proposal(
+        stored.id,
+        stored.kind,
+        bundle.ref(stored.path),
+        stored.status,
+        stored.generator,
+        stored.created_at,
+        stale=stored.status not in ("accepted", "reverted") and bool(staleness(bundle, stored)),
+        review_history=list(stored.review_history),
+        review=stored.review,
+        quality=stored.quality,
+        reason=stored.reason,
+        successor_ref=bundle.ref(stored.retirement.successor_path) if stored.retirement else None,
+    )
+
+
+class CreateParams(Record):
+    kind: Kind
+    ref: str
+    content: Annotated[str | None, doc("The whole new file. An update keeps its encoding, BOM and line ends.")] = None
+    successor_ref: Annotated[str | None, doc("For a retirement: the note that takes its place.")] = None
+    reason: Reason = None
+    generator: Annotated[str, doc("Who or what proposes it.", min_length=1, max_length=100)] = "manual"
+    base_hash: Annotated[str | None, doc("The file's hash as its author read it.")] = None
+    bundle: WriteTarget = None
+
+
+def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
+    """Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable nor delivered."""
+    draft = drafting.Draft(**{name: getattr(params, name) for name in params.__struct_fields__})
+    return presented(service, drafting.propose(service.queue, draft))
+
+
+class ProposalListParams(Record):
+    status: Annotated[
+        Literal["pending", "accepted", "rejected", "reverted", "expired", "all"], doc("Only those with this status.")
+    ] = "pending"
+    generator: OnlyGenerator = None
+    ref: Annotated[str | None, doc("Only those for this note.")] = None
+    bundle: OnlyBundle = None
+    older_than: OlderThan = None
+    limit: PageSize = 1_000
+    cursor: Cursor = None
+
+
+class Proposals(Record):
+    proposals: list[Proposal]
+    cursor: str | None = None
+
+
+def list_proposals(service: Service, params: ProposalListParams, caller: Caller) -> Proposals:
+    """List proposals, oldest first."""
+    ref = None if params.ref is None else refs.parse(params.ref)
+    bundles = service.bundles.in_ref(ref, params.bundle)
+    service.queue.catch_up(bundles)
+    found = service.queue.find(
+        bundles,
+        statuses=[] if params.status == "all" else [params.status],
+        paths={path for bundle in bundles for path in bundle.paths_for(ref.name)} if ref else (),
+        generator=params.generator,
+        queued_by=_queued_by(service, params.older_than),
+        after=position(params.cursor),
+        limit=params.limit + 1,
+    )
+    cursor = str(found[-2].seq) if len(found) > params.limit else None
+    return Proposals([presented(service, each) for each in found[: params.limit]], cursor)
+
+
+class IdParams(Record):
+    id: Id
+
+
+def show(service: Service, params: IdParams, caller: Caller) -> Proposal:
+    """Show a proposal with its content and its past reviews."""
+    stored = service.queue.pick(params.id)
+    content = service.queue.blob(stored.content_hash)
+    return replace(presented(service, stored), content=None if content is None else diff.as_text(content))
+
+
+class Retirement(Record):
+    retired_ref: str
+    successor_ref: str
+    judge_label: str | None
+    judge_reason: str
+    cosine: float | None
+    continuity_risk: Annotated[bool, doc("Past prompts that got this note would not find its successor.")] = False
+
+
+class Diff(Record):
+    id: str
+    ref: str
+    text: Annotated[str, doc("For people. Control and invisible characters are spelled out.")]
+    unified: Annotated[str, doc("For `git apply` at the bundle's root, if the note is UTF-8.")]
+    before: str
+    after: str
+    op: Literal["delete"] | None = None
+    note: str | None = None
+    retirement: Retirement | None = None
+
+
+def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
+    """Show what a proposal changes."""
+    queue = service.queue
+    stored = queue.pick(params.id)
+    bundle, before, after = queue.bundle_of(stored), queue.blob(stored.base_hash), queue.blob(stored.content_hash)
+    ref, text = bundle.ref(stored.path), drawing.drawn(bundle, stored, before, after)
+    plain = Diff(
+        stored.id, ref, text, diff.unified(stored.path, before, after), diff.as_text(before), diff.as_text(after)
+    )
+    if not (retiring := stored.retirement):
+        return plain
+    successor = bundle.ref(retiring.successor_path)
+    verdict = Retirement(
+        ref, successor, retiring.judge_label, stored.reason or "", retiring.cosine, retiring.continuity_risk
+    )
+    return replace(plain, op="delete", note=drawing.RETIREMENT_NOTE, retirement=verdict)
+
+
+class AcceptParams(Record):
+    id: Id
+    content: Annotated[str | None, doc("Write this instead of the proposed content.")] = None
+
+
+def accept(service: Service, params: AcceptParams, caller: Caller) -> Proposal:
+    """Write exactly what the diff shows. The change is searchable when this returns, and repeating it is harmless."""
+    return presented(service, decisions.accept(service.queue, params.id, params.content, caller))
+
+
+class RejectParams(Record):
+    id: Id
+    reason: Annotated[Remark, doc("Why.")]
+
+
+def reject(service: Service, params: RejectParams, caller: Caller) -> Proposal:
+    """Turn a proposal down. It can be reopened."""
+    return presented(service, decisions.reject(service.queue, params.id, params.reason, caller))
+
+
+def revert(service: Service, params: IdParams, caller: Caller) -> Proposal:
+    """Undo an accepted proposal byte for byte, unless the file has changed since."""
+    return presented(service, decisions.revert(service.queue, params.id, caller))
+
+
+class ReopenParams(Record):
+    ids: Annotated[list[str], doc("Full ids, or refs. Never prefixes, and never a ref for a retirement.", min_length=1)]
+    reason: Reason = None
+
+
+def reopen(service: Service, params: ReopenParams, caller: Caller) -> Proposals:
+    """Put rejected or expired proposals back to pending: all of them, or none with every refusal listed."""
+    return Proposals([presented(service, each) for each in reopening.reopen(service.queue, params.ids, params.reason)])
+
+
+class DrainParams(Record):
+    bundle: OnlyBundle = None
+    generator: OnlyGenerator = None
+    older_than: OlderThan = None
+    dry_run: DryRun = False
+
+
+class DecideManyParams(DrainParams, kw_only=True):
+    outcome: Literal["accepted", "rejected"]
+    reason: Reason = None
+    ids: Annotated[list[str] | None, doc("Only these, so that no more is decided than a dry run showed.")] = None
+
+
+def decide_many(service: Service, params: DecideManyParams, caller: Caller) -> Tally:
+    """Accept or reject every pending proposal that matches. Accepting defers what is stale or flagged for review."""
+    only = None if params.ids is None else set(params.ids)
+    selected = [each for each in _selected(service, params) if only is None or each.id in only]
+    reason = params.reason or f"{params.outcome.capitalize()} in bulk."
+    return bulk.decide(service.queue, selected, params.outcome, reason, lambda *_: None, params.dry_run, caller)
+
+
+def drain(service: Service, params: DrainParams, caller: Caller) -> Tally:
+    """Accept what your drain policy allows, which with no policy is nothing. It never accepts a retirement."""
+    queue, reason = service.queue, "Accepted by the drain policy."
+    return bulk.decide(
+        queue, _selected(service, params), "accepted", reason, bulk.policy(queue), params.dry_run, caller
+    )
+
+
+def _selected(service: Service, params: DrainParams) -> list[StoredProposal]:
+    bundles, queued_by = service.bundles.selected(params.bundle), _queued_by(service, params.older_than)
+    service.queue.catch_up(bundles)
+    return service.queue.find(bundles, statuses=["pending"], generator=params.generator, queued_by=queued_by)
+
+
+def _queued_by(service: Service, older_than: str | None) -> str | None:
+    return None if older_than is None else clock.timestamp(service.now() - clock.parse_duration(older_than))

@@ -1,0 +1,100 @@
+"""Deciding many proposals at once. A dry run and a live run walk the same loop."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from sidecar.caller import Caller
+from sidecar.config.settings import DrainRule
+from sidecar.errors import Refusal
+from sidecar.record import Record
+from sidecar.review import decisions, diff
+from sidecar.review.queue import Queue
+from sidecar.state.proposals import StoredProposal
+
+Objection = Callable[[StoredProposal, int], str | None]
+"""Why a proposal is left alone, given how many have been accepted so far."""
+
+
+class Deferred(Record):
+    id: str
+    reason: str
+
+
+class Tally(Record):
+    accepted: list[str]
+    rejected: list[str]
+    deferred: list[Deferred]
+
+
+def decide(
+    queue: Queue,
+    selected: list[StoredProposal],
+    outcome: Literal["accepted", "rejected"],
+    reason: str,
+    objection: Objection,
+    dry_run: bool,
+    caller: Caller,
+) -> Tally:
+    tally = Tally([], [], [])
+    touched: set[tuple[str, str]] = set()  # by earlier accepts, which a dry run has not really made
+    with queue.locked(map(queue.bundle_of, selected)):
+        caller.checkpoint()  # the last one: a batch that has begun reports all that it did
+        for done, proposal in enumerate(map(queue.reread, selected), 1):
+            try:
+                if outcome == "rejected":
+                    if not dry_run:
+                        decisions.dismiss(queue, proposal, reason)
+                    tally.rejected.append(proposal.id)
+                    continue
+                if any((proposal.bundle, path) in touched for path in proposal.paths):
+                    raise Refusal("target_changed", "An earlier proposal of this batch changes its note.")
+                decisions.check_acceptable(queue, proposal)
+                if why := _needs_a_person(proposal) or objection(proposal, len(tally.accepted)):
+                    tally.deferred.append(Deferred(proposal.id, why))
+                    continue
+                if not dry_run:
+                    decisions.apply(queue, proposal, reason)
+                touched.add((proposal.bundle, proposal.path))
+                tally.accepted.append(proposal.id)
+            except Refusal as refusal:
+                tally.deferred.append(Deferred(proposal.id, _REASONS.get(refusal.kind, refusal.kind)))
+            finally:
+                caller.progress("Deciding", done, len(selected))
+    return tally
+
+
+_REASONS = {"target_changed": "stale", "refused": "write_failed"}
+
+
+def policy(queue: Queue) -> Objection:
+    """The user's drain policy. With no rule it objects to everything."""
+    drain = queue.settings.drain
+
+    def objection(proposal: StoredProposal, accepted: int) -> str | None:
+        if proposal.retirement:
+            return "retirement"
+        if not any(_fits(queue, proposal, rule) for rule in drain.accept):
+            return "no_policy"
+        return "over_cap" if accepted >= drain.max_accepts else None
+
+    return objection
+
+
+def _needs_a_person(proposal: StoredProposal) -> str | None:
+    if proposal.retirement and proposal.retirement.continuity_risk:
+        return "continuity_risk"
+    return "review_needed" if proposal.quality and proposal.quality.outcome == "review_needed" else None
+
+
+def _fits(queue: Queue, proposal: StoredProposal, rule: DrainRule) -> bool:
+    return (
+        rule != DrainRule()  # a rule must ask something
+        and rule.generator in (None, proposal.generator)
+        and rule.kind in (None, proposal.kind)
+        and rule.quality in (None, proposal.quality and proposal.quality.outcome)
+        and (
+            rule.max_changed_lines is None
+            or diff.changed_lines(queue.blob(proposal.base_hash), queue.blob(proposal.content_hash))
+            <= rule.max_changed_lines
+        )
+    )

@@ -1,0 +1,140 @@
+"""Making a proposal."""
+
+import uuid
+
+from msgspec.structs import replace
+
+from sidecar import files
+from sidecar.errors import InvalidParams, Refusal
+from sidecar.notes import refs, secrets
+from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Located
+from sidecar.record import Record
+from sidecar.review import content, memories
+from sidecar.review.queue import Queue, short
+from sidecar.state.proposals import Kind, Quality, Retiring, StoredProposal
+
+
+class Draft(Record):
+    """What an author asks for. The fields after `bundle` are the server's own to set."""
+
+    kind: Kind
+    ref: str
+    content: str | None = None
+    successor_ref: str | None = None
+    reason: str | None = None
+    generator: str = "manual"
+    base_hash: str | None = None
+    bundle: str | None = None
+    origin: str | None = None
+    quality: Quality | None = None
+    judged: Retiring | None = None
+    """A retirement's verdict, with the successor's hash as its judge read it."""
+
+
+def propose(queue: Queue, draft: Draft) -> StoredProposal:
+    bundle = _target(queue, draft)
+    queue.catch_up([bundle])
+    with queue.locked([bundle]):
+        proposal, before, after = prepare(queue, draft)
+        for other in queue.find([bundle], statuses=["pending"], paths=[proposal.path]):
+            if _change_of(other) == _change_of(proposal):
+                raise Refusal("duplicate", f"Proposal {short(other)} already proposes this.", id=other.id)
+        if rival := rival_retirement(queue, proposal):
+            raise Refusal("conflict", f"The {rival}.", "Decide that one first.")
+        queue.save(
+            "proposal_created", [proposal], draft.reason, *(each for each in (before, after) if each is not None)
+        )
+    return proposal
+
+
+def prepare(queue: Queue, draft: Draft) -> tuple[StoredProposal, bytes | None, bytes | None]:
+    """Check a draft against the files. Gives the proposal, not yet stored, and the bytes before and after."""
+    bundle, ref, allowed = _target(queue, draft), refs.parse(draft.ref), queue.settings.secrets.allow
+    secrets.refuse_any(f"{draft.ref} {draft.generator} {draft.reason}", allowed, "The ref or the reason")
+    if draft.kind == "create":
+        path, before = _new_path(bundle, ref, draft), None
+    else:
+        target = _whole_note(queue, bundle, ref)
+        path, before = target.path, target.read()
+    base_hash = None if before is None else files.digest(before)
+    if draft.base_hash and draft.base_hash.lower() != base_hash:
+        raise Refusal("target_changed", f"{bundle.ref(path)} has changed since it was read.", "Read it again.")
+    after = (
+        None
+        if draft.content is None or draft.kind == "retire"
+        else content.vet(path, before, draft.content, allowed)[0]
+    )
+    now = queue.timestamp()
+    proposal = StoredProposal(
+        id=str(uuid.uuid4()),
+        bundle=bundle.key,
+        path=path,
+        kind=draft.kind,
+        status="pending",
+        generator=draft.generator,
+        created_at=now,
+        queued_at=now,
+        base_hash=base_hash,
+        content_hash=None if after is None else files.digest(after),
+        reason=draft.reason,
+        origin=draft.origin,
+        retirement=_retiring(queue, bundle, path, draft) if draft.kind == "retire" else None,
+        quality=draft.quality,
+    )
+    return proposal, before, after
+
+
+def rival_retirement(queue: Queue, proposal: StoredProposal, *also: StoredProposal) -> str | None:
+    """A note may be in one pending retirement, on either side: two could each retire the other's successor."""
+    if not proposal.retirement:
+        return None
+    bundle = queue.bundle_of(proposal)
+    for other in [*queue.find([bundle], statuses=["pending"], kinds=["retire"], involving=proposal.paths), *also]:
+        if other.retirement and other.bundle == bundle.key and (shared := set(other.paths) & set(proposal.paths)):
+            return f"retirement {short(other)} already involves {bundle.ref(min(shared))}"
+    return None
+
+
+def _target(queue: Queue, draft: Draft) -> Bundle:
+    is_retirement = draft.kind == "retire"
+    if is_retirement and (not draft.successor_ref or draft.content):
+        raise InvalidParams("A retirement needs `successorRef`, and takes no `content`.")
+    if not is_retirement and (draft.content is None or draft.successor_ref):
+        raise InvalidParams("A create or an update needs `content`, and takes no `successorRef`.")
+    named = [refs.parse(each) for each in (draft.ref, draft.successor_ref) if each is not None]
+    return queue.bundles.write_target(draft.bundle, *named)
+
+
+def _new_path(bundle: Bundle, ref: refs.Ref, draft: Draft) -> str:
+    if "#" in ref.name:
+        raise Refusal("invalid_ref", f"{draft.ref} names a section, and a proposal is for a whole file.")
+    path = refs.path_for(ref.name)
+    content.check_place(bundle, path)
+    if memories.is_occupied(bundle, path):
+        if bundle.read(path) == (draft.content or "").encode():
+            raise Refusal("duplicate", f"{bundle.ref(path)} already says this.")
+        raise Refusal("conflict", f"{bundle.ref(path)} exists.", "Propose an update, or choose another name.")
+    return path
+
+
+def _whole_note(queue: Queue, bundle: Bundle, ref: refs.Ref) -> Located:
+    found = queue.bundles.locate_in(bundle, ref)
+    if found.heading:
+        raise Refusal("invalid_ref", f"{ref.name} names a section, and a proposal is for a whole file.")
+    return found
+
+
+def _retiring(queue: Queue, bundle: Bundle, path: str, draft: Draft) -> Retiring:
+    successor = _whole_note(queue, bundle, refs.parse(draft.successor_ref or ""))
+    if successor.path == path:
+        raise Refusal("refused", f"{successor.ref} cannot be its own successor.")
+    found = Retiring(successor.path, files.digest(successor.read()))
+    if draft.judged and draft.judged.successor_hash != found.successor_hash:
+        raise Refusal("target_changed", f"{successor.ref} has changed since it was read.")
+    return replace(draft.judged, successor_path=found.successor_path) if draft.judged else found
+
+
+def _change_of(proposal: StoredProposal) -> object:
+    successor = proposal.retirement and (proposal.retirement.successor_path, proposal.retirement.successor_hash)
+    return proposal.base_hash, proposal.content_hash, successor

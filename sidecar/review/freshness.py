@@ -1,0 +1,31 @@
+"""The one rule for whether a proposal still fits the files. Accept, reopen, drain and `stale` all use it."""
+
+import os
+
+from sidecar import files
+from sidecar.notes import refs
+from sidecar.notes.bundle import Bundle
+from sidecar.state.proposals import StoredProposal
+
+
+def staleness(bundle: Bundle, proposal: StoredProposal) -> str | None:
+    """What has changed since the proposal was made, or None if it is fresh."""
+    if proposal.kind == "create":
+        spellings = refs.spellings(refs.name_of(proposal.path))
+        is_taken = any(os.path.lexists(f"{bundle.root}/{path}") for path in (proposal.path, *spellings))
+        return f"{bundle.ref(proposal.path)} was created after this proposal was made" if is_taken else None
+    expected = {proposal.path: proposal.base_hash}
+    if proposal.retirement:
+        expected[proposal.retirement.successor_path] = proposal.retirement.successor_hash
+    for path, hash in expected.items():
+        if (now := hash_at(bundle, path)) != hash:
+            return f"{bundle.ref(path)} {'changed' if now else 'went'} after this proposal was made"
+    return None
+
+
+def hash_at(bundle: Bundle, path: str) -> str | None:
+    try:
+        data = bundle.read(path)
+    except OSError:
+        return None
+    return None if data is None else files.digest(data)
