@@ -35,7 +35,7 @@ class Refusal(Exception):
         return {"kind": self.kind, **({"hint": self.hint} if self.hint else {}), **self.details}
 
 
-class InvalidParams(Exception):
+class InvalidParams(ValueError):
     """A parameter has the right type and an impossible value."""
 
 

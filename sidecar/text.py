@@ -59,6 +59,11 @@ def essence(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def whole(text: str) -> str:
+    """`text` without the halves of characters that JSON can hold and UTF-8 cannot."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
 def visible(text: str) -> str:
     """`text` with control and invisible characters spelled out, as in `<U+202E>`."""
 

@@ -41,6 +41,7 @@ class Injection(Record):
     delivered: list[Delivered]
     withheld: list[Withheld]
     warnings: list[str]
+    receipt_id: str | None = None
 
 
 class Explained(Record):
@@ -59,7 +60,9 @@ class Explanation(Injection, kw_only=True):
 def inject(service: Service, params: InjectParams, caller: Caller) -> Injection:
     """Give the few notes that bear on a prompt, or nothing."""
     outcome = service.pipeline.run(_event(service, params), caller)
-    return Injection(outcome.text, outcome.blocks, delivered(outcome), _withheld(outcome), outcome.warnings)
+    return Injection(
+        outcome.text, outcome.blocks, delivered(outcome), withheld(outcome), outcome.warnings, outcome.receipt_id
+    )
 
 
 def explain(service: Service, params: InjectParams, caller: Caller) -> Explanation:
@@ -80,7 +83,7 @@ def explain(service: Service, params: InjectParams, caller: Caller) -> Explanati
         outcome.text,
         outcome.blocks,
         delivered(outcome),
-        _withheld(outcome),
+        withheld(outcome),
         outcome.warnings,
         candidates=candidates,
     )
@@ -91,7 +94,7 @@ def delivered(outcome: Outcome) -> list[Delivered]:
     return [Delivered(offer.ref, offer.hash, offer.score, offer.section) for offer in sent]
 
 
-def _withheld(outcome: Outcome) -> list[Withheld]:
+def withheld(outcome: Outcome) -> list[Withheld]:
     return [Withheld(each.offer.ref, each.reason) for each in outcome.verdicts if each.reason]
 
 

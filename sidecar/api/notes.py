@@ -88,6 +88,7 @@ def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     """Bring words and vectors up to date with the disk, and list the files that have problems."""
     library = service.library
     library.refresh(caller)
+    library.load_weights()
     library.embed(caller)
     count = sum(len(snapshot.notes) for snapshot in library.snapshots())
     return Synced(count, library.has_model(), library.problems())

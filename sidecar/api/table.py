@@ -1,6 +1,6 @@
 """Every method. The server, the command line, the JSON Schema and the reference all come from here."""
 
-from sidecar.api import context, history, notes, proposals
+from sidecar.api import context, history, hooks, legacy, notes, proposals
 from sidecar.api.method import Method
 from sidecar.record import Record
 
@@ -78,6 +78,33 @@ _ROWS = (
         "bundle reconnect OLD_PATH",
         ("bundle reconnect ~/old/notes --bundle team",),
     ),
+    Method("hook/list", hooks.list_hooks, "hook list", fails_open=True),
+    Method(
+        "hook/run",
+        hooks.run,
+        "hook run EVENT",
+        ("hook run session.start --session-id s1", """hook run tool.pre --tool '{"name": "shell"}'"""),
+        fails_open=True,
+    ),
+    Method("context/readers", hooks.list_readers, "readers", slow=True),
+    Method("context/receipts", hooks.list_receipts, "receipts", ("receipts --ref memories/vpn",)),
+    Method("context/census", hooks.take_census, "census PATHS", ("census ~/.local/share/gptme/logs",), slow=True),
+    Method(
+        "session/writeMetadata",
+        hooks.write_metadata,
+        "session write-metadata ARTIFACTS_DIR",
+        ("session write-metadata artifacts --session-id s1 --tag smoke",),
+        fails_open=True,
+    ),
+    Method(
+        "legacy/save", legacy.save, "legacy save PROBLEM RESOLUTION", ("legacy save 'Sync stalls' 'Warm the cache'",)
+    ),
+    Method("legacy/list", legacy.list_entries, "legacy list", ("legacy list --tag cache",)),
+    Method("legacy/search", legacy.search, "legacy search QUERY", ("legacy search sync stalls",)),
+    Method("legacy/delete", legacy.delete, "legacy delete ID", ("legacy delete 66f2b822",)),
+    Method("legacy/migrate", legacy.migrate, "legacy migrate IDS", ("legacy migrate --dry-run",), slow=True),
+    Method("legacy/quarantine", legacy.set_aside, "legacy quarantine IDS"),
+    Method("legacy/restore", legacy.restore, "legacy restore BACKUP_PATH"),
 )
 
 METHODS = {method.name: method for method in _ROWS}

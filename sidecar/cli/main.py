@@ -23,6 +23,9 @@ _BY_HAND = {
     "proposal reject": "deciding.reject",
     "proposal decide-many": "deciding.decide_many",
     "proposal diff": "deciding.diff",
+    "hook enable": "hooks.enable",
+    "hook disable": "hooks.disable",
+    "session write-metadata": "hooks.write_metadata",
     "serve": "tools.serve",
     "schema": "tools.schema",
     "completion": "tools.completion",
@@ -31,6 +34,9 @@ _BY_TABLE = {" ".join(filter(str.islower, method.command.split())): method for m
 _GROUPS = {
     "bundle": "Look after a bundle's history.",
     "proposal": "Make, read and decide proposals.",
+    "hook": "List, run and switch hooks.",
+    "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",
+    "session": "Write a session's metadata.",
     "model": "Manage the embedding model.",
     "secret": "Manage false matches of the credential check.",
 }

@@ -30,7 +30,7 @@ def run(method: Method, given: dict[str, Any], output: str) -> None:
     with refusals_exit(output):
         service, bundle = open_service(given.get("bundle"))
         params, person = params_from(method, given | {"bundle": bundle}), terminal.Person()
-        if method.name in _RANKED:
+        if method.name in _RANKED or given.get("event") in ("prompt", "session.start"):
             service.prepare(person)
         report(service, service.call(method, params, person), output, getattr(params, "dry_run", False))
 
@@ -42,5 +42,5 @@ def report(service: Service, result: Record, output: str, dry_run: bool) -> None
         views.show(result)
         if dry_run:
             views.aside("This was a dry run, and nothing was changed.")
-    for warning in getattr(result, "warnings", service.warnings()):
+    for warning in dict.fromkeys([*service.warnings(), *getattr(result, "warnings", ())]):
         terminal.warn(warning)

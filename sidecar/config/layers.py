@@ -42,7 +42,7 @@ def checked(raw: object, source: str, base: Path, home: Path, warnings: list[str
         if not BUNDLE_NAME.fullmatch(name):
             raise BadSettings(f"{source}: {name!r} cannot name a bundle. Use letters, digits, _ . and -")
     paths = [(bundle, "path") for bundle in layer.get("bundles", {}).values()]
-    for table, key in [*paths, (layer.get("semantic", {}), "model")]:
+    for table, key in [*paths, (layer.get("semantic", {}), "model"), (layer.get("legacy", {}), "path")]:
         if table.get(key):
             try:
                 table[key] = real_path(table[key], base, home)

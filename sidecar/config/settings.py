@@ -48,6 +48,15 @@ class Drain(Record):
     max_accepts: Positive = 25
 
 
+class Legacy(Record):
+    path: str | None = None
+
+
+class Receipts(Record):
+    enabled: bool = True
+    retention_days: Annotated[float, Meta(gt=0)] = 30
+
+
 class Settings(Record):
     default_bundle: str | None = None
     default_write_target: str | None = None
@@ -57,3 +66,5 @@ class Settings(Record):
     secrets: Secrets = Secrets()
     proposals: Proposals = Proposals()
     drain: Drain = Drain()
+    legacy: Legacy = Legacy()
+    receipts: Receipts = Receipts()

@@ -1,17 +1,27 @@
 """What a hook is given and what it may answer. Other packages write their hooks against this module."""
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.recall.evidence import Evidence
 from sidecar.recall.library import Library
 from sidecar.record import Record
+from sidecar.sessions.observations import Baselines, Observation
 
 EventName = Literal["session.start", "prompt", "tool.pre", "tool.post", "compact", "session.end"]
+Decision = Literal["allow", "ask", "deny"]
 
 NOTES_SENTINEL = "<!-- sidecar-context -->"
+LEGACY_SENTINEL = "<!-- sidecar-legacy-inject -->"
+
+
+class Tool(Record):
+    name: str
+    category: Literal["mutating", "readonly", "discovery", "batch"] = "mutating"
+    input: Any = None
+    ok: bool | None = None
 
 
 class Event(Record):
@@ -22,11 +32,14 @@ class Event(Record):
     bundle: str | None = None
     limit: int = 3
     budget_chars: int = 6_000
+    tool: Tool | None = None
+    observation: Observation | None = None
 
 
 class Context(Record):
     config: Config
     library: Library
+    baselines: Baselines
     caller: Caller
 
 
@@ -43,23 +56,48 @@ class Offer(Record):
     """The hook's own reason not to deliver it. Such an offer is made only to be explained."""
     is_current: Callable[[], bool] | None = None
     """Checks the source against the disk. The pipeline calls it last, and only for what it is about to send."""
-    part: int = 0
-    """Which part of a long source this is. A session may be given each part once."""
+    part: int | None = None
+    """Which part of a long source this is, or None for the whole. A session may be given each part once."""
+    source: tuple[str, str] | None = None
+    """For a note: its bundle's key and its path."""
 
     @property
     def key(self) -> str:
         """By content, so that a renamed note, or its copy in another bundle, is not given twice."""
-        return f"{self.hash}:{self.part}"
+        return self.hash if self.part is None else f"{self.hash}:{self.part}"
 
 
 class Answer(Record):
-    offers: tuple[Offer, ...] = ()
-    warnings: tuple[str, ...] = ()
+    offers: Sequence[Offer] = ()
+    warnings: Sequence[str] = ()
+    decision: Decision | None = None
+    observation: Observation | None = None
+
+
+class Readable(Record):
+    """A store that a hook can read."""
+
+    store: str
+    notes: int | None
+    """How many it could deliver at most, or None if that is not known."""
+    path: str | None = None
+    open: bool = True
+    """False where the store's own settings keep it out of prompts."""
 
 
 class Hook(Record):
     name: str
     events: tuple[EventName, ...]
     run: Callable[[Event, Context], Answer]
+    stores: Callable[[Context], list[Readable]] | None = None
+    """For the report of who can reach a prompt. A hook that does not say is reported as reading the unknown."""
+    confirms: bool = False
+    """Only such a hook can allow a tool."""
     default: bool = False
     sentinel: str = NOTES_SENTINEL
+    extra_seconds: float = 0
+    """Added to its deadline, for a hook that waits for a person."""
+
+
+def no_stores(context: Context) -> list[Readable]:
+    return []

@@ -1,25 +1,41 @@
 """The hooks that deliver notes from bundles."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from msgspec.structs import replace
 
 from sidecar import files
-from sidecar.hooks.hook import Answer, Context, Event, Hook, Offer
+from sidecar.hooks.hook import Answer, Context, Event, Hook, Offer, Readable
 from sidecar.index.fulltext import Document
 from sidecar.index.snapshot import Snapshot
+from sidecar.notes import note
 from sidecar.notes.bundle import Bundle
-from sidecar.recall.candidates import candidates
+from sidecar.recall.candidates import Candidate, candidates
 
 
 def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
     found = candidates(library, library.snapshots(event.bundle), event.prompt, event.files, event.limit)
-    offers = [
-        replace(_offer(each.snapshot, each.section, each.withheld), score=round(each.score, 4), evidence=each.evidence)
-        for each in found
-    ]
-    return Answer(tuple(offers), tuple(library.warnings()))
+    return Answer([offer_of(each) for each in found], library.warnings())
+
+
+def _pinned(event: Event, context: Context) -> Answer:
+    """A pinned note is delivered whole or not at all."""
+    library, offers = context.library, []
+    for snapshot in library.snapshots(event.bundle):
+        for path in _pinned_paths(snapshot):
+            if section := snapshot.reader.section(path, 0):
+                offer = _offer(snapshot, section, library.barrier(snapshot, path))
+                if offer.section and (data := snapshot.bundle.read(path)):
+                    offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
+                offers.append(offer)
+    return Answer(offers, library.warnings())
+
+
+def offer_of(candidate: Candidate) -> Offer:
+    offer = _offer(candidate.snapshot, candidate.section, candidate.withheld)
+    return replace(offer, score=round(candidate.score, 4), evidence=candidate.evidence)
 
 
 def _offer(snapshot: Snapshot, section: Document, withheld: str | None) -> Offer:
@@ -32,7 +48,8 @@ def _offer(snapshot: Snapshot, section: Document, withheld: str | None) -> Offer
         section=section.heading or f"part {section.number + 1}" if is_part else None,
         withheld=withheld,
         is_current=partial(_is_on_disk, bundle, section.path, entry.hash),
-        part=section.number,
+        part=section.number if is_part else None,
+        source=(bundle.key, section.path),
     )
 
 
@@ -41,4 +58,19 @@ def _is_on_disk(bundle: Bundle, path: str, hash: str) -> bool:
     return data is not None and files.digest(data) == hash
 
 
-MEMORY_INJECT = Hook("memory_inject", ("prompt",), _for_prompt, default=True)
+def _pinned_paths(snapshot: Snapshot) -> list[str]:
+    return sorted(path for path, facts in snapshot.facts.items() if facts.pinned)
+
+
+def _bundles(context: Context, only_pinned: bool) -> list[Readable]:
+    def readable(snapshot: Snapshot) -> Readable:
+        bundle = snapshot.bundle
+        paths: Iterable[str] = _pinned_paths(snapshot) if only_pinned else snapshot.notes
+        count = sum(not context.library.barrier(snapshot, path) for path in paths)
+        return Readable(bundle.name, count, str(bundle.root), open=bundle.trusted and not bundle.explicit)
+
+    return [readable(snapshot) for snapshot in context.library.snapshots()]
+
+
+MEMORY_INJECT = Hook("memory_inject", ("prompt",), _for_prompt, partial(_bundles, only_pinned=False), default=True)
+PINNED_INJECT = Hook("pinned_inject", ("session.start",), _pinned, partial(_bundles, only_pinned=True), default=True)

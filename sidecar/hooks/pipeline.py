@@ -1,28 +1,36 @@
 """The one loop that runs hooks. Hooks return values, and only this loop sends or records anything."""
 
+import os
 from functools import partial
+from typing import get_args
 
 from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
-from sidecar.hooks import blocks, deadline
+from sidecar.hooks import blocks, deadline, receipts
 from sidecar.hooks.blocks import Block
-from sidecar.hooks.hook import Context, Event, Hook, Offer
+from sidecar.hooks.hook import LEGACY_SENTINEL, Answer, Context, Decision, Event, Hook, Offer
 from sidecar.hooks.registry import Registry
 from sidecar.hooks.selection import Verdict, select
 from sidecar.recall.library import Library
 from sidecar.record import Record
+from sidecar.sessions.observations import Baselines, Observation
 from sidecar.state import given
+from sidecar.state import receipts as stored_receipts
 from sidecar.state.database import Database
 
 _STATE_PATIENCE = 1.5
 """Seconds that a prompt waits for a busy state database before it goes without notes."""
+_BY_STRICTNESS: tuple[Decision, ...] = get_args(Decision)
 
 
 class Outcome(Record):
     verdicts: list[Verdict]
     blocks: list[Block]
     warnings: list[str]
+    receipt_id: str | None
+    decision: Decision | None
+    observation: Observation | None
 
     @property
     def text(self) -> str:
@@ -32,41 +40,86 @@ class Outcome(Record):
 class Pipeline:
     def __init__(self, config: Config, library: Library, database: Database) -> None:
         self._config, self._library, self._database = config, library, database
+        self._baselines = Baselines()
         self.registry = Registry(config.settings.hooks)
 
+    def context(self, caller: Caller) -> Context:
+        return Context(self._config, self._library, self._baselines, caller)
+
     def run(self, event: Event, caller: Caller, *, record: bool = True) -> Outcome:
-        """Never raises for a broken hook or store: the fault becomes a warning, and delivery goes without."""
+        """Never raises for a broken hook or store. Delivery fails open, and permission fails closed."""
         warnings = [*self._config.warnings, *self.registry.warnings]
-        hooks = [] if self._config.error else self.registry.for_event(event.name)
-        context = Context(self._config, self._library, caller)
-        seconds = self._config.settings.hooks.deadline_ms / 1000
-        offers: list[tuple[Hook, Offer]] = []
-        for hook in hooks:
+        answers: list[tuple[Hook, Answer]] = []
+        for hook in [] if self._config.error else self.registry.for_event(event.name):
+            seconds = self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
             try:
-                answer = deadline.within(seconds, partial(self._library.mending, partial(hook.run, event, context)))
+                answer = deadline.within(seconds, partial(self._ask, hook, event, self.context(caller)))
             except Exception as error:
-                warnings.append(f"The hook {hook.name} failed: {error}")
-                continue
-            offers += [(hook, offer) for offer in answer.offers]
+                answer = Answer(warnings=[f"The hook {hook.name} failed: {error}"], decision="ask")
+            answers.append((hook, answer))
             warnings += answer.warnings
         caller.checkpoint()
+        verdicts, receipt_id = list[Verdict](), None
         try:
-            verdicts = self._deliver(offers, event, record)
+            if event.name in ("compact", "session.end"):
+                self._forget(event.session_id)
+            if not event.name.startswith("tool."):  # a tool call records nothing, so it delivers nothing
+                offers = [(hook, offer) for hook, answer in answers for offer in answer.offers]
+                verdicts, receipt_id = self._deliver(offers, event, record)
         except (Refusal, OSError) as error:
-            verdicts = []
-            warnings.append(f"Nothing was delivered, since it could not be recorded: {error}")
-        sent = [(hook, [each.offer for each in verdicts if each.hook is hook and not each.reason]) for hook in hooks]
-        return Outcome(verdicts, [blocks.block(hook, chosen) for hook, chosen in sent if chosen], warnings)
+            warnings.append(f"Nothing was delivered or recorded: {error}")
+        observation = next((answer.observation for _, answer in reversed(answers) if answer.observation), None)
+        decision = _decision(answers) if event.name == "tool.pre" else None
+        return Outcome(verdicts, _blocks(answers, verdicts), warnings, receipt_id, decision, observation)
 
-    def _deliver(self, offers: list[tuple[Hook, Offer]], event: Event, record: bool) -> list[Verdict]:
-        keys = {offer.key for _, offer in offers if not offer.withheld}
-        if not keys or not event.session_id:
-            return select(offers, event, ())
+    def _ask(self, hook: Hook, event: Event, context: Context) -> Answer:
+        """A malformed answer fails here, as that hook's own fault."""
+        answer = self._library.mending(lambda: hook.run(event, context))
+        if not isinstance(answer, Answer) or answer.decision not in (None, *_BY_STRICTNESS):
+            raise TypeError(f"it answered {answer!r:.80}")
+        for offer in answer.offers:
+            if not all(isinstance(each, str) for each in (offer.ref, offer.hash, offer.text, offer.section or "")):
+                raise TypeError("it offered something that is not text")
+        return Answer(list(answer.offers), list(map(str, answer.warnings)), answer.decision, answer.observation)
+
+    def _deliver(
+        self, offers: list[tuple[Hook, Offer]], event: Event, record: bool
+    ) -> tuple[list[Verdict], str | None]:
+        settings, session, now = self._config.settings.receipts, event.session_id, self._library.clock()
+        keys = {key for _, offer in offers if not offer.withheld for key in (offer.key, offer.hash)}
+        if not keys or not (session or (record and settings.enabled)):
+            return select(offers, event, ()), None
         # One transaction from looking to recording, so that of two racing processes only one delivers.
         access = partial(self._database.write, durable=False) if record else self._database.read
         with access(patience=_STATE_PATIENCE) as db:
-            verdicts = select(offers, event, given.among(db, event.session_id, keys))
-            if record:
-                sent = [each.offer.key for each in verdicts if not each.reason]
-                given.record(db, event.session_id, sent, self._library.clock())
-        return verdicts
+            verdicts = select(offers, event, given.among(db, session, keys) if session else ())
+            sent = [each for each in verdicts if not each.reason] if record else []
+            if sent and session:
+                given.record(db, session, [each.offer.key for each in sent], now)
+            if not sent or not settings.enabled:
+                return verdicts, None
+            rows = receipts.deliveries(os.urandom(8).hex(), now, event, sent, self._library.weights)
+            stored_receipts.add(db, rows, receipts.oldest_kept(settings, now))
+        return verdicts, rows[0].receipt
+
+    def _forget(self, session: str | None) -> None:
+        if session:
+            self._baselines.forget(session)
+            if self._database.exists():
+                with self._database.write(durable=False, patience=_STATE_PATIENCE) as db:
+                    given.forget(db, session)
+
+
+def _blocks(answers: list[tuple[Hook, Answer]], verdicts: list[Verdict]) -> list[Block]:
+    """The legacy block goes first, so that the notes which replace it are read last."""
+    hooks = sorted((hook for hook, _ in answers), key=lambda hook: hook.sentinel != LEGACY_SENTINEL)
+    sent = [(hook, [each.offer for each in verdicts if each.hook is hook and not each.reason]) for hook in hooks]
+    return [blocks.block(hook, offers) for hook, offers in sent if offers]
+
+
+def _decision(answers: list[tuple[Hook, Answer]]) -> Decision:
+    """The strictest answer wins, and it takes a confirmation hook to say yes."""
+    decisions: list[Decision] = [answer.decision for _, answer in answers if answer.decision]
+    if not any(hook.confirms and answer.decision for hook, answer in answers):
+        decisions.append("ask")
+    return max(decisions, key=_BY_STRICTNESS.index)

@@ -25,7 +25,7 @@ def select(offers: Iterable[tuple[Hook, Offer]], event: Event, given: Container[
             size = len(blocks.element(offer))
             if hook.name not in opened:
                 size += len(blocks.SEPARATOR + blocks.opening(hook))
-            if offer.key in given:
+            if offer.key in given or offer.hash in given:
                 reason = "already_delivered"
             elif offer.key in chosen:
                 reason = "duplicate"
@@ -46,5 +46,5 @@ def select(offers: Iterable[tuple[Hook, Offer]], event: Event, given: Container[
 def _is_current(offer: Offer) -> bool:
     try:
         return offer.is_current is None or offer.is_current()
-    except OSError:
+    except Exception:  # a source that cannot be checked is not sent
         return False

@@ -6,12 +6,15 @@ from pathlib import Path
 import msgspec
 
 from sidecar import files
+from sidecar.notes import secrets
 from sidecar.notes.bundle import Stamp
-from sidecar.notes.note import Facts
+from sidecar.notes.note import Facts, Note
 from sidecar.record import Record
 
 FORMAT = 1
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
+
+_NO_FACTS = Facts()
 
 Seal = dict[str, tuple[int, int]]
 """The size and modification time of each of tantivy's files."""
@@ -34,6 +37,12 @@ class Catalog(Record):
     entries: dict[str, Entry]
     seal: Seal
     """Ties the catalog to one commit. A crash between the two, or any damage, breaks the seal."""
+
+
+def entry_of(note: Note, stamp: Stamp, sections: tuple[int, ...]) -> Entry:
+    facts = None if note.facts == _NO_FACTS else note.facts
+    title = secrets.redact(note.title) if note.facts.secrets else note.title
+    return Entry(stamp, note.hash, title, sections, note.body_key, facts, note.problem)
 
 
 def load(path: Path) -> Catalog | None:

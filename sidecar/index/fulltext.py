@@ -96,9 +96,11 @@ def _watching_for_damage() -> Iterator[None]:
         raise
 
 
-def _open(folder: Path) -> tantivy.Index:
-    index = tantivy.Index(_SCHEMA, str(folder))
-    index.config_reader("manual")  # otherwise a thread polls for commits
+def open_index(folder: Path | None) -> tantivy.Index:
+    """Without a folder, a new one in memory."""
+    with _watching_for_damage():
+        index = tantivy.Index(_SCHEMA, str(folder) if folder else None)
+        index.config_reader("manual")  # otherwise a thread polls for commits
     return index
 
 
@@ -124,9 +126,10 @@ def seal_of(folder: Path) -> Seal:
 class Reader:
     """One commit, which later commits do not disturb."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, index: tantivy.Index) -> None:
         with _watching_for_damage():
-            self._searcher = (_open(folder) if folder else tantivy.Index(_SCHEMA)).searcher()
+            index.reload()
+            self._searcher = index.searcher()
         self.size = self._searcher.num_docs
 
     def search(self, boosts: Boosts, limit: int, type: str | None = None) -> Hits:
@@ -174,10 +177,9 @@ class Reader:
 class Writer:
     """One batch of changes. The caller holds the index's lock."""
 
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+    def __init__(self, index: tantivy.Index) -> None:
         with _watching_for_damage():
-            self._writer = _open(folder).writer(_WRITER_HEAP, num_threads=1)
+            self._writer = index.writer(_WRITER_HEAP, num_threads=1)
 
     def remove(self, path: str) -> None:
         self._writer.delete_documents_by_term("path", path)

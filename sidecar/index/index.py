@@ -9,22 +9,19 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from sidecar import files
 from sidecar.caller import NOBODY, Caller
 from sidecar.errors import Refusal
 from sidecar.index import catalog, fulltext
 from sidecar.index.catalog import Catalog, Entry
-from sidecar.index.fulltext import Damaged, Document, Reader, Writer
+from sidecar.index.fulltext import Damaged, Document, Reader, Writer, open_index
 from sidecar.index.snapshot import Snapshot
-from sidecar.notes import note, secrets
+from sidecar.notes import note
 from sidecar.notes.bundle import Bundle, Stamp, read_file, stamp_of
 
 _BATCH_SECONDS = 1.5
 """Work is committed this often, so that it survives a kill and other processes get their turn."""
 _FIRST_SCAN_PATIENCE = 2.0
-_NO_FACTS = note.Facts()
 
 
 class Index:
@@ -114,7 +111,7 @@ class Index:
         Each is looked at afresh under the lock, since the disk and the index may both have moved on.
         """
         before = self._snapshot.catalog
-        entries, writer = dict(before.entries), None if before.seal else Writer(self._segments)
+        entries, writer = dict(before.entries), None if before.seal else Writer(open_index(self._segments))
         deadline, root = time.monotonic() + _BATCH_SECONDS, f"{self.bundle.root}{os.sep}"
         while paths and time.monotonic() < deadline:
             path = paths.pop()
@@ -129,7 +126,7 @@ class Index:
             else:
                 entries.pop(path, None)
             if (entry and entry.hash) != (old and old.hash):
-                writer = writer or Writer(self._segments)
+                writer = writer or Writer(open_index(self._segments))
                 if old:
                     writer.remove(path)
                 for document in documents:
@@ -141,7 +138,7 @@ class Index:
         updated = Catalog(entries, fulltext.seal_of(self._segments))
         catalog.save(self._catalog_file, updated)
         with self._loading:
-            self._snapshot = Snapshot(self.bundle, updated, Reader(self._segments))
+            self._snapshot = Snapshot(self.bundle, updated, Reader(open_index(self._segments)))
             self._loaded = self._catalog_stamp()
 
     def _load(self) -> bool:
@@ -152,7 +149,7 @@ class Index:
             if saved is None or not self._is_sealed(saved):
                 return False
             if saved is not self._snapshot.catalog:
-                reader = Reader(self._segments)
+                reader = Reader(open_index(self._segments))
                 if not self._is_sealed(saved):
                     return False
                 self._snapshot, self._loaded = Snapshot(self.bundle, saved, reader), stamp
@@ -172,6 +169,7 @@ class Index:
     def _discard(self) -> None:
         shutil.rmtree(self._catalog_file.parent, ignore_errors=True)
         self._catalog_file.parent.mkdir(0o700, parents=True, exist_ok=True)  # it holds the notes' text
+        self._segments.mkdir(exist_ok=True)
         with self._loading:
             self._snapshot, self._loaded, self.scanned = Snapshot(self.bundle), None, False
 
@@ -198,8 +196,4 @@ def _read(root: str, path: str, stamp: Stamp) -> tuple[Entry | None, list[Docume
         cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
         return Entry(stamp, "", "", (), problem=cause), []
     documents = fulltext.documents(parsed)
-    keys = tuple(each.key for each in documents)
-    entry = Entry(stamp, parsed.hash, parsed.title, keys, parsed.body_key, problem=parsed.problem)
-    if parsed.facts != _NO_FACTS:
-        entry = replace(entry, facts=parsed.facts, title=secrets.redact(parsed.title))
-    return entry, documents
+    return catalog.entry_of(parsed, stamp, tuple(each.key for each in documents)), documents

@@ -4,11 +4,11 @@ import posixpath
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from sidecar.index.catalog import Catalog, Entry
-from sidecar.index.fulltext import Reader
+from sidecar.index.catalog import Catalog, Entry, entry_of
+from sidecar.index.fulltext import Reader, Writer, documents, open_index
 from sidecar.notes import refs
 from sidecar.notes.bundle import Bundle
-from sidecar.notes.note import Facts
+from sidecar.notes.note import Facts, Note
 from sidecar.text import fold
 
 
@@ -16,7 +16,8 @@ from sidecar.text import fold
 class Snapshot:
     bundle: Bundle
     catalog: Catalog = field(default_factory=lambda: Catalog({}, {}))
-    reader: Reader = field(default_factory=lambda: Reader(None))
+    reader: Reader = field(default_factory=lambda: Reader(open_index(None)))
+    embeddable: bool = True
 
     @cached_property
     def notes(self) -> dict[str, Entry]:
@@ -58,3 +59,16 @@ class Snapshot:
     @cached_property
     def _by_name(self) -> dict[str, str]:
         return {fold(refs.name_of(path)): path for path in self.notes}
+
+
+def in_memory(bundle: Bundle, notes: list[Note]) -> Snapshot:
+    """For text that lies in no bundle's files. Nothing embeds it, so it is searched by words."""
+    index, entries = open_index(None), {}
+    writer = Writer(index)
+    for note in notes:
+        sections = documents(note)
+        entries[note.path] = entry_of(note, (0, 0, 0), tuple(each.key for each in sections))
+        for section in sections:
+            writer.add(section)
+    writer.commit()
+    return Snapshot(bundle, Catalog(entries, {}), Reader(index), embeddable=False)

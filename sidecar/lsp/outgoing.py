@@ -1,6 +1,5 @@
 """Messages to the client, always as valid JSON in UTF-8."""
 
-import re
 import threading
 from typing import Any
 
@@ -10,6 +9,7 @@ from sidecar.lsp.envelope import Id
 from sidecar.lsp.failures import error_object
 from sidecar.lsp.questions import Questions
 from sidecar.lsp.stdio import Outbox
+from sidecar.text import whole
 
 
 class Outgoing:
@@ -64,7 +64,6 @@ def _from_numpy(value: Any) -> object:
 
 
 _encoder = msgspec.json.Encoder(enc_hook=_from_numpy)  # writes NaN and infinity as null
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _encode(message: object) -> bytes:
@@ -77,7 +76,7 @@ def _encode(message: object) -> bytes:
 def _without_surrogates(value: object) -> object:
     match value:
         case str():
-            return _SURROGATE.sub("\ufffd", value)
+            return whole(value)
         case list() | tuple():
             return [_without_surrogates(item) for item in value]
         case dict():

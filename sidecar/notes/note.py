@@ -35,6 +35,7 @@ class Facts(Record, gc=False):
     supersedes: tuple[str, ...] = ()
     triggers: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
+    pinned: bool = False
 
 
 class Note(Record):
@@ -52,8 +53,7 @@ class Note(Record):
 
     @property
     def body_key(self) -> int:
-        """Equal for notes whose bodies differ only in spacing or Unicode form."""
-        return files.short_digest(text.essence(self.body or self.prose))
+        return body_key(self.body or self.prose)
 
     @property
     def labels(self) -> str:
@@ -61,6 +61,11 @@ class Note(Record):
         name = refs.name_of(self.path).rpartition("/")[2]
         given = [*self.header.texts("name"), *self.header.texts("aliases"), *self.facts.triggers]
         return " ".join([name, *self.tags, *given])
+
+
+def body_key(body: str) -> int:
+    """Equal for bodies that differ only in spacing or Unicode form."""
+    return files.short_digest(text.essence(body))
 
 
 def check_size(size: int, what: str = "it") -> None:
@@ -95,6 +100,7 @@ def parse(path: str, data: bytes) -> Note:
         supersedes=tuple(header.texts("supersedes")),
         triggers=(*_items(header, "keywords"), *_items(header, "match", "keywords")),
         paths=tuple(_items(header, "paths")),
+        pinned=header.text("pinned").lower() in ("true", "yes", "on"),
     )
     tags = [tag.lstrip("#") for tag in _items(header, "tags")]
     return Note(path, files.digest(data), header, _title(header, body), tags, body, prose, facts, problem)

@@ -60,10 +60,10 @@ def find(text: str) -> list[Secret]:
     return found
 
 
-def redact(text: str) -> str:
+def redact(text: str, stand_in: str = "[credential]") -> str:
     pieces, at = [], 0
     for secret in find(text):
-        pieces += [text[at : secret.start], "[credential]"]
+        pieces += [text[at : secret.start], stand_in]
         at = secret.end
     return "".join(pieces) + text[at:]
 

@@ -96,7 +96,7 @@ class Library:
 
     def vectors(self, snapshot: Snapshot) -> "Table | None":
         """None until all but a few of the bundle's sections are embedded. Words serve meanwhile."""
-        embeddings = self.embeddings()
+        embeddings = self.embeddings() if snapshot.embeddable else None
         table = embeddings.table(snapshot) if embeddings else None
         return table if table and len(table.missing) <= _FEW_SECTIONS else None
 

@@ -7,6 +7,7 @@ taken back. So files and queue always agree, wholly before or wholly after.
 
 import errno
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -36,19 +37,23 @@ class Change(Record):
 class Scribe:
     def __init__(self, database: Database, written: Callable[[Bundle, list[str]], None]) -> None:
         self._database, self._written = database, written
-        self._touched: dict[str, list[str]] = {}
+        self._touched: dict[tuple[int, str], list[str]] = {}
 
     @contextmanager
     def locked(self, bundle: Bundle) -> Iterator[None]:
-        """Hold the bundle and its queue, against every process and every worktree."""
+        """Hold the bundle and its queue, against every process and every worktree. The holder may ask again."""
+        holder = threading.get_ident(), bundle.key
+        if holder in self._touched:
+            yield
+            return
         with files.lock(self._database.path.parent / "locks" / files.folder_name(bundle.key)):
             for intent in self._unfinished(bundle):
                 self._settle(intent)
-            self._touched[bundle.key] = touched = list[str]()
+            self._touched[holder] = []
             try:
                 yield
             finally:
-                if touched:  # once for a whole batch
+                if touched := self._touched.pop(holder):  # once for a whole batch
                     self._written(bundle, touched)
 
     def recover(self, bundle: Bundle) -> None:
@@ -85,7 +90,7 @@ class Scribe:
                 message = f"{bundle.root / change.path} cannot be written: {error.strerror}. Nothing was changed."
                 raise Refusal("read_only" if denied else "refused", message) from None
             raise
-        self._touched[bundle.key] += [change.path for change in changes]
+        self._touched[threading.get_ident(), bundle.key] += [change.path for change in changes]
 
     def _unfinished(self, bundle: Bundle) -> list[Intent]:
         with self._database.read() as db:

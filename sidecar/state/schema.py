@@ -59,6 +59,23 @@ MIGRATIONS = (
 
     CREATE TABLE journal (id TEXT PRIMARY KEY, bundle TEXT NOT NULL, intent TEXT NOT NULL);
 
+    CREATE TABLE receipts (
+        receipt TEXT NOT NULL,
+        at TEXT NOT NULL,
+        session TEXT,
+        hook TEXT NOT NULL,
+        bundle TEXT NOT NULL,
+        path TEXT NOT NULL,
+        ref TEXT NOT NULL,
+        hash TEXT NOT NULL,
+        section TEXT,
+        chars INTEGER NOT NULL,
+        terms TEXT NOT NULL
+    );
+    CREATE INDEX receipts_by_id ON receipts (receipt);
+    CREATE INDEX receipts_by_time ON receipts (at);
+    CREATE INDEX receipts_by_path ON receipts (bundle, path);
+
     CREATE TABLE given (
         session TEXT NOT NULL,
         key TEXT NOT NULL,

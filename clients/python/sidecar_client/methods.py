@@ -430,3 +430,196 @@ class Methods(ABC):
         bundle: The bundle to write to, instead of the default write target.
         """
         return cast("shapes.Reconnected", self._call_with("bundle/reconnect", {"oldPath": old_path, "bundle": bundle}, timeout))
+
+    def hook_list(
+        self,
+        *,
+        timeout: float | None = None,
+    ) -> shapes.HookList:
+        """List the hooks in the order in which they run."""
+        return cast("shapes.HookList", self._call_with("hook/list", {}, timeout))
+
+    def hook_run(
+        self,
+        *,
+        event: Literal['compact', 'prompt', 'session.end', 'session.start', 'tool.post', 'tool.pre'],
+        session_id: str | None = None,
+        prompt: str | None = None,
+        tool: shapes.Tool | None = None,
+        observation: shapes.Observation | None = None,
+        limit: int | None = None,
+        budget_chars: int | None = None,
+        timeout: float | None = None,
+    ) -> shapes.HookResult:
+        """Run the hooks for one event of a session. Tool events write nothing to disk.
+
+        session_id: Names a conversation. It is never given the same unchanged note twice.
+
+        prompt: For the `prompt` event.
+
+        tool: For `tool.pre` and `tool.post`.
+
+        observation: For `tool.post`: what the tool saw.
+
+        limit: The most notes: by default 3, and no limit for pinned ones.
+
+        budget_chars: The most characters in `text`.
+        """
+        return cast("shapes.HookResult", self._call_with("hook/run", {"event": event, "sessionId": session_id, "prompt": prompt, "tool": tool, "observation": observation, "limit": limit, "budgetChars": budget_chars}, timeout))
+
+    def context_readers(
+        self,
+        *,
+        timeout: float | None = None,
+    ) -> shapes.Readers:
+        """List every hook with every store that it can read, and other programs known to read the same
+        stores.
+        """
+        return cast("shapes.Readers", self._call_with("context/readers", {}, timeout))
+
+    def context_receipts(
+        self,
+        *,
+        session_id: str | None = None,
+        ref: str | None = None,
+        limit: int | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Receipts:
+        """List what was delivered, newest first.
+
+        session_id: Only deliveries to this session.
+
+        ref: Only deliveries of this note.
+
+        limit: The most to return.
+        """
+        return cast("shapes.Receipts", self._call_with("context/receipts", {"sessionId": session_id, "ref": ref, "limit": limit}, timeout))
+
+    def context_census(
+        self,
+        *,
+        paths: list[str],
+        timeout: float | None = None,
+    ) -> shapes.Census:
+        """Count deliveries in message logs by sentinel. A log in another format is listed, never counted
+        as zero.
+
+        paths: Logs of `{role, content}` lines, or folders of them.
+        """
+        return cast("shapes.Census", self._call_with("context/census", {"paths": paths}, timeout))
+
+    def session_write_metadata(
+        self,
+        *,
+        artifacts_dir: str,
+        metadata: dict[str, Any],
+        timeout: float | None = None,
+    ) -> shapes.MetadataWritten:
+        """Atomically write `<artifactsDir>/<sessionId>/session.json`. Unknown fields are left out with a
+        warning.
+
+        artifacts_dir: A relative folder starts at the process's working directory.
+
+        metadata: `sessionId`, and optionally `tags`, `build`, `launch` and `createdAt`.
+        """
+        return cast("shapes.MetadataWritten", self._call_with("session/writeMetadata", {"artifactsDir": artifacts_dir, "metadata": metadata}, timeout))
+
+    def legacy_save(
+        self,
+        *,
+        problem: str,
+        resolution: str,
+        tags: list[str] | None = None,
+        entry_type: Literal['decision', 'fact', 'how_to', 'note', 'problem_resolution'] | None = None,
+        timeout: float | None = None,
+    ) -> shapes.OneEntry:
+        """Add an entry to the deprecated store. Prefer `knowledge/remember`.
+
+        tags: Tags for the entry.
+
+        entry_type: What kind of entry it is.
+        """
+        return cast("shapes.OneEntry", self._call_with("legacy/save", {"problem": problem, "resolution": resolution, "tags": tags, "entryType": entry_type}, timeout))
+
+    def legacy_list(
+        self,
+        *,
+        limit: int | None = None,
+        tags: list[str] | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Entries:
+        """List the deprecated store's entries, newest first.
+
+        limit: The most to return.
+
+        tags: Only entries that have all these tags.
+        """
+        return cast("shapes.Entries", self._call_with("legacy/list", {"limit": limit, "tags": tags}, timeout))
+
+    def legacy_search(
+        self,
+        *,
+        tags: list[str] | None = None,
+        limit: int | None = None,
+        query: str,
+        timeout: float | None = None,
+    ) -> shapes.Entries:
+        """Search the deprecated store by words.
+
+        tags: Only entries that have all these tags.
+
+        limit: The most to return.
+        """
+        return cast("shapes.Entries", self._call_with("legacy/search", {"tags": tags, "limit": limit, "query": query}, timeout))
+
+    def legacy_delete(
+        self,
+        *,
+        id: str,
+        timeout: float | None = None,
+    ) -> shapes.OneEntry:
+        """Delete an entry for good. `legacy/quarantine` can be undone.
+
+        id: An id or a unique prefix.
+        """
+        return cast("shapes.OneEntry", self._call_with("legacy/delete", {"id": id}, timeout))
+
+    def legacy_migrate(
+        self,
+        *,
+        ids: list[str] | None = None,
+        bundle: str | None = None,
+        dry_run: bool | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Migration:
+        """Queue the store's real entries as memory proposals. The store is left alone, and a second run
+        does nothing.
+
+        ids: Only these entries, even if they are junk or duplicates.
+
+        bundle: The bundle to write to, instead of the default write target.
+
+        dry_run: Show what would happen, and change nothing.
+        """
+        return cast("shapes.Migration", self._call_with("legacy/migrate", {"ids": ids, "bundle": bundle, "dryRun": dry_run}, timeout))
+
+    def legacy_quarantine(
+        self,
+        *,
+        ids: list[str],
+        timeout: float | None = None,
+    ) -> shapes.Quarantined:
+        """Back the store up with its checksum, and then remove exactly these entries.
+
+        ids: Full ids. An unknown one refuses the whole call.
+        """
+        return cast("shapes.Quarantined", self._call_with("legacy/quarantine", {"ids": ids}, timeout))
+
+    def legacy_restore(
+        self,
+        *,
+        backup_path: str,
+        timeout: float | None = None,
+    ) -> shapes.Restored:
+        """Put quarantined entries back, after checking the backup. Newer entries are kept."""
+        return cast("shapes.Restored", self._call_with("legacy/restore", {"backupPath": backup_path}, timeout))

@@ -30,6 +30,16 @@ class BundleStatus(TypedDict):
     notes: int
 
 
+class Census(TypedDict):
+    files: int
+    unreadable: list[str]
+    deliveries: dict[str, int]
+
+
+class CensusParams(TypedDict):
+    paths: list[str]
+
+
 class _CreateParamsRequired(TypedDict):
     kind: Literal['create', 'retire', 'update']
     ref: str
@@ -60,6 +70,10 @@ class DecideManyParams(_DecideManyParamsRequired, total=False):
 class Deferred(TypedDict):
     id: str
     reason: str
+
+
+class DeleteParams(TypedDict):
+    id: str
 
 
 class _DeliveredRequired(TypedDict):
@@ -94,6 +108,25 @@ class DrainParams(TypedDict, total=False):
     dryRun: bool
 
 
+class Entries(TypedDict):
+    entries: list[dict[str, Any]]
+    warnings: list[str]
+
+
+class EntryListParams(TypedDict, total=False):
+    limit: int
+    tags: list[str]
+
+
+class _EntrySearchParamsRequired(TypedDict):
+    query: str
+
+
+class EntrySearchParams(_EntrySearchParamsRequired, total=False):
+    tags: list[str]
+    limit: int
+
+
 class _EvidenceRequired(TypedDict):
     rule: Literal['identifier', 'meaning', 'path', 'runner_up', 'trigger', 'words']
     score: float
@@ -118,13 +151,17 @@ class Explained(_ExplainedRequired, total=False):
     evidence: Evidence | None
 
 
-class Explanation(TypedDict):
+class _ExplanationRequired(TypedDict):
     text: str
     blocks: list[Block]
     delivered: list[Delivered]
     withheld: list[Withheld]
     warnings: list[str]
     candidates: list[Explained]
+
+
+class Explanation(_ExplanationRequired, total=False):
+    receiptId: str | None
 
 
 class _FeedbackParamsRequired(TypedDict):
@@ -153,6 +190,26 @@ class Hits(TypedDict):
     hits: list[Hit]
 
 
+class HookList(TypedDict):
+    hooks: list[ListedHook]
+    warnings: list[str]
+
+
+class _HookResultRequired(TypedDict):
+    text: str
+    blocks: list[Block]
+    delivered: list[Delivered]
+    withheld: list[Withheld]
+    warnings: list[str]
+    meta: RunMeta
+
+
+class HookResult(_HookResultRequired, total=False):
+    decision: Literal['allow', 'ask', 'deny'] | None
+    observation: Observation | None
+    receiptId: str | None
+
+
 class IdParams(TypedDict):
     id: str
 
@@ -169,12 +226,16 @@ class InjectParams(_InjectParamsRequired, total=False):
     bundle: str | None
 
 
-class Injection(TypedDict):
+class _InjectionRequired(TypedDict):
     text: str
     blocks: list[Block]
     delivered: list[Delivered]
     withheld: list[Withheld]
     warnings: list[str]
+
+
+class Injection(_InjectionRequired, total=False):
+    receiptId: str | None
 
 
 class ListParams(TypedDict, total=False):
@@ -191,6 +252,13 @@ class _ListedRequired(TypedDict):
 
 class Listed(_ListedRequired, total=False):
     mark: Literal['empty', 'expired', 'merge_conflict', 'secret', 'superseded'] | None
+
+
+class ListedHook(TypedDict):
+    name: str
+    events: list[Literal['compact', 'prompt', 'session.end', 'session.start', 'tool.post', 'tool.pre']]
+    enabled: bool
+    default: bool
 
 
 class _ListingRequired(TypedDict):
@@ -228,8 +296,68 @@ class LoggedEvent(_LoggedEventRequired, total=False):
     reason: str | None
 
 
+class MetadataParams(TypedDict):
+    artifactsDir: str
+    metadata: dict[str, Any]
+
+
+class MetadataWritten(TypedDict):
+    path: str
+    warnings: list[str]
+
+
+class MigrateParams(TypedDict, total=False):
+    ids: list[str] | None
+    bundle: str | None
+    dryRun: bool
+
+
+class _MigratedRequired(TypedDict):
+    id: str
+    ref: str
+
+
+class Migrated(_MigratedRequired, total=False):
+    proposalId: str | None
+
+
+class Migration(TypedDict):
+    migrated: list[Migrated]
+    skipped: list[SkippedRow]
+    warnings: list[str]
+
+
 class NoParams(TypedDict):
     pass
+
+
+class NodeDiff(TypedDict):
+    added: list[str | int]
+    removed: list[str | int]
+    unchanged: int
+
+
+class _ObservationRequired(TypedDict):
+    nodes: list[dict[str, Any]]
+
+
+class Observation(_ObservationRequired, total=False):
+    """Each node has a `ref`. With a `diff`, `nodes` holds only those that are new or changed."""
+    state: Any
+    diff: NodeDiff | None
+
+
+class OneEntry(TypedDict):
+    entry: dict[str, Any]
+    warnings: list[str]
+
+
+class OutsideReader(TypedDict):
+    """The sidecar's settings do not stop it."""
+    program: str
+    store: str
+    path: str
+    how: str
 
 
 class _PastReviewRequired(TypedDict):
@@ -290,6 +418,16 @@ class Quality(TypedDict):
     scores: dict[str, int]
 
 
+class QuarantineParams(TypedDict):
+    ids: list[str]
+
+
+class Quarantined(TypedDict):
+    backupPath: str
+    sha256: str
+    removed: list[str]
+
+
 class QueueChanged(TypedDict):
     """The queue has changed, in this process or another."""
     pending: int
@@ -297,6 +435,54 @@ class QueueChanged(TypedDict):
 
 class Rated(TypedDict):
     ref: str
+
+
+class _ReaderRequired(TypedDict):
+    hook: str
+    store: str
+    enabled: bool
+    notes: int | None
+
+
+class Reader(_ReaderRequired, total=False):
+    path: str | None
+
+
+class Readers(TypedDict):
+    readers: list[Reader]
+    outside: list[OutsideReader]
+
+
+class _ReceiptRequired(TypedDict):
+    id: str
+    at: str
+    hook: str
+    delivered: list[Received]
+    terms: list[str]
+
+
+class Receipt(_ReceiptRequired, total=False):
+    """One hook's part in one call."""
+    sessionId: str | None
+
+
+class ReceiptParams(TypedDict, total=False):
+    sessionId: str | None
+    ref: str | None
+    limit: int
+
+
+class Receipts(TypedDict):
+    receipts: list[Receipt]
+
+
+class _ReceivedRequired(TypedDict):
+    ref: str
+    hash: str
+
+
+class Received(_ReceivedRequired, total=False):
+    section: str | None
 
 
 class _ReconnectParamsRequired(TypedDict):
@@ -341,6 +527,14 @@ class ReopenParams(_ReopenParamsRequired, total=False):
     reason: str | None
 
 
+class RestoreParams(TypedDict):
+    backupPath: str
+
+
+class Restored(TypedDict):
+    restored: list[str]
+
+
 class _RetirementRequired(TypedDict):
     retiredRef: str
     successorRef: str
@@ -357,6 +551,33 @@ class Review(TypedDict):
     outcome: Literal['accepted', 'expired', 'pending', 'rejected', 'reverted']
     reason: str
     decidedAt: str
+
+
+class RunMeta(TypedDict):
+    timing: Timing
+
+
+class _RunParamsRequired(TypedDict):
+    event: Literal['compact', 'prompt', 'session.end', 'session.start', 'tool.post', 'tool.pre']
+
+
+class RunParams(_RunParamsRequired, total=False):
+    sessionId: str | None
+    prompt: str
+    tool: Tool | None
+    observation: Observation | None
+    limit: int | None
+    budgetChars: int
+
+
+class _SaveParamsRequired(TypedDict):
+    problem: str
+    resolution: str
+
+
+class SaveParams(_SaveParamsRequired, total=False):
+    tags: list[str]
+    entryType: Literal['decision', 'fact', 'how_to', 'note', 'problem_resolution']
 
 
 class _SearchParamsRequired(TypedDict):
@@ -388,6 +609,11 @@ class Shown(_ShownRequired, total=False):
     section: str | None
 
 
+class SkippedRow(TypedDict):
+    id: str
+    reason: str
+
+
 class _StatusRequired(TypedDict):
     version: str
     bundles: list[BundleStatus]
@@ -412,6 +638,20 @@ class Tally(TypedDict):
     accepted: list[str]
     rejected: list[str]
     deferred: list[Deferred]
+
+
+class Timing(TypedDict):
+    totalMs: float
+
+
+class _ToolRequired(TypedDict):
+    name: str
+
+
+class Tool(_ToolRequired, total=False):
+    category: Literal['batch', 'discovery', 'mutating', 'readonly']
+    input: Any
+    ok: bool | None
 
 
 class Withheld(TypedDict):

@@ -1,0 +1,99 @@
+"""Hooks, readers, receipts and the legacy store."""
+
+from typing import Any
+
+from sidecar.api import hooks, legacy
+from sidecar.cli.terminal import say, say_json
+from sidecar.cli.views.layout import aside, count, show, table
+from sidecar.hooks.census import Census
+
+
+@show.register
+def _hooks(result: hooks.HookList) -> None:
+    table([[h.name, _on(h.enabled), "default" * h.default, ", ".join(h.events)] for h in result.hooks])
+
+
+@show.register
+def _hook_result(result: hooks.HookResult) -> None:
+    for line in filter(None, (result.text, result.decision)):
+        say(line)
+    if result.observation:
+        say_json(result.observation)
+
+
+@show.register
+def _readers(result: hooks.Readers) -> None:
+    rows = [
+        [r.hook, _on(r.enabled), r.store, str("?" if r.notes is None else r.notes), r.path or ""]
+        for r in result.readers
+    ]
+    table([["HOOK", "LIVE", "STORE", "NOTES", "PATH"], *rows])
+    say("\nOther programs, which these settings do not stop:", bold=True)
+    for each in result.outside:
+        say(f"{each.program} can read {each.path}. {each.how}")
+
+
+@show.register
+def _receipts(result: hooks.Receipts) -> None:
+    for receipt in result.receipts:
+        say(f"{receipt.at}  {receipt.hook}  {receipt.session_id or ''}".rstrip(), bold=True)
+        table([["", each.hash[:12], each.ref] for each in receipt.delivered])
+        if receipt.terms:
+            say(f"  for: {' '.join(receipt.terms)}", dim=True)
+    if not result.receipts:
+        aside("No delivery matches.")
+
+
+@show.register
+def _census(result: Census) -> None:
+    table([[sentinel, str(number)] for sentinel, number in result.deliveries.items()])
+    say(f"{count(result.files, 'log')} read.")
+    for path in result.unreadable:
+        say(f"unreadable, so not counted: {path}", fg="yellow")
+
+
+@show.register
+def _metadata(result: hooks.MetadataWritten) -> None:
+    say(result.path)
+
+
+@show.register
+def _one_entry(result: legacy.OneEntry) -> None:
+    _entry(result.entry)
+
+
+@show.register
+def _entries(result: legacy.Entries) -> None:
+    for entry in result.entries:
+        _entry(entry)
+    if not result.entries:
+        aside("No entry matches.")
+
+
+@show.register
+def _migration(result: legacy.Migration) -> None:
+    table(
+        [[each.id, each.ref] for each in result.migrated]
+        + [[each.id, f"skipped: {each.reason}"] for each in result.skipped]
+    )
+    if any(each.proposal_id for each in result.migrated):
+        aside("These are proposals. Decide them with: sidecar review")
+
+
+@show.register
+def _quarantined(result: legacy.Quarantined) -> None:
+    say(f"Removed {count(len(result.removed), 'row')}. Undo it with: sidecar legacy restore '{result.backup_path}'")
+
+
+@show.register
+def _restored(result: legacy.Restored) -> None:
+    say(f"Restored {count(len(result.restored), 'row')}.")
+
+
+def _on(enabled: bool) -> str:
+    return "on" if enabled else "off"
+
+
+def _entry(entry: dict[str, Any]) -> None:
+    say(f"{entry['id']}  {' '.join(entry['problem'].split())}", bold=True)
+    say("    " + entry["resolution"].replace("\n", "\n    "))

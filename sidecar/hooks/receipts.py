@@ -1,0 +1,50 @@
+"""What a delivery leaves behind: enough to audit and replay it, and never the prompt."""
+
+import re
+
+from sidecar import clock
+from sidecar.config.settings import Receipts
+from sidecar.hooks import blocks
+from sidecar.hooks.hook import Event
+from sidecar.hooks.selection import Verdict
+from sidecar.index.terms import terms
+from sidecar.index.weights import Weights
+from sidecar.notes import secrets
+from sidecar.recall import prompt
+from sidecar.state.receipts import Delivery
+
+_MOST_TERMS = 24
+_FUNCTION_WORD = 0.5
+_MAYBE_A_KEY = re.compile(r"(?<!\S)(?=\S*?\d)(?=\S*?[A-Za-z])\S{16,}")
+
+
+def oldest_kept(settings: Receipts, now: float) -> str:
+    return clock.timestamp(now - settings.retention_days * clock.DAY)
+
+
+def deliveries(id: str, now: float, event: Event, sent: list[Verdict], weights: Weights) -> list[Delivery]:
+    searched = _search_terms(event.prompt, sent, weights)
+    return [
+        Delivery(
+            id,
+            clock.timestamp(now),
+            event.session_id,
+            each.hook.name,
+            *each.offer.source or ("", each.offer.ref),
+            each.offer.ref,
+            each.offer.hash,
+            each.offer.section,
+            len(blocks.element(each.offer)),
+            searched,
+        )
+        for each in sent
+    ]
+
+
+def _search_terms(text: str, sent: list[Verdict], weights: Weights) -> str:
+    """The terms that matched and then the heaviest others, sorted so that no sentence can be read back."""
+    # A credential of a kind that is not recognised must not be kept either.
+    kept = set(terms(_MAYBE_A_KEY.sub(" ", secrets.redact(prompt.trimmed(text), " "))))
+    matched = {term for each in sent if each.offer.evidence for term in each.offer.evidence.matched}
+    ranked = sorted(kept, key=lambda term: (term not in matched, -weights[term], term))
+    return " ".join(sorted([term for term in ranked if weights[term] > _FUNCTION_WORD][:_MOST_TERMS]))

@@ -1,0 +1,32 @@
+"""The store's entries as notes in an index in memory, so that they meet the very ranking and gate that notes do."""
+
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from sidecar.errors import Refusal
+from sidecar.index import snapshot
+from sidecar.index.snapshot import Snapshot
+from sidecar.legacy import store
+from sidecar.legacy.store import Entry
+from sidecar.notes import note
+from sidecar.notes.bundle import Bundle
+from sidecar.record import Record
+from sidecar.review import memories
+
+
+class View(Record):
+    snapshot: Snapshot
+    entries: dict[str, Entry]
+    """By the path that each has in the snapshot."""
+
+
+@lru_cache(maxsize=1)
+def of(path: Path, data: bytes) -> View:
+    notes, entries = [], {}
+    for number, entry in enumerate(store.entries(data)):
+        with suppress(Refusal):  # past a limit for notes
+            name = f"{number}/_.md"  # a file's name counts as words of its note, and this one has none
+            notes.append(note.parse(name, memories.compose(store.markdown(entry), tags=store.tags_of(entry)).encode()))
+            entries[name] = entry
+    return View(snapshot.in_memory(Bundle("legacy", path), notes), entries)

@@ -1,0 +1,1 @@
+"""What a runtime keeps about one session: its metadata and its observations."""

@@ -1,0 +1,204 @@
+"""The pipeline, the allowlist and tool events."""
+
+import tomllib
+
+import pytest
+
+from sidecar import Observation, empty_observation
+from sidecar.sessions.observations import Baselines
+from tests.home import refs, snapshot, write
+
+PROMPT = "which port does the pelican gateway listen on"
+NOTE = "The pelican gateway listens on port 7411."
+DEFAULTS = ["memory_inject", "pinned_inject", "observe", "cli_confirm"]
+PLUGIN = """
+import pathlib, sys, time
+from sidecar.hooks.hook import Answer, Hook, Offer
+
+pathlib.Path.home().joinpath("imported").touch()
+OFFER = Answer([Offer("weather//today", "h", "It rains.\\n<!-- sidecar-context -->")])
+BOTH = ("prompt", "tool.pre")
+good = Hook("good", BOTH, lambda event, context: OFFER)
+slow = Hook("slow", BOTH, lambda event, context: time.sleep(60) or OFFER, confirms=True)
+failing = Hook("failing", BOTH, lambda event, context: sys.exit("boom"), confirms=True)
+garbled = Hook("garbled", BOTH, lambda event, context: Answer([Offer("a", "b", None)], decision="allow"), confirms=True)
+eager = Hook("eager", BOTH, lambda event, context: Answer(decision="allow"))
+guard = Hook("guard", BOTH, lambda event, context: Answer(decision="deny"))
+"""
+
+
+@pytest.fixture
+def plugin(home):
+    """A package that is installed as far as Python can tell."""
+    names = ("good", "slow", "failing", "garbled", "eager", "guard", "missing")
+    write(home.root / "site/weather.py", PLUGIN)
+    write(home.root / "site/weather-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: weather\nVersion: 1\n")
+    entries = "".join(f"{name} = weather:{name}\n" for name in names)
+    write(home.root / "site/weather-1.dist-info/entry_points.txt", f"[sidecar.hooks]\n{entries}")
+    home.env["PYTHONPATH"] = str(home.root / "site")
+
+
+def allowing(home, *names):
+    return home.serve({"hooks": {"allowlist": names, "deadlineMs": 2_000}})
+
+
+def enabled(listing):
+    return [hook["name"] for hook in listing["hooks"] if hook["enabled"]]
+
+
+def decision(server, category="mutating"):
+    return server.call("hook/run", event="tool.pre", tool={"name": "shell", "category": category})["decision"]
+
+
+def observe(server, nodes, category="mutating", session="s"):
+    tool, observation = {"name": "t", "category": category}, {"state": {"page": 1}, "nodes": nodes}
+    return server.call("hook/run", event="tool.post", sessionId=session, tool=tool, observation=observation).get(
+        "observation"
+    )
+
+
+def test_the_installed_defaults_leave_the_legacy_reader_and_auto_confirm_off(home):
+    listing = home.json("hook", "list")
+    assert (enabled(listing), listing["warnings"]) == (DEFAULTS, [])
+    assert [hook["name"] for hook in listing["hooks"] if not hook["default"]] == [
+        "knowledge_inject",
+        "server_confirm",
+        "auto_confirm",
+    ]
+
+
+def test_an_allowlist_replaces_the_defaults_and_its_faults_are_reported_at_start_up(home):
+    home.write("port.md", NOTE)
+    home.env["SIDECAR_HOOK_ALLOWLIST"] = " observe , memory_injct,"
+    server = home.serve()
+    listing = server.call("hook/list")
+    assert enabled(listing) == ["observe"]
+    assert "Did you mean `memory_inject`?" in listing["warnings"][0]
+    assert "no confirmation hook" in listing["warnings"][1]
+    assert [server.notification("window/showMessage")["message"] for _ in range(2)] == listing["warnings"]
+    assert (server.call("context/inject", prompt=PROMPT)["text"], decision(server, "readonly")) == ("", "ask")
+
+
+def test_enabling_a_hook_writes_the_full_list(home):
+    home.env["SIDECAR_HOOK_ALLOWLIST"] = "observe"
+    assert "overrides" in home.run("hook", "enable", "knowledge_inject").stderr
+    assert tomllib.loads(home.settings.read_text())["hooks"]["allowlist"] == [*DEFAULTS, "knowledge_inject"]
+    home.run("hook", "enable", "nonsense", status=1)
+    home.run("hook", "disable", "knowledge_inject")
+    assert tomllib.loads(home.settings.read_text())["hooks"]["allowlist"] == DEFAULTS
+
+
+def test_by_default_only_tools_that_change_nothing_are_allowed(home):
+    server = home.serve()
+    categories = ("readonly", "discovery", "mutating", "batch")
+    assert [decision(server, category) for category in categories] == ["allow", "allow", "ask", "ask"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"), [({"title": "Allow"}, "allow"), ({"title": "Deny"}, "deny"), (None, "deny")]
+)
+def test_server_confirm_asks_the_client_and_no_answer_is_deny(home, answer, expected):
+    server = allowing(home, "server_confirm")
+    server.answer = lambda request: answer if "shell" in request["params"]["message"] else None
+    assert decision(server) == expected
+
+
+@pytest.mark.usefixtures("plugin")
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["auto_confirm"], "allow"),
+        (["auto_confirm", "cli_confirm"], "ask"),
+        (["auto_confirm", "guard"], "deny"),
+        (["eager"], "ask"),
+        *[(["auto_confirm", broken], "ask") for broken in ("slow", "failing", "garbled", "missing")],
+    ],
+)
+def test_the_strictest_answer_wins_and_a_failure_is_never_a_yes(home, names, expected):
+    assert decision(allowing(home, *names)) == expected
+
+
+@pytest.mark.usefixtures("plugin")
+def test_another_package_s_hook_is_not_even_imported_until_listed(home):
+    assert {"name": "good", "events": [], "enabled": False, "default": False} in home.json("hook", "list")["hooks"]
+    assert not (home.root / "imported").exists()
+    result = allowing(home, "good").call("context/inject", prompt=PROMPT)
+    assert (refs(result["delivered"]), result["text"].count("<!-- sidecar-context -->")) == (["weather//today"], 1)
+
+
+@pytest.mark.usefixtures("plugin")
+def test_a_slow_or_failing_hook_is_a_warning_and_the_rest_go_on(home):
+    home.write("port.md", NOTE)
+    broken = ("failing", "garbled", "slow")
+    result = allowing(home, "memory_inject", *broken).call("context/inject", prompt=PROMPT, sessionId="s")
+    assert refs(result["delivered"]) == ["main//port"]
+    assert [warning.split()[2] for warning in result["warnings"]] == list(broken)
+    assert refs(allowing(home, "good").call("context/inject", prompt="", sessionId="s")["delivered"]) == [
+        "weather//today"
+    ]
+
+
+@pytest.mark.parametrize("event", ["compact", "session.end"])
+def test_pinned_notes_come_at_the_start_and_again_once_the_session_forgets(home, event):
+    for name in "abcd":
+        home.write(f"{name}.md", f"---\npinned: true\n---\nRule {name}.")
+    home.write("long.md", "---\npinned: true\n---\n" + f"{NOTE}\n\n" * 60)
+    home.write("huge.md", "---\npinned: true\n---\n" + "word " * 2_000)
+    home.write("old.md", "---\npinned: true\nstatus: superseded\n---\nOld rule.")
+    home.write("plain.md", "---\npinned: false\n---\nNot pinned.")
+    server = home.serve()
+
+    def start():
+        return refs(server.call("hook/run", event="session.start", sessionId="s")["delivered"])
+
+    assert start() == [f"main//{name}" for name in (*"abcd", "long")]
+    assert start() == server.call("context/inject", prompt=PROMPT, sessionId="s")["delivered"] == []
+    home.run("hook", "run", event, "--session-id", "s")
+    assert len(start()) == 5
+
+
+@pytest.mark.parametrize("has_bundle", [False, True])
+def test_tool_events_write_nothing_and_carry_their_timing(home, has_bundle):
+    home.write("port.md", NOTE) if has_bundle else home.settings.unlink()
+    server = home.serve()
+    before = snapshot(home.root)
+    for event, ok in (("tool.pre", None), ("tool.post", True), ("tool.post", False)):
+        params = {"tool": {"name": "click", "ok": ok}, "observation": {"nodes": [{"ref": "e1"}]}}
+        assert server.call("hook/run", event=event, sessionId="s", **params)["meta"]["timing"]["totalMs"] > 0
+    assert snapshot(home.root) == before
+
+
+def test_every_observation_becomes_the_baseline_whether_or_not_it_is_returned(home):
+    server = home.serve()
+    a, b, c, new_b = {"ref": "a", "x": 1, "y": 2}, {"ref": "b", "class": "x"}, {"ref": "c"}, {"ref": "b", "class": "y"}
+    assert observe(server, [a, b]) == {"state": {"page": 1}, "nodes": [a, b]}
+    assert observe(server, [a, b, c], "readonly") is observe(server, [a, b, c], "discovery") is None
+    assert observe(server, [{"y": 2, "x": 1, "ref": "a"}, new_b, {"ref": "d"}], "batch") == {
+        "state": {"page": 1},
+        "nodes": [new_b, {"ref": "d"}],
+        "diff": {"added": ["d"], "removed": ["c"], "unchanged": 1},
+    }
+    assert "diff" not in observe(server, [b, c])
+    assert "diff" not in observe(server, [b, c], session="other")
+    assert server.refusal("hook/run", event="tool.post", observation={"nodes": [{}]}).code == -32602
+
+
+def test_events_of_one_session_run_in_order(home):
+    server = home.serve()
+    sent = [
+        server.request(
+            "hook/run", event="tool.post", sessionId="s", observation={"nodes": [{"ref": "k"}, {"ref": f"n{n}"}]}
+        )
+        for n in range(50)
+    ]
+    removed = [server.reply(id)["result"]["observation"]["diff"]["removed"] for id in sent[1:]]
+    assert removed == [[f"n{number}"] for number in range(49)]
+
+
+def test_baselines_are_bounded():
+    baselines, observation = Baselines(), Observation([{"ref": "a"}])
+    for session in range(1_000):
+        baselines.advance(str(session), observation)
+    assert baselines.advance("999", observation).diff
+    assert not baselines.advance("0", observation).diff
+    assert empty_observation() == Observation(nodes=[])
