@@ -7,6 +7,7 @@ from hypothesis import settings
 from sidecar.config.settings import Semantic
 from sidecar.index.model import locate
 from sidecar.index.weights import Weights
+from tests.engine import ScriptedEngine
 from tests.home import Home
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -38,3 +39,11 @@ def model(home):
         pytest.skip("needs the embedding model: run `sidecar model pull`")
     home.env["HF_HUB_CACHE"] = str(folder.parents[2])
     return folder
+
+
+@pytest.fixture
+def engine(home):
+    engine = ScriptedEngine()
+    home.configure(f'[engines.local]\nurl = "{engine.url}"\nmodel = "mock"')
+    yield engine
+    engine.close()

@@ -58,7 +58,7 @@ def test_explain_shows_a_verdict_for_each_candidate(home):
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 def test_every_method_has_a_command_whose_examples_parse(method):
-    words = [word for word in method.command.split() if word.islower()]
+    words = method.words
     command = root()
     for word in words:
         command = command.get_command(None, word)

@@ -61,6 +61,7 @@ class LoggedEvent(Record):
     proposal_id: str | None = None
     generator: str | None = None
     signal: str | None = None
+    outcome: str | None = None
     reason: str | None = None
 
 

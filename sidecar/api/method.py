@@ -52,6 +52,10 @@ class Method:
     """It answers even when the settings are broken, and reports that in its result."""
 
     @property
+    def words(self) -> list[str]:
+        return [word for word in self.command.split() if word.islower()]
+
+    @property
     def params(self) -> type[Record]:
         shape: type[Record] = self.handler.__annotations__["params"]
         return shape

@@ -1,6 +1,6 @@
 """Every method. The server, the command line, the JSON Schema and the reference all come from here."""
 
-from sidecar.api import context, history, hooks, legacy, notes, proposals
+from sidecar.api import context, history, hooks, improve, legacy, notes, proposals, tasks
 from sidecar.api.method import Method
 from sidecar.record import Record
 
@@ -105,6 +105,17 @@ _ROWS = (
     Method("legacy/migrate", legacy.migrate, "legacy migrate IDS", ("legacy migrate --dry-run",), slow=True),
     Method("legacy/quarantine", legacy.set_aside, "legacy quarantine IDS"),
     Method("legacy/restore", legacy.restore, "legacy restore BACKUP_PATH"),
+    Method("improve/run", improve.run, "improve REFS", ("improve --plan", "improve team//skills/x"), slow=True),
+    Method(
+        "task/add",
+        tasks.add,
+        "task add NAME",
+        ('task add nightly --schedule "15 3 * * *" --command "improve --bundle team --skip-if-locked"',),
+    ),
+    Method("task/list", tasks.list_tasks, "task list"),
+    Method("task/run", tasks.run, "task run NAME", ("task run nightly", "task run --due"), slow=True),
+    Method("task/history", tasks.history, "task history NAME"),
+    Method("task/remove", tasks.remove, "task remove NAME"),
 )
 
 METHODS = {method.name: method for method in _ROWS}

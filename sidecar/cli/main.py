@@ -26,17 +26,21 @@ _BY_HAND = {
     "hook enable": "hooks.enable",
     "hook disable": "hooks.disable",
     "session write-metadata": "hooks.write_metadata",
+    "task add": "tasks.add",
+    "task run": "tasks.run",
+    "task install": "tasks.install",
     "serve": "tools.serve",
     "schema": "tools.schema",
     "completion": "tools.completion",
 }
-_BY_TABLE = {" ".join(filter(str.islower, method.command.split())): method for method in METHODS.values()}
+_BY_TABLE = {" ".join(method.words): method for method in METHODS.values()}
 _GROUPS = {
     "bundle": "Look after a bundle's history.",
     "proposal": "Make, read and decide proposals.",
     "hook": "List, run and switch hooks.",
     "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",
     "session": "Write a session's metadata.",
+    "task": "Schedule improve, drain or index.",
     "model": "Manage the embedding model.",
     "secret": "Manage false matches of the credential check.",
 }

@@ -26,13 +26,15 @@ def command(method: Method, name: str) -> click.Command:
     return click.Command(name, None, callback, params, help=method.description, epilog=examples(*method.examples))
 
 
-def run(method: Method, given: dict[str, Any], output: str) -> None:
+def run(method: Method, given: dict[str, Any], output: str) -> Record:
     with refusals_exit(output):
         service, bundle = open_service(given.get("bundle"))
         params, person = params_from(method, given | {"bundle": bundle}), terminal.Person()
         if method.name in _RANKED or given.get("event") in ("prompt", "session.start"):
             service.prepare(person)
-        report(service, service.call(method, params, person), output, getattr(params, "dry_run", False))
+        result = service.call(method, params, person)
+        report(service, result, output, getattr(params, "dry_run", False))
+        return result
 
 
 def report(service: Service, result: Record, output: str, dry_run: bool) -> None:

@@ -76,6 +76,7 @@ def _argument(field: inspect.Field) -> click.Argument:
     if isinstance(kind, inspect.CollectionType):
         return click.Argument([field.name], nargs=-1, required=field.required)
     metavar = "|".join(map(str, kind.values)) if isinstance(kind, inspect.LiteralType) else field.name.upper()
+    metavar = metavar if field.required else f"[{metavar}]"
     return click.Argument([field.name], type=_click_type(kind), required=field.required, metavar=metavar)
 
 
@@ -85,7 +86,7 @@ def _option(field: inspect.Field) -> click.Option:
     if field.name == "bundle":
         description += " A name, or a folder of notes."
     if isinstance(kind, inspect.BoolType):
-        return click.Option([flag], is_flag=True, help=description)
+        return click.Option([flag, *["--plan"] * (field.name == "dry_run"), field.name], is_flag=True, help=description)
     if isinstance(kind, inspect.CollectionType):
         flags = [flag.removesuffix("s"), flag, field.name]
         return click.Option(flags, multiple=True, required=field.required, help=f"{description} Repeatable.")

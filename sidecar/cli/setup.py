@@ -2,11 +2,13 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from sidecar import files, text
+from sidecar.api import tasks
 from sidecar.api.table import METHODS
 from sidecar.cli import methods, terminal
 from sidecar.cli.invocation import confirm, examples, refusals_exit, usable_service
@@ -17,6 +19,7 @@ from sidecar.config.workspace import Workspace
 from sidecar.errors import Refusal
 from sidecar.index import model
 from sidecar.notes.bundle import Bundle
+from sidecar.review import memories
 
 _PROJECT_FOLDER = "knowledge-base"
 _DOCS_FOLDERS = ("docs", "doc", "documentation", "wiki", "adr", "runbooks")
@@ -56,6 +59,8 @@ def init(yes: bool, no_model: bool) -> None:
                 model.pull()
             except Refusal as refusal:
                 terminal.warn(f"{refusal.message} {refusal.hint}")
+        if not config.workspace:
+            _offer_task(yes)
     methods.run(METHODS["index/sync"], {}, "text")
     say("Try: sidecar inject 'a question about this project'")
 
@@ -93,6 +98,17 @@ def allow(fingerprint: str) -> None:
         config = usable_service()[0].config
         edit.add_to_list(config.places.config, ["secrets", "allow"], fingerprint)
         say(f"Allowed {fingerprint} in {config.places.config}")
+
+
+def _offer_task(yes: bool) -> None:
+    service = usable_service()[0]
+    root, bundle = service.config.root, service.bundles.write_target_name
+    name = f"improve-{memories.slug(root.name)[:40]}-{files.folder_name(str(root))[:4]}"
+    if offer(f"Look for improvements to {bundle} each night? They only ever become proposals.", yes):
+        with suppress(Refusal):  # it is there from an earlier workspace in this folder
+            task = tasks.AddParams(name, "15 3 * * *", "improve/run", {"bundle": bundle, "skipIfLocked": True})
+            tasks.add(service, task, terminal.Person())
+        say(f"Added the task {name}. To let cron start it, run: sidecar task install")
 
 
 def _trust(config: Config, found: Workspace, yes: bool) -> None:

@@ -57,6 +57,18 @@ class Receipts(Record):
     retention_days: Annotated[float, Meta(gt=0)] = 30
 
 
+class EngineSettings(Record):
+    url: str = ""
+    model: str = ""
+    api_key_env: str | None = None
+    timeout_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
+    max_tokens: Positive = 2_000
+
+
+class Improve(Record):
+    max_engine_calls: Annotated[int, Meta(ge=0)] = 50
+
+
 class Settings(Record):
     default_bundle: str | None = None
     default_write_target: str | None = None
@@ -68,3 +80,6 @@ class Settings(Record):
     drain: Drain = Drain()
     legacy: Legacy = Legacy()
     receipts: Receipts = Receipts()
+    default_engine: str | None = None
+    engines: dict[str, EngineSettings] = field(default_factory=dict)
+    improve: Improve = Improve()

@@ -50,6 +50,11 @@ def _offer(snapshot: Snapshot, section: Document, withheld: str | None) -> Offer
         is_current=partial(_is_on_disk, bundle, section.path, entry.hash),
         part=section.number if is_part else None,
         source=(bundle.key, section.path),
+        twins=tuple(
+            key
+            for twin in (snapshot.notes[path] for path in snapshot.twins.get(section.path, ()))
+            for key in (twin.hash, *(f"{twin.hash}:{part}" for part in range(len(twin.sections))))
+        ),
     )
 
 

@@ -4,10 +4,11 @@ import os
 from functools import partial
 from typing import get_args
 
+from sidecar import deadline
 from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
-from sidecar.hooks import blocks, deadline, receipts
+from sidecar.hooks import blocks, receipts
 from sidecar.hooks.blocks import Block
 from sidecar.hooks.hook import LEGACY_SENTINEL, Answer, Context, Decision, Event, Hook, Offer
 from sidecar.hooks.registry import Registry
@@ -86,7 +87,7 @@ class Pipeline:
         self, offers: list[tuple[Hook, Offer]], event: Event, record: bool
     ) -> tuple[list[Verdict], str | None]:
         settings, session, now = self._config.settings.receipts, event.session_id, self._library.clock()
-        keys = {key for _, offer in offers if not offer.withheld for key in (offer.key, offer.hash)}
+        keys = {key for _, offer in offers if not offer.withheld for key in (offer.key, offer.hash, *offer.twins)}
         if not keys or not (session or (record and settings.enabled)):
             return select(offers, event, ()), None
         # One transaction from looking to recording, so that of two racing processes only one delivers.

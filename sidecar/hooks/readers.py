@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
-from sidecar.hooks import deadline
+from sidecar import deadline
 from sidecar.hooks.hook import Context, Hook, Readable
 from sidecar.hooks.registry import Registry
 from sidecar.legacy import store

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
+from sidecar import deadline
 from sidecar.config.layers import suggestion
 from sidecar.config.settings import Hooks
-from sidecar.hooks import deadline, legacy, memory, tools
+from sidecar.hooks import legacy, memory, tools
 from sidecar.hooks.hook import NOTES_SENTINEL, Answer, Context, Event, EventName, Hook
 
 if TYPE_CHECKING:

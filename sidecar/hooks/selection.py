@@ -27,7 +27,7 @@ def select(offers: Iterable[tuple[Hook, Offer]], event: Event, given: Container[
                 size += len(blocks.SEPARATOR + blocks.opening(hook))
             if offer.key in given or offer.hash in given:
                 reason = "already_delivered"
-            elif offer.key in chosen:
+            elif offer.key in chosen or any(key in chosen or key in given for key in offer.twins):
                 reason = "duplicate"
             elif len(chosen) >= event.limit:
                 reason = "over_limit"

@@ -39,6 +39,16 @@ class Snapshot:
         named = ((path, ref) for path, facts in self.facts.items() for ref in facts.supersedes)
         return frozenset(old for path, ref in named if (old := self.resolve(ref, path)) and old != path)
 
+    @cached_property
+    def twins(self) -> dict[str, list[str]]:
+        """A memory's promoted copies by its path, and the memory by each copy's."""
+        found: dict[str, list[str]] = {}
+        for copy, facts in self.facts.items():
+            if facts.promoted_from and (memory := self.resolve(facts.promoted_from, copy)) and memory != copy:
+                found.setdefault(memory, []).append(copy)
+                found.setdefault(copy, []).append(memory)
+        return found
+
     def resolve(self, ref: str, beside: str) -> str | None:
         """The path of the note that the note at `beside` names: a neighbour, or else one from the root."""
         bundle, _, name = ref.strip("[]").rpartition("//")

@@ -36,6 +36,7 @@ class Facts(Record, gc=False):
     triggers: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
     pinned: bool = False
+    promoted_from: str = ""
 
 
 class Note(Record):
@@ -100,6 +101,7 @@ def parse(path: str, data: bytes) -> Note:
         supersedes=tuple(header.texts("supersedes")),
         triggers=(*_items(header, "keywords"), *_items(header, "match", "keywords")),
         paths=tuple(_items(header, "paths")),
+        promoted_from=header.text("promotedfrom"),
         pinned=header.text("pinned").lower() in ("true", "yes", "on"),
     )
     tags = [tag.lstrip("#") for tag in _items(header, "tags")]

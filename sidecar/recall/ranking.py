@@ -29,8 +29,8 @@ _MOST_TERMS = 96
 class Query:
     """A text to rank by, with what is costly to work out from it kept for every bundle."""
 
-    def __init__(self, library: Library, text: str) -> None:
-        self.library, self.text, self.terms = library, text, terms(text)
+    def __init__(self, library: Library, text: str, known_terms: list[str] | None = None) -> None:
+        self.library, self.text, self.terms = library, text, known_terms or terms(text)
         self.weights = {term: library.weights[term] for term in self.terms}
         self.mass = sum(self.weights.values())
 

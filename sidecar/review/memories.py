@@ -24,9 +24,9 @@ def slug(text: str) -> str:
     return f"{name}-note" if _WINDOWS_DEVICE.fullmatch(name) else name
 
 
-def free_path(bundle: Bundle, text: str, taken: Container[str] = ()) -> str:
-    """A path under `memories/` that is named for the text, and that no file has."""
-    stem = f"memories/{slug(text)}"
+def free_path(bundle: Bundle, text: str, taken: Container[str] = (), folder: str = "memories") -> str:
+    """A path that is named for the text, and that no file has."""
+    stem = f"{folder}/{slug(text)}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(f"{name}.md" for name in names if f"{name}.md" not in taken and not is_occupied(bundle, f"{name}.md"))
 

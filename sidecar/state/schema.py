@@ -76,6 +76,34 @@ MIGRATIONS = (
     CREATE INDEX receipts_by_time ON receipts (at);
     CREATE INDEX receipts_by_path ON receipts (bundle, path);
 
+    CREATE TABLE ledger (
+        bundle TEXT NOT NULL,
+        key TEXT NOT NULL,
+        stage TEXT NOT NULL,
+        path TEXT NOT NULL,
+        outcome TEXT NOT NULL,
+        detail TEXT NOT NULL,
+        at TEXT NOT NULL,
+        PRIMARY KEY (bundle, key)
+    );
+
+    CREATE TABLE tasks (
+        name TEXT PRIMARY KEY,
+        schedule TEXT NOT NULL,
+        workspace TEXT NOT NULL,
+        method TEXT NOT NULL,
+        params TEXT NOT NULL,
+        next_run TEXT NOT NULL
+    );
+    CREATE TABLE task_runs (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        name TEXT NOT NULL,
+        started_at TEXT NOT NULL,
+        outcome TEXT NOT NULL,
+        summary TEXT NOT NULL,
+        finished_at TEXT
+    );
+
     CREATE TABLE given (
         session TEXT NOT NULL,
         key TEXT NOT NULL,

@@ -623,3 +623,95 @@ class Methods(ABC):
     ) -> shapes.Restored:
         """Put quarantined entries back, after checking the backup. Newer entries are kept."""
         return cast("shapes.Restored", self._call_with("legacy/restore", {"backupPath": backup_path}, timeout))
+
+    def improve_run(
+        self,
+        *,
+        refs: list[str] | None = None,
+        bundle: str | None = None,
+        dry_run: bool | None = None,
+        skip_if_locked: bool | None = None,
+        require_engines: bool | None = None,
+        max_engine_calls: int | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Improvement:
+        """Queue proposals for one bundle: retire copies, promote what helped and, with an engine, revise
+        and distill.
+
+        refs: Only these notes.
+
+        bundle: The bundle to improve, instead of the default write target.
+
+        dry_run: Show what would happen, and change nothing.
+
+        skip_if_locked: Succeed with nothing done if another run has this bundle.
+
+        require_engines: Fail before any work if the engine is missing or unreachable.
+
+        max_engine_calls: The cap for this run, instead of `improve.maxEngineCalls`.
+        """
+        return cast("shapes.Improvement", self._call_with("improve/run", {"refs": refs, "bundle": bundle, "dryRun": dry_run, "skipIfLocked": skip_if_locked, "requireEngines": require_engines, "maxEngineCalls": max_engine_calls}, timeout))
+
+    def task_add(
+        self,
+        *,
+        name: str,
+        schedule: str,
+        method: Literal['improve/run', 'index/sync', 'proposal/drain'],
+        params: dict[str, Any] | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Task:
+        """Store a task for you, to run in this workspace.
+
+        name: Unique among your tasks.
+
+        schedule: Five cron fields, in local time.
+        """
+        return cast("shapes.Task", self._call_with("task/add", {"name": name, "schedule": schedule, "method": method, "params": params}, timeout))
+
+    def task_list(
+        self,
+        *,
+        timeout: float | None = None,
+    ) -> shapes.Tasks:
+        """List your tasks, in all workspaces."""
+        return cast("shapes.Tasks", self._call_with("task/list", {}, timeout))
+
+    def task_run(
+        self,
+        *,
+        name: str | None = None,
+        due: bool | None = None,
+        timeout: float | None = None,
+    ) -> shapes.TaskRuns:
+        """Run one task, or those that are due. Of several callers, only one runs a due task.
+
+        name: Run this task now.
+
+        due: Run each task that is due, once, however many runs it missed.
+        """
+        return cast("shapes.TaskRuns", self._call_with("task/run", {"name": name, "due": due}, timeout))
+
+    def task_history(
+        self,
+        *,
+        name: str | None = None,
+        limit: int | None = None,
+        timeout: float | None = None,
+    ) -> shapes.TaskRuns:
+        """List past runs, newest first.
+
+        name: Only this task's runs.
+
+        limit: The most to return.
+        """
+        return cast("shapes.TaskRuns", self._call_with("task/history", {"name": name, "limit": limit}, timeout))
+
+    def task_remove(
+        self,
+        *,
+        name: str,
+        timeout: float | None = None,
+    ) -> shapes.Task:
+        """Remove a task. Its history stays."""
+        return cast("shapes.Task", self._call_with("task/remove", {"name": name}, timeout))

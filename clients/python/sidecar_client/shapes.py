@@ -16,6 +16,16 @@ class AcceptParams(_AcceptParamsRequired, total=False):
     content: str | None
 
 
+class _AddParamsRequired(TypedDict):
+    name: str
+    schedule: str
+    method: Literal['improve/run', 'index/sync', 'proposal/drain']
+
+
+class AddParams(_AddParamsRequired, total=False):
+    params: dict[str, Any]
+
+
 class Block(TypedDict):
     hook: str
     text: str
@@ -174,6 +184,11 @@ class FeedbackParams(_FeedbackParamsRequired, total=False):
     bundle: str | None
 
 
+class HistoryParams(TypedDict, total=False):
+    name: str | None
+    limit: int
+
+
 class _HitRequired(TypedDict):
     ref: str
     title: str
@@ -212,6 +227,23 @@ class HookResult(_HookResultRequired, total=False):
 
 class IdParams(TypedDict):
     id: str
+
+
+class ImproveParams(TypedDict, total=False):
+    refs: list[str]
+    bundle: str | None
+    dryRun: bool
+    skipIfLocked: bool
+    requireEngines: bool
+    maxEngineCalls: int | None
+
+
+class Improvement(TypedDict):
+    bundle: str
+    planned: list[str]
+    proposals: list[str]
+    skipped: list[Skipped]
+    warnings: list[str]
 
 
 class _InjectParamsRequired(TypedDict):
@@ -293,6 +325,7 @@ class LoggedEvent(_LoggedEventRequired, total=False):
     proposalId: str | None
     generator: str | None
     signal: str | None
+    outcome: str | None
     reason: str | None
 
 
@@ -519,6 +552,10 @@ class Remembered(TypedDict):
     proposalId: str
 
 
+class RemoveParams(TypedDict):
+    name: str
+
+
 class _ReopenParamsRequired(TypedDict):
     ids: list[str]
 
@@ -609,6 +646,16 @@ class Shown(_ShownRequired, total=False):
     section: str | None
 
 
+class _SkippedRequired(TypedDict):
+    reason: str
+
+
+class Skipped(_SkippedRequired, total=False):
+    ref: str | None
+    stage: str | None
+    detail: str | None
+
+
 class SkippedRow(TypedDict):
     id: str
     reason: str
@@ -638,6 +685,39 @@ class Tally(TypedDict):
     accepted: list[str]
     rejected: list[str]
     deferred: list[Deferred]
+
+
+class Task(TypedDict):
+    name: str
+    schedule: str
+    workspace: str
+    method: str
+    params: dict[str, Any]
+    nextRun: str
+
+
+class _TaskRunRequired(TypedDict):
+    name: str
+    startedAt: str
+    outcome: Literal['failed', 'started', 'succeeded']
+
+
+class TaskRun(_TaskRunRequired, total=False):
+    summary: str
+    finishedAt: str | None
+
+
+class TaskRunParams(TypedDict, total=False):
+    name: str | None
+    due: bool
+
+
+class TaskRuns(TypedDict):
+    runs: list[TaskRun]
+
+
+class Tasks(TypedDict):
+    tasks: list[Task]
 
 
 class Timing(TypedDict):

@@ -2,13 +2,17 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from sidecar.caller import NOBODY, Caller
+
+_GLANCE = 0.1
 T = TypeVar("T")
 
 
-def within(seconds: float, work: Callable[[], T]) -> T:
+def within(seconds: float, work: Callable[[], T], caller: Caller = NOBODY) -> T:
     """Raises TimeoutError when time is up. Python cannot stop the thread, so its late result is dropped."""
     outcome: queue.SimpleQueue[tuple[T] | BaseException] = queue.SimpleQueue()
 
@@ -18,11 +22,16 @@ def within(seconds: float, work: Callable[[], T]) -> T:
         except BaseException as error:
             outcome.put(error if isinstance(error, Exception) else RuntimeError(repr(error)))
 
-    threading.Thread(target=run, name="hook", daemon=True).start()
-    try:
-        result = outcome.get(timeout=seconds)
-    except queue.Empty:
-        raise TimeoutError(f"it gave no answer within {seconds:g} s") from None
+    threading.Thread(target=run, name="deadline", daemon=True).start()
+    end = time.monotonic() + seconds
+    while True:
+        try:
+            result = outcome.get(timeout=max(min(end - time.monotonic(), _GLANCE), 0))
+            break
+        except queue.Empty:
+            caller.checkpoint()
+            if time.monotonic() >= end:
+                raise TimeoutError(f"it gave no answer within {seconds:g} s") from None
     if isinstance(result, BaseException):
         raise result
     return result[0]

@@ -1,0 +1,68 @@
+"""Commands for improving and for scheduled tasks."""
+
+import os
+import shlex
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from sidecar.api import tasks
+from sidecar.api.table import METHODS
+from sidecar.cli import methods, terminal
+from sidecar.cli.invocation import FORMAT, examples, refusals_exit
+from sidecar.cli.parameters import params_from
+from sidecar.cli.terminal import say
+from sidecar.improve import crontab
+
+_ADD = METHODS["task/add"]
+
+
+@click.command(help=_ADD.description, epilog=examples(*_ADD.examples), params=[FORMAT])
+@click.argument("name")
+@click.option("--schedule", required=True, help='Five cron fields in local time, such as "15 3 * * *".')
+@click.option("--command", required=True, help="A sidecar command: improve, proposal drain or index, with its options.")
+def add(output: str, name: str, schedule: str, command: str) -> None:
+    with refusals_exit(output):
+        method, params = _parsed(command)
+    methods.run(_ADD, {"name": name, "schedule": schedule, "method": method, "params": params}, output)
+
+
+def _parsed(command: str) -> tuple[str, Any]:
+    """The method and params of a command line, read by that command's own parser. No shell ever sees it."""
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise click.UsageError(f"--command cannot be read: {error}") from None
+    words = words[1:] if words[:1] == ["sidecar"] else words
+    for method in (METHODS[name] for name in get_args(tasks.Schedulable)):
+        if words[: len(method.words)] == method.words:
+            given = methods.command(method, "--command").make_context("--command", words[len(method.words) :]).params
+            return method.name, msgspec.to_builtins(params_from(method, given))
+    raise click.UsageError("--command must be improve, proposal drain or index.")
+
+
+def _run(output: str, **given: Any) -> None:
+    result = methods.run(METHODS["task/run"], given, output)
+    if isinstance(result, tasks.TaskRuns) and (failed := [run for run in result.runs if run.outcome == "failed"]):
+        terminal.warn(f"The task {failed[0].name} failed: {failed[0].summary}", "error")
+        raise SystemExit(1)
+
+
+run = methods.command(METHODS["task/run"], "run")
+run.callback = _run
+
+
+@click.command(epilog=examples("task install", "task install --remove"))
+@click.option("--remove", is_flag=True, help="Take the line out again.")
+def install(remove: bool) -> None:
+    """Add the one crontab line that runs due tasks, or print what to add where there is no cron."""
+    with refusals_exit():
+        line = crontab.line(os.environ)
+        if not crontab.is_available():
+            say("There is no cron here. Have your scheduler run `sidecar task run --due` every few minutes, as in:")
+            say(line)
+        elif not crontab.set_line(None if remove else line):
+            say("Your crontab needs no change.")
+        else:
+            say("Took the line out of your crontab." if remove else f"Added to your crontab:\n{line}")

@@ -1,0 +1,50 @@
+"""Runs of improve, and tasks."""
+
+import json
+from collections import Counter
+
+from sidecar.api import tasks
+from sidecar.cli.terminal import say
+from sidecar.cli.views.layout import aside, count, show, table
+from sidecar.improve.report import Improvement
+from sidecar.state.tasks import Task
+
+_MOST_LISTED = 40
+
+
+@show.register
+def _improvement(result: Improvement) -> None:
+    taken, queued = count(len(result.planned), "note"), count(len(result.proposals), "proposal")
+    say(f"{result.bundle}: {taken} taken, {queued} queued.")
+    rows = [["taken", ref, "", ""] for ref in result.planned[:_MOST_LISTED]]
+    rows += [["queued", id, "", ""] for id in result.proposals[:_MOST_LISTED]]
+    for each in result.skipped[:_MOST_LISTED]:
+        rows.append(
+            ["skipped", each.ref or "", each.stage or "", each.reason + (f": {each.detail}" if each.detail else "")]
+        )
+    table(rows)
+    if max(len(result.planned), len(result.skipped)) > _MOST_LISTED:
+        reasons = ", ".join(f"{n} {reason}" for reason, n in Counter(each.reason for each in result.skipped).items())
+        aside(f"Skipped in all: {reasons}. --format json lists everything.")
+    if result.proposals:
+        aside("Decide them with: sidecar review")
+
+
+@show.register
+def _task(result: Task) -> None:
+    _tasks(tasks.Tasks([result]))
+
+
+@show.register
+def _tasks(result: tasks.Tasks) -> None:
+    table(
+        [
+            [t.name, t.schedule, f"next {t.next_run}", f"{t.method} {json.dumps(t.params)}", t.workspace]
+            for t in result.tasks
+        ]
+    )
+
+
+@show.register
+def _runs(result: tasks.TaskRuns) -> None:
+    table([[run.started_at, run.name, run.outcome, run.summary] for run in result.runs])

@@ -1,0 +1,1 @@
+"""Turning use and feedback into proposals. Nothing here writes to a note."""

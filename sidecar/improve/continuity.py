@@ -1,0 +1,44 @@
+"""Would the prompts that got a note still be served once it is retired?"""
+
+from sidecar import clock
+from sidecar.improve import wording
+from sidecar.improve.survey import Survey
+from sidecar.index.terms import terms
+from sidecar.notes.note import Note
+from sidecar.recall import gate, ranking
+from sidecar.recall.ranking import Query
+from sidecar.state import receipts
+
+_MOST_REPLAYS = 50
+
+
+def is_at_risk(survey: Survey, retiring: Note, successor: Note) -> bool:
+    old, new = retiring.facts, successor.facts
+    if old.pinned > new.pinned or not {*old.triggers, *old.paths} <= {*new.triggers, *new.paths}:
+        return True
+    since = clock.timestamp(survey.queue.now() - survey.queue.settings.receipts.retention_days * clock.DAY)
+    with survey.queue.database.read() as db:
+        past = receipts.find(db, [survey.bundle.key], since, paths=[retiring.path], limit=_MOST_REPLAYS)
+    searches = {each.terms for each in past if each.path == retiring.path and each.terms}
+    return any(not _finds(survey, Query(survey.library, "", each.split()), retiring, successor) for each in searches)
+
+
+def _finds(survey: Survey, query: Query, retiring: Note, successor: Note) -> bool:
+    """Replays a receipt's terms. The successor must match most of what the note did, and rank near the top."""
+    old, new = (
+        gate.mass(
+            [term for term in terms(f"{each.labels} {each.prose}") if term in query.weights], survey.library.weights
+        )
+        for each in (retiring, successor)
+    )
+    if not old:  # it was found by meaning alone, which terms cannot replay
+        return wording.statements(retiring.body) <= wording.statements(successor.body)
+    best = None
+    for each in ranking.by_words(survey.snapshot, query):
+        if each.section.path != retiring.path:
+            best = best or each.score
+            if each.score < gate.NEAR_LEXICAL * best:
+                break
+            if each.section.path == successor.path:
+                return new >= gate.NEAR_LEXICAL * old
+    return False

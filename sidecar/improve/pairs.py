@@ -1,0 +1,118 @@
+"""The pair pass: retire a note that another makes needless."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal
+
+from sidecar import files
+from sidecar.improve import continuity, nomination, wording
+from sidecar.improve.consultant import Consultant, Skip
+from sidecar.improve.job import Job, Work
+from sidecar.improve.survey import Survey
+from sidecar.notes import refs
+from sidecar.notes.note import Note
+from sidecar.recall import ratings
+from sidecar.record import Record
+from sidecar.review.drafting import Draft
+from sidecar.state.proposals import Retiring
+
+STAGE = "consolidate-pair"
+_MOST_CHARS = 8_000
+"""A judge that has not read all of a note cannot call it needless, so longer ones are not judged."""
+
+
+class Judgement(Record):
+    reason: str
+    label: Literal["duplicate", "subsumed", "supersedes", "contradicts", "overlap", "unrelated"]
+    keep: Literal["a", "b"]
+
+
+def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
+    bodies = {path: note.body or note.prose for path, note in survey.notes.items()}
+    settled = set()
+    for pair, is_equal in nomination.certain(bodies):
+        settled.add(frozenset(pair))
+        first, second = (survey.notes[path] for path in pair)
+        if is_equal:
+            first, second = _weaker_first(survey, first, second)
+        if survey.takes(*pair):
+            yield _job(survey, first, second, partial(_certainly, survey, first, second, is_equal))
+    if not has_engine:
+        return
+    table = survey.library.vectors(survey.snapshot)
+    cosines = nomination.by_vectors(table) if table else {}
+    near = nomination.by_word_runs(bodies) | cosines
+    for pair in sorted(near, key=lambda pair: (-near[pair], pair)):
+        if frozenset(pair) not in settled and survey.takes(*pair) and all(path in bodies for path in pair):
+            first, second = (survey.notes[path] for path in pair)
+            yield _job(survey, first, second, partial(_judge, survey, first, second, cosines.get(pair)))
+
+
+def _job(survey: Survey, first: Note, second: Note, work: Work) -> Job:
+    are_twins = second.path in survey.snapshot.twins.get(first.path, ())
+    skip = "promoted_copy" if are_twins else survey.hold(_origin(first, second))
+    return Job(STAGE, (first.path, second.path), skip or work)
+
+
+def _certainly(survey: Survey, note: Note, successor: Note, is_equal: bool, consultant: Consultant) -> Draft:
+    if is_equal:
+        return _retire(survey, note, successor, "duplicate", "The two bodies say the same.", None)
+    return _retire(survey, note, successor, "subsumed", "Every sentence of it stands in its successor.", None)
+
+
+def _judge(survey: Survey, a: Note, b: Note, cosine: float | None, consultant: Consultant) -> Draft:
+    if max(len(a.prose), len(b.prose)) > _MOST_CHARS:
+        raise Skip("too_large")
+    judged = consultant.ask("pair", a.path, {"a": a.prose, "b": b.prose}, Judgement)
+    pair = f"{survey.bundle.ref(a.path)} and {survey.bundle.ref(b.path)}"
+    if judged.label == "contradicts":
+        raise Skip("contradicts", f"{pair} contradict each other: {judged.reason[:300]}", warn=True)
+    if judged.label in ("overlap", "unrelated"):
+        raise Skip(judged.label, pair)
+    retiring, successor = (b, a) if judged.keep == "a" else (a, b)
+    if judged.label == "duplicate":
+        retiring, successor = _weaker_first(survey, a, b)
+    doubt = {"duplicate": wording.differ_in_fact, "subsumed": wording.adds_a_fact}.get(judged.label)
+    if doubt and doubt(retiring.body, successor.body):
+        raise Skip("differs_in_fact", f"{pair} read alike, and differ by a negation or a number.", warn=True)
+    return _retire(survey, retiring, successor, judged.label, judged.reason[:1_000], cosine)
+
+
+def _retire(survey: Survey, note: Note, successor: Note, label: str, reason: str, cosine: float | None) -> Draft:
+    if note.facts.promoted_from:
+        raise Skip("promoted_copy")
+    return Draft(
+        "retire",
+        survey.ref_of_file(note.path),
+        successor_ref=survey.ref_of_file(successor.path),
+        reason=reason,
+        generator=STAGE,
+        base_hash=note.hash,
+        origin=_origin(note, successor),
+        judged=Retiring(successor.path, successor.hash, label, cosine, continuity.is_at_risk(survey, note, successor)),
+    )
+
+
+def _weaker_first(survey: Survey, first: Note, second: Note) -> tuple[Note, Note]:
+    """Of two notes that say the same, the one to stay is curated, declares more, or is better liked."""
+
+    def standing(note: Note) -> tuple[object, ...]:
+        facts, liked = note.facts, ratings.net(survey.feedback.get(note.path, []))
+        declared = facts.pinned + len(facts.triggers) + len(facts.paths)
+        is_curated = refs.type_of(note.path) != "memories"
+        return (
+            bool(facts.promoted_from),
+            facts.expires is None,
+            declared,
+            is_curated,
+            liked,
+            len(note.prose),
+            -len(note.path),
+        )
+
+    return (first, second) if standing(first) < standing(second) else (second, first)
+
+
+def _origin(*notes: Note) -> str:
+    """The same either way round, and new as soon as either note changes."""
+    return f"{STAGE}:{files.digest(' '.join(sorted(each.path + each.hash for each in notes)).encode())}"

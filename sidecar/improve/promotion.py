@@ -1,0 +1,77 @@
+"""Promotion: a memory that has helped is proposed as knowledge."""
+
+import posixpath
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+from sidecar import text
+from sidecar.improve import wording
+from sidecar.improve.consultant import Consultant
+from sidecar.improve.job import Job
+from sidecar.improve.survey import Survey
+from sidecar.notes import frontmatter, refs
+from sidecar.notes.note import Note
+from sidecar.recall import ranking, ratings
+from sidecar.recall.ranking import Query
+from sidecar.review.drafting import Draft
+
+STAGE = "consolidate"
+_NEAREST = 20
+_RUN_LENGTH = 5
+
+
+def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
+    knowledge = [note for path, note in survey.notes.items() if refs.type_of(path) == "knowledge"]
+    liked = [note for note in survey.rated() if ratings.net(survey.feedback[note.path]) > 0]
+    memories = [note for note in liked if refs.type_of(note.path) == "memories"]
+    slugs = {_slug(note.path): note.path for note in knowledge} if memories else {}
+    bodies = {note.body_key for note in knowledge} if memories else set()
+    for memory in memories:
+        # Its own earlier copy is no rival. When the memory has changed, the proposal is to update that copy.
+        copy = next(
+            (survey.notes[each] for each in survey.snapshot.twins.get(memory.path, ()) if each in survey.notes), None
+        )
+        if hold := survey.hold(_origin(memory)):
+            skip = hold
+        elif _is_covered(survey, memory, copy):
+            skip = "dedup_covered_by_knowledge"
+        elif memory.body_key in bodies:
+            skip = "dedup_same_body"
+        elif not copy and _slug(memory.path) in slugs:
+            skip = "dedup_same_slug"
+        else:
+            skip = ""
+        yield Job(STAGE, (memory.path,), skip or partial(_promote, survey, memory, copy))
+
+
+def _is_covered(survey: Survey, memory: Note, copy: Note | None) -> bool:
+    """Nearest is by words, with or without the model, since it is runs of words that are counted."""
+    own = wording.runs(memory.body, _RUN_LENGTH)
+    ranked = ranking.by_words(survey.snapshot, Query(survey.library, memory.body[:20_000]), _NEAREST, "knowledge")
+    nearest = [survey.notes.get(each.section.path) for each in islice(ranked, _NEAREST)]
+    others = [note for note in nearest if note and note is not copy]
+    return bool(own) and any(2 * len(own & wording.runs(note.body, _RUN_LENGTH)) >= len(own) for note in others)
+
+
+def _promote(survey: Survey, memory: Note, copy: Note | None, consultant: Consultant) -> Draft:
+    content = frontmatter.with_key(text.decode(survey.data[memory.path]), "promotedFrom", refs.name_of(memory.path))
+    if memory.header.text("type") == "memory":
+        content = frontmatter.with_key(content, "type", "knowledge")
+    return Draft(
+        "update" if copy else "create",
+        survey.ref_of_file(copy.path if copy else f"knowledge/{memory.path.partition('/')[2]}"),
+        content,
+        reason=f"{survey.bundle.ref(memory.path)} has net positive feedback.",
+        generator=STAGE,
+        base_hash=copy.hash if copy else None,
+        origin=_origin(memory),
+    )
+
+
+def _slug(path: str) -> str:
+    return text.fold(posixpath.basename(refs.name_of(path)))
+
+
+def _origin(memory: Note) -> str:
+    return f"{STAGE}:{memory.path}:{memory.body_key}"

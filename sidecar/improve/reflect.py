@@ -1,0 +1,72 @@
+"""Reflect: correct a note from the complaints about it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sidecar import files, text
+from sidecar.improve import wording
+from sidecar.improve.consultant import Consultant, Skip
+from sidecar.improve.job import Job
+from sidecar.improve.survey import Survey
+from sidecar.index.terms import identifiers, terms
+from sidecar.notes import frontmatter
+from sidecar.notes.note import Note
+from sidecar.recall import gate
+from sidecar.record import Record
+from sidecar.review.drafting import Draft
+
+STAGE = "reflect"
+_MOST_CHARS = 12_000
+_MOST_NEW_MASS = 10
+"""About five ordinary words: room to rephrase, and none to write a section that nobody supplied."""
+
+
+class Replacement(Record):
+    find: str
+    replace: str
+
+
+class Revision(Record):
+    edits: list[Replacement]
+
+
+def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
+    for note in survey.rated():
+        if any(each.signal == "negative" for each in survey.feedback[note.path]):
+            complaints = survey.reasons(note, "negative")
+            origin = f"{STAGE}:{note.path}:{note.hash}:{files.short_digest(repr(complaints))}"
+            skip = survey.hold(origin) if complaints else "tool_error_feedback"
+            yield Job(
+                STAGE, (note.path,), skip or partial(_revise, survey, note, complaints, origin), needs_engine=True
+            )
+
+
+def _revise(survey: Survey, note: Note, complaints: list[str], origin: str, consultant: Consultant) -> Draft:
+    """The engine names passages to replace, so it cannot disturb the rest, and never sees the frontmatter."""
+    whole = text.decode(survey.data[note.path]).replace("\r\n", "\n")
+    start = frontmatter.parse(whole).end
+    body = revised = whole[start:]
+    revision = consultant.ask(STAGE, note.path, {"note": body[:_MOST_CHARS], "complaints": complaints}, Revision)
+    for edit in revision.edits:
+        if not edit.find.strip() or revised.count(edit.find) != 1:
+            raise Skip("invalid_reply", "an edit does not name exactly one passage of the note")
+        revised = revised.replace(edit.find, edit.replace)
+    if revised == body:
+        raise Skip("no_change")
+    if not revised.strip() or frontmatter.parse(whole[:start] + revised).end != start:
+        raise Skip("invalid_reply", "the edits empty the note or give it frontmatter")
+    if len(wording.PLACEHOLDER.findall(revised)) > len(wording.PLACEHOLDER.findall(body)):
+        raise Skip("placeholder")
+    _check_grounded(survey, revised, "\n".join([note.prose, *complaints]))
+    reason = f"From feedback: {' | '.join(complaints)}"[:1_000]
+    ref = survey.ref_of_file(note.path)
+    return Draft(
+        "update", ref, whole[:start] + revised, reason=reason, generator=STAGE, base_hash=note.hash, origin=origin
+    )
+
+
+def _check_grounded(survey: Survey, revised: str, known: str) -> None:
+    new = set(terms(revised)) - set(terms(known))
+    has_new_fact = new & identifiers(revised) or any(map(str.isdigit, new))
+    if has_new_fact or gate.mass(list(new), survey.library.weights) > _MOST_NEW_MASS:
+        raise Skip("ungrounded", f"neither the note nor its feedback says: {' '.join(sorted(new)[:10])}")

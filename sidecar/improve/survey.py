@@ -1,0 +1,58 @@
+"""One bundle as a run reads it. Proposals rest on these very bytes."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from sidecar.caller import Caller
+from sidecar.errors import Refusal
+from sidecar.improve import wording
+from sidecar.notes import note
+from sidecar.notes.bundle import Bundle, read_file
+from sidecar.notes.note import Note
+from sidecar.recall import ratings
+from sidecar.recall.library import Library
+from sidecar.review.queue import Queue
+from sidecar.state import feedback
+
+_HOLDS = {"pending": "already_pending", "accepted": "already_accepted", "rejected": "held", "reverted": "held"}
+
+
+class Survey:
+    def __init__(self, library: Library, queue: Queue, bundle: Bundle, only: Collection[str], caller: Caller) -> None:
+        self.library, self.queue, self.bundle, self.only = library, queue, bundle, only
+        library.indexes[bundle.name].refresh(caller)
+        self.snapshot = library.snapshot(bundle)
+        self.notes: dict[str, Note] = {}
+        """Those that are current. The others are neither improved nor shown to an engine."""
+        self.data: dict[str, bytes] = {}
+        for path in self.snapshot.paths:
+            caller.checkpoint()
+            with suppress(OSError, Refusal):
+                if not library.mark(self.snapshot, path) and (data := read_file(f"{bundle.root}/{path}")):
+                    parsed = note.parse(path, data)
+                    if parsed.hash == self.snapshot.notes[path].hash:
+                        self.notes[path], self.data[path] = parsed, data
+        with queue.database.read() as db:
+            self.feedback = ratings.standing(self.snapshot, feedback.of_bundle(db, bundle.key))
+        self.proposals = queue.find([bundle])
+        self._holds = {each.origin: _HOLDS[each.status] for each in self.proposals if each.status in _HOLDS}
+
+    def takes(self, *paths: str) -> bool:
+        """Whether any of these is among the notes that the run was asked about."""
+        return not self.only or any(path in self.only for path in paths)
+
+    def rated(self) -> list[Note]:
+        return [self.notes[path] for path in sorted(self.feedback) if path in self.notes and self.takes(path)]
+
+    def reasons(self, note: Note, signal: str) -> list[str]:
+        """The newest distinct things said about a note's content."""
+        said = [each.reason[:1_000] for each in self.feedback[note.path] if each.signal == signal and each.reason]
+        return [reason for reason in dict.fromkeys(said) if not wording.is_tool_error(reason)][-10:]
+
+    def ref_of_file(self, path: str) -> str:
+        """With its suffix, so that it can mean no other file."""
+        return f"{self.bundle.name}//{path}"
+
+    def hold(self, origin: str) -> str | None:
+        """Why this input is not proposed again. An expired proposal holds nothing."""
+        return self._holds.get(origin)

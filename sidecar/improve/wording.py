@@ -1,0 +1,84 @@
+"""What can be told about a text without a model."""
+
+import re
+from collections.abc import Iterator
+
+from sidecar.text import essence, fold
+
+PLACEHOLDER = re.compile(r"\bTODO\b\W{0,6}verify\b", re.IGNORECASE)
+
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
+_NEGATION = re.compile(
+    r"\b(?:not|no|never|none|nobody|nothing|neither|nor|without|cannot|avoid|dont|nicht|kein\w*|pas|non)\b"
+    r"|n['’]t\b|[不没無无别勿]",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"\d+(?:[.,:]\d+)*|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|once|twice)\b")
+_FENCED = re.compile(r"^(```.*?(?:^```|\Z)|~~~.*?(?:^~~~|\Z))", re.MULTILINE | re.DOTALL)
+_BLOCK_START = re.compile(r"\n(?=[ \t]{0,20}(?:\n|[-*+|>#] |#|\d+[.)] ))")
+_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b\w\.)\s+|(?<=[。？！])")
+_TOOL_ERROR = re.compile(
+    r"""traceback\ \(most | ^\W*(?:[\w.]*(?:error|exception)|fatal|panic|npm\ err!?)\b[:!\[ ]
+    | (?-i:\bE(?:NO|ACC|PERM|CONN|ADDR|TIMED|PIPE)[A-Z]*\b)
+    | command\ (?:not\ found|failed) | exit(?:ed\ with)?(?:\ non-zero)?\ (?:code|status) | no\ such\ file
+    | permission\ denied | timed\ out | connection\ refused | segmentation\ fault | "(?:error|ok)":""",
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+)
+_ABOUT_THE_NOTE = re.compile(
+    r"(?i)\b(?:the note|this note|says|should|instead|wrong|outdated|out of date|stale|no longer|is now"
+    r"|renamed|moved)\b"
+)
+
+
+def runs(text: str, length: int) -> set[int]:
+    """The distinct runs of `length` words, hashed."""
+    words = _WORD.findall(fold(text))
+    return set(map(hash, zip(*(words[start:] for start in range(length)), strict=False)))
+
+
+def statements(body: str) -> frozenset[tuple[bool, str]]:
+    """A note's sentences and code blocks, each with whether it stands under a "don't".
+
+    A line break inside a paragraph ends no sentence, or "Never\\nrestart it" would hold "restart it".
+    """
+    return frozenset(_statements(body))
+
+
+def differ_in_fact(first: str, second: str) -> bool:
+    """Whether a negation or a number sets two texts apart, however alike they read."""
+    negations = len(_NEGATION.findall(first)) != len(_NEGATION.findall(second))
+    return negations or numbers(first) != numbers(second)
+
+
+def adds_a_fact(part: str, whole: str) -> bool:
+    """Whether `part` has a number or a negation that `whole` lacks, or is `whole` but for one."""
+    if not numbers(part) <= numbers(whole) or len(_NEGATION.findall(part)) > len(_NEGATION.findall(whole)):
+        return True
+    return differ_in_fact(part, whole) and len(statements(whole)) <= len(statements(part))
+
+
+def numbers(text: str) -> set[str]:
+    return set(_NUMBER.findall(text.lower()))
+
+
+def is_tool_error(reason: str) -> bool:
+    """Feedback that only pastes a failure says nothing about the note."""
+    return bool(_TOOL_ERROR.search(reason)) and not _ABOUT_THE_NOTE.search(reason)
+
+
+def _statements(body: str) -> Iterator[tuple[bool, str]]:
+    under_heading = under_lead = False
+    for number, part in enumerate(_FENCED.split(body)):
+        if number % 2:
+            yield under_heading or under_lead, part
+            continue
+        for block in _BLOCK_START.split(part):
+            block = block.strip()
+            if block.startswith("#"):
+                heading, _, block = block.partition("\n")
+                yield False, essence(heading)
+                under_heading, under_lead = bool(_NEGATION.search(heading)), False
+            for sentence in filter(None, _SENTENCE_END.split(essence(block))):
+                yield under_heading or under_lead, sentence.rstrip(".。")
+                if sentence.rstrip("*").endswith(":"):
+                    under_lead = bool(_NEGATION.search(sentence))
