@@ -36,6 +36,9 @@ def test_a_folder_serves_as_a_bundle_with_no_set_up(home):
     home.settings.unlink()
     write(home.cwd / "my notes/a.md", "wombat")
     assert refs(home.json("search", "--bundle", "my notes", input="wombat")["hits"]) == ["my-notes//a"]
+    assert home.json("index", "--bundle", "my notes")["notes"] == 1
+    id = home.json("remember", "numbat", "--bundle", "my notes")["proposalId"]
+    assert home.json("proposal", "revert", id, "--bundle", "my notes")["status"] == "reverted"
 
 
 def test_exit_status_tells_a_refusal_from_a_usage_error(home):

@@ -21,6 +21,7 @@ def _one_or_many(verb: str) -> click.Command:
     method = METHODS[f"proposal/{verb}"]
     command = methods.command(method, verb)
     command.params[0].required, command.params[0].metavar = False, "[ID]"
+    command.params = [each for each in command.params if each.name not in _FILTERS]
     command.params += [each for each in parameters(_MANY) if each.name in _FILTERS]
     command.params += [click.Option(["--all", "every"], is_flag=True, help="Every pending proposal."), _YES]
 
@@ -52,12 +53,12 @@ def _decide_many(output: str, yes: bool, **given: Any) -> None:
         methods.report(service, service.call(_MANY, params, person), output, params.dry_run)
 
 
-def _print_diff(output: str, unified: bool, id: str) -> None:
+def _print_diff(output: str, unified: bool, id: str, bundle: str | None) -> None:
     if not unified:
-        methods.run(METHODS["proposal/diff"], {"id": id}, output)
+        methods.run(METHODS["proposal/diff"], {"id": id, "bundle": bundle}, output)
         return
     with refusals_exit(output):
-        patch = proposals.show_diff(usable_service()[0], proposals.IdParams(id), terminal.Person()).unified
+        patch = proposals.show_diff(usable_service(bundle)[0], proposals.IdParams(id), terminal.Person()).unified
         click.echo(terminal.styled(patch) if sys.stdout.isatty() else patch.encode(), nl=False)
 
 

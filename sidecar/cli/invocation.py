@@ -25,7 +25,10 @@ def open_service(bundle: str | None = None) -> tuple[Service, str | None]:
     config = load.load(Path.cwd(), os.environ)
     if bundle and bundle not in config.settings.bundles and os.path.isdir(bundle):
         config, bundle = config.with_folder(Path(bundle))
-    return Service(config), bundle
+    service = Service(config)
+    if not config.error:
+        service.bundles.selected(bundle)
+    return service, bundle
 
 
 def usable_service(bundle: str | None = None) -> tuple[Service, str | None]:

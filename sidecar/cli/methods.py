@@ -13,10 +13,13 @@ from sidecar.cli.parameters import parameters, params_from
 from sidecar.record import Record
 
 _RANKED = ("knowledge/search", "context/inject", "context/explain")
+_WITHOUT_BUNDLES = ("legacy/", "task/", "session/", "hook/list", "context/census")
 
 
 def command(method: Method, name: str) -> click.Command:
     params = [*parameters(method), FORMAT]
+    if all(each.name != "bundle" for each in params) and not method.name.startswith(_WITHOUT_BUNDLES):
+        params.append(click.Option(["--bundle"], help="Also use this folder of notes as a bundle."))
     if method.name == "context/inject":
         params.append(click.Option(["--explain"], is_flag=True, help="Show the evidence, and record nothing."))
 

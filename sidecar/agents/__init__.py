@@ -1,0 +1,1 @@
+"""The door for coding agents: the hook command, its socket and the installer."""
