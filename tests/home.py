@@ -19,7 +19,11 @@ class Home:
         self.cwd.mkdir(parents=True)
         self.bundle.mkdir()
         self.env = {
-            **{key: value for key, value in os.environ.items() if not key.startswith(("SIDECAR_", "GIT_"))},
+            **{
+                key: value
+                for key, value in os.environ.items()
+                if not key.startswith(("SIDECAR_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_"))
+            },
             **{f"XDG_{kind}_HOME": str(root / kind.lower()) for kind in ("CACHE", "CONFIG", "DATA", "STATE")},
             "HOME": str(root),
             "HF_HOME": str(root / "huggingface"),

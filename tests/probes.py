@@ -162,7 +162,7 @@ def serve_probes():
     from sidecar.lsp import connection
     from sidecar.lsp.server import serve
 
-    connection.Host = Probes
+    connection.AnsweringHost = Probes
     methods = {
         f"probe/{name}": SimpleNamespace(name=f"probe/{name}", params=Order, slow=name == "slow")
         for name in vars(Probes)

@@ -51,7 +51,7 @@ class Host:
         self._watcher: threading.Thread | None = None
 
     def start(self) -> None:
-        self._tend()
+        self.tend()
         self._every_pulse("settings", self._follow_settings, self._closed)
 
     def close(self) -> None:
@@ -63,7 +63,7 @@ class Host:
     def call(self, method: Method, params: Record, caller: Caller) -> Record:
         return self.service.call(method, params, caller)
 
-    def _tend(self) -> None:
+    def tend(self) -> None:
         """Start the current service's background work, which runs until that service is retired."""
         service, library = self.service, self.service.library
         caller = _Background(self._listener, self._retired)
@@ -95,7 +95,7 @@ class Host:
             self._retired.set()
             self._retired = threading.Event()
             self.service = Service(load.load(self._root, os.environ, self._options))
-            self._tend()
+            self.tend()
 
     @staticmethod
     def _every_pulse(name: str, work: Callable[[], None], stopped: threading.Event) -> threading.Thread:

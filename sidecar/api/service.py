@@ -39,12 +39,13 @@ class Service:
         if self.config.error:
             raise Refusal("refused", self.config.error, "Mend the settings and try again.")
 
-    def prepare(self, caller: Caller) -> None:
+    def prepare(self, caller: Caller, *, embed: bool = True) -> None:
         """What a server does in the background, for a process that will rank notes just once."""
         with suppress(OSError, Refusal):  # the call itself will meet the fault and report it
             self.library.refresh(caller)
             self.library.load_weights()
-            self.library.mending(lambda: self.library.embed(caller, only_few=True))
+            if embed:
+                self.library.mending(lambda: self.library.embed(caller, only_few=True))
 
     def timestamp(self) -> str:
         return clock.timestamp(self.now())

@@ -1,6 +1,6 @@
 """Every method. The server, the command line, the JSON Schema and the reference all come from here."""
 
-from sidecar.api import context, history, hooks, improve, legacy, notes, proposals, tasks
+from sidecar.api import context, health, history, hooks, improve, legacy, notes, proposals, tasks
 from sidecar.api.method import Method
 from sidecar.record import Record
 
@@ -88,6 +88,7 @@ _ROWS = (
     ),
     Method("context/readers", hooks.list_readers, "readers", slow=True),
     Method("context/receipts", hooks.list_receipts, "receipts", ("receipts --ref memories/vpn",)),
+    Method("context/stats", health.stats, "stats"),
     Method("context/census", hooks.take_census, "census PATHS", ("census ~/.local/share/gptme/logs",), slow=True),
     Method(
         "session/writeMetadata",

@@ -39,3 +39,24 @@ def completion(context: click.Context, shell: str) -> None:
     from click.shell_completion import shell_complete
 
     shell_complete(context.find_root().command, {}, "sidecar", "_SIDECAR_COMPLETE", f"{shell}_source")
+
+
+@click.command()
+def mcp() -> None:
+    """Serve search, show, propose and feedback over the Model Context Protocol."""
+    from sidecar.mcp import server
+
+    server.serve()
+
+
+@click.command("help", epilog=examples("help agents >> AGENTS.md", "help proposal accept"))
+@click.argument("topic", nargs=-1)
+@click.pass_context
+def help_on(context: click.Context, topic: tuple[str, ...]) -> None:
+    """Print a command's help or, for `agents`, a guide to paste into an AGENTS.md."""
+    if topic == ("agents",):
+        from sidecar.agents.guide import GUIDE
+
+        click.echo(GUIDE, nl=False)
+    else:
+        context.find_root().command.main([*topic, "--help"], prog_name="sidecar")

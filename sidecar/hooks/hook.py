@@ -1,6 +1,7 @@
 """What a hook is given and what it may answer. Other packages write their hooks against this module."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from sidecar.caller import Caller
@@ -32,6 +33,9 @@ class Event(Record):
     bundle: str | None = None
     limit: int = 3
     budget_chars: int = 6_000
+    budget_bytes: int | None = None
+    is_loaded: Callable[[Path], bool] | None = None
+    """Tells the files that the agent loads by itself."""
     tool: Tool | None = None
     observation: Observation | None = None
 

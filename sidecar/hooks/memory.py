@@ -16,7 +16,9 @@ from sidecar.recall.candidates import Candidate, candidates
 
 def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
-    found = candidates(library, library.snapshots(event.bundle), event.prompt, event.files, event.limit)
+    found = candidates(
+        library, library.snapshots(event.bundle), event.prompt, event.files, event.limit, partial(_loaded, event)
+    )
     return Answer([offer_of(each) for each in found], library.warnings())
 
 
@@ -26,11 +28,15 @@ def _pinned(event: Event, context: Context) -> Answer:
     for snapshot in library.snapshots(event.bundle):
         for path in _pinned_paths(snapshot):
             if section := snapshot.reader.section(path, 0):
-                offer = _offer(snapshot, section, library.barrier(snapshot, path))
+                offer = _offer(snapshot, section, library.barrier(snapshot, path) or _loaded(event, snapshot, path))
                 if offer.section and (data := snapshot.bundle.read(path)):
                     offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
                 offers.append(offer)
     return Answer(offers, library.warnings())
+
+
+def _loaded(event: Event, snapshot: Snapshot, path: str) -> str | None:
+    return "already_loaded" if event.is_loaded and event.is_loaded(snapshot.bundle.root / path) else None
 
 
 def offer_of(candidate: Candidate) -> Offer:

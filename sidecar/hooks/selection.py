@@ -18,29 +18,35 @@ def select(offers: Iterable[tuple[Hook, Offer]], event: Event, given: Container[
     verdicts = []
     chosen: set[str] = set()
     opened: set[str] = set()
-    room = event.budget_chars + len(blocks.SEPARATOR)
+    text = ""  # as long as the real one, but for a leading separator
     for hook, offer in offers:
         reason = offer.withheld
         if reason is None:
-            size = len(blocks.element(offer))
-            if hook.name not in opened:
-                size += len(blocks.SEPARATOR + blocks.opening(hook))
+            longer = (
+                text + blocks.element(offer) + (blocks.SEPARATOR + blocks.opening(hook)) * (hook.name not in opened)
+            )
             if offer.key in given or offer.hash in given:
                 reason = "already_delivered"
             elif offer.key in chosen or any(key in chosen or key in given for key in offer.twins):
                 reason = "duplicate"
             elif len(chosen) >= event.limit:
                 reason = "over_limit"
-            elif size > room:
+            elif not _fits(longer, event):
                 reason = "over_budget"
             elif not _is_current(offer):
                 reason = "not_current"
             else:
-                room -= size
+                text = longer
                 chosen.add(offer.key)
                 opened.add(hook.name)
         verdicts.append(Verdict(hook, offer, reason))
     return verdicts
+
+
+def _fits(text: str, event: Event) -> bool:
+    slack = len(blocks.SEPARATOR)
+    fits_bytes = event.budget_bytes is None or len(text.encode(errors="replace")) <= event.budget_bytes + slack
+    return fits_bytes and len(text) <= event.budget_chars + slack
 
 
 def _is_current(offer: Offer) -> bool:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from anyio.from_thread import BlockingPortal
 from msgspec import UNSET
 
+from sidecar.agents.socket import AnsweringHost
 from sidecar.api.host import Host
 from sidecar.api.method import Method
 from sidecar.config.settings import Settings
@@ -168,7 +169,7 @@ class Connection:
     def _initialize(self, request: Envelope) -> None:
         handshake = self._handshake = decode_params(request.params, Handshake)
         listener = ClientListener(self._outgoing, shows_progress=handshake.shows_progress)
-        self._host = Host(handshake.root, mend(handshake.initialization_options, Settings), listener)
+        self._host = AnsweringHost(handshake.root, mend(handshake.initialization_options, Settings), listener)
         self._calls = Calls(self._host, self._outgoing, self._portal)
         self._lifetime.watch(handshake.process_id or 0)
         self._outgoing.send({"id": request.id, "result": handshake.answer()})

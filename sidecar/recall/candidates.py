@@ -1,7 +1,7 @@
 """The notes that come near a prompt, each with the evidence on it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
@@ -35,7 +35,12 @@ class Candidate(Record):
 
 
 def candidates(
-    library: Library, snapshots: list[Snapshot], text: str, files: Sequence[str], limit: int
+    library: Library,
+    snapshots: list[Snapshot],
+    text: str,
+    files: Sequence[str],
+    limit: int,
+    objection: Callable[[Snapshot, str], str | None] = lambda snapshot, path: None,
 ) -> list[Candidate]:
     """Best first. Each bundle is judged alone, so that adding one never silences another."""
     queries = [Query(library, each) for each in prompt.tries(prompt.trimmed(text))]
@@ -47,6 +52,8 @@ def candidates(
     ]
     best: dict[tuple[str, str], Candidate] = {}
     for each in sorted(found, key=lambda each: (not each.evidence.passes, -each.score)):
+        if not each.withheld and (reason := objection(each.snapshot, each.section.path)):
+            each = replace(each, withheld=reason)
         best.setdefault((each.snapshot.bundle.name, each.section.path), each)
     passed = [each for each in best.values() if not each.withheld]
     # The cut comes before a session's earlier deliveries are known, so asking again never digs up weaker notes.

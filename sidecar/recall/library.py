@@ -44,7 +44,7 @@ class Library:
         self.ratings = Ratings(database)
         self.indexes = {bundle.name: Index(bundle, config.places.cache) for bundle in self.bundles}
         self._embeddings: Embeddings | None = None
-        self._model_fault: str | None = None
+        self.model_fault: str | None = None
         self._weights: Weights | None = None
         self._loading_model, self._loading_weights = threading.Lock(), threading.Lock()
 
@@ -74,7 +74,7 @@ class Library:
 
     def has_model(self) -> bool:
         semantic = self.config.settings.semantic
-        if not semantic.enabled or self._model_fault:
+        if not semantic.enabled or self.model_fault:
             return False
         return bool(self._embeddings or model.locate(semantic, self.config.environ))
 
@@ -82,7 +82,7 @@ class Library:
         """Loads the model at first use. None means that search is by words alone."""
         semantic = self.config.settings.semantic
         with self._loading_model:
-            if self._embeddings or self._model_fault or not semantic.enabled:
+            if self._embeddings or self.model_fault or not semantic.enabled:
                 return self._embeddings
             if folder := model.locate(semantic, self.config.environ):
                 try:
@@ -91,7 +91,7 @@ class Library:
                     self._embeddings = Embeddings(folder, self.config.places.cache)
                 except Exception as error:  # onnxruntime and tokenizers raise bare Exceptions
                     cause = str(error).partition("\n")[0]
-                    self._model_fault = f"The model in {folder} cannot be loaded, so search is by words alone: {cause}"
+                    self.model_fault = f"The model in {folder} cannot be loaded, so search is by words alone: {cause}"
             return self._embeddings
 
     def vectors(self, snapshot: Snapshot) -> "Table | None":
@@ -156,7 +156,7 @@ class Library:
             for name, index in self.indexes.items()
             if not index.scanned
         ]
-        return found + ([self._model_fault] if self._model_fault else [])
+        return found + ([self.model_fault] if self.model_fault else [])
 
     def _credentials(self, found: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
         return [each for each in found if each[1] not in self.config.settings.secrets.allow]

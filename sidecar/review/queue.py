@@ -35,6 +35,10 @@ class Queue:
         with self.database.read() as db:
             return proposals.find(db, {bundle.key for bundle in bundles}, **filters)
 
+    def count_pending(self) -> int:
+        with self.database.read(patience=1) as db:
+            return proposals.count_pending(db, self.bundles.by_key)
+
     def blob(self, hash: str | None) -> bytes | None:
         with self.database.read() as db:
             return blobs.get(db, hash)

@@ -495,6 +495,22 @@ class Methods(ABC):
         """
         return cast("shapes.Receipts", self._call_with("context/receipts", {"sessionId": session_id, "ref": ref, "limit": limit}, timeout))
 
+    def context_stats(
+        self,
+        *,
+        bundle: str | None = None,
+        limit: int | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Stats:
+        """Show what was delivered most, what never was, what got negative feedback, and how much context
+        it cost.
+
+        bundle: Only this bundle.
+
+        limit: The most to return.
+        """
+        return cast("shapes.Stats", self._call_with("context/stats", {"bundle": bundle, "limit": limit}, timeout))
+
     def context_census(
         self,
         *,

@@ -661,6 +661,23 @@ class SkippedRow(TypedDict):
     reason: str
 
 
+class Stats(TypedDict):
+    since: str
+    deliveries: int
+    chars: int
+    approximateTokens: int
+    mostDelivered: list[Usage]
+    neverDelivered: list[str]
+    neverDeliveredCount: int
+    negativeFeedback: list[Usage]
+    warnings: list[str]
+
+
+class StatsParams(TypedDict, total=False):
+    bundle: str | None
+    limit: int
+
+
 class _StatusRequired(TypedDict):
     version: str
     bundles: list[BundleStatus]
@@ -732,6 +749,14 @@ class Tool(_ToolRequired, total=False):
     category: Literal['batch', 'discovery', 'mutating', 'readonly']
     input: Any
     ok: bool | None
+
+
+class Usage(TypedDict):
+    ref: str
+    deliveries: int
+    chars: int
+    positive: int
+    complaints: list[str]
 
 
 class Withheld(TypedDict):

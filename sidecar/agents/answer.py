@@ -1,0 +1,106 @@
+"""An agent's event, answered in that agent's format. A server and the hook's own process both come here."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from sidecar import text
+from sidecar.agents import faults
+from sidecar.agents.dialects import DIALECTS
+from sidecar.api.service import Service
+from sidecar.caller import Caller
+from sidecar.config import load
+from sidecar.errors import Cancelled, Refusal
+from sidecar.hooks.hook import Event
+from sidecar.record import Record
+
+_FORGETTING = ("PreCompress", "PostCompact", "SessionEnd")
+_MOST_PINNED = 100
+
+
+class AgentEvent(Record, rename=None):
+    hook_event_name: str
+    cwd: str
+    session_id: str | None = None
+    prompt: str = ""
+    source: str | None = None
+
+
+class Request(Record):
+    agent: str
+    event: AgentEvent
+    environ: dict[str, str]
+    expires: float = 0
+
+
+class _Until(Caller):
+    def __init__(self, expires: float) -> None:
+        self._expires = expires
+
+    def checkpoint(self) -> None:
+        if time.time() > self._expires:
+            raise Cancelled("time ran out. After adding many notes, run: sidecar index")
+
+
+def decode(data: bytes) -> Request:
+    """By way of `json`, which takes the half emoji that JavaScript's slicing leaves."""
+    return msgspec.json.decode(text.whole(json.dumps(json.loads(data), ensure_ascii=False)), type=Request)
+
+
+def here(raw: object, expires: float) -> str:
+    request = replace(decode(json.dumps(raw).encode()), expires=expires)
+    service = Service(load.load(Path(request.event.cwd), os.environ))
+    if request.event.hook_event_name not in _FORGETTING:
+        service.prepare(_Until(expires), embed=request.event.hook_event_name != "SessionStart")
+    return answer(service, request)
+
+
+def answer(service: Service, request: Request) -> str:
+    """What the hook prints. It never holds a permission decision."""
+    dialect, given, caller = DIALECTS[request.agent], request.event, _Until(request.expires)
+    name, is_start = given.hook_event_name, given.hook_event_name == "SessionStart"
+    event = Event(
+        "session.start" if is_start else "prompt",
+        given.session_id,
+        given.prompt,
+        limit=_MOST_PINNED if is_start else 3,
+        budget_bytes=dialect.most_bytes,
+        is_loaded=dialect.loads(service.config.root),
+    )
+    warnings, context = [], ""
+    if name in _FORGETTING or (is_start and given.source in ("compact", "clear")):
+        warnings += service.pipeline.run(Event("compact", given.session_id), caller).warnings
+    if is_start or name == dialect.prompt_event:
+        outcome = service.pipeline.run(event, caller)
+        warnings, context = warnings + outcome.warnings, outcome.text
+    broken = [
+        each for each in dict.fromkeys(warnings) if each == service.config.error or each not in service.warnings()
+    ]
+    for cause in broken:
+        faults.record(service.config.environ, cause)
+    output: dict[str, object] = {}
+    if context:
+        output["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
+    if is_start and (notice := _notice(service, bool(broken))):
+        output["systemMessage"] = notice
+    return json.dumps(output) if output else ""
+
+
+def _notice(service: Service, is_broken: bool) -> str | None:
+    """One line for the person, so that silence is never a mystery."""
+    parts, is_untrusted = [], bool(service.config.workspace and not service.config.trusted)
+    if is_untrusted:
+        parts.append("this workspace is not trusted, so its notes are not delivered (sidecar trust)")
+    try:
+        if waiting := service.queue.count_pending():
+            parts.append(f"{waiting} proposal{' is' if waiting == 1 else 's are'} waiting (sidecar review)")
+    except (Refusal, OSError) as error:
+        is_broken = True
+        faults.record(service.config.environ, str(error))
+    if is_broken or (service.config.warnings and not is_untrusted):
+        parts.append("something is broken (sidecar doctor)")
+    return f"Knowledge Sidecar: {'; '.join(parts)}." if parts else None

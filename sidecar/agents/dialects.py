@@ -1,0 +1,43 @@
+"""How the agents' hook contracts differ."""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from sidecar import text
+from sidecar.notes.bundle import read_file
+from sidecar.record import Record
+
+
+class Dialect(Record):
+    prompt_event: str
+    most_bytes: int
+    """Of UTF-8, which is never fewer than the characters or the tokens that the agent counts."""
+    instructions: tuple[str, ...]
+    """The files that it loads as its standing instructions."""
+    own_folders: str
+    """A pattern for the folders whose notes it finds by itself."""
+
+    def loads(self, root: Path) -> Callable[[Path], bool]:
+        """Tells the files that this agent loads by itself, in the workspace at `root`."""
+        reached = set()
+        for name in self.instructions:
+            with suppress(OSError):
+                reached.add(real := os.path.realpath(root / name))
+                imports = re.findall(r"(?<!\S)@([\w./-]+\.md)", text.decode(read_file(real) or b""))
+                reached.update(os.path.realpath(root / each) for each in imports)
+        return lambda file: (
+            file.name in self.instructions or str(file) in reached or bool(re.search(self.own_folders, file.as_posix()))
+        )
+
+
+DIALECTS = {
+    "claude": Dialect(
+        "UserPromptSubmit", 10_000, ("CLAUDE.md", "CLAUDE.local.md"), r"/\.claude/(rules|skills|projects/[^/]+/memory)/"
+    ),
+    # Codex takes about 2,500 tokens, and no script has fewer than about three bytes to a token.
+    "codex": Dialect("UserPromptSubmit", 7_000, ("AGENTS.md", "AGENTS.override.md"), r"/\.(agents|codex)/skills/"),
+    "gemini": Dialect("BeforeAgent", 24_000, ("GEMINI.md",), r"/\.(agents|gemini)/skills/"),
+}

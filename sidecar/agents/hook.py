@@ -1,0 +1,104 @@
+"""`sidecar-hook AGENT`: the command that an agent runs with each prompt.
+
+It prints valid output or nothing and exits 0, on time, whatever is wrong: any other status can erase the person's
+prompt. An import costs every prompt, so the core is loaded only when no server answers.
+"""
+
+import _socket
+import _thread
+import json
+import os
+import sys
+import time
+
+from sidecar.agents import address
+
+DEADLINE = 4.0
+_SERVER_PATIENCE = 2.0
+_MARGIN = 0.3
+"""Work stops this long before its caller does, so that a note is never marked as delivered and then not printed."""
+
+
+class _Exit:
+    """The one way out, for the main thread and the watchdog alike."""
+
+    def __init__(self) -> None:
+        self.is_start = False
+        self._once = _thread.allocate_lock()
+        self._output = os.dup(1)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that nothing a library prints can spoil the JSON
+
+    def with_output(self, output: str, fault: str | None = None) -> None:
+        self._once.acquire()
+        try:
+            data = output.encode()
+            while data:
+                data = data[os.write(self._output, data) :]
+            if fault:
+                from sidecar.agents import faults
+
+                faults.record(os.environ, fault)
+        finally:
+            os._exit(0)
+
+    def with_fault(self, fault: str) -> None:
+        notice = json.dumps({"systemMessage": "Knowledge Sidecar is not working. See why with: sidecar doctor"})
+        self.with_output(notice if self.is_start else "", fault)
+
+    def when_time_is_up(self) -> None:
+        time.sleep(DEADLINE)
+        self.with_fault(f"It gave no answer within {DEADLINE:g} s. After adding many notes, run: sidecar index")
+
+
+def main() -> None:
+    started = time.time()
+    try:
+        leave = _Exit()
+    except OSError:  # there is no standard output
+        os._exit(0)
+    try:
+        _thread.start_new_thread(leave.when_time_is_up, ())
+        if sys.argv[1:] not in (["claude"], ["codex"], ["gemini"]):
+            usage = "usage: sidecar-hook claude|codex|gemini, with the agent's event on standard input"
+            print(usage, file=sys.stderr, flush=True)
+            raise ValueError(usage)
+        event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+        if not isinstance(event, dict):
+            raise ValueError("the input is not a JSON object")
+        leave.is_start = event.get("hook_event_name") == "SessionStart"
+        event["cwd"] = os.path.abspath(event.get("cwd") or os.getcwd())
+        request: dict[str, object] = {"agent": sys.argv[1], "event": event, "environ": address.environment()}
+        output = _from_a_server(request, event["cwd"])
+        if output is None:
+            from sidecar.agents import answer
+
+            output = answer.here(request, started + DEADLINE - _MARGIN)
+        leave.with_output(output)
+    except BaseException as error:
+        leave.with_fault(f"{type(error).__name__}: {error}")
+
+
+def _from_a_server(request: dict[str, object], cwd: str) -> str | None:
+    if not (folder := address.folder()):
+        return None
+    name, deadline = address.name(cwd), time.time() + _SERVER_PATIENCE
+    for path in [f"{folder}/{each}" for each in os.listdir(folder) if each.startswith(name)]:
+        connection = _socket.socket(_socket.AF_UNIX)
+        try:
+            connection.settimeout(max(deadline - time.time(), 0.001))
+            connection.connect(path)
+            connection.sendall(json.dumps(request | {"expires": deadline - _MARGIN}).encode())
+            connection.shutdown(_socket.SHUT_WR)
+            reply = b""
+            while chunk := connection.recv(1 << 16):
+                reply += chunk
+            return str(json.loads(reply)["output"])
+        except (OSError, ValueError):  # it is gone, is stuck, or has other settings
+            continue
+        finally:
+            connection.close()
+    return None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""`sidecar doctor`: the core's checks, and those of the agents' side."""
+
+from collections.abc import Iterator
+
+import click
+
+from sidecar.agents import faults, guide, installed
+from sidecar.api.service import Service
+from sidecar.cli import terminal
+from sidecar.cli.invocation import FORMAT, open_service, refusals_exit
+from sidecar.cli.terminal import styled
+from sidecar.health.doctor import Finding, examine
+
+_COLOURS = {"ok": "green", "advice": "yellow", "problem": "red"}
+
+
+@click.command(params=[FORMAT])
+def doctor(output: str) -> None:
+    """Check settings, trust, bundles, index, model, engines, tasks and agents' hooks, and say how to mend each."""
+    with refusals_exit(output):
+        service, _ = open_service()
+        found = examine(service.library, service.database, service.warnings(), terminal.Person())
+        findings = list(dict.fromkeys([*found, *_agents(service)]))
+    if output == "json":
+        terminal.say_json({"findings": findings})
+        return
+    for each in findings:
+        click.echo(f"{styled(each.level.ljust(8), fg=_COLOURS[each.level])}{styled(f'{each.check}: {each.message}')}")
+        if each.remedy:
+            terminal.say(f"{'':8}{each.remedy}", dim=True)
+
+
+def _agents(service: Service) -> Iterator[Finding]:
+    config = service.config
+    installations = installed.installations(config)
+    for each in installations:
+        message = f"{each.agent}, in {each.path}: {each.problem or 'connected.'}"
+        yield Finding("agents", "problem" if each.problem else "ok", message, each.remedy)
+    if not installations:
+        yield Finding("agents", "advice", "No agent is connected.", "Run: sidecar install claude-code|codex|gemini")
+    remedy = f"Mend that. The message goes after three days, or with {faults.log_of(config.places)}"
+    for cause, at in list(faults.recent(config.places, service.now()).items())[:10]:
+        yield Finding("hook", "problem", f"At {at}: {cause}", remedy)
+    for path in guide.outdated_copies(config.root):
+        yield Finding(
+            "agents", "advice", f"{path} has an old copy of the guide.", "Replace it with: sidecar help agents"
+        )

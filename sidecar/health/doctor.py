@@ -1,0 +1,172 @@
+"""Checks on a set-up. Each finding says how to mend it."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from sidecar import clock
+from sidecar.caller import Caller
+from sidecar.config import load
+from sidecar.config.load import Config
+from sidecar.errors import Refusal
+from sidecar.improve.engine import Engine
+from sidecar.legacy.store import Store
+from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundles
+from sidecar.recall.library import Library
+from sidecar.record import Record
+from sidecar.state import tasks
+from sidecar.state.database import Database
+
+_MOST_LISTED = 10
+
+
+class Finding(Record):
+    check: str
+    level: Literal["ok", "advice", "problem"]
+    message: str
+    remedy: str | None = None
+
+
+def examine(library: Library, database: Database, warnings: list[str], caller: Caller) -> list[Finding]:
+    config = library.config
+    found = list(_settings(config, warnings))
+    checks = {
+        "bundles": _bundles(library, caller),
+        "model": _model(library),
+        "engines": _engines(config, caller),
+        "tasks": _tasks(library, database),
+        "other stores": _other_stores(library),
+    }
+    for name, check in () if config.error else checks.items():
+        try:
+            found += check
+        except (Refusal, OSError) as error:
+            found.append(Finding(name, "problem", str(error), "Mend what it names, or move that file aside."))
+    return found
+
+
+def _settings(config: Config, warnings: list[str]) -> Iterator[Finding]:
+    for warning in warnings:
+        if "sidecar trust" not in warning:
+            yield Finding("settings", "problem", warning, "Edit the settings that it names.")
+    if not warnings:
+        yield Finding("settings", "ok", "The settings are in order.")
+    if config.workspace and config.trusted:
+        yield Finding("trust", "ok", f"{config.workspace.file} is trusted.")
+    elif config.workspace:
+        message = f"{config.workspace.file} is not trusted, so its notes are never delivered."
+        yield Finding("trust", "problem", message, "Run: sidecar trust")
+
+
+def _bundles(library: Library, caller: Caller) -> Iterator[Finding]:
+    if not library.indexes:
+        yield Finding("bundles", "problem", "No bundle is set up.", "Run: sidecar init")
+    for name in filter(None, {library.bundles.default_name, library.bundles.write_target_name} - {*library.indexes}):
+        yield Finding(
+            "bundles", "problem", f"The default bundle or write target `{name}` does not exist.", "Correct its name."
+        )
+    library.refresh(caller)
+    for snapshot in library.snapshots():
+        bundle = snapshot.bundle
+        if not os.path.isdir(bundle.root):
+            yield Finding(
+                "bundles", "problem", f"{bundle.name} has no folder at {bundle.root}.", "Make it, or correct `path`."
+            )
+        elif bundle.writable and not os.access(bundle.root, os.W_OK):
+            yield Finding(
+                "bundles", "problem", f"{bundle.root} cannot be written.", "Set `writable = false`, or allow it."
+            )
+        else:
+            yield Finding("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
+    for problem in library.problems()[:_MOST_LISTED]:
+        yield Finding(
+            "index", "problem", f"{problem.path}: {problem.message}", "Mend the file. `sidecar index` lists all."
+        )
+
+
+def _model(library: Library) -> Iterator[Finding]:
+    if not library.config.settings.semantic.enabled:
+        yield Finding("model", "ok", "Semantic search is switched off.")
+    elif not library.embeddings():
+        message = library.model_fault or "The model is not there, so search is by words alone."
+        yield Finding("model", "advice", message, "Run `sidecar model pull`, or correct semantic.model.")
+    elif waiting := library.unembedded():
+        yield Finding("model", "advice", f"{waiting:,} sections have no vectors yet.", "Run: sidecar index")
+    else:
+        yield Finding("model", "ok", "The model loads, and every note has its vectors.")
+
+
+def _engines(config: Config, caller: Caller) -> Iterator[Finding]:
+    if not config.settings.engines:
+        yield Finding(
+            "engines", "advice", "No engine is set up, so improve neither revises nor distills.", "Add [engines.NAME]."
+        )
+    for name in [*config.settings.engines, None]:
+        try:
+            if name is None:
+                Engine.chosen(config.settings, config.environ)
+            else:
+                Engine(name, config.settings.engines[name], config.environ).probe(caller)
+                yield Finding("engines", "ok", f"The engine {name} answers.")
+        except Refusal as refusal:
+            yield Finding("engines", "problem", refusal.message, "Start it, or correct its settings.")
+
+
+def _tasks(library: Library, database: Database) -> Iterator[Finding]:
+    with database.read(patience=2) as db:
+        stored = tasks.find(db)
+        last_runs = [run for task in stored for run in tasks.runs(db, task.name, 1)]
+    improved = {_target(task, library.config) for task in stored if task.method == "improve/run"}
+    for bundle in library.bundles:
+        if bundle.writable and bundle.key not in improved:
+            command = f'--schedule "15 3 * * *" --command "improve --bundle {bundle.name} --skip-if-locked"'
+            yield Finding(
+                "tasks", "advice", f"No task improves {bundle.name}.", f"Run: sidecar task add NAME {command}"
+            )
+    yesterday = clock.timestamp(library.clock() - clock.DAY)
+    for task in stored:
+        if task.next_run < yesterday:
+            yield Finding(
+                "tasks", "problem", f"{task.name} has been due since {task.next_run}.", "Run: sidecar task install"
+            )
+    for run in last_runs:
+        if run.outcome == "failed":
+            yield Finding(
+                "tasks", "problem", f"{run.name} failed: {run.summary}", f"Mend that, then: sidecar task run {run.name}"
+            )
+
+
+def _target(task: tasks.Task, config: Config) -> str | None:
+    """The key of the bundle that a task improves, by the settings of its own workspace."""
+    bundles = Bundles(load.load(Path(task.workspace), config.environ))
+    try:
+        return bundles.write_target(task.params.get("bundle")).key
+    except Refusal:
+        return None
+
+
+def _other_stores(library: Library) -> Iterator[Finding]:
+    config = library.config
+    home, root = config.places.home, config.root
+    claude = Path(config.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+    gptme = config.places.config.parent.parent / "gptme"
+    folders = {
+        "Claude Code's memory": sorted(claude.glob("projects/*/memory"), key=lambda each: root.name not in str(each)),
+        "Agent Skills": [claude / "skills", home / ".agents/skills", root / ".claude/skills", root / ".agents/skills"],
+        "gptme's memory and lessons": [gptme / "memory", gptme / "lessons", root / "memory", root / "lessons"],
+        "An akm bundle": [home / "akm", root / ".akm"],
+    }
+    for what, candidates in folders.items():
+        unknown = [
+            each for each in candidates if not any(each.resolve().is_relative_to(b.root) for b in library.bundles)
+        ]
+        for folder in [each for each in unknown if each.is_dir() and Bundle("", each).scan()[0]][:_MOST_LISTED]:
+            remedy = f"In {config.places.config}, add [bundles.NAME] with path = {json.dumps(str(folder))}"
+            yield Finding("other stores", "advice", f"{what} in {folder} could be a bundle.", remedy)
+    if (legacy := Store(config)).read().strip():
+        yield Finding(
+            "other stores", "advice", f"{legacy.path} is a deprecated store.", "Run: sidecar legacy migrate --dry-run"
+        )

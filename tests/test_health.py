@@ -1,0 +1,49 @@
+"""Doctor, stats and the guide for agents."""
+
+from tests.home import refs, write
+
+
+def findings(home):
+    found = home.json("doctor")["findings"]
+    assert all(each.get("remedy") for each in found if each["level"] != "ok")
+    return "\n".join(f"{each['level']} {each['message']}" for each in found)
+
+
+def test_doctor_finds_what_is_amiss_and_says_how_to_mend_each(home, engine):
+    assert "problem" not in findings(home)
+    engine.close()
+    home.write("bad.md", "---\ntitle: x\nNever closed.")
+    write(home.cwd / "sidecar.toml", "")
+    write(home.root / ".claude/projects/-work/memory/a.md", "A memory.")
+    write(home.cwd / "AGENTS.md", home.run("help", "agents").stdout.replace("guide v1", "guide v0"))
+    report = findings(home)
+    for expected in (
+        "not trusted",
+        "bad.md",
+        "engine local cannot",
+        "No task improves main",
+        "-work/memory",
+        "old copy",
+    ):
+        assert expected in report
+    home.run("task", "add", "n", "--schedule", "@daily", "--command", "improve")
+    write(home.cwd / "AGENTS.md", home.run("help", "agents").stdout)
+    assert not [each for each in ("No task improves", "old copy") if each in findings(home)]
+
+
+def test_doctor_works_when_the_settings_do_not(home):
+    home.configure("[broken")
+    assert f"problem {home.settings} is not valid TOML" in findings(home)
+
+
+def test_stats_shows_the_used_the_unused_the_disliked_and_the_cost(home):
+    home.write("port.md", "The pelican gateway listens on port 7411.")
+    home.write("idle.md", "Bake the sourdough for forty minutes.")
+    home.write("old.md", "---\nstatus: superseded\n---\nOld.")
+    server = home.serve()
+    texts = [server.call("context/inject", prompt="pelican gateway port")["text"] for _ in range(2)]
+    server.call("feedback/record", ref="port", signal="negative", reason="It moved.")
+    stats = home.json("stats")
+    assert (stats["deliveries"], stats["chars"]) == (2, sum(len(text[text.index("\n<note") :]) for text in texts))
+    assert (refs(stats["mostDelivered"]), stats["neverDelivered"]) == (["main//port"], ["main//idle"])
+    assert "It moved." in home.run("stats").stdout
