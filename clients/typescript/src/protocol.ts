@@ -1,0 +1,847 @@
+// Generated from docs/schema.json by clients/typescript/generate.mjs. Do not edit.
+
+export interface Methods {
+  /** Show the bundles, whether search is semantic, and what is amiss. */
+  "sidecar/status": { params: NoParams; result: Status };
+  /** Bring words and vectors up to date with the disk, and list the files that have problems. */
+  "index/sync": { params: NoParams; result: Synced };
+  /** Find notes by words and, with the model, by meaning. Notes that are never delivered are found too. */
+  "knowledge/search": { params: SearchParams; result: Hits };
+  /** List notes by bundle and path. */
+  "knowledge/list": { params: ListParams; result: Listing };
+  /** Read a note from the disk. */
+  "knowledge/show": { params: ShowParams; result: Shown };
+  /** Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials. */
+  "knowledge/remember": { params: RememberParams; result: Remembered };
+  /** Give the few notes that bear on a prompt, or nothing. */
+  "context/inject": { params: InjectParams; result: Injection };
+  /** Show what `context/inject` would deliver, and the evidence on each candidate. Nothing is recorded. */
+  "context/explain": { params: InjectParams; result: Explanation };
+  /** Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable nor delivered. */
+  "proposal/create": { params: CreateParams; result: Proposal };
+  /** List proposals, oldest first. */
+  "proposal/list": { params: ProposalListParams; result: Proposals };
+  /** Show a proposal with its content and its past reviews. */
+  "proposal/show": { params: IdParams; result: Proposal };
+  /** Show what a proposal changes. */
+  "proposal/diff": { params: IdParams; result: Diff };
+  /** Write exactly what the diff shows. The change is searchable when this returns, and repeating it is harmless. */
+  "proposal/accept": { params: AcceptParams; result: Proposal };
+  /** Turn a proposal down. It can be reopened. */
+  "proposal/reject": { params: RejectParams; result: Proposal };
+  /** Undo an accepted proposal byte for byte, unless the file has changed since. */
+  "proposal/revert": { params: IdParams; result: Proposal };
+  /** Put rejected or expired proposals back to pending: all of them, or none with every refusal listed. */
+  "proposal/reopen": { params: ReopenParams; result: Proposals };
+  /** Accept or reject every pending proposal that matches. Accepting defers what is stale or flagged for review. */
+  "proposal/decideMany": { params: DecideManyParams; result: Tally };
+  /** Accept what your drain policy allows, which with no policy is nothing. It never accepts a retirement. */
+  "proposal/drain": { params: DrainParams; result: Tally };
+  /** Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not feedback. It moves the note among its equals, and never writes to it. */
+  "feedback/record": { params: FeedbackParams; result: Rated };
+  /** Read the append-only log, oldest first. */
+  "log/list": { params: LogParams; result: Log };
+  /** Give a bundle that was moved, or put under git, its proposals, feedback and log back. */
+  "bundle/reconnect": { params: ReconnectParams; result: Reconnected };
+  /** List the hooks in the order in which they run. */
+  "hook/list": { params: NoParams; result: HookList };
+  /** Run the hooks for one event of a session. Tool events write nothing to disk. */
+  "hook/run": { params: RunParams; result: HookResult };
+  /** List every hook with every store that it can read, and other programs known to read the same stores. */
+  "context/readers": { params: NoParams; result: Readers };
+  /** List what was delivered, newest first. */
+  "context/receipts": { params: ReceiptParams; result: Receipts };
+  /** Show what was delivered most, what never was, what got negative feedback, and how much context it cost. */
+  "context/stats": { params: StatsParams; result: Stats };
+  /** Count deliveries in message logs by sentinel. A log in another format is listed, never counted as zero. */
+  "context/census": { params: CensusParams; result: Census };
+  /** Atomically write `<artifactsDir>/<sessionId>/session.json`. Unknown fields are left out with a warning. */
+  "session/writeMetadata": { params: MetadataParams; result: MetadataWritten };
+  /** Add an entry to the deprecated store. Prefer `knowledge/remember`. */
+  "legacy/save": { params: SaveParams; result: OneEntry };
+  /** List the deprecated store's entries, newest first. */
+  "legacy/list": { params: EntryListParams; result: Entries };
+  /** Search the deprecated store by words. */
+  "legacy/search": { params: EntrySearchParams; result: Entries };
+  /** Delete an entry for good. `legacy/quarantine` can be undone. */
+  "legacy/delete": { params: DeleteParams; result: OneEntry };
+  /** Queue the store's real entries as memory proposals. The store is left alone, and a second run does nothing. */
+  "legacy/migrate": { params: MigrateParams; result: Migration };
+  /** Back the store up with its checksum, and then remove exactly these entries. */
+  "legacy/quarantine": { params: QuarantineParams; result: Quarantined };
+  /** Put quarantined entries back, after checking the backup. Newer entries are kept. */
+  "legacy/restore": { params: RestoreParams; result: Restored };
+  /** Queue proposals for one bundle: retire copies, promote what helped and, with an engine, revise and distill. */
+  "improve/run": { params: ImproveParams; result: Improvement };
+  /** Store a task for you, to run in this workspace. */
+  "task/add": { params: AddParams; result: Task };
+  /** List your tasks, in all workspaces. */
+  "task/list": { params: NoParams; result: Tasks };
+  /** Run one task, or those that are due. Of several callers, only one runs a due task. */
+  "task/run": { params: TaskRunParams; result: TaskRuns };
+  /** List past runs, newest first. */
+  "task/history": { params: HistoryParams; result: TaskRuns };
+  /** Remove a task. Its history stays. */
+  "task/remove": { params: RemoveParams; result: Task };
+}
+
+export interface Notifications {
+  /** The queue has changed, in this process or another. */
+  "proposal/didChange": { params: QueueChanged };
+}
+
+export type AcceptParams = {
+  /** A full id, a unique prefix, or a ref for that note's newest proposal. */
+  id: string;
+  /** Write this instead of the proposed content. */
+  content?: string | null;
+};
+
+export type AddParams = {
+  /** Unique among your tasks. */
+  name: string;
+  /** Five cron fields, in local time. */
+  schedule: string;
+  method: "improve/run" | "index/sync" | "proposal/drain";
+  params?: { [key: string]: unknown };
+};
+
+export type Block = {
+  hook: string;
+  text: string;
+};
+
+export type BundleStatus = {
+  name: string;
+  path: string;
+  writable: boolean;
+  delivery: "auto" | "explicit";
+  trusted: boolean;
+  notes: number;
+};
+
+export type Census = {
+  files: number;
+  unreadable: Array<string>;
+  deliveries: { [key: string]: number };
+};
+
+export type CensusParams = {
+  /** Logs of `{role, content}` lines, or folders of them. */
+  paths: Array<string>;
+};
+
+export type CreateParams = {
+  kind: "create" | "retire" | "update";
+  ref: string;
+  /** The whole new file. An update keeps its encoding, BOM and line ends. */
+  content?: string | null;
+  /** For a retirement: the note that takes its place. */
+  successorRef?: string | null;
+  /** Why. */
+  reason?: string | null;
+  /** Who or what proposes it. */
+  generator?: string;
+  /** The file's hash as its author read it. */
+  baseHash?: string | null;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
+};
+
+export type DecideManyParams = {
+  /** Only this bundle. */
+  bundle?: string | null;
+  /** Only proposals from this generator. */
+  generator?: string | null;
+  /** Only those made or reopened at least this long ago, such as `30d`. */
+  olderThan?: string | null;
+  /** Show what would happen, and change nothing. */
+  dryRun?: boolean;
+  outcome: "accepted" | "rejected";
+  /** Why. */
+  reason?: string | null;
+  /** Only these, so that no more is decided than a dry run showed. */
+  ids?: Array<string> | null;
+};
+
+export type Deferred = {
+  id: string;
+  reason: string;
+};
+
+export type DeleteParams = {
+  /** An id or a unique prefix. */
+  id: string;
+};
+
+export type Delivered = {
+  ref: string;
+  hash: string;
+  score: number;
+  section?: string | null;
+};
+
+export type Diff = {
+  id: string;
+  ref: string;
+  /** For people. Control and invisible characters are spelled out. */
+  text: string;
+  /** For `git apply` at the bundle's root, if the note is UTF-8. */
+  unified: string;
+  before: string;
+  after: string;
+  op?: "delete" | null;
+  note?: string | null;
+  retirement?: Retirement | null;
+};
+
+export type DrainParams = {
+  /** Only this bundle. */
+  bundle?: string | null;
+  /** Only proposals from this generator. */
+  generator?: string | null;
+  /** Only those made or reopened at least this long ago, such as `30d`. */
+  olderThan?: string | null;
+  /** Show what would happen, and change nothing. */
+  dryRun?: boolean;
+};
+
+export type Entries = {
+  entries: Array<{ [key: string]: unknown }>;
+  warnings: Array<string>;
+};
+
+export type EntryListParams = {
+  /** The most to return. */
+  limit?: number;
+  /** Only entries that have all these tags. */
+  tags?: Array<string>;
+};
+
+export type EntrySearchParams = {
+  /** Only entries that have all these tags. */
+  tags?: Array<string>;
+  /** The most to return. */
+  limit?: number;
+  query: string;
+};
+
+export type Evidence = {
+  rule: "identifier" | "meaning" | "path" | "runner_up" | "trigger" | "words";
+  score: number;
+  threshold: number;
+  matched: Array<string>;
+  sentence?: string | null;
+  cosine?: number | null;
+};
+
+export type Explained = {
+  ref: string;
+  hook: string;
+  delivered: boolean;
+  reason?: string | null;
+  section?: string | null;
+  evidence?: Evidence | null;
+};
+
+export type Explanation = {
+  /** The blocks joined, or empty when nothing is delivered. */
+  text: string;
+  blocks: Array<Block>;
+  delivered: Array<Delivered>;
+  withheld: Array<Withheld>;
+  warnings: Array<string>;
+  receiptId?: string | null;
+  candidates: Array<Explained>;
+};
+
+export type FeedbackParams = {
+  ref: string;
+  signal: "negative" | "positive";
+  /** What is wrong with the note. Negative feedback needs it. */
+  reason?: string | null;
+  /** Only this bundle. */
+  bundle?: string | null;
+};
+
+export type HistoryParams = {
+  /** Only this task's runs. */
+  name?: string | null;
+  /** The most to return. */
+  limit?: number;
+};
+
+export type Hit = {
+  ref: string;
+  title: string;
+  score: number;
+  snippet: string;
+  section?: string | null;
+  /** Why the note is never delivered. */
+  mark?: "empty" | "expired" | "merge_conflict" | "secret" | "superseded" | null;
+};
+
+export type Hits = {
+  hits: Array<Hit>;
+};
+
+export type HookList = {
+  hooks: Array<ListedHook>;
+  warnings: Array<string>;
+};
+
+export type HookResult = {
+  text: string;
+  blocks: Array<Block>;
+  delivered: Array<Delivered>;
+  withheld: Array<Withheld>;
+  warnings: Array<string>;
+  meta: RunMeta;
+  decision?: "allow" | "ask" | "deny" | null;
+  observation?: Observation | null;
+  receiptId?: string | null;
+};
+
+export type IdParams = {
+  /** A full id, a unique prefix, or a ref for that note's newest proposal. */
+  id: string;
+};
+
+export type ImproveParams = {
+  /** Only these notes. */
+  refs?: Array<string>;
+  /** The bundle to improve, instead of the default write target. */
+  bundle?: string | null;
+  /** Show what would happen, and change nothing. */
+  dryRun?: boolean;
+  /** Succeed with nothing done if another run has this bundle. */
+  skipIfLocked?: boolean;
+  /** Fail before any work if the engine is missing or unreachable. */
+  requireEngines?: boolean;
+  /** The cap for this run, instead of `improve.maxEngineCalls`. */
+  maxEngineCalls?: number | null;
+};
+
+export type Improvement = {
+  bundle: string;
+  planned: Array<string>;
+  proposals: Array<string>;
+  skipped: Array<Skipped>;
+  warnings: Array<string>;
+};
+
+export type InjectParams = {
+  /** The whole prompt. A very long one is trimmed in the middle. */
+  prompt: string;
+  /** Names a conversation. It is never given the same unchanged note twice. */
+  sessionId?: string | null;
+  /** The most notes to deliver. */
+  limit?: number;
+  /** The most characters in `text`. */
+  budgetChars?: number;
+  /** Files that the work touches, for notes with `paths` globs. */
+  files?: Array<string>;
+  /** Only this bundle. */
+  bundle?: string | null;
+};
+
+export type Injection = {
+  /** The blocks joined, or empty when nothing is delivered. */
+  text: string;
+  blocks: Array<Block>;
+  delivered: Array<Delivered>;
+  withheld: Array<Withheld>;
+  warnings: Array<string>;
+  receiptId?: string | null;
+};
+
+export type ListParams = {
+  /** Only this bundle. */
+  bundle?: string | null;
+  /** Only this type of note. */
+  type?: "knowledge" | "lessons" | "memories" | "skills" | null;
+  /** The most to return. */
+  limit?: number;
+  /** Go on from where an earlier result's `cursor` left off. */
+  cursor?: string | null;
+};
+
+export type Listed = {
+  ref: string;
+  title: string;
+  /** Why the note is never delivered. */
+  mark?: "empty" | "expired" | "merge_conflict" | "secret" | "superseded" | null;
+};
+
+export type ListedHook = {
+  name: string;
+  events: Array<"compact" | "prompt" | "session.end" | "session.start" | "tool.post" | "tool.pre">;
+  enabled: boolean;
+  default: boolean;
+};
+
+export type Listing = {
+  notes: Array<Listed>;
+  cursor?: string | null;
+};
+
+export type Log = {
+  events: Array<LoggedEvent>;
+  /** Pass it later to get only what came after these. */
+  cursor: string;
+};
+
+export type LogParams = {
+  /** Only events of this type, such as `proposal_accepted`. */
+  type?: string | null;
+  /** Only events about this note. */
+  ref?: string | null;
+  /** Only from this time on, or from this long ago, such as `7d`. */
+  since?: string | null;
+  /** The most to return. */
+  limit?: number;
+  /** Go on from where an earlier result's `cursor` left off. */
+  cursor?: string | null;
+  /** Only this bundle. */
+  bundle?: string | null;
+};
+
+export type LoggedEvent = {
+  type: string;
+  at: string;
+  ref?: string | null;
+  proposalId?: string | null;
+  generator?: string | null;
+  signal?: string | null;
+  outcome?: string | null;
+  reason?: string | null;
+};
+
+export type MetadataParams = {
+  /** A relative folder starts at the process's working directory. */
+  artifactsDir: string;
+  /** `sessionId`, and optionally `tags`, `build`, `launch` and `createdAt`. */
+  metadata: { [key: string]: unknown };
+};
+
+export type MetadataWritten = {
+  path: string;
+  warnings: Array<string>;
+};
+
+export type MigrateParams = {
+  /** Only these entries, even if they are junk or duplicates. */
+  ids?: Array<string> | null;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
+  /** Show what would happen, and change nothing. */
+  dryRun?: boolean;
+};
+
+export type Migrated = {
+  id: string;
+  ref: string;
+  proposalId?: string | null;
+};
+
+export type Migration = {
+  migrated: Array<Migrated>;
+  skipped: Array<SkippedRow>;
+  warnings: Array<string>;
+};
+
+export type NoParams = { [key: string]: never };
+
+export type NodeDiff = {
+  added: Array<string | number>;
+  removed: Array<string | number>;
+  unchanged: number;
+};
+
+/** Each node has a `ref`. With a `diff`, `nodes` holds only those that are new or changed. */
+export type Observation = {
+  nodes: Array<{ [key: string]: unknown }>;
+  state?: unknown;
+  diff?: NodeDiff | null;
+};
+
+export type OneEntry = {
+  /** With the file's own keys. */
+  entry: { [key: string]: unknown };
+  warnings: Array<string>;
+};
+
+/** The sidecar's settings do not stop it. */
+export type OutsideReader = {
+  program: string;
+  store: string;
+  path: string;
+  how: string;
+};
+
+export type PastReview = {
+  outcome: "accepted" | "expired" | "pending" | "rejected" | "reverted";
+  reason: string;
+  decidedAt: string;
+  reopenedAt: string;
+  reopenReason?: string | null;
+};
+
+export type Problem = {
+  path: string;
+  message: string;
+};
+
+export type Proposal = {
+  id: string;
+  kind: "create" | "retire" | "update";
+  ref: string;
+  status: "accepted" | "expired" | "pending" | "rejected" | "reverted";
+  generator: string;
+  createdAt: string;
+  /** The files have changed since it was made, so it cannot be accepted as they stand. */
+  stale: boolean;
+  reviewHistory: Array<PastReview>;
+  review?: Review | null;
+  quality?: Quality | null;
+  reason?: string | null;
+  successorRef?: string | null;
+  /** The whole new file. Only `proposal/show` gives it. */
+  content?: string | null;
+};
+
+export type ProposalListParams = {
+  /** Only those with this status. */
+  status?: "accepted" | "all" | "expired" | "pending" | "rejected" | "reverted";
+  /** Only proposals from this generator. */
+  generator?: string | null;
+  /** Only those for this note. */
+  ref?: string | null;
+  /** Only this bundle. */
+  bundle?: string | null;
+  /** Only those made or reopened at least this long ago, such as `30d`. */
+  olderThan?: string | null;
+  /** The most to return. */
+  limit?: number;
+  /** Go on from where an earlier result's `cursor` left off. */
+  cursor?: string | null;
+};
+
+export type Proposals = {
+  proposals: Array<Proposal>;
+  cursor?: string | null;
+};
+
+export type Quality = {
+  outcome: "passed" | "review_needed";
+  scores: { [key: string]: number };
+};
+
+export type QuarantineParams = {
+  /** Full ids. An unknown one refuses the whole call. */
+  ids: Array<string>;
+};
+
+export type Quarantined = {
+  /** The whole file as it was. */
+  backupPath: string;
+  sha256: string;
+  removed: Array<string>;
+};
+
+/** The queue has changed, in this process or another. */
+export type QueueChanged = {
+  pending: number;
+};
+
+export type Rated = {
+  ref: string;
+};
+
+export type Reader = {
+  hook: string;
+  store: string;
+  enabled: boolean;
+  notes: number | null;
+  path?: string | null;
+};
+
+export type Readers = {
+  readers: Array<Reader>;
+  outside: Array<OutsideReader>;
+};
+
+/** One hook's part in one call. */
+export type Receipt = {
+  id: string;
+  at: string;
+  hook: string;
+  delivered: Array<Received>;
+  /** The prompt's telling words, stemmed and sorted, without credentials. */
+  terms: Array<string>;
+  sessionId?: string | null;
+};
+
+export type ReceiptParams = {
+  /** Only deliveries to this session. */
+  sessionId?: string | null;
+  /** Only deliveries of this note. */
+  ref?: string | null;
+  /** The most to return. */
+  limit?: number;
+};
+
+export type Receipts = {
+  receipts: Array<Receipt>;
+};
+
+export type Received = {
+  ref: string;
+  hash: string;
+  section?: string | null;
+};
+
+export type ReconnectParams = {
+  /** Where the bundle's folder was. */
+  oldPath: string;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
+};
+
+export type Reconnected = {
+  bundle: string;
+};
+
+export type RejectParams = {
+  /** A full id, a unique prefix, or a ref for that note's newest proposal. */
+  id: string;
+  /** Why. */
+  reason: string;
+};
+
+export type RememberParams = {
+  /** What to remember, as Markdown. */
+  text: string;
+  /** The file's name under `memories/`. By default it is made from the text. */
+  name?: string | null;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
+  /** Tags for the note. */
+  tags?: Array<string>;
+  /** Files in the workspace that the note describes. */
+  sources?: Array<string>;
+};
+
+export type Remembered = {
+  ref: string;
+  path: string;
+  /** The accepted proposal that records the write. */
+  proposalId: string;
+};
+
+export type RemoveParams = {
+  name: string;
+};
+
+export type ReopenParams = {
+  /** Full ids, or refs. Never prefixes, and never a ref for a retirement. */
+  ids: Array<string>;
+  /** Why. */
+  reason?: string | null;
+};
+
+export type RestoreParams = {
+  backupPath: string;
+};
+
+export type Restored = {
+  restored: Array<string>;
+};
+
+export type Retirement = {
+  retiredRef: string;
+  successorRef: string;
+  judgeLabel: string | null;
+  judgeReason: string;
+  cosine: number | null;
+  /** Past prompts that got this note would not find its successor. */
+  continuityRisk?: boolean;
+};
+
+export type Review = {
+  outcome: "accepted" | "expired" | "pending" | "rejected" | "reverted";
+  reason: string;
+  decidedAt: string;
+};
+
+export type RunMeta = {
+  timing: Timing;
+};
+
+export type RunParams = {
+  event: "compact" | "prompt" | "session.end" | "session.start" | "tool.post" | "tool.pre";
+  /** Names a conversation. It is never given the same unchanged note twice. */
+  sessionId?: string | null;
+  /** For the `prompt` event. */
+  prompt?: string;
+  /** For `tool.pre` and `tool.post`. */
+  tool?: Tool | null;
+  /** For `tool.post`: what the tool saw. */
+  observation?: Observation | null;
+  /** The most notes: by default 3, and no limit for pinned ones. */
+  limit?: number | null;
+  /** The most characters in `text`. */
+  budgetChars?: number;
+};
+
+export type SaveParams = {
+  problem: string;
+  resolution: string;
+  /** Tags for the entry. */
+  tags?: Array<string>;
+  /** What kind of entry it is. */
+  entryType?: "decision" | "fact" | "how_to" | "note" | "problem_resolution";
+};
+
+export type SearchParams = {
+  /** Plain words. Nothing in them is query syntax. */
+  query: string;
+  /** The most to return. */
+  limit?: number;
+  /** Only this bundle. */
+  bundle?: string | null;
+  /** Only this type of note. */
+  type?: "knowledge" | "lessons" | "memories" | "skills" | null;
+};
+
+export type ShowParams = {
+  /** The note, as `[bundle//]path[#heading]`. */
+  ref: string;
+  /** Only this bundle. */
+  bundle?: string | null;
+};
+
+export type Shown = {
+  ref: string;
+  path: string;
+  /** The SHA-256 of the whole file's bytes. */
+  hash: string;
+  /** The file's text without its BOM, or only the section that the ref names. */
+  content: string;
+  section?: string | null;
+};
+
+export type Skipped = {
+  reason: string;
+  ref?: string | null;
+  stage?: string | null;
+  detail?: string | null;
+};
+
+export type SkippedRow = {
+  id: string;
+  reason: string;
+};
+
+export type Stats = {
+  /** Receipts, and so these counts, go back no further. */
+  since: string;
+  deliveries: number;
+  chars: number;
+  approximateTokens: number;
+  mostDelivered: Array<Usage>;
+  /** Notes that could have been. */
+  neverDelivered: Array<string>;
+  neverDeliveredCount: number;
+  negativeFeedback: Array<Usage>;
+  warnings: Array<string>;
+};
+
+export type StatsParams = {
+  /** Only this bundle. */
+  bundle?: string | null;
+  /** The most to return. */
+  limit?: number;
+};
+
+export type Status = {
+  version: string;
+  bundles: Array<BundleStatus>;
+  /** Whether the embedding model is in use. */
+  semantic: boolean;
+  warnings: Array<string>;
+  /** Sections that still await their vectors. */
+  unembedded?: number | null;
+  workspace?: string | null;
+  defaultBundle?: string | null;
+  writeTarget?: string | null;
+};
+
+export type Synced = {
+  notes: number;
+  /** Whether vectors are in use. */
+  semantic: boolean;
+  problems: Array<Problem>;
+};
+
+export type Tally = {
+  accepted: Array<string>;
+  rejected: Array<string>;
+  deferred: Array<Deferred>;
+};
+
+export type Task = {
+  name: string;
+  schedule: string;
+  workspace: string;
+  method: string;
+  params: { [key: string]: unknown };
+  nextRun: string;
+};
+
+export type TaskRun = {
+  name: string;
+  startedAt: string;
+  outcome: "failed" | "started" | "succeeded";
+  summary?: string;
+  finishedAt?: string | null;
+};
+
+export type TaskRunParams = {
+  /** Run this task now. */
+  name?: string | null;
+  /** Run each task that is due, once, however many runs it missed. */
+  due?: boolean;
+};
+
+export type TaskRuns = {
+  runs: Array<TaskRun>;
+};
+
+export type Tasks = {
+  tasks: Array<Task>;
+};
+
+export type Timing = {
+  totalMs: number;
+};
+
+export type Tool = {
+  name: string;
+  category?: "batch" | "discovery" | "mutating" | "readonly";
+  input?: unknown;
+  ok?: boolean | null;
+};
+
+export type Usage = {
+  ref: string;
+  deliveries: number;
+  chars: number;
+  positive: number;
+  complaints: Array<string>;
+};
+
+export type Withheld = {
+  ref: string;
+  reason: string;
+};
