@@ -1,0 +1,109 @@
+"""Plans the edits that connect an agent or disconnect it. Planning writes nothing."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from sidecar.agents import install_rules
+from sidecar.agents.install_files import Draft, Rules, Tree
+from sidecar.agents.install_targets import CLAUDE, CODEX, Agent, Target
+from sidecar.agents.installed import entries, is_named
+from sidecar.config.load import Config
+from sidecar.errors import Refusal
+
+_ASK = ("permissions", "ask")
+# Codex starts a server with few variables. Without these, it would see other settings than the hook does.
+_PASSED_ON = [
+    *(f"XDG_{kind}_HOME" for kind in ("CONFIG", "DATA", "CACHE", "STATE")),
+    *("XDG_RUNTIME_DIR", "HF_HOME", "HF_HUB_CACHE", "SIDECAR_BUNDLE_DIR", "SIDECAR_HOOK_ALLOWLIST"),
+]
+_SERVER_EXTRAS: dict[Agent, dict[str, object]] = {CLAUDE: {"type": "stdio"}, CODEX: {"env_vars": _PASSED_ON}}
+
+
+def connecting(config: Config, target: Target, *, with_rules: bool) -> list[Draft]:
+    if target.scope == "team" and config.root == config.places.home.resolve():
+        raise Refusal("refused", "This is your home folder, not a project.", "Use --scope user.")
+    hooks, servers = _trees(target)
+    _add_hooks(hooks, target)
+    _add_server(servers, target)
+    drafts: list[Draft] = [hooks, servers]
+    if with_rules and target.agent is CLAUDE:
+        for rule in install_rules.for_claude(config, target.scope):
+            if rule not in hooks.get(_ASK, list):
+                hooks.append(_ASK, rule)
+    elif with_rules:
+        drafts.append(rules := Rules(target.rules))
+        programs = list(dict.fromkeys(["sidecar", _script("sidecar", target)]))
+        is_codex = target.agent is CODEX
+        for block in install_rules.for_codex(programs) if is_codex else install_rules.for_gemini(config, target.scope):
+            rules.add(block)
+    return _changed(drafts)
+
+
+def disconnecting(config: Config, target: Target) -> list[Draft]:
+    hooks, servers = _trees(target)
+    for event in target.agent.events:
+        for entry in reversed(entries(hooks, event)):
+            if entry.program:
+                is_alone = len(hooks.get(entry.keys[:-1], list)) == 1
+                hooks.remove(entry.keys[:-2] if is_alone else entry.keys)
+    if _is_our_server(servers, target):
+        servers.remove(target.server_keys)
+    if target.agent is not CLAUDE:
+        (rules := Rules(target.rules)).remove_ours()
+        return _changed([hooks, servers, rules])
+    asked, ours = hooks.get(_ASK, list), install_rules.for_claude(config, target.scope)
+    if any(rule in asked for rule in ours if rule.startswith("Bash")):  # else an edit rule is the person's own
+        for number in reversed(range(len(asked))):
+            if asked[number] in ours:
+                hooks.remove([*_ASK, number])
+    return _changed([hooks, servers])
+
+
+def _trees(target: Target) -> tuple[Tree, Tree]:
+    hooks = Tree(target.hooks, comments=target.agent.allows_comments)
+    return hooks, hooks if target.servers == target.hooks else Tree(target.servers)
+
+
+def _changed(drafts: list[Draft]) -> list[Draft]:
+    return [draft for draft in dict.fromkeys(drafts) if draft.diff]
+
+
+def _add_hooks(tree: Tree, target: Target) -> None:
+    agent = target.agent
+    command = shlex.join([_script("sidecar-hook", target), agent.dialect])
+    for event in agent.events:
+        found = entries(tree, event)
+        if not found:
+            handler = {"type": "command", "command": command, "timeout": agent.timeout}
+            tree.append(["hooks", event], {"hooks": [handler]})
+        for entry in found:
+            if entry.program:
+                tree.put([*entry.keys, "command"], command)
+
+
+def _add_server(tree: Tree, target: Target) -> None:
+    keys, program = target.server_keys, _script("sidecar", target)
+    server = tree.get(keys, dict)
+    if not server:
+        tree.put(keys, {"command": program, "args": ["mcp"], **_SERVER_EXTRAS.get(target.agent, {})})
+    elif _is_our_server(tree, target):
+        tree.put([*keys, "command"], program)
+    elif tree.get([*keys, "args"], list)[-2:] != ["sidecar", "mcp"]:  # such as `uv run sidecar mcp`
+        raise Refusal("conflict", f"{tree.path} has another MCP server named sidecar.", "Rename it and try again.")
+
+
+def _is_our_server(tree: Tree, target: Target) -> bool:
+    keys = target.server_keys
+    return is_named(tree.get([*keys, "command"], str), "sidecar") and tree.get([*keys, "args"], list) == ["mcp"]
+
+
+def _script(name: str, target: Target) -> str:
+    """An agent's PATH is often not the shell's, so a person's files get the full path. A team's cannot."""
+    if target.scope == "team":
+        return name
+    for folder in (Path(sys.executable).parent, Path(sys.argv[0]).parent, None):  # `pip --user` keeps them apart
+        if found := shutil.which(name, path=folder):
+            return Path(found).absolute().as_posix()
+    raise Refusal("not_found", f"There is no {name} beside {sys.executable}.", "Install knowledge-sidecar again.")

@@ -1,0 +1,180 @@
+"""Another program's settings file, edited in memory with a record of what changed."""
+
+import json
+import os
+import re
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import tomlkit
+
+from sidecar import files, text
+from sidecar.agents import json_edit
+from sidecar.agents.json_edit import Keys
+from sidecar.errors import Refusal
+from sidecar.notes import secrets
+
+T = TypeVar("T")
+
+_SHAPES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
+_OUR_BLOCK = "# Added by sidecar install"
+
+
+class Draft:
+    """A file's next text. `diff` is built from the edits, since neighbouring lines may hold credentials."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.before = files.read_if_present(path)
+        self.text = text.decode(self.before or b"").replace("\r\n", "\n")
+        self.diff: list[str] = []
+
+    def is_empty(self) -> bool:
+        return not self.text.strip()
+
+    def after(self) -> bytes | None:
+        """None when nothing is left. A link's target is someone's dotfile, and stays."""
+        if self.is_empty() and not self.path.is_symlink():
+            return None
+        return text.encode_like(self.before or b"", self.text)
+
+    def _record(self, sign: str, lines: str) -> None:
+        self.diff += [sign + line for line in secrets.redact(lines).split("\n")]
+
+
+class Rules(Draft):
+    """A file of blocks with blank lines between them, of which ours start with a comment that says so."""
+
+    def add(self, block: str) -> None:
+        block = f"{_OUR_BLOCK}\n{block}"
+        if block not in self.text:
+            self.text = f"{self.text.rstrip()}\n\n{block}\n".lstrip("\n")
+            self._record("+", block)
+
+    def remove_ours(self) -> None:
+        ours = re.compile(rf"\n?^{_OUR_BLOCK}\n(?:.+\n?)+", re.MULTILINE)
+        for block in ours.findall(self.text):
+            self._record("-", block.strip())
+        self.text = ours.sub("", self.text)
+
+
+class Tree(Draft):
+    """A JSON or TOML file."""
+
+    def __init__(self, path: Path, *, comments: bool = False) -> None:
+        super().__init__(path)
+        self._is_toml, self._comments = path.suffix == ".toml", comments
+        if not self._is_toml and not self.text.strip():
+            self.text = "{}\n"
+        self._parse()
+
+    def is_empty(self) -> bool:
+        return "".join(self.text.split()) in ("", "{}")
+
+    def get(self, keys: Keys, shape: type[T]) -> T:
+        """The value at `keys`, which is empty when absent. A value of another shape is refused."""
+        value = self._at(keys)
+        if value is not None and not isinstance(value, shape):
+            raise self._unusable(f"{_dotted(keys) or 'the top level'} is not {_SHAPES[shape]}")
+        return shape() if value is None else value
+
+    def put(self, keys: Keys, value: Any) -> None:
+        if (old := self._at(keys)) == value:
+            return
+        self.diff.append(f"@@ {_dotted(keys)}")
+        if old is not None:
+            self._record("-", _shown(old))
+        self._record("+", _shown(value))
+        while len(keys) > 1 and self._at(keys[:-1]) is None:
+            keys, value = keys[:-1], [value] if isinstance(keys[-1], int) else {keys[-1]: value}
+        self._edit(keys, value)
+
+    def append(self, keys: Keys, value: Any) -> None:
+        self.put([*keys, len(self.get(keys, list))], value)
+
+    def remove(self, keys: Keys) -> None:
+        """Also removes the objects and lists that held nothing else."""
+        self.diff.append(f"@@ {_dotted(keys)}")
+        self._record("-", _shown(self._at(keys)))
+        while len(keys) > 1 and len(self._at(keys[:-1])) == 1:
+            keys = keys[:-1]
+        self._edit(keys, None)
+
+    def _at(self, keys: Keys) -> Any:
+        if not keys:
+            return self._value
+        if isinstance(key := keys[-1], str):
+            return self.get(keys[:-1], dict).get(key)
+        items = self.get(keys[:-1], list)
+        return items[key] if key < len(items) else None
+
+    def _edit(self, keys: Keys, value: Any) -> None:
+        if self._is_toml:
+            self.text = _edited_toml(self.text, keys, value)
+        else:
+            self.text = json_edit.remove(self.text, keys) if value is None else json_edit.put(self.text, keys, value)
+        self._parse()
+
+    def _parse(self) -> None:
+        try:
+            if self._is_toml:
+                self._value = tomllib.loads(self.text)
+            else:
+                self._value = json.loads(json_edit.without_comments(self.text) if self._comments else self.text)
+        except (ValueError, RecursionError) as error:
+            raise self._unusable(str(error)) from None
+        if not isinstance(self._value, dict):
+            raise self._unusable("the top level is not an object")
+
+    def _unusable(self, why: str) -> Refusal:
+        return Refusal("refused", f"{self.path} cannot be read as settings: {why}.", "Mend that file and try again.")
+
+
+def save(drafts: list[Draft]) -> None:
+    """Write all the files, once it is known that each can be encoded and written."""
+    contents = [(draft, draft.after()) for draft in drafts]
+    for draft in drafts:
+        real = Path(os.path.realpath(draft.path))
+        folder = next(each for each in real.parents if each.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK) and (draft.before is None or os.access(real, os.W_OK))):
+            raise Refusal("read_only", f"{draft.path} cannot be written.", "Check its permissions and its folder's.")
+    for draft, content in contents:
+        if content is None:
+            files.remove(draft.path)
+        else:  # the agent may later keep credentials in a file that is made here
+            files.replace(draft.path, content, mode=0o600 if draft.before is None else None)
+
+
+def _edited_toml(source: str, keys: Keys, value: Any) -> str:
+    document = tomlkit.parse(source)
+    table: Any = document
+    for key in keys[:-1]:
+        table = table[key]
+    if value is not None:
+        table[keys[-1]] = value
+        if tomllib.loads(edited := tomlkit.dumps(document)) == document.unwrap():
+            return edited
+        # Among dotted keys, tomlkit opens a table that swallows the keys after it.
+        return f"{source.rstrip()}\n\n{tomlkit.dumps({str(keys[0]): {keys[1]: value}})}"
+    del table[keys[-1]]
+    edited = tomlkit.dumps(document)
+    # tomlkit drops the comments above the next table too, so lines are cut instead wherever that means the same.
+    header = rf"(?:(?<=\n)\n)?^\[{re.escape(_dotted(keys))}[.\]].*\n?"
+    entry = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*[^\s#\[].*\n?"
+    cut = re.sub(f"{header}(?:{entry})*", "", source, flags=re.MULTILINE)
+    with suppress(ValueError):
+        if tomllib.loads(cut) == tomllib.loads(edited):
+            return cut
+    return edited
+
+
+def _dotted(keys: Keys) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict) and "env" in value:
+        value = {**value, "env": "(not shown)"}
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,82 @@
+"""Finds the sidecar's hooks in agents' settings, and what is wrong with them."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import PureWindowsPath
+
+from sidecar.agents.install_files import Tree
+from sidecar.agents.install_targets import AGENTS, Target, target
+from sidecar.agents.json_edit import Keys
+from sidecar.config.load import Config
+from sidecar.errors import Refusal
+from sidecar.record import Record
+
+
+class Installation(Record):
+    agent: str
+    path: str
+    problem: str | None = None
+    remedy: str | None = None
+
+
+class Entry(Record):
+    """A handler that runs `sidecar-hook`."""
+
+    keys: Keys
+    program: str | None
+    """None where a person has wrapped it in a command of their own, which is theirs to keep."""
+
+
+def installations(config: Config) -> list[Installation]:
+    """One for each file that holds the hook, or that cannot be read."""
+    found: dict[str, Installation] = {}
+    for agent in AGENTS.values():
+        for scope in agent.scopes:
+            if each := _inspect(config, target(config, agent, scope)):
+                found.setdefault(each.path, each)
+    return list(found.values())
+
+
+def entries(tree: Tree, event: str) -> list[Entry]:
+    found = []
+    for group in range(len(tree.get(["hooks", event], list))):
+        handlers: Keys = ["hooks", event, group, "hooks"]
+        for number in range(len(tree.get(handlers, list))):
+            command = tree.get([*handlers, number, "command"], str)
+            if re.search(r"""(?<![\w-])sidecar-hook(?:\.exe)?["']?\s+(?:claude|codex|gemini)\b""", command):
+                found.append(Entry([*handlers, number], _program(command)))
+    return found
+
+
+def is_named(program: str, name: str) -> bool:
+    return PureWindowsPath(program).name.removesuffix(".exe") == name  # it reads both kinds of slash
+
+
+def _program(command: str) -> str | None:
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return None
+    return words[0] if len(words) == 2 and is_named(words[0], "sidecar-hook") else None
+
+
+def _inspect(config: Config, where: Target) -> Installation | None:
+    name, path, again = where.agent.name, str(where.hooks), f"Run: {where.install_command}"
+    try:
+        tree = Tree(where.hooks, comments=where.agent.allows_comments)
+        by_event = {event: entries(tree, event) for event in where.agent.events}
+    except Refusal as refusal:
+        return Installation(name, path, refusal.message, refusal.hint)
+    except OSError as error:
+        return Installation(name, path, f"{path} cannot be read: {error.strerror}.", "Check its permissions.")
+    if not any(by_event.values()):
+        return None
+    for program in sorted({entry.program for found in by_event.values() for entry in found if entry.program}):
+        if "$" not in program and not shutil.which(os.path.expanduser(program), path=config.environ.get("PATH")):
+            remedy = again if os.path.dirname(program) else "Put the folder that holds sidecar-hook on your PATH."
+            return Installation(name, path, f"The hook's command {program} cannot be found or run.", remedy)
+    if missing := [event for event, found in by_event.items() if not found]:
+        return Installation(name, path, f"The hook is not set for {' or '.join(missing)}.", again)
+    return Installation(name, path)
