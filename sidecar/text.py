@@ -3,6 +3,7 @@
 import codecs
 import re
 import unicodedata
+from typing import Literal
 
 from sidecar.errors import Refusal
 
@@ -15,6 +16,8 @@ _BOMS = (
 )
 # Windows reads the five bytes that its code page leaves undefined as control characters.
 _WINDOWS = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+# Terminal controls, bidirectional overrides and tag characters: a model reads them and a person does not see them.
+UNSEEN = re.compile("\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 _NOT_PLAIN = re.compile(r"[^\n\t -~]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 _STRAY_BYTES = {0xDC00 + byte: _WINDOWS[byte] for byte in range(128, 256)}
@@ -48,7 +51,7 @@ def encode_like(original: bytes, text: str) -> bytes:
 
 def fold(text: str) -> str:
     """`text` without differences of letter case or Unicode form."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+    return text.lower() if text.isascii() else _normalized("NFKC", text).casefold()
 
 
 def essence(text: str) -> str:
@@ -56,7 +59,7 @@ def essence(text: str) -> str:
 
     Letter case stays, since `-r` and `-R` are different flags.
     """
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return _normalized("NFC", " ".join(text.split()))
 
 
 def whole(text: str) -> str:
@@ -82,6 +85,13 @@ def visible(text: str) -> str:
 def split_lines(text: str) -> list[str]:
     """Lines with their ends, cut at LF alone as git cuts them."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def _normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """In pieces, since a long run of combining marks takes quadratic time."""
+    if text.isascii() or len(text) <= 256:
+        return unicodedata.normalize(form, text)
+    return "".join(unicodedata.normalize(form, piece) for piece in re.findall(r"(?s).{1,255}\s|.{1,256}", text))
 
 
 def _encoding(data: bytes) -> tuple[bytes, str]:

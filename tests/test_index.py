@@ -47,8 +47,9 @@ def test_a_bundle_s_folder_may_go_and_come_back(home):
         lambda home: (home.bundle / "a.md").unlink(),
         lambda home: home.write("a.md", f"---\nstatus: superseded\n---\n{NOTE}"),
         lambda home: home.write("b.md", "---\nsupersedes: [a]\n---\nIt was shut down."),
+        lambda home: home.write("b.md", "---\nsupersedes: older, [[a|the old one]]\n---\nIt was shut down."),
     ],
-    ids=["deleted", "superseded", "superseded by another"],
+    ids=["deleted", "superseded", "superseded by another", "by a wiki link"],
 )
 def test_a_one_shot_command_never_delivers_what_changed_since_indexing(home, change):
     home.write("a.md", NOTE)

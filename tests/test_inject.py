@@ -181,3 +181,28 @@ def test_a_locked_state_database_gives_an_empty_context_and_marks_nothing(home):
     assert inject(server, sessionId="s")["text"] == ""
     holder.close()
     assert delivered(server, sessionId="s") == ["main//port"]
+
+
+@pytest.mark.usefixtures("either_mode")
+def test_a_plain_question_in_common_words_is_answered(home):
+    home.write(
+        "tests.md", "# Running tests\n\nRun the unit tests with `make test`, and the slow suite with `make e2e`."
+    )
+    home.write("main.md", "Never push to main.")
+    server = home.serve()
+    assert delivered(server, "how do I run the tests?") == ["main//tests"]
+    assert delivered(server, "can I push to main?") == ["main//main"]
+    assert delivered(server, "fix the failing test") == []
+
+
+@pytest.mark.usefixtures("either_mode")
+def test_a_well_known_name_alone_pulls_in_no_note(home):
+    home.write("rota.md", "The lunch rota lives on GitHub, beside README.md, and is edited on macOS every Friday.")
+    server = home.serve()
+    for prompt in (
+        "open a pull request on GitHub for the parser",
+        "take a screenshot on macOS",
+        "fix the typo in README.md",
+    ):
+        assert delivered(server, prompt) == [], prompt
+    assert delivered(server, "where is the lunch rota") == ["main//rota"]

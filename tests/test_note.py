@@ -64,6 +64,7 @@ def test_scalars_are_text_as_typed():
         "---\ntags: a\nThe ibis skips leap days.\n---\nMore.",
         "---\ntags: a\n\n- The ibis skips leap days.\n\n---\nMore.",
         "---\nStatus: the ibis skips leap days.\n---\nMore.",
+        "---\nOrigin: ibis skips, leap days.\nStatus: ibis skips leap days.\n---\nMore.",
         "---\ntitle: x\nThe ibis skips leap days.",
     ],
 )
@@ -81,6 +82,8 @@ def test_bookkeeping_stays_out_of_the_prose():
         ("status: living", None),
         ("status: accepted", None),
         ("superseded_by:", None),
+        ("superseded_by: none", None),
+        ("superseded_by: [[new]]", "superseded"),
         ("status: historical", "superseded"),
         ("status: Superseded by ADR-7", "superseded"),
         ("supersededBy: [memories/b]", "superseded"),

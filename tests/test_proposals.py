@@ -260,3 +260,24 @@ def test_a_moved_bundle_is_reconnected_to_its_history(home, server):
     home.run("bundle", "reconnect", old)
     home.run("proposal", "accept", id)
     assert (home.bundle / "memories/a.md").read_text() == NEW
+
+
+def test_a_ref_that_is_also_another_proposal_s_prefix_is_ambiguous(server):
+    prefix = propose(server, "create")[:3]
+    propose(server, "create", ref=prefix)
+    assert server.refusal("proposal/accept", id=prefix).data["kind"] == "ambiguous"
+
+
+def test_a_reason_never_puts_a_credential_in_the_log(home, server):
+    id = server.call("proposal/reject", id=propose(server, "update"), reason=f"use {TOKEN}")["id"]
+    server.call("proposal/reopen", ids=[id], reason=f"or {TOKEN}")
+    assert TOKEN.encode() not in b"".join(snapshot(home.root / "data").values())
+
+
+@pytest.mark.parametrize("names", [("skills/z", "skills/z.md"), ("memories/VPN", "memories/vpn")])
+def test_two_creates_of_one_name_cannot_both_be_accepted(server, names):
+    first, second = (propose(server, "create", ref=name) for name in names)
+    predicted = server.call("proposal/decideMany", outcome="accepted", dryRun=True)
+    assert server.call("proposal/decideMany", outcome="accepted") == predicted
+    assert predicted["accepted"] == [first]
+    assert server.refusal("proposal/accept", id=second).data["kind"] == "target_changed"

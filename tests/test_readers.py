@@ -44,7 +44,7 @@ def test_a_receipt_has_the_refs_and_terms_but_no_credential_and_no_prompt(home):
     server = home.serve()
     server.call("context/explain", prompt=PROMPT)
     server.call("context/inject", prompt="run the tests")
-    prompt = f"{PROMPT}? I use {TOKEN} and password=h7Gq2xLp9 and zq81kfo3vnd72mxw0c"
+    prompt = f"{PROMPT}? I use {TOKEN} and password=h7Gq2xLp9 and zq81kfo3vnd72mxw0c, my password is swordfish"
     result = server.call("context/inject", prompt=prompt, sessionId="s")
     (receipt,) = server.call("context/receipts")["receipts"]
     assert (receipt["id"], receipt["hook"], receipt["sessionId"]) == (result["receiptId"], "memory_inject", "s")
@@ -52,7 +52,9 @@ def test_a_receipt_has_the_refs_and_terms_but_no_credential_and_no_prompt(home):
     assert "pelican" in receipt["terms"]
     stored = b"".join(snapshot(home.root / "data").values()).lower()
     assert not [
-        each for each in (TOKEN[4:12], "h7Gq2x", "zq81kfo3", "pelican gateway") if each.lower().encode() in stored
+        each
+        for each in (TOKEN[4:12], "h7Gq2x", "swordfish", "zq81kfo3", "pelican gateway")
+        if each.lower().encode() in stored
     ]
     assert server.call("context/receipts", ref="port", sessionId="s")["receipts"] == [receipt]
     assert server.call("context/receipts", ref="other")["receipts"] == []

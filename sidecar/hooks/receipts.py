@@ -1,12 +1,11 @@
 """What a delivery leaves behind: enough to audit and replay it, and never the prompt."""
 
-import re
-
 from sidecar import clock
 from sidecar.config.settings import Receipts
 from sidecar.hooks import blocks
 from sidecar.hooks.hook import Event
 from sidecar.hooks.selection import Verdict
+from sidecar.index import vocabulary
 from sidecar.index.terms import terms
 from sidecar.index.weights import Weights
 from sidecar.notes import secrets
@@ -14,8 +13,6 @@ from sidecar.recall import prompt
 from sidecar.state.receipts import Delivery
 
 _MOST_TERMS = 24
-_FUNCTION_WORD = 0.5
-_MAYBE_A_KEY = re.compile(r"(?<!\S)(?=\S*?\d)(?=\S*?[A-Za-z])\S{16,}")
 
 
 def oldest_kept(settings: Receipts, now: float) -> str:
@@ -43,8 +40,7 @@ def deliveries(id: str, now: float, event: Event, sent: list[Verdict], weights: 
 
 def _search_terms(text: str, sent: list[Verdict], weights: Weights) -> str:
     """The terms that matched and then the heaviest others, sorted so that no sentence can be read back."""
-    # A credential of a kind that is not recognised must not be kept either.
-    kept = set(terms(_MAYBE_A_KEY.sub(" ", secrets.redact(prompt.trimmed(text), " "))))
+    kept = vocabulary.substance(terms(secrets.without_suspects(prompt.trimmed(text))), weights)
     matched = {term for each in sent if each.offer.evidence for term in each.offer.evidence.matched}
     ranked = sorted(kept, key=lambda term: (term not in matched, -weights[term], term))
-    return " ".join(sorted([term for term in ranked if weights[term] > _FUNCTION_WORD][:_MOST_TERMS]))
+    return " ".join(sorted(ranked[:_MOST_TERMS]))

@@ -51,13 +51,19 @@ class Snapshot:
 
     def resolve(self, ref: str, beside: str) -> str | None:
         """The path of the note that the note at `beside` names: a neighbour, or else one from the root."""
-        bundle, _, name = ref.strip("[]").rpartition("//")
+        bundle, _, name = ref.strip("[]").partition("|")[0].rpartition("//")
         # A bundle's name is local to one user's settings, and akm calls every bundle `main`.
         if bundle not in ("", "main", self.bundle.name):
             return None
         name = refs.name_of(name) if refs.is_markdown(name) else name
         neighbour = posixpath.normpath(posixpath.join(posixpath.dirname(beside), name))
         return self._by_name.get(fold(neighbour)) or self._by_name.get(fold(name))
+
+    @cached_property
+    def shadowed(self) -> dict[str, str]:
+        """Files that have another's ref, as `x/SKILL.md` has beside `x.md`, each with that other."""
+        rare = [path for path in self.notes if not path.endswith(".md") or path.endswith("/SKILL.md")]
+        return {path: other for path in rare if (other := f"{refs.name_of(path)}.md") in self.notes}
 
     def with_body(self, key: int) -> list[str]:
         """The paths of the notes that have this `body_key`."""

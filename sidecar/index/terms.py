@@ -31,7 +31,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 _JOINTS = (re.compile("/|::"), re.compile(r"\."), re.compile("[-_]+"), _HUMP)
 _SPECIFIC = re.compile(
     r"""[^\W_]_+[^\W_] | ::          # snake_case, std::vec
-      | [a-z][A-Z]                   # camelCase
+      | ^(?=[a-z].{6}|.{11}).*[a-z][A-Z] # useEffect and LanternError, but not macOS or GitHub
       | [A-Za-z]-?\d\d | \d\.\d+\.\d # OPS-204, E0502, 3.11.2
       | /.+/ | \w\w\.[A-Za-z]        # src/app/ui and main.py, but not "and/or" or "e.g."
       | ^E[A-Z]{5,}$                 # ECONNRESET

@@ -50,7 +50,7 @@ def migrate(
                     continue
                 if id in origins:
                     skipped.append(SkippedRow(id, "already_migrated"))
-                elif ids is None and gate.mass(terms(body), library.weights) < gate.LEAST_NOTE_MASS:
+                elif ids is None and not gate.says_enough(terms(body), library.weights):
                     skipped.append(SkippedRow(id, "junk"))
                 elif ids is None and is_copy:
                     skipped.append(SkippedRow(id, "duplicate"))

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from sidecar.config import git
@@ -91,7 +91,7 @@ class Bundle:
 
     def find(self, name: str) -> str | None:
         """The path of the note with this name. Letter case and Unicode form matter only to break a tie."""
-        for path in self._matches(refs.spellings(name)):
+        for path in self.matches(refs.spellings(name)):
             real = Path(os.path.realpath(self.root / path))
             if not real.is_relative_to(self.root):
                 raise Refusal("invalid_ref", f"{self.name}//{name} is a link that leads out of its bundle.")
@@ -107,13 +107,14 @@ class Bundle:
         """A file's bytes, or None if no regular file is there. Nothing is read through a symlink."""
         return read_file(self.root / path) if self.is_direct(path) else None
 
-    def _matches(self, spellings: list[str]) -> Iterator[str]:
-        yield from (path for path in spellings if os.path.isfile(self.root / path))
+    def matches(self, spellings: list[str]) -> Iterator[str]:
+        """The files that have these paths: exactly, and then but for letter case and Unicode form."""
+        yield from (path for path in spellings if os.path.isfile(f"{self.root}/{path}"))
         for spelling in spellings:
             found = [""]
             for part in map(fold, spelling.split("/")):
-                found = [f"{at}{each}/" for at in found for each in _names(self.root / at) if fold(each) == part]
-            yield from (path[:-1] for path in sorted(found) if os.path.isfile(self.root / path))
+                found = [f"{at}{each}/" for at in found for each in _names(f"{self.root}/{at}").get(part, ())]
+            yield from (path[:-1] for path in sorted(found) if os.path.isfile(f"{self.root}/{path[:-1]}"))
 
     def _objection(self, entry: os.DirEntry[str], path: str) -> str | None:
         if entry.is_symlink():
@@ -143,8 +144,17 @@ def read_file(path: Path | str) -> bytes | None:
         os.close(descriptor)
 
 
-def _names(folder: Path) -> list[str]:
+def _names(folder: str) -> dict[str, list[str]]:
     try:
-        return os.listdir(folder)
+        return _names_at(folder, stamp_of(os.stat(folder)))
     except OSError:
-        return []
+        return {}
+
+
+@lru_cache(maxsize=16)
+def _names_at(folder: str, stamp: Stamp) -> dict[str, list[str]]:
+    """A folder's entries by their folded names."""
+    names: dict[str, list[str]] = {}
+    for name in os.listdir(folder):
+        names.setdefault(fold(name), []).append(name)
+    return names

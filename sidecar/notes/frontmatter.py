@@ -48,14 +48,20 @@ class Header(Record):
         value: Value = self.fields
         for key in keys:
             value = value.get(key, []) if isinstance(value, dict) else []
-        items = value if isinstance(value, list) else [value]
-        return [item.strip() for item in items if isinstance(item, str) and item.strip() not in _NOTHING]
+        return [item for item in map(str.strip, _scalars(value)) if item not in _NOTHING]
 
     def text(self, *keys: str) -> str:
         return " ".join(" ".join(self.texts(*keys)).split())
 
 
 _NOTHING = ("", "~", "null")
+
+
+def _scalars(value: Value) -> list[str]:
+    """To YAML, the wiki link `[[a]]` is a list in a list."""
+    if isinstance(value, list):
+        return [item for each in value for item in _scalars(each)]
+    return [value] if isinstance(value, str) else []
 
 
 def canonical(key: str) -> str:

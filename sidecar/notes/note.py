@@ -98,21 +98,21 @@ def parse(path: str, data: bytes) -> Note:
         mark=_mark(path, header, content, has_text=bool(body or header.text("description"))),
         expires=expires,
         secrets=tuple({(secret.kind, secret.fingerprint): None for secret in secrets.find(content)}),
-        supersedes=tuple(header.texts("supersedes")),
-        triggers=(*_items(header, "keywords"), *_items(header, "match", "keywords")),
-        paths=tuple(_items(header, "paths")),
+        supersedes=tuple(items(header, "supersedes")),
+        triggers=(*items(header, "keywords"), *items(header, "match", "keywords")),
+        paths=tuple(items(header, "paths")),
         promoted_from=header.text("promotedfrom"),
         pinned=header.text("pinned").lower() in ("true", "yes", "on"),
     )
-    tags = [tag.lstrip("#") for tag in _items(header, "tags")]
+    tags = [tag.lstrip("#") for tag in items(header, "tags")]
     return Note(path, files.digest(data), header, _title(header, body), tags, body, prose, facts, problem)
 
 
 def _is_bookkeeping(entry: Entry, header: Header) -> bool:
-    """`Status: the cluster is down until Monday` is prose, whatever its first word."""
+    """`Status: the cluster is down until Monday` is prose: tools write no capitals and no sentences."""
     value = header.fields.get(entry.key)
     is_sentence = isinstance(value, str) and any(len(item.split()) > 3 for item in value.split(","))
-    return entry.key in _BOOKKEEPING and not is_sentence
+    return entry.key in _BOOKKEEPING and entry.source[0].islower() and not is_sentence
 
 
 def _title(header: Header, body: str) -> str:
@@ -122,12 +122,12 @@ def _title(header: Header, body: str) -> str:
     return first.text if first and (first.level == 1 or first.start == 0) else header.text("name")[:200]
 
 
-def _items(header: Header, *keys: str) -> list[str]:
+def items(header: Header, *keys: str) -> list[str]:
     """A list, whether written as one or as `a, b`. A comma inside braces belongs to a glob."""
-    items = header.texts(*keys) if header.fields else []
-    if len(items) == 1:
-        items = [item.strip(" \"'") for item in re.findall(r"(?:\{[^{}]*\}|[^,])+", items[0])]
-    return [item for item in items if item]
+    found = header.texts(*keys) if header.fields else []
+    if len(found) == 1:
+        found = [item.strip(" \"'") for item in re.findall(r"(?:\{[^{}]*\}|[^,])+", found[0])]
+    return [item for item in found if item]
 
 
 def _expiry(written: str) -> float | None:
@@ -145,7 +145,7 @@ def _mark(path: str, header: Header, content: str, has_text: bool) -> Mark | Non
         status = (header.text("status") or header.text("metadata", "status")).lower()
         is_lesson = "match" in header.fields or refs.type_of(path) == "lessons"
         if (
-            header.texts("supersededby")
+            header.text("supersededby").lower() not in ("", "none", "false", "no", "n/a", "-")
             or _RETIRED.match(status)
             or _RETIRED.match(header.text("beliefstate"))
             or (is_lesson and status not in ("", "active", "living"))

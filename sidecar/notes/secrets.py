@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from sidecar.errors import Refusal
 from sidecar.files import digest
 from sidecar.record import Record
+from sidecar.text import UNSEEN
 
 
 class Secret(Record):
@@ -16,6 +17,11 @@ class Secret(Record):
 
 
 _VALUE = r"""[^\s"'`<>{}()\[\],;]"""
+_CUES = ("pass", "secret", "token", "key")
+_ASSIGNED = (
+    r"(?i:passw(?:or)?d|passphrase|_pass|secret(?:_key_base)?|token|(?:api|access|secret|private|account)[ _-]?key)"
+    r"""["'*]{0,2}(?: {0,3}[:=][ *]{0,3}| is )"""
+)
 
 # Kind, words of which one must be in the text before the pattern is worth running, and the pattern.
 # In a pattern with a group `guess`, that group counts only if it does not look like a placeholder.
@@ -37,27 +43,38 @@ _RULES = (
     ("registry token", ("npm_", "hf_", "pypi-ag"), r"\b(?:(?:npm|hf)_[A-Za-z0-9]{34,}|pypi-Ag[\w-]{40,})"),
     ("JSON web token", ("eyj",), r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}"),
     ("password in a URL", ("@",), rf"://[\w.%+-]{{0,64}}:(?P<guess>(?:(?![@/]){_VALUE}){{6,200}})@"),
-    ("bearer token", ("bearer ",), r"(?i:\bbearer) +(?P<guess>[\w.~+/=-]{20,})"),
-    (
-        "password or key",
-        ("passw", "secret", "token", "key"),
-        r"(?i:passw(?:or)?d|secret|token|(?:api|access|secret|private|account)[ _-]?key)"
-        rf"""["'*]{{0,2}}(?: {{0,3}}[:=][ *]{{0,3}}| is )["'`]?(?P<guess>{_VALUE}{{8,}}+)(?![(\[])""",
-    ),
+    ("authorization header", ("bearer ", "basic "), r"(?i:\bbearer|: ?basic) +(?P<guess>[\w.~+/=-]{16,})"),
+    ("password in a command", ("--passw",), rf"--passw(?:or)?d +[\"']?(?P<guess>{_VALUE}{{8,200}}+)"),
+    ("password in a command", ("curl ",), rf" (?:-u|--user) [\"']?[\w.@-]{{1,64}}:(?P<guess>{_VALUE}{{8,200}}+)"),
+    ("password or key", _CUES, rf"""{_ASSIGNED}(["'`])(?P<guess>[^\s"'`<{{]{{8,200}}+)\1"""),
+    ("password or key", _CUES, rf"""{_ASSIGNED}["'`]?(?P<guess>{_VALUE}{{8,200}}+)(?![(\[])"""),
 )
 _PLACEHOLDER = (
-    r"(?i)^[$%/~.]|://|your|example|placeholder|redacted|changeme|x{4}|\*{3}|\.{3}"
-    r"|^(?-i:[A-Z]+\d*(?:_[A-Z0-9]+)+|[a-z]+\d?(?:[-_./]v?[a-z]*\d{0,3})+)$"
+    r"^(?:[$%~.]|/[a-z]+/|\w+\(.*\)$)|://|(?i:your|example|placeholder|redacted|changeme|x{4})|\*{3}|\.{3}"
+    r"|^[A-Z]+\d*(?:_[A-Z0-9]+)+$"  # the name of a variable
+    r"|^(?:[a-z]++(?:\d{1,3}+[a-z]?)?+(?:[-_./]|$)|\d{1,2}+(?:[-_./]|$)){2,}+$"  # words, as in k8s-tls-cert
 )
 
 
 def find(text: str) -> list[Secret]:
     """Credentials in order of position. Where two rules match one, the more specific names it."""
+    matches = _matches(text)
+    if UNSEEN.search(text):  # delivery drops colour codes and the like, so they must not hide anything
+        kept = [
+            at for at, character in enumerate(UNSEEN.sub(lambda run: "\0" * len(run[0]), text)) if character != "\0"
+        ]
+        cleaned = _matches(UNSEEN.sub("", text))
+        matches = (Secret(each.kind, kept[each.start], kept[each.end - 1] + 1, each.fingerprint) for each in cleaned)
     found: list[Secret] = []
-    for secret in sorted(_matches(text), key=lambda secret: secret.start):
+    for secret in sorted(matches, key=lambda secret: secret.start):
         if not found or secret.start >= found[-1].end:
             found.append(secret)
     return found
+
+
+def without_suspects(text: str) -> str:
+    """For text that is kept unasked: also drops whatever could be a credential of a kind that is not recognised."""
+    return re.sub(rf"{_ASSIGNED}\S+|(?<!\S)(?=\S*?\d)(?=\S*?[A-Za-z])\S{{16,}}", " ", redact(text, " "))
 
 
 def redact(text: str, stand_in: str = "[credential]") -> str:

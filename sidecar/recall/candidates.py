@@ -6,6 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from sidecar.index import vocabulary
 from sidecar.index.fulltext import Document
 from sidecar.index.snapshot import Snapshot
 from sidecar.index.terms import identifiers, terms
@@ -73,6 +74,7 @@ class _Hearing:
     def candidates(self, files: Sequence[str]) -> Iterator[Candidate]:
         yield from self._declared(files)
         yield from self._named()
+        yield from self._titled()
         worthy = [query for query in self._queries if self._is_worth_trying(query)]
         if len(worthy) > _MOST_EMBEDDED_TRIES and self._library.vectors(self._snapshot):
             worthy = sorted(worthy, key=self._promise, reverse=True)[:_MOST_EMBEDDED_TRIES]
@@ -134,18 +136,31 @@ class _Hearing:
         whole, reader = self._whole, self._snapshot.reader
         names = whole.weights.keys() if whole.mass <= _SHORT_PROMPT_MASS else identifiers(whole.text)
         heavy = islice(sorted(name for name in names if self._weights[name] == HEAVIEST), _MOST_IDENTIFIERS)
-        rare = {name: 1.0 for name in heavy if 0 < reader.frequency(name) <= _RARE_IN_SECTIONS}
+        rare = {
+            name: 1.0
+            for name in heavy
+            if not vocabulary.is_commonplace(name) and 0 < reader.frequency(name) <= _RARE_IN_SECTIONS
+        }
         for _, address in reader.search(rare, self._limit + _RARE_IN_SECTIONS) if rare else ():
             section = reader.document(address)
             held = tuple(sorted(rare.keys() & f"{section.terms} {section.label_terms}".split()))
             evidence = Evidence("identifier", max(self._strength(whole, Ranked(0, section)), 1), 1, held)
             yield self._rated(section, evidence, self._reason(section, evidence))
 
+    def _titled(self) -> Iterator[Candidate]:
+        """ "How do I run the tests?" is too light for the gate, and still just what "Running tests" is for."""
+        asked = vocabulary.substance(self._whole.terms, self._weights)
+        if len(asked) > 1 and self._whole.mass < gate.LEAST_PROMPT_MASS:
+            for each in islice(ranking.by_words(self._snapshot, self._whole), self._limit):
+                titles = (each.section.title, each.section.heading)
+                if any(vocabulary.substance(terms(title), self._weights) == asked for title in titles):
+                    yield self._candidate(self._whole, each, "title", 1, 1)
+
     def _is_worth_trying(self, query: Query) -> bool:
         """To the model and to words alike OPS-205 is much like OPS-204, so an unknown number counts for nothing."""
         numbered = [name for name in identifiers(query.text) if re.search(r"\d", name)] if query.mass < 20 else []
         unknown = {part for name in numbered if not self._snapshot.reader.frequency(name) for part in terms(name)}
-        return query.mass - sum(query.weights.get(part, 0) for part in unknown) >= gate.LEAST_PHRASE_MASS
+        return gate.says_enough([*query.weights.keys() - unknown], self._weights, gate.LEAST_PHRASE_MASS)
 
     def _promise(self, query: Query) -> float:
         if query is self._whole:
@@ -179,4 +194,4 @@ class _Hearing:
         return "too_generic" if self._is_light(section) else None
 
     def _is_light(self, section: Document) -> bool:
-        return gate.mass(section.terms.split(), self._weights) < gate.LEAST_NOTE_MASS
+        return not gate.says_enough(section.terms.split(), self._weights)

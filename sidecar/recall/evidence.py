@@ -4,7 +4,7 @@ from typing import Literal
 
 from sidecar.record import Record
 
-Rule = Literal["words", "meaning", "runner_up", "identifier", "trigger", "path"]
+Rule = Literal["words", "meaning", "runner_up", "identifier", "title", "trigger", "path"]
 
 
 class Evidence(Record):

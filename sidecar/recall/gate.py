@@ -5,15 +5,16 @@ The constants were fitted together, on the sets and by the method in docs/figure
 """
 
 import math
+from collections.abc import Iterator
 from itertools import pairwise
 
+from sidecar.index import vocabulary
 from sidecar.index.weights import Weights
 
 LEAST_PROMPT_MASS = 5
 LEAST_PHRASE_MASS = 4
-"""Enough for a prompt, if the note holds every word of it."""
-LEAST_NOTE_MASS = 6
-"""A lighter note, such as "test problem, test resolution", says nothing that a prompt could need."""
+"""Enough for a prompt, as are two telling words, if the note holds all its words of substance."""
+_LEAST_NOTE_MASS = 6
 
 _LONE_WORD_DISCOUNT = 0.75  # one shared word is chance, and the second is evidence
 _PAIR_SHARE = 0.75
@@ -31,14 +32,21 @@ def mass(terms: list[str], weights: Weights) -> float:
     return sum(map(weights.__getitem__, set(terms)))
 
 
+def says_enough(terms: list[str], weights: Weights, least: float = _LEAST_NOTE_MASS) -> bool:
+    """True of "never push to main", and not of "test problem, test resolution", which no prompt could need."""
+    return mass(terms, weights) >= least or len(vocabulary.telling(terms, weights)) >= 2
+
+
 def strength(
     prompt: list[str], note: list[str], cosine: float | None, tries: int, sections: int, weights: Weights
 ) -> float:
     """The evidence for a note over the bar, so that 1 or more passes."""
+    held = set(note)
+    prompt = list(_names_once(prompt, held))
     prompt_mass = mass(prompt, weights)
-    if prompt_mass < LEAST_PROMPT_MASS and not set(prompt) <= set(note):
+    if prompt_mass < LEAST_PROMPT_MASS and not vocabulary.substance(prompt, weights) <= held:
         return 0
-    shared = [weights[term] for term in set(prompt).intersection(note)]
+    shared = [weights[term] for term in held.intersection(prompt)]
     pairs = _pairs(prompt, weights) & _pairs(note, weights)
     matched = sum(shared) - _LONE_WORD_DISCOUNT * max(shared, default=0)
     matched += _PAIR_SHARE * sum(min(weights[first], weights[second]) for first, second in pairs)
@@ -49,6 +57,17 @@ def strength(
     if cosine is None:
         return overlap * math.exp(-0.55 * length - 0.15 * math.log(tries) + 0.1 * smallness) / _BAR_LEXICAL
     return (cosine + overlap - 0.07 * length - 0.043 * math.log(tries) + 0.03 * smallness) / _BAR_WITH_MODEL
+
+
+def _names_once(prompt: list[str], held: set[str]) -> Iterator[str]:
+    """GitHub is one shared word and not three: a name's parts follow it, and are dropped if the note has it whole."""
+    whole, has_parts = "", False
+    for term in prompt:
+        start = term[: 1 if has_parts and len(term) < 3 else 4]  # stemming may have cut the name's end off
+        has_parts = len(whole) > len(term) > 1 and start in whole
+        if not has_parts:
+            whole = term if term in held else ""
+            yield term
 
 
 def _pairs(terms: list[str], weights: Weights) -> set[tuple[str, str]]:

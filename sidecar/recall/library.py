@@ -140,6 +140,7 @@ class Library:
         for snapshot in self.snapshots():
             root = snapshot.bundle.root
             causes = list(self.indexes[snapshot.bundle.name].problems().items())
+            causes += [(path, f"its ref means {other}, so rename one") for path, other in snapshot.shadowed.items()]
             for path, facts in snapshot.facts.items():
                 causes += [(path, f"it {secrets.describe(*each)}") for each in self._credentials(facts.secrets)]
             found += [Problem(str(root / path), cause) for path, cause in sorted(causes)]

@@ -7,24 +7,17 @@ from functools import lru_cache
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from sidecar.index import vocabulary
 from sidecar.index.snapshot import Snapshot
 from sidecar.index.terms import is_gram, terms
 from sidecar.index.weights import Weights
 from sidecar.text import essence, fold
 
-# The small talk of programming. English at large finds these words rarer than prompts do.
-_EVERYDAY = frozenset(
-    terms(
-        """add app bug build change check code commit config data debug error example fail failure file fix function
-        help issue make method new note output problem project read refactor repo review run script test todo
-        update use work write"""
-    )
-)
-_FUNCTION_WORD = 0.75
 _RARE_WORD = 2.6
 """A phrase of one word needs this weight: `docker` and `terraform` have it, `deploy` and `database` do not."""
 
-_MOST_WILDCARDS = 6
+_MOST_WILDCARDS = 3
+"""Each one multiplies the time that a pattern can take."""
 _MOST_PATHS = 200
 _WORD = re.compile(r"\w+")
 _PATH_IN_TEXT = re.compile(r"(?<![\w@+~./\\-])[\w@+~./\\-]{3,300}+")
@@ -81,15 +74,15 @@ def of(snapshot: Snapshot) -> Triggers:
 
 def is_specific(phrase: str, weights: Weights) -> bool:
     """One rare word will do, or two words of substance of which one is not programming's small talk."""
-    words = {term for term in terms(phrase.replace("*", " ")) if weights[term] > _FUNCTION_WORD}
-    telling = words - _EVERYDAY
+    words = vocabulary.substance(terms(phrase.replace("*", " ")), weights)
+    telling = vocabulary.telling(words, weights)
     return bool(telling) and (len(words) > 1 or weights[min(telling)] >= _RARE_WORD)
 
 
 def _holds(prompt: str, phrase: str) -> bool:
     """`*` stands for word characters, and between two words also for the gap between them."""
     parts = re.split(r"\*+", phrase)
-    if len(parts) > _MOST_WILDCARDS or not all(part in prompt for part in parts):
+    if len(parts) > _MOST_WILDCARDS + 1 or not all(part in prompt for part in parts):
         return False
     pattern = re.escape(parts[0]) + "".join(
         (r"\w{0,40}?[ -]?" if part[:1].isalnum() else r"\w{0,40}") + re.escape(part) for part in parts[1:]
@@ -100,7 +93,7 @@ def _holds(prompt: str, phrase: str) -> bool:
 
 def _spellings(file: str, root: Path) -> Iterator[str]:
     """A path as a glob could name it. One from another machine, as in a stack trace, may start at any folder."""
-    file = file.removeprefix("file://").replace("\\", "/").removeprefix("./")[-1_000:]
+    file = file.removeprefix("file://").replace("\\", "/").removeprefix("./")[-300:]
     if (inside := file.removeprefix(root.as_posix() + "/")) != file or not re.match(r"(?:[A-Za-z]:)?/", file):
         yield inside
     else:
@@ -112,7 +105,7 @@ def _glob_patterns(glob: str) -> list[re.Pattern[str]]:
     """Globs read as in `.gitignore`, plus `{a,b}`. One that matches everything says nothing."""
     from pathspec import GitIgnoreSpec
 
-    if not _WORD.search(glob) or len(re.findall(r"\*+", glob)) > _MOST_WILDCARDS:
+    if not _WORD.search(glob) or len(re.findall(r"\*+", glob.strip("*/"))) > _MOST_WILDCARDS - 1:
         return []
     lines = [glob.removeprefix("./")]
     while len(lines) < 64 and (braces := re.search(r"\{([^{}]*)\}", lines[0])):

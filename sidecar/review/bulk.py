@@ -6,10 +6,12 @@ from typing import Literal
 from sidecar.caller import Caller
 from sidecar.config.settings import DrainRule
 from sidecar.errors import Refusal
+from sidecar.notes import refs
 from sidecar.record import Record
 from sidecar.review import decisions, diff
 from sidecar.review.queue import Queue
 from sidecar.state.proposals import StoredProposal
+from sidecar.text import fold
 
 Objection = Callable[[StoredProposal, int], str | None]
 """Why a proposal is left alone, given how many have been accepted so far."""
@@ -46,7 +48,7 @@ def decide(
                         decisions.dismiss(queue, proposal, reason)
                     tally.rejected.append(proposal.id)
                     continue
-                if any((proposal.bundle, path) in touched for path in proposal.paths):
+                if any(_note(proposal, path) in touched for path in proposal.paths):
                     raise Refusal("target_changed", "An earlier proposal of this batch changes its note.")
                 decisions.check_acceptable(queue, proposal)
                 if why := _needs_a_person(proposal) or objection(proposal, len(tally.accepted)):
@@ -54,7 +56,7 @@ def decide(
                     continue
                 if not dry_run:
                     decisions.apply(queue, proposal, reason)
-                touched.add((proposal.bundle, proposal.path))
+                touched.add(_note(proposal, proposal.path))
                 tally.accepted.append(proposal.id)
             except Refusal as refusal:
                 tally.deferred.append(Deferred(proposal.id, _REASONS.get(refusal.kind, refusal.kind)))
@@ -78,6 +80,10 @@ def policy(queue: Queue) -> Objection:
         return "over_cap" if accepted >= drain.max_accepts else None
 
     return objection
+
+
+def _note(proposal: StoredProposal, path: str) -> tuple[str, str]:
+    return proposal.bundle, fold(refs.name_of(path))
 
 
 def _needs_a_person(proposal: StoredProposal) -> str | None:

@@ -1,7 +1,9 @@
 """What may be written into a bundle, by a person or by a proposal."""
 
+import os
 import re
 from collections.abc import Collection
+from pathlib import Path
 
 from sidecar import text
 from sidecar.errors import Refusal
@@ -9,7 +11,7 @@ from sidecar.notes import note, secrets
 from sidecar.notes.bundle import Bundle
 from sidecar.notes.note import Note
 
-_SENTINEL_LINE = re.compile(r"^[ \t>]*<!-- sidecar-(?:context|legacy-inject) -->", re.MULTILINE)
+_SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|legacy-inject) -->", re.MULTILINE)
 
 
 def vet(path: str, before: bytes | None, content: str, allowed_secrets: Collection[str]) -> tuple[bytes, Note]:
@@ -38,6 +40,8 @@ def check_place(bundle: Bundle, path: str) -> None:
     """Refuse a new file that the bundle would not count as a note."""
     if not bundle.is_direct(path):
         raise Refusal("invalid_ref", f"{bundle.ref(path)} lies behind a link, and no write follows one.")
+    if blocking := next((each for each in Path(path).parents if os.path.isfile(bundle.root / each)), None):
+        raise Refusal("conflict", f"{bundle.ref(path)} cannot be made, since {blocking} is a file.")
     if not bundle.admits(path):
         raise Refusal(
             "invalid_ref",

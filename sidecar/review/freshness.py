@@ -1,18 +1,15 @@
 """The one rule for whether a proposal still fits the files. Accept, reopen, drain and `stale` all use it."""
 
-import os
-
 from sidecar import files
-from sidecar.notes import refs
 from sidecar.notes.bundle import Bundle
+from sidecar.review.memories import is_occupied
 from sidecar.state.proposals import StoredProposal
 
 
 def staleness(bundle: Bundle, proposal: StoredProposal) -> str | None:
     """What has changed since the proposal was made, or None if it is fresh."""
     if proposal.kind == "create":
-        spellings = refs.spellings(refs.name_of(proposal.path))
-        is_taken = any(os.path.lexists(f"{bundle.root}/{path}") for path in (proposal.path, *spellings))
+        is_taken = is_occupied(bundle, proposal.path)
         return f"{bundle.ref(proposal.path)} was created after this proposal was made" if is_taken else None
     expected = {proposal.path: proposal.base_hash}
     if proposal.retirement:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Container, Sequence
 
 from sidecar.errors import Refusal
-from sidecar.notes import frontmatter, refs
+from sidecar.notes import frontmatter, note, refs
 from sidecar.notes.bundle import Bundle
 
 _MAX_WORDS = 8
@@ -40,12 +40,14 @@ def named_path(name: str) -> str:
 
 def is_occupied(bundle: Bundle, path: str) -> bool:
     """A name that differs only by case is taken too, since the bundle may be cloned to a disk that ignores it."""
-    return os.path.lexists(bundle.root / path) or bundle.find(refs.name_of(path)) is not None
+    return os.path.lexists(f"{bundle.root}/{path}") or any(bundle.matches(refs.spellings(refs.name_of(path))))
 
 
 def compose(text: str, **lists: Sequence[str]) -> str:
     content = text.strip("\r\n").rstrip() + "\n"
     for key, items in lists.items():
         if items:
-            content = frontmatter.with_key(content, key, list(items))
+            content = frontmatter.with_key(
+                content, key, list(dict.fromkeys([*note.items(frontmatter.parse(content), key), *items]))
+            )
     return content

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sidecar import clock
 from sidecar.config.settings import Settings
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import refs
+from sidecar.notes import refs, secrets
 from sidecar.notes.bundle import Bundle
 from sidecar.notes.bundles import Bundles
 from sidecar.review.scribe import Scribe
@@ -72,7 +72,7 @@ class Queue:
         return self.find([self.bundle_of(proposal)], id_prefix=proposal.id)[0]
 
     def decided(self, proposal: StoredProposal, outcome: Status, reason: str) -> StoredProposal:
-        return replace(proposal, status=outcome, review=Review(outcome, reason, self.timestamp()))
+        return replace(proposal, status=outcome, review=Review(outcome, secrets.redact(reason), self.timestamp()))
 
     def event(self, type: str, proposal: StoredProposal, reason: str | None = None) -> StoredEvent:
         reason = proposal.review.reason if proposal.review else reason
@@ -99,8 +99,13 @@ class Queue:
         if len(fitting) > 1:
             choices = ", ".join(each.id for each in fitting[:5])
             raise Refusal("ambiguous", f"{len(fitting)} proposals start with {id}.", f"Give more of one of: {choices}")
-        if found := fitting or self.for_ref(id, statuses) or (named if len(named) == 1 else []):
+        by_ref = self.for_ref(id, statuses)
+        if fitting and by_ref and fitting[0] != by_ref[-1]:
+            raise Refusal("ambiguous", f"{id} is both a note and the start of a proposal's id.", "Give a full id.")
+        if found := fitting or by_ref or (named if len(named) == 1 else []):
             return found[-1]
+        if actionable == "pending" and (past := self.for_ref(id)) and past[-1].status == "accepted":
+            return past[-1]  # so that repeating an accept is harmless by ref too
         which = f"{actionable} proposal" if actionable else "proposal"
         raise Refusal("not_found", f"No {which} has the id or ref {id}.", "See them with: sidecar proposal list")
 

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from sidecar.errors import Refusal
+from sidecar.notes import secrets
 from sidecar.review.drafting import rival_retirement
 from sidecar.review.freshness import staleness
 from sidecar.review.queue import Queue
@@ -10,6 +11,7 @@ from sidecar.state.proposals import PastReview, StoredProposal
 
 
 def reopen(queue: Queue, ids: list[str], reason: str | None) -> list[StoredProposal]:
+    reason = reason and secrets.redact(reason)
     queue.catch_up(queue.bundles)
     batch: dict[str, StoredProposal] = {}
     refusals = []

@@ -1,4 +1,4 @@
-"""A scratch user for a benchmark to run as."""
+"""A scratch user for a benchmark to run as, and what Linux says of its processes."""
 
 import os
 import tempfile
@@ -22,3 +22,16 @@ def scratch_home(semantic):
             yield home
         finally:
             home.close()
+
+
+def resident_mb(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def open_files(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))

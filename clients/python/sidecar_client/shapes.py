@@ -138,7 +138,7 @@ class EntrySearchParams(_EntrySearchParamsRequired, total=False):
 
 
 class _EvidenceRequired(TypedDict):
-    rule: Literal['identifier', 'meaning', 'path', 'runner_up', 'trigger', 'words']
+    rule: Literal['identifier', 'meaning', 'path', 'runner_up', 'title', 'trigger', 'words']
     score: float
     threshold: float
     matched: list[str]

@@ -227,7 +227,7 @@ export type EntrySearchParams = {
 };
 
 export type Evidence = {
-  rule: "identifier" | "meaning" | "path" | "runner_up" | "trigger" | "words";
+  rule: "identifier" | "meaning" | "path" | "runner_up" | "title" | "trigger" | "words";
   score: number;
   threshold: number;
   matched: Array<string>;

@@ -1,0 +1,169 @@
+"""Time the whole product, and whichever of qmd and gptme are on PATH. Memory and CPU are read from Linux's /proc."""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from tests.benchmarks import corpus, peers
+from tests.benchmarks.machine import cpu_seconds, resident_mb, scratch_home
+from tests.core import Core
+
+
+def timed(work, *arguments, **keywords):
+    started = time.perf_counter()
+    work(*arguments, **keywords)
+    return 1000 * (time.perf_counter() - started)
+
+
+def process(home, command, input=b""):
+    return subprocess.run(command, input=input, env=home.env, cwd=home.cwd, capture_output=True, check=True).stdout
+
+
+def excerpts(texts, words, count):
+    """Runs of words from the notes, so that every program has something to find."""
+    rng = random.Random(1)
+    chosen = [
+        (text.replace(".", "").lower().split(), rng.randrange(60 - words)) for text in rng.choices(texts, k=count)
+    ]
+    return [" ".join(text[start : start + words]) for text, start in chosen]
+
+
+def compared(home, program, texts):
+    queries, figures = excerpts(texts, 3, 320), {}
+    if program.index:
+        figures["First index, whole process (ms)"] = timed(process, home, program.first_index)
+        figures["Index with nothing changed (ms)"] = median(timed(process, home, program.index) for _ in range(5))
+    assert process(home, program.search(queries[0])).strip(), f"{program.name} found nothing"
+    figures["One search, whole process (ms)"] = median(
+        timed(process, home, program.search(each)) for each in queries[:7]
+    )
+    if program.started:
+        starts = []
+        for _ in range(5):
+            began = time.perf_counter()
+            with program.started():
+                starts.append(1000 * (time.perf_counter() - began))
+        figures["Start to initialize reply (ms)"] = median(starts)
+        with program.started() as search:
+            assert any(search(each) for each in queries[:20]), f"{program.name} found nothing"
+            time.sleep(2)
+            figures["Warm search over stdio (ms)"] = median(timed(search, each) for each in queries[20:])
+    return figures
+
+
+def hook(home, prompts):
+    events = [
+        {"session_id": str(random.random()), "hook_event_name": "UserPromptSubmit", "prompt": each} for each in prompts
+    ]
+    command = [peers.SCRIPTS / "sidecar-hook", "claude"]
+    assert process(home, command, json.dumps(events[0]).encode()), "the hook delivered nothing"
+    return median(timed(process, home, command, json.dumps(event).encode()) for event in events[1:])
+
+
+def alone(home, texts):
+    rng, matching = random.Random(2), excerpts(texts, 15, 150)
+    prompts = [*matching, *(corpus.sentences(rng, 15) for _ in range(150))]
+    figures = {"Hook with no server (ms)": hook(home, matching[:8])}
+    server = home.serve()
+
+    def inject(prompts):
+        return median(timed(server.call, "context/inject", prompt=each) for each in prompts)
+
+    inject(prompts[:20])
+    time.sleep(2)
+    figures["Injection of 15 words, half of them matching (ms)"] = inject(prompts)
+    figures["Injection of 300 words (ms)"] = inject([corpus.sentences(rng, 300) for _ in range(15)])
+    figures["Resident memory (MB)"] = resident_mb(server.process.pid)
+    figures["Hook with a server (ms)"] = hook(home, matching[:30])
+    figures["python -c pass (ms)"] = median(timed(process, home, [sys.executable, "-c", "pass"]) for _ in range(30))
+    before = cpu_seconds(server.process.pid)
+    time.sleep(10)
+    figures["Idle CPU (% of a core)"] = 10 * (cpu_seconds(server.process.pid) - before)
+    figures["An outside edit shows (ms)"] = median(timed(see_edit, home, server, f"zebra{n}x") for n in range(5))
+    figures["Improve with no engine, whole process (ms)"] = timed(process, home, [peers.SCRIPTS / "sidecar", "improve"])
+    return figures
+
+
+def see_edit(home, server, word):
+    home.write("edited.md", word)
+    while not any(word in hit["snippet"] for hit in server.call("knowledge/search", query=word)["hits"]):
+        time.sleep(0.01)
+
+
+def while_indexing(home):
+    """From a cold cache, the slowest answer until the index is whole."""
+    home.env["XDG_CACHE_HOME"] = str(home.root / "cold")
+    server = home.spawn()
+    server.initialize()
+    waits, is_done = [], False
+    while not is_done:
+        started = time.perf_counter()
+        warnings = server.call("context/inject", prompt="what do the notes say about rivers")["warnings"]
+        waits.append(1000 * (time.perf_counter() - started))
+        is_done = not warnings
+        time.sleep(0.05)
+    return {"Slowest injection during a first index (ms)": max(waits)}
+
+
+def listing(home):
+    """With 10,000 proposals and a million events, put straight into the database."""
+    from msgspec.structs import replace
+
+    from sidecar.state import events, proposals
+
+    with Core(home) as core:
+        queue = core.service.queue
+        model = queue.pick(core.call("proposal/create", kind="create", ref="seed", content="Text.")["id"])
+        event = queue.event("proposal_created", model)
+        with core.service.database.write() as db:
+            for number in range(10_000):
+                proposals.save(db, replace(model, id=f"{number:036x}", path=f"p{number}.md"))
+            for number in range(1_000_000):
+                events.append(db, replace(event, path=f"p{number % 10_000}.md"))
+    server = home.serve()
+    calls = {
+        "100 proposals": ("proposal/list", {"limit": 100}),
+        "100 events": ("log/list", {"limit": 100, "cursor": "900000"}),
+        "100 events since a time": ("log/list", {"limit": 100, "since": "1d"}),
+        "one note's events": ("log/list", {"ref": "p77"}),
+    }
+    return {
+        f"Listing {what} (ms)": median(timed(server.call, method, **params) for _ in range(9))
+        for what, (method, params) in calls.items()
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--notes", type=int, default=10_000)
+    parser.add_argument("--model", action="store_true", help="time the sidecar alone, with the embedding model")
+    parser.add_argument("--cache", type=Path, help="with --model, a cache root to keep, since embedding is slow")
+    parser.add_argument("--json", type=Path, help="also write the figures here")
+    args = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    with scratch_home(args.model) as home:
+        texts = corpus.write_notes(home.bundle, args.notes)
+        if args.model:
+            home.env["XDG_CACHE_HOME"] = str(args.cache.resolve()) if args.cache else home.env["XDG_CACHE_HOME"]
+            process(home, [peers.SCRIPTS / "sidecar", "index"])
+            results = {"sidecar": alone(home, texts)}
+        else:
+            results = {program.name: compared(home, program(home), texts) for program in peers.installed()}
+            results["sidecar"] |= alone(home, texts) | listing(home) | while_indexing(home)
+    print(f"{'':52}" + "".join(f"{name:>11}" for name in results) + f"{'over qmd':>11}" * ("qmd" in results))
+    for figure, ours in results["sidecar"].items():
+        cells = [f"{each[figure]:11,.2f}" if figure in each else " " * 11 for each in results.values()]
+        theirs = results.get("qmd", {}).get(figure)
+        print(f"{figure:52}{''.join(cells)}{f'{ours / theirs:11.2f}' if theirs else ''}".rstrip())
+    if args.json:
+        args.json.write_text(json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
