@@ -8,7 +8,7 @@ import pytest
 from sidecar.errors import Refusal
 from tests.core import Core
 from tests.engine import completion
-from tests.home import eventually, snapshot
+from tests.home import eventually, snapshot, write
 
 NOTE = "The pelican gateway listens on port 7411 in staging."
 FIX = {"edits": [{"find": "7411", "replace": "7412"}]}
@@ -210,3 +210,13 @@ def test_a_silent_engine_times_out_or_is_cancelled(home, engine, core):
     hasty = home.serve({"engines": {"local": {"timeoutSeconds": 0.3}}})
     assert "no answer within 0.3 s" in hasty.call("improve/run")["warnings"][0]
     release.set()
+
+
+def test_reflect_revises_a_note_from_its_changed_source(home, engine, core):
+    source = write(home.cwd / "port.py", "PORT = 7411")
+    core.call("knowledge/remember", text=NOTE, sources=["port.py"])
+    source.write_text("PORT = 7412")
+    engine.answer(reflect=FIX)
+    (proposal,), _ = outcome(core, "reflect")
+    core.call("proposal/accept", id=proposal["id"])
+    assert core.call("knowledge/lint")["problems"] == []

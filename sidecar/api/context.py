@@ -28,6 +28,7 @@ class Delivered(Record):
     hash: str
     score: float
     section: str | None = None
+    changed_sources: Annotated[tuple[str, ...], doc("The note is possibly out of date, since these changed.")] = ()
 
 
 class Withheld(Record):
@@ -91,7 +92,7 @@ def explain(service: Service, params: InjectParams, caller: Caller) -> Explanati
 
 def delivered(outcome: Outcome) -> list[Delivered]:
     sent = [each.offer for each in outcome.verdicts if not each.reason]
-    return [Delivered(offer.ref, offer.hash, offer.score, offer.section) for offer in sent]
+    return [Delivered(offer.ref, offer.hash, offer.score, offer.section, offer.changed_sources) for offer in sent]
 
 
 def withheld(outcome: Outcome) -> list[Withheld]:

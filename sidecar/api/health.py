@@ -1,12 +1,14 @@
 """Methods that report on the notes."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
+from sidecar import text
 from sidecar.api.method import OnlyBundle, PageSize, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.health.usage import Usage, usage
 from sidecar.hooks import receipts
+from sidecar.notes.bundles import Located
 from sidecar.record import Record
 from sidecar.state import receipts as stored
 
@@ -60,3 +62,46 @@ def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
         sorted((each for each in notes if each.complaints), key=lambda each: -len(each.complaints))[:limit],
         [] if service.settings.receipts.enabled else ["Receipts are off, so deliveries are not counted."],
     )
+
+
+class LintParams(Record):
+    refs: Annotated[tuple[str, ...], doc("Only these notes.")] = ()
+    bundle: OnlyBundle = None
+
+
+class LintProblem(Record):
+    path: str
+    line: int
+    column: int
+    severity: Literal["error", "warning", "information"]
+    code: str
+    message: str
+
+
+class Linted(Record):
+    notes: int
+    problems: Annotated[list[LintProblem], doc("Lines and columns count characters from 1.")]
+
+
+def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
+    """Run the editor's checks on the files. The command exits 1 on any error or warning."""
+    from sidecar.health.lint import lint
+
+    library, problems = service.library, []
+    library.refresh(caller)
+    notes = [service.bundles.locate(ref, params.bundle) for ref in params.refs]
+    for snapshot in [] if notes else library.snapshots(params.bundle):
+        notes += [Located(snapshot.bundle, path) for path in snapshot.paths]
+        for path, cause in library.indexes[snapshot.bundle.name].problems().items():
+            if path not in snapshot.notes:
+                message = f"This file is not indexed: {cause}."
+                problems.append(LintProblem(str(snapshot.bundle.root / path), 1, 1, "error", "unreadable", message))
+    for done, note in enumerate(notes, 1):
+        caller.checkpoint()
+        content, path = text.decode(note.bundle.read(note.path) or b""), str(note.bundle.root / note.path)
+        for fault in lint(library, note, content):
+            start = fault.span[0]
+            line, column = content.count("\n", 0, start) + 1, start - content.rfind("\n", 0, start)
+            problems.append(LintProblem(path, line, column, fault.severity, fault.code, fault.message))
+        caller.progress("Linting", done, len(notes))
+    return Linted(len(notes), problems)

@@ -45,7 +45,9 @@ class Host:
     def __init__(self, root: Path, options: object, listener: Listener) -> None:
         self._root, self._options, self._listener = root, options, listener
         self._sources = load.fingerprint(root, os.environ)
-        self.service = Service(load.load(root, os.environ, options))
+        self.has_unsaved_edits: Callable[[Path], bool] = lambda file: False
+        """A door that knows an editor's buffers replaces this."""
+        self.service = self._load()
         self._closed = threading.Event()
         self._retired = threading.Event()
         self._watcher: threading.Thread | None = None
@@ -89,12 +91,16 @@ class Host:
         self._watcher = self._every_pulse("watcher", watch, retired)
         self._every_pulse("embedder", embed, retired)
 
+    def _load(self) -> Service:
+        config = load.load(self._root, os.environ, self._options)
+        return Service(config, has_unsaved_edits=lambda file: self.has_unsaved_edits(file))
+
     def _follow_settings(self) -> None:
         if (sources := load.fingerprint(self._root, os.environ)) != self._sources:
             self._sources = sources
             self._retired.set()
             self._retired = threading.Event()
-            self.service = Service(load.load(self._root, os.environ, self._options))
+            self.service = self._load()
             self.tend()
 
     @staticmethod

@@ -8,7 +8,7 @@ from sidecar.api.method import Cursor, NoParams, OnlyBundle, PageSize, WriteTarg
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import note, refs, secrets, sections
+from sidecar.notes import note, refs, secrets, sections, sources
 from sidecar.notes.note import Mark
 from sidecar.recall import prompt
 from sidecar.recall.library import Problem
@@ -199,7 +199,7 @@ class RememberParams(Record):
     name: Annotated[str | None, doc("The file's name under `memories/`. By default it is made from the text.")] = None
     bundle: WriteTarget = None
     tags: Annotated[tuple[str, ...], doc("Tags for the note.")] = ()
-    sources: Annotated[tuple[str, ...], doc("Files in the workspace that the note describes.")] = ()
+    sources: Annotated[tuple[str, ...], doc("Files that the note describes, from the workspace's root.")] = ()
 
 
 class Remembered(Record):
@@ -213,6 +213,7 @@ def remember(service: Service, params: RememberParams, caller: Caller) -> Rememb
     bundle = service.bundles.write_target(params.bundle)
     if not params.text.strip():
         raise InvalidParams("There is nothing to remember: the text is empty.")
-    written = memories.compose(params.text, tags=params.tags, sources=params.sources)
+    described = [sources.checked(service.config.root, each) for each in params.sources]
+    written = memories.compose(params.text, tags=params.tags, sources=described)
     proposal = direct.remember(service.queue, service.library.indexes[bundle.name], written, params.name)
     return Remembered(bundle.ref(proposal.path), str(bundle.root / proposal.path), proposal.id)

@@ -1,7 +1,9 @@
 """The core, assembled for one configuration. It never learns which door a call came through."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from sidecar import clock
 from sidecar.api.method import Method
@@ -18,12 +20,19 @@ from sidecar.state.database import Database
 
 
 class Service:
-    def __init__(self, config: Config, now: clock.Clock = time.time) -> None:
+    def __init__(
+        self,
+        config: Config,
+        now: clock.Clock = time.time,
+        has_unsaved_edits: Callable[[Path], bool] = lambda file: False,
+    ) -> None:
         self.config, self.settings, self.now = config, config.settings, now
         self.database = Database(config.places.data / "state.db")
         self.library = Library(config, self.database, now)
         self.bundles = self.library.bundles
-        self.queue = Queue(self.settings, self.bundles, self.database, Scribe(self.database, self._written), now)
+        self.queue = Queue(
+            config, self.bundles, self.database, Scribe(self.database, self._written, has_unsaved_edits), now
+        )
         self.pipeline = Pipeline(config, self.library, self.database)
 
     def call(self, method: Method, params: Record, caller: Caller = NOBODY) -> Record:

@@ -88,6 +88,7 @@ _ROWS = (
     ),
     Method("context/readers", hooks.list_readers, "readers", slow=True),
     Method("context/receipts", hooks.list_receipts, "receipts", ("receipts --ref memories/vpn",)),
+    Method("knowledge/lint", health.lint_notes, "lint REFS", ("lint", "lint --bundle ./docs"), slow=True),
     Method("context/stats", health.stats, "stats"),
     Method("context/census", hooks.take_census, "census PATHS", ("census ~/.local/share/gptme/logs",), slow=True),
     Method(

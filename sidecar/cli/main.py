@@ -27,7 +27,6 @@ _BY_HAND = {
     "hook disable": "hooks.disable",
     "session write-metadata": "hooks.write_metadata",
     "task add": "tasks.add",
-    "task run": "tasks.run",
     "task install": "tasks.install",
     "install": "install.install",
     "uninstall": "install.uninstall",

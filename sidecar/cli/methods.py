@@ -4,9 +4,11 @@ from typing import Any
 
 import click
 
+from sidecar.api.health import Linted
 from sidecar.api.method import Method
 from sidecar.api.service import Service
 from sidecar.api.table import METHODS
+from sidecar.api.tasks import TaskRuns
 from sidecar.cli import terminal, views
 from sidecar.cli.invocation import FORMAT, examples, open_service, refusals_exit
 from sidecar.cli.parameters import parameters, params_from
@@ -29,7 +31,7 @@ def command(method: Method, name: str) -> click.Command:
     return click.Command(name, None, callback, params, help=method.description, epilog=examples(*method.examples))
 
 
-def run(method: Method, given: dict[str, Any], output: str) -> Record:
+def run(method: Method, given: dict[str, Any], output: str) -> None:
     with refusals_exit(output):
         service, bundle = open_service(given.get("bundle"))
         params, person = params_from(method, given | {"bundle": bundle}), terminal.Person()
@@ -37,7 +39,20 @@ def run(method: Method, given: dict[str, Any], output: str) -> Record:
             service.prepare(person)
         result = service.call(method, params, person)
         report(service, result, output, getattr(params, "dry_run", False))
-        return result
+        if failure := _failure(method, result):
+            terminal.warn(failure, "error")
+            raise SystemExit(1)
+
+
+def _failure(method: Method, result: Record) -> str | None:
+    """A result that a script should see as status 1."""
+    if isinstance(result, Linted) and any(each.severity != "information" for each in result.problems):
+        return "The notes have problems."
+    if isinstance(result, TaskRuns) and method.name == "task/run":
+        return next(
+            (f"The task {run.name} failed: {run.summary}" for run in result.runs if run.outcome == "failed"), None
+        )
+    return None
 
 
 def report(service: Service, result: Record, output: str, dry_run: bool) -> None:

@@ -9,7 +9,7 @@ import msgspec
 
 from sidecar.api import tasks
 from sidecar.api.table import METHODS
-from sidecar.cli import methods, terminal
+from sidecar.cli import methods
 from sidecar.cli.invocation import FORMAT, examples, refusals_exit
 from sidecar.cli.parameters import params_from
 from sidecar.cli.terminal import say
@@ -40,17 +40,6 @@ def _parsed(command: str) -> tuple[str, Any]:
             given = methods.command(method, "--command").make_context("--command", words[len(method.words) :]).params
             return method.name, msgspec.to_builtins(params_from(method, given))
     raise click.UsageError("--command must be improve, proposal drain or index.")
-
-
-def _run(output: str, **given: Any) -> None:
-    result = methods.run(METHODS["task/run"], given, output)
-    if isinstance(result, tasks.TaskRuns) and (failed := [run for run in result.runs if run.outcome == "failed"]):
-        terminal.warn(f"The task {failed[0].name} failed: {failed[0].summary}", "error")
-        raise SystemExit(1)
-
-
-run = methods.command(METHODS["task/run"], "run")
-run.callback = _run
 
 
 @click.command(epilog=examples("task install", "task install --remove"))

@@ -27,7 +27,9 @@ def element(offer: Offer) -> str:
     """One offer, with the line break that sets it off from what goes before."""
     attributes = {"ref": offer.ref, "section": offer.section}
     tag = "".join(f' {name}="{value.translate(_IN_ATTRIBUTE)}"' for name, value in attributes.items() if value)
-    text = _MARKUP.sub("&lt;", UNSEEN.sub("", offer.text))
+    changed = ", ".join(offer.changed_sources[:5])
+    caution = f"(Possibly out of date: {changed} changed after this was written.)\n" if changed else ""
+    text = _MARKUP.sub("&lt;", UNSEEN.sub("", caution + offer.text))
     return f"\n<note{UNSEEN.sub('', tag)}>\n{text}\n</note>"
 
 

@@ -64,6 +64,7 @@ class Offer(Record):
     """Which part of a long source this is, or None for the whole. A session may be given each part once."""
     source: tuple[str, str] | None = None
     """For a note: its bundle's key and its path."""
+    changed_sources: tuple[str, ...] = ()
     twins: tuple[str, ...] = ()
     """The keys of offers that say the same. Only one of them is ever given."""
 

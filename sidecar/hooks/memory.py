@@ -9,7 +9,7 @@ from sidecar import files
 from sidecar.hooks.hook import Answer, Context, Event, Hook, Offer, Readable
 from sidecar.index.fulltext import Document
 from sidecar.index.snapshot import Snapshot
-from sidecar.notes import note
+from sidecar.notes import note, sources
 from sidecar.notes.bundle import Bundle
 from sidecar.recall.candidates import Candidate, candidates
 
@@ -19,7 +19,7 @@ def _for_prompt(event: Event, context: Context) -> Answer:
     found = candidates(
         library, library.snapshots(event.bundle), event.prompt, event.files, event.limit, partial(_loaded, event)
     )
-    return Answer([offer_of(each) for each in found], library.warnings())
+    return Answer([_cautioned(context, each.snapshot, offer_of(each)) for each in found], library.warnings())
 
 
 def _pinned(event: Event, context: Context) -> Answer:
@@ -31,8 +31,15 @@ def _pinned(event: Event, context: Context) -> Answer:
                 offer = _offer(snapshot, section, library.barrier(snapshot, path) or _loaded(event, snapshot, path))
                 if offer.section and (data := snapshot.bundle.read(path)):
                     offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
-                offers.append(offer)
+                offers.append(_cautioned(context, snapshot, offer))
     return Answer(offers, library.warnings())
+
+
+def _cautioned(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:
+    facts = snapshot.facts.get(offer.source[1]) if offer.source and not offer.withheld else None
+    return (
+        replace(offer, changed_sources=tuple(sources.changed(context.config.root, facts.sources))) if facts else offer
+    )
 
 
 def _loaded(event: Event, snapshot: Snapshot, path: str) -> str | None:

@@ -66,6 +66,7 @@ def _promote(survey: Survey, memory: Note, copy: Note | None, consultant: Consul
         generator=STAGE,
         base_hash=copy.hash if copy else None,
         origin=_origin(memory),
+        vouches=False,
     )
 
 

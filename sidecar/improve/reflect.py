@@ -1,7 +1,8 @@
-"""Reflect: correct a note from the complaints about it."""
+"""Reflect: correct a note from the complaints about it, or from its changed sources."""
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from sidecar import files, text
 from sidecar.improve import wording
@@ -9,7 +10,8 @@ from sidecar.improve.consultant import Consultant, Skip
 from sidecar.improve.job import Job
 from sidecar.improve.survey import Survey
 from sidecar.index.terms import identifiers, terms
-from sidecar.notes import frontmatter
+from sidecar.notes import frontmatter, secrets, sources
+from sidecar.notes.bundle import read_file
 from sidecar.notes.note import Note
 from sidecar.recall import gate
 from sidecar.record import Record
@@ -17,6 +19,7 @@ from sidecar.review.drafting import Draft
 
 STAGE = "reflect"
 _MOST_CHARS = 12_000
+_MOST_SOURCE_CHARS = 4_000
 _MOST_NEW_MASS = 10
 """About five ordinary words: room to rephrase, and none to write a section that nobody supplied."""
 
@@ -31,22 +34,32 @@ class Revision(Record):
 
 
 def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
-    for note in survey.rated():
-        if any(each.signal == "negative" for each in survey.feedback[note.path]):
-            complaints = survey.reasons(note, "negative")
-            origin = f"{STAGE}:{note.path}:{note.hash}:{files.short_digest(repr(complaints))}"
-            skip = survey.hold(origin) if complaints else "tool_error_feedback"
-            yield Job(
-                STAGE, (note.path,), skip or partial(_revise, survey, note, complaints, origin), needs_engine=True
-            )
+    root = survey.library.config.root
+    for path, note in survey.notes.items():
+        changed = sources.changed(root, note.facts.sources) if survey.takes(path) else []
+        if changed or (survey.takes(path) and any(each.signal == "negative" for each in survey.feedback.get(path, ()))):
+            evidence = {
+                "complaints": survey.reasons(note, "negative"),
+                "changedSources": [_excerpt(root, each) for each in changed],
+            }
+            origin = f"{STAGE}:{path}:{note.hash}:{files.short_digest(repr(evidence))}"
+            skip = survey.hold(origin) if any(evidence.values()) else "tool_error_feedback"
+            yield Job(STAGE, (path,), skip or partial(_revise, survey, note, evidence, origin), needs_engine=True)
 
 
-def _revise(survey: Survey, note: Note, complaints: list[str], origin: str, consultant: Consultant) -> Draft:
+def _excerpt(root: Path, source: str) -> str:
+    if not sources.hash_of(root, source):
+        return f"{source} is gone."
+    content = text.decode(read_file(root / (sources.within(root, source) or "")) or b"")
+    return f"{source} now reads:\n{secrets.redact(content)[:_MOST_SOURCE_CHARS]}"
+
+
+def _revise(survey: Survey, note: Note, evidence: dict[str, list[str]], origin: str, consultant: Consultant) -> Draft:
     """The engine names passages to replace, so it cannot disturb the rest, and never sees the frontmatter."""
     whole = text.decode(survey.data[note.path]).replace("\r\n", "\n")
     start = frontmatter.parse(whole).end
     body = revised = whole[start:]
-    revision = consultant.ask(STAGE, note.path, {"note": body[:_MOST_CHARS], "complaints": complaints}, Revision)
+    revision = consultant.ask(STAGE, note.path, {"note": body[:_MOST_CHARS], **evidence}, Revision)
     for edit in revision.edits:
         if not edit.find.strip() or revised.count(edit.find) != 1:
             raise Skip("invalid_reply", "an edit does not name exactly one passage of the note")
@@ -57,11 +70,19 @@ def _revise(survey: Survey, note: Note, complaints: list[str], origin: str, cons
         raise Skip("invalid_reply", "the edits empty the note or give it frontmatter")
     if len(wording.PLACEHOLDER.findall(revised)) > len(wording.PLACEHOLDER.findall(body)):
         raise Skip("placeholder")
-    _check_grounded(survey, revised, "\n".join([note.prose, *complaints]))
-    reason = f"From feedback: {' | '.join(complaints)}"[:1_000]
-    ref = survey.ref_of_file(note.path)
+    _check_grounded(survey, revised, "\n".join([note.prose, *evidence["complaints"], *evidence["changedSources"]]))
+    reason = (
+        f"From feedback: {' | '.join(evidence['complaints'])}" if evidence["complaints"] else "A source has changed."
+    )
     return Draft(
-        "update", ref, whole[:start] + revised, reason=reason, generator=STAGE, base_hash=note.hash, origin=origin
+        "update",
+        survey.ref_of_file(note.path),
+        whole[:start] + revised,
+        reason=reason[:1_000],
+        generator=STAGE,
+        base_hash=note.hash,
+        origin=origin,
+        vouches=bool(evidence["changedSources"]),
     )
 
 

@@ -12,6 +12,7 @@ from sidecar.improve.engine import Engine
 from sidecar.improve.job import Job
 from sidecar.improve.report import Improvement, Skipped
 from sidecar.improve.survey import Survey
+from sidecar.notes import sources
 from sidecar.notes.bundle import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record
@@ -82,6 +83,8 @@ def _report_on_notes(survey: Survey, report: Improvement) -> None:
     for path, note in survey.notes.items():
         if survey.takes(path) and wording.PLACEHOLDER.search(note.prose):
             report.warnings.append(f'{ref(path)} holds a "TODO: verify" placeholder.')
+        if survey.takes(path) and (changed := sources.changed(survey.library.config.root, note.facts.sources)):
+            report.warnings.append(f"{ref(path)} may be out of date: {', '.join(changed)} changed.")
 
 
 def _work(

@@ -46,7 +46,9 @@ class Survey:
 
     def reasons(self, note: Note, signal: str) -> list[str]:
         """The newest distinct things said about a note's content."""
-        said = [each.reason[:1_000] for each in self.feedback[note.path] if each.signal == signal and each.reason]
+        said = [
+            each.reason[:1_000] for each in self.feedback.get(note.path, ()) if each.signal == signal and each.reason
+        ]
         return [reason for reason in dict.fromkeys(said) if not wording.is_tool_error(reason)][-10:]
 
     def ref_of_file(self, path: str) -> str:

@@ -31,6 +31,8 @@ class Entry(Record, array_like=True, gc=False):
     """The note's `body_key`."""
     facts: Facts | None = None
     problem: str | None = None
+    links: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
 
 
 class Catalog(Record):
@@ -42,7 +44,17 @@ class Catalog(Record):
 def entry_of(note: Note, stamp: Stamp, sections: tuple[int, ...]) -> Entry:
     facts = None if note.facts == _NO_FACTS else note.facts
     title = secrets.redact(note.title) if note.facts.secrets else note.title
-    return Entry(stamp, note.hash, title, sections, note.body_key, facts, note.problem)
+    return Entry(
+        stamp,
+        note.hash,
+        title,
+        sections,
+        note.body_key,
+        facts,
+        note.problem,
+        note.links,
+        tuple(note.header.texts("aliases")),
+    )
 
 
 def load(path: Path) -> Catalog | None:

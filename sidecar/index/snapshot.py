@@ -65,9 +65,21 @@ class Snapshot:
         rare = [path for path in self.notes if not path.endswith(".md") or path.endswith("/SKILL.md")]
         return {path: other for path in rare if (other := f"{refs.name_of(path)}.md") in self.notes}
 
-    def with_body(self, key: int) -> list[str]:
-        """The paths of the notes that have this `body_key`."""
-        return [path for path, entry in self.catalog.entries.items() if entry.body == key]
+    @cached_property
+    def by_body(self) -> dict[int, list[str]]:
+        """Paths by their notes' `body_key`."""
+        found: dict[int, list[str]] = {}
+        for path in self.paths:
+            found.setdefault(self.notes[path].body, []).append(path)
+        return found
+
+    @cached_property
+    def by_short_name(self) -> dict[str, str]:
+        """Paths by what a wiki link may call them: the end of the path, or else a title or an alias."""
+        found = {fold(name): path for path, entry in self.notes.items() for name in (entry.title, *entry.aliases)}
+        for name, path in self._by_name.items():
+            found |= {name.split("/", depth)[-1]: path for depth in range(name.count("/") + 1)}
+        return found
 
     def title(self, path: str) -> str:
         return self.notes[path].title or refs.name_of(path).rpartition("/")[2]

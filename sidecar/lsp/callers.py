@@ -57,7 +57,8 @@ class RequestCaller(Caller):
 
 
 class ClientListener(Listener):
-    def __init__(self, outgoing: Outgoing, *, shows_progress: bool) -> None:
+    def __init__(self, outgoing: Outgoing, *, shows_progress: bool, refreshes_lenses: bool) -> None:
+        self._refreshes_lenses = refreshes_lenses
         self._outgoing = outgoing
         self._shows_progress = shows_progress
         self._bars: dict[str, ProgressBar] = {}
@@ -76,6 +77,8 @@ class ClientListener(Listener):
 
     def notify(self, method: str, params: Record) -> None:
         self._outgoing.notify(method, params)
+        if self._refreshes_lenses and method == "proposal/didChange":
+            self._outgoing.questions.ask("workspace/codeLens/refresh", None)
 
     def warn(self, message: str) -> None:
         self._outgoing.notify("window/showMessage", {"type": _WARNING, "message": message})

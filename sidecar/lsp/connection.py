@@ -17,13 +17,13 @@ from sidecar.api.host import Host
 from sidecar.api.method import Method
 from sidecar.config.settings import Settings
 from sidecar.errors import Refusal
+from sidecar.lifetime import Lifetime
 from sidecar.lsp.callers import ClientListener
 from sidecar.lsp.calls import Calls
 from sidecar.lsp.envelope import Envelope, open_envelope, skim_id
 from sidecar.lsp.failures import INVALID_REQUEST, METHOD_NOT_FOUND, NOT_INITIALIZED, PARSE_ERROR, RpcError
 from sidecar.lsp.framing import MAX_FRAME, LostFraming, Oversized, read_frames
 from sidecar.lsp.handshake import Handshake
-from sidecar.lsp.lifetime import Lifetime
 from sidecar.lsp.outgoing import Outgoing
 from sidecar.lsp.params import decode_params, mend, plain_params
 from sidecar.record import Record
@@ -168,7 +168,9 @@ class Connection:
 
     def _initialize(self, request: Envelope) -> None:
         handshake = self._handshake = decode_params(request.params, Handshake)
-        listener = ClientListener(self._outgoing, shows_progress=handshake.shows_progress)
+        listener = ClientListener(
+            self._outgoing, shows_progress=handshake.shows_progress, refreshes_lenses=handshake.refreshes_lenses
+        )
         self._host = AnsweringHost(handshake.root, mend(handshake.initialization_options, Settings), listener)
         self._calls = Calls(self._host, self._outgoing, self._portal)
         self._lifetime.watch(handshake.process_id or 0)
@@ -190,5 +192,6 @@ class Connection:
             if self._features:
                 self._features(editor)
             self._portal.call(editor.catch_up, self._handshake)
+            self._host.has_unsaved_edits = editor.buffers.has_unsaved_edits
             self._editor = editor
         return self._editor if self._editor.protocol.handles(method) else None

@@ -16,7 +16,16 @@ NAME = "knowledge-sidecar"
 
 CAPABILITIES = {
     "textDocumentSync": {"openClose": True, "change": 2, "save": False},
-    "executeCommandProvider": {"commands": []},
+    "completionProvider": {"triggerCharacters": ["[", "/"]},
+    "hoverProvider": True,
+    "definitionProvider": True,
+    "referencesProvider": True,
+    "workspaceSymbolProvider": {"resolveProvider": False},
+    "codeActionProvider": True,
+    "codeLensProvider": {"resolveProvider": False},
+    "executeCommandProvider": {
+        "commands": [f"sidecar.{name}" for name in ("showDiff", "accept", "reject", "openNote", "rememberSelection")]
+    },
     "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}, "fileOperations": {}},
 }
 
@@ -44,6 +53,13 @@ class Handshake(Record):
     def shows_progress(self) -> bool:
         match self.capabilities:
             case {"window": {"workDoneProgress": True}}:
+                return True
+        return False
+
+    @property
+    def refreshes_lenses(self) -> bool:
+        match self.capabilities:
+            case {"workspace": {"codeLens": {"refreshSupport": True}}}:
                 return True
         return False
 

@@ -1,6 +1,7 @@
 """pygls's dispatch of standard LSP messages, mended. No other module may use pygls's private names."""
 
 import logging
+import re
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -11,6 +12,7 @@ import cattrs
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.protocol import LanguageServerProtocol
+from pygls.workspace import TextDocument
 
 from sidecar.errors import Cancelled, InvalidParams
 from sidecar.lsp.envelope import Id
@@ -18,6 +20,11 @@ from sidecar.lsp.failures import INTERNAL_ERROR, RpcError
 from sidecar.lsp.outgoing import Outgoing
 
 logger = logging.getLogger(__name__)
+
+# pygls also ends a line at a form feed or U+2028. LSP does not, so every later edit would land on the wrong line.
+TextDocument.lines = property(  # type: ignore[method-assign, assignment]
+    lambda document: tuple(re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", document.source))
+)
 
 
 class SidecarProtocol(LanguageServerProtocol):

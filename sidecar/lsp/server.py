@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NoReturn
 
 from sidecar.config.places import Places
-from sidecar.lsp.lifetime import Ending, Lifetime
+from sidecar.lifetime import Ending, Lifetime
 from sidecar.lsp.log import Log
 from sidecar.lsp.stdio import Outbox, claim_stdio
 

@@ -2,11 +2,8 @@
 
 import logging
 import os
-import signal
 import threading
-from contextlib import suppress
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from typing import NoReturn
 
 from mcp.server import MCPServer
@@ -15,18 +12,15 @@ from mcp.types import ToolAnnotations
 from sidecar import __version__
 from sidecar.agents.socket import AnsweringHost
 from sidecar.api.host import Listener
+from sidecar.lifetime import Lifetime
 from sidecar.mcp.tools import Tools
 
-_TICK = 0.5  # seconds between looks at the parent
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False)
 
 
 def serve() -> NoReturn:
-    parent = os.getppid()
-    endings: SimpleQueue[int] = SimpleQueue()
-    for name in {"SIGTERM", "SIGINT", "SIGHUP"} & signal.Signals.__members__.keys():
-        signal.signal(signal.Signals[name], lambda number, _: endings.put(128 + number))
+    lifetime = Lifetime()
     host = AnsweringHost(Path.cwd(), None, Listener())
     server, tools = MCPServer("sidecar", version=__version__, log_level="WARNING"), Tools(host)
     server.add_tool(tools.search, annotations=_READS)
@@ -39,17 +33,14 @@ def serve() -> NoReturn:
             server.run()
         except BaseException:
             logging.getLogger(__name__).exception("The MCP connection failed")
-            endings.put(1)
+            lifetime.end(1)
         else:
-            endings.put(0)
+            lifetime.end(0)
 
-    status = None
     try:
         host.start()
         threading.Thread(target=run, name="mcp", daemon=True).start()
-        while status is None and os.getppid() == parent:
-            with suppress(Empty):
-                status = endings.get(timeout=_TICK)
+        ending = lifetime.wait(each_tick=lambda: None)
     finally:
         host.close()
-    os._exit(status or 0)  # the SDK reads its input in a thread that an orderly exit would wait for
+    os._exit(ending.status)  # the SDK reads its input in a thread that an orderly exit would wait for

@@ -123,7 +123,7 @@ class Tools:
         if not path:
             _, parsed = vet("memories/new.md", None, content, service.settings.secrets.allow)
             (index := service.library.indexes[bundle.name]).refresh()
-            for copy in index.current().with_body(parsed.body_key):
+            for copy in index.current().by_body.get(parsed.body_key, ()):
                 raise Refusal("duplicate", f"{bundle.ref(copy)} already says this.")
             path = memories.free_path(bundle, parsed.title or parsed.body or content, {each.path for each in pending})
         return refs.name_of(path)

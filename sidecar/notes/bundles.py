@@ -105,6 +105,15 @@ class Bundles:
             raise Refusal("not_found", f"There is no note {ref}.", "Look for it with: sidecar search")
         return others[0]
 
+    def holding(self, file: str) -> Located | None:
+        """The note that a real path is, or would be once it is saved."""
+        for bundle in self:
+            if Path(file).is_relative_to(bundle.root) and bundle.admits(
+                path := Path(file).relative_to(bundle.root).as_posix()
+            ):
+                return Located(bundle, path)
+        return None
+
     def locate_in(self, bundle: Bundle, ref: refs.Ref) -> Located:
         if found := _find(bundle, ref.name):
             return found

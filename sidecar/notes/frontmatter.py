@@ -21,7 +21,7 @@ MAX_NODES = 10_000
 
 Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 
-_OPENING = re.compile(r"\s*?^---[ \t]*\r?\n", re.MULTILINE)
+_OPENING = re.compile(r"\ufeff?(?:\s*\n)?---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 _KEY = re.compile(r"""["']?(\w[\w .-]{0,60}?)["']?[ \t]*:(?:\s|\Z)""")
 _COMMENT = re.compile(r"(?:^|[ \t])#(?:\s|$)")
@@ -97,7 +97,8 @@ def with_key(text: str, key: str, value: Value) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
     line = _render(key, value).replace("\n", newline)
     if not header.end:
-        return f"---{newline}{line}---{newline}{text}"
+        bom = "\ufeff" * text.startswith("\ufeff")
+        return f"{bom}---{newline}{line}---{newline}{text[len(bom) :]}"
     at = header.start
     for entry in header.entries:
         if entry.key == canonical(key):
@@ -107,7 +108,7 @@ def with_key(text: str, key: str, value: Value) -> str:
 
 
 def _render(key: str, value: Value) -> str:
-    if isinstance(value, dict):
+    if isinstance(value, dict) and value:
         return f"{key}:\n" + "".join(f"  {_flow(name)}: {_flow(item)}\n" for name, item in value.items())
     return f"{key}: {_flow(value)}\n"
 

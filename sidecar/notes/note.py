@@ -5,7 +5,7 @@ from typing import Literal
 
 from sidecar import clock, files, text
 from sidecar.errors import Refusal
-from sidecar.notes import frontmatter, refs, secrets, sections
+from sidecar.notes import frontmatter, links, refs, secrets, sections
 from sidecar.notes.frontmatter import Entry, Header
 from sidecar.record import Record
 
@@ -21,7 +21,7 @@ _CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
 _BOOKKEEPING = frozenset(
     """aliases allowedtools beliefstate capturemode created createdat cssclasses date expires generated id keywords
     layout license match metadata modified name origin paths permalink pinned promotedfrom sidebarposition slug
-    sources status supersededby supersedes tags type updated updatedat verified version xrefs""".split()  # noqa: SIM905
+    sourcehashes sources status supersededby supersedes tags type updated updatedat verified version xrefs""".split()  # noqa: SIM905
 )
 
 
@@ -37,6 +37,8 @@ class Facts(Record, gc=False):
     paths: tuple[str, ...] = ()
     pinned: bool = False
     promoted_from: str = ""
+    sources: tuple[tuple[str, str], ...] = ()
+    """Each path with its recorded hash, or with none."""
 
 
 class Note(Record):
@@ -50,6 +52,8 @@ class Note(Record):
     prose: str
     """What a reader needs: the body, under whatever in the header is not bookkeeping."""
     facts: Facts
+    links: tuple[str, ...]
+    """The `tail` of each link's target."""
     problem: str | None
 
     @property
@@ -101,11 +105,13 @@ def parse(path: str, data: bytes) -> Note:
         supersedes=tuple(items(header, "supersedes")),
         triggers=(*items(header, "keywords"), *items(header, "match", "keywords")),
         paths=tuple(items(header, "paths")),
+        sources=sources(header),
         promoted_from=header.text("promotedfrom"),
         pinned=header.text("pinned").lower() in ("true", "yes", "on"),
     )
     tags = [tag.lstrip("#") for tag in items(header, "tags")]
-    return Note(path, files.digest(data), header, _title(header, body), tags, body, prose, facts, problem)
+    tails = tuple({links.tail(link.target) for link in links.links(content, header)})
+    return Note(path, files.digest(data), header, _title(header, body), tags, body, prose, facts, tails, problem)
 
 
 def _is_bookkeeping(entry: Entry, header: Header) -> bool:
@@ -128,6 +134,11 @@ def items(header: Header, *keys: str) -> list[str]:
     if len(found) == 1:
         found = [item.strip(" \"'") for item in re.findall(r"(?:\{[^{}]*\}|[^,])+", found[0])]
     return [item for item in found if item]
+
+
+def sources(header: Header) -> tuple[tuple[str, str], ...]:
+    """A URL is a source of another kind."""
+    return tuple((each, header.text("sourcehashes", each)) for each in items(header, "sources") if "://" not in each)
 
 
 def _expiry(written: str) -> float | None:

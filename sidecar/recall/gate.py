@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from sidecar.index import vocabulary
+from sidecar.index.terms import terms
 from sidecar.index.weights import Weights
+from sidecar.notes.note import Note
 
 LEAST_PROMPT_MASS = 5
 LEAST_PHRASE_MASS = 4
-"""Enough for a prompt, as are two telling words, if the note holds all its words of substance."""
+"""Enough for a prompt, as are two telling words, if the note holds all its words of substance, two side by side."""
 _LEAST_NOTE_MASS = 6
 
 _LONE_WORD_DISCOUNT = 0.75  # one shared word is chance, and the second is evidence
@@ -37,6 +39,12 @@ def says_enough(terms: list[str], weights: Weights, least: float = _LEAST_NOTE_M
     return mass(terms, weights) >= least or len(vocabulary.telling(terms, weights)) >= 2
 
 
+def is_too_generic(note: Note, weights: Weights) -> bool:
+    """Whether nothing could ever get this note delivered."""
+    declares = note.facts.pinned or note.facts.triggers or note.facts.paths
+    return not (declares or says_enough(terms(note.prose[:4_000]), weights))
+
+
 def strength(
     prompt: list[str], note: list[str], cosine: float | None, tries: int, sections: int, weights: Weights
 ) -> float:
@@ -44,10 +52,10 @@ def strength(
     held = set(note)
     prompt = list(_names_once(prompt, held))
     prompt_mass = mass(prompt, weights)
-    if prompt_mass < LEAST_PROMPT_MASS and not vocabulary.substance(prompt, weights) <= held:
-        return 0
     shared = [weights[term] for term in held.intersection(prompt)]
     pairs = _pairs(prompt, weights) & _pairs(note, weights)
+    if prompt_mass < LEAST_PROMPT_MASS and not (pairs and vocabulary.substance(prompt, weights) <= held):
+        return 0
     matched = sum(shared) - _LONE_WORD_DISCOUNT * max(shared, default=0)
     matched += _PAIR_SHARE * sum(min(weights[first], weights[second]) for first, second in pairs)
     overlap = matched / (prompt_mass + 8)

@@ -6,7 +6,6 @@ from sidecar import files
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes.bundle import Bundle
-from sidecar.notes.bundles import writable
 from sidecar.review import content
 from sidecar.review.freshness import hash_at, staleness
 from sidecar.review.queue import Queue, require, short
@@ -43,7 +42,8 @@ def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: str | Non
 def check_acceptable(queue: Queue, proposal: StoredProposal) -> Bundle:
     """All that can stop an accept before it writes. A dry run calls this too."""
     require(proposal, "pending", "accepted")
-    bundle = writable(queue.bundle_of(proposal))
+    bundle = queue.bundle_of(proposal)
+    queue.scribe.check_writable(bundle, proposal.path)
     if change := staleness(bundle, proposal):
         raise Refusal("target_changed", f"{change}.", f"See it with: sidecar proposal diff {short(proposal)}")
     if proposal.kind == "create":

@@ -4,9 +4,9 @@ import uuid
 
 from msgspec.structs import replace
 
-from sidecar import files
+from sidecar import files, text
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import refs, secrets
+from sidecar.notes import refs, secrets, sources
 from sidecar.notes.bundle import Bundle
 from sidecar.notes.bundles import Located
 from sidecar.record import Record
@@ -28,6 +28,8 @@ class Draft(Record):
     bundle: str | None = None
     origin: str | None = None
     quality: Quality | None = None
+    vouches: bool = True
+    """Its author has seen the note's sources as they are now, so their hashes are recorded."""
     judged: Retiring | None = None
     """A retirement's verdict, with the successor's hash as its judge read it."""
 
@@ -60,11 +62,12 @@ def prepare(queue: Queue, draft: Draft) -> tuple[StoredProposal, bytes | None, b
     base_hash = None if before is None else files.digest(before)
     if draft.base_hash and draft.base_hash.lower() != base_hash:
         raise Refusal("target_changed", f"{bundle.ref(path)} has changed since it was read.", "Read it again.")
-    after = (
-        None
-        if draft.content is None or draft.kind == "retire"
-        else content.vet(path, before, draft.content, allowed)[0]
-    )
+    after = None
+    if draft.content is not None and draft.kind != "retire":
+        written = draft.content
+        if draft.vouches:
+            written = sources.stamped(queue.config.root, written, text.decode(before or b""))
+        after = content.vet(path, before, written, allowed)[0]
     now = queue.timestamp()
     proposal = StoredProposal(
         id=str(uuid.uuid4()),

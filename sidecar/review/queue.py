@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sidecar import clock
-from sidecar.config.settings import Settings
+from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import refs, secrets
 from sidecar.notes.bundle import Bundle
@@ -21,8 +21,9 @@ from sidecar.state.proposals import Review, Status, StoredProposal
 
 
 class Queue:
-    def __init__(self, settings: Settings, bundles: Bundles, database: Database, scribe: Scribe, now: clock.Clock):
-        self.settings, self.bundles, self.database, self.scribe, self.now = settings, bundles, database, scribe, now
+    def __init__(self, config: Config, bundles: Bundles, database: Database, scribe: Scribe, now: clock.Clock):
+        self.config, self.settings = config, config.settings
+        self.bundles, self.database, self.scribe, self.now = bundles, database, scribe, now
 
     def timestamp(self) -> str:
         return clock.timestamp(self.now())

@@ -14,7 +14,7 @@ def remember(queue: Queue, index: Index, written: str, name: str | None) -> Stor
     _, parsed = content.vet("memories/new.md", None, written, queue.settings.secrets.allow)
     with queue.locked([bundle]):
         index.refresh()
-        for other in index.current().with_body(parsed.body_key):
+        for other in index.current().by_body.get(parsed.body_key, ()):
             raise Refusal("duplicate", f"{bundle.ref(other)} already says this.", ref=bundle.ref(other))
         path = memories.named_path(name) if name else memories.free_path(bundle, parsed.title or parsed.body or written)
         proposal, _, data = drafting.prepare(

@@ -35,8 +35,13 @@ class Change(Record):
 
 
 class Scribe:
-    def __init__(self, database: Database, written: Callable[[Bundle, list[str]], None]) -> None:
-        self._database, self._written = database, written
+    def __init__(
+        self,
+        database: Database,
+        written: Callable[[Bundle, list[str]], None],
+        has_unsaved_edits: Callable[[Path], bool],
+    ) -> None:
+        self._database, self._written, self._has_unsaved_edits = database, written, has_unsaved_edits
         self._touched: dict[tuple[int, str], list[str]] = {}
 
     @contextmanager
@@ -62,9 +67,16 @@ class Scribe:
             with self.locked(bundle):
                 pass
 
+    def check_writable(self, bundle: Bundle, path: str) -> None:
+        if self._has_unsaved_edits(writable(bundle).root / path):
+            raise Refusal(
+                "conflict", f"{bundle.ref(path)} has unsaved edits in the editor.", "Save or discard them first."
+            )
+
     def write(self, bundle: Bundle, changes: list[Change], proposal: StoredProposal, event: StoredEvent) -> None:
         """Make the changes, then store `proposal` and `event`. The caller is inside `locked`."""
-        writable(bundle)
+        for change in changes:
+            self.check_writable(bundle, change.path)
         with self._database.write() as db:
             steps = [
                 Step(

@@ -2,7 +2,7 @@
 
 from sidecar.api import health
 from sidecar.cli.terminal import say
-from sidecar.cli.views.layout import count, show, table
+from sidecar.cli.views.layout import aside, count, show, table
 
 
 @show.register
@@ -22,3 +22,10 @@ def _stats(result: health.Stats) -> None:
         if rows:
             say(f"\n{heading}", bold=True)
             table(rows)
+
+
+@show.register
+def _linted(result: health.Linted) -> None:
+    for each in result.problems:
+        say(f"{each.path}:{each.line}:{each.column}: {each.severity}: {each.message} [{each.code}]")
+    aside(f"{count(len(result.problems), 'problem')} in {count(result.notes, 'note')}.")

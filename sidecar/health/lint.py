@@ -1,0 +1,139 @@
+"""The checks on one note's text. An editor runs them on its buffer, and `sidecar lint` on the files."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from sidecar.errors import Refusal
+from sidecar.notes import frontmatter, links, note, refs, secrets, sources
+from sidecar.notes.bundles import Located
+from sidecar.notes.frontmatter import Header
+from sidecar.notes.note import Note
+from sidecar.recall import gate, linking
+from sidecar.recall.library import Library
+from sidecar.record import Record
+
+Severity = Literal["error", "warning", "information"]
+Span = tuple[int, int]
+
+_MOST_A_KIND = 100
+_CONFLICT = re.compile(
+    r"^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(?P<theirs>.*?)^>{7}[^\n]*\n?", re.MULTILINE | re.DOTALL
+)
+
+
+class Fix(Record):
+    title: str
+    span: Span
+    text: str
+
+
+class Fault(Record):
+    code: str
+    severity: Severity
+    span: Span
+    message: str
+    fixes: tuple[Fix, ...] = ()
+
+
+def lint(library: Library, at: Located, content: str) -> list[Fault]:
+    first_line = (0, len(re.split("[\r\n]", content, maxsplit=1)[0]))
+    try:
+        parsed, header = note.parse(at.path, content.encode()), frontmatter.parse(content)
+    except Refusal as refusal:
+        return [Fault("unreadable", "error", first_line, f"This file is not indexed: {refusal.message}.")]
+    faults = [
+        *_frontmatter(library, parsed, header, content, first_line),
+        *_links(library, at, header, content),
+        *_credentials(library, content),
+        *_conflicts(parsed, content),
+        *_sources(library, parsed, header, content),
+        *_worth(library, at, parsed, first_line),
+    ]
+    return sorted(faults, key=lambda fault: fault.span)
+
+
+def _frontmatter(library: Library, parsed: Note, header: Header, content: str, first_line: Span) -> Iterator[Fault]:
+    if header.problem:
+        fixes: tuple[Fix, ...] = ()
+        if not header.end and (keys := re.match(r"\s*---.*\n(?:(?:[\w-]+:|[ \t-]).*\n)*", content)):
+            fixes = (
+                Fix("Close the frontmatter", (keys.end(), keys.end()), "---\r\n" if "\r\n" in content else "---\n"),
+            )
+        yield Fault("frontmatter", "error", first_line, f"In this note, {header.problem}.", fixes)
+    expires = parsed.facts.expires
+    if expires is not None and expires <= library.clock():
+        span = _entry(header, "expires") or first_line
+        message = (
+            f"In this note, {parsed.problem}." if not expires else "This note has expired, so it is never delivered."
+        )
+        line_end = content.find("\n", span[1]) + 1
+        fixes = (Fix("Remove the expiry", (span[0], line_end), ""),) if header.end else ()
+        yield Fault("expired" if expires else "frontmatter", "warning", span, message, fixes)
+
+
+def _links(library: Library, at: Located, header: Header, content: str) -> Iterator[Fault]:
+    broken = (link for link in links.links(content, header) if linking.is_broken(library, at, link))
+    for number, link in zip(range(_MOST_A_KIND), broken, strict=False):
+        bundle, slashes, name = link.target.partition("#")[0].rpartition("//")
+        snapshot = library.snapshots(bundle if bundle in library.indexes else at.bundle.name)[0]
+        names = [refs.name_of(path) for path in snapshot.paths] if link.kind != "file" and number < 5 else []
+        names = [each if "/" in name or link.kind != "wiki" else each.rpartition("/")[2] for each in names]
+        span = (link.start, link.start + len(bundle + slashes + name))
+        near = difflib.get_close_matches(name, names, n=3, cutoff=0.75)
+        fixes = tuple(Fix(f"Link to {each}", span, bundle + slashes + each) for each in near)
+        yield Fault("broken-link", "warning", (link.start, link.end), f"There is no note {link.target}.", fixes)
+
+
+def _credentials(library: Library, content: str) -> Iterator[Fault]:
+    for secret in secrets.find(content)[:_MOST_A_KIND]:
+        if secret.fingerprint not in library.config.settings.secrets.allow:
+            span = (secret.start, secret.end)
+            message = f"This note is never delivered, since it {secrets.describe(secret.kind, secret.fingerprint)}"
+            yield Fault("secret", "error", span, message, (Fix("Take the credential out", span, "<redacted>"),))
+
+
+def _conflicts(parsed: Note, content: str) -> Iterator[Fault]:
+    if parsed.facts.mark != "merge_conflict":
+        return
+    starts = re.finditer(r"^<{7}[^\r\n]*", content, re.MULTILINE)
+    for _, start in zip(range(_MOST_A_KIND), starts, strict=False):
+        whole = _CONFLICT.match(content, start.start(), start.start() + 10_000)
+        fixes = tuple(Fix(f"Keep {side}", whole.span(), whole[side]) for side in ("ours", "theirs")) if whole else ()
+        yield Fault("merge-conflict", "error", start.span(), "A note with conflict markers is never delivered.", fixes)
+
+
+def _sources(library: Library, parsed: Note, header: Header, content: str) -> Iterator[Fault]:
+    root, span = library.config.root, _entry(header, "sources") or (0, 0)
+    for source, _ in parsed.facts.sources:
+        if sources.within(root, source) is None:
+            yield Fault("source-outside", "warning", span, f"The source {source} lies outside the workspace.")
+    for source in sources.changed(root, parsed.facts.sources):
+        vouched = sources.vouched_for(root, content)
+        fix = Fix(
+            "Still true: record the sources as they are now", (0, header.end), vouched[: frontmatter.parse(vouched).end]
+        )
+        what = "has changed" if sources.hash_of(root, source) else "is gone"
+        yield Fault(
+            "source-changed", "warning", span, f"The source {source} {what}, so this note may be out of date.", (fix,)
+        )
+
+
+def _worth(library: Library, at: Located, parsed: Note, first_line: Span) -> Iterator[Fault]:
+    facts, snapshot = parsed.facts, library.snapshot(at.bundle)
+    if facts.mark != "superseded" and gate.is_too_generic(parsed, library.weights):
+        yield Fault("too-generic", "information", first_line, "This note is too generic ever to be delivered.")
+    copies = [path for path in snapshot.by_body.get(parsed.body_key, ()) if not library.mark(snapshot, path)]
+    copies = [path for path in copies if path not in (at.path, *snapshot.twins.get(at.path, ()))]
+    if copies and not facts.mark:
+        yield Fault("duplicate", "warning", first_line, f"This note is a duplicate of {at.bundle.ref(copies[0])}.")
+
+
+def _entry(header: Header, key: str) -> Span | None:
+    at = header.start
+    for entry in header.entries:
+        if entry.key == key:
+            return at, at + len(entry.source.rstrip())
+        at += len(entry.source)
+    return None

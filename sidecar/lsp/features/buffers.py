@@ -1,0 +1,79 @@
+"""The editor's open documents, as notes or as source files."""
+
+import os
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+from sidecar import text
+from sidecar.api.host import Host
+from sidecar.lsp.features.positions import Positions
+from sidecar.notes import refs, sources
+from sidecar.notes.bundle import read_file
+from sidecar.notes.bundles import Located
+from sidecar.record import Record
+
+
+class Buffer(Record):
+    uri: str
+    text: str
+    positions: Positions
+    note: Located | None
+    source: str | None
+    """Its path in the workspace, if it is no Markdown. About Markdown outside its bundles the server is silent."""
+
+
+class Buffers:
+    def __init__(self, server: LanguageServer, host: Host) -> None:
+        self._server, self._host = server, host
+        self._edited: dict[str, str] = {}
+
+    def at(self, uri: str) -> Buffer:
+        path, service = _path(uri), self._host.service
+        note = service.bundles.holding(path) if path else None
+        source = sources.within(service.config.root, path) if path and not refs.is_markdown(path) else None
+        if (content := self._open(uri)) is None:
+            content = _on_disk(path) if note or source else ""
+        return Buffer(uri, content, self.positions(content), note, source)
+
+    def positions(self, content: str) -> Positions:
+        return Positions(
+            content, types.PositionEncodingKind(self._server.workspace.position_encoding or "utf-16").value
+        )
+
+    def uri(self, note: Located) -> str:
+        return (note.bundle.root / note.path).as_uri()
+
+    def touched(self, uri: str) -> None:
+        """A buffer that merely lags behind its file, as after an accept, has no edits to lose."""
+        if refs.is_markdown(path := _path(uri)):
+            self._edited[path] = uri
+            self.has_unsaved_edits(Path(path))
+
+    def has_unsaved_edits(self, file: Path) -> bool:
+        content = self._open(uri) if (uri := self._edited.get(str(file))) else None
+        if content is None or _comparable(content) == _comparable(_on_disk(str(file))):
+            self._edited.pop(str(file), None)
+            return False
+        return True
+
+    def _open(self, uri: str) -> str | None:
+        workspace = self._server.workspace
+        document = workspace.get_text_document(uri)
+        return None if document.version is None else document.source
+
+
+def _path(uri: str) -> str:
+    path = to_fs_path(uri) if uri.startswith("file:") else None
+    return os.path.realpath(path) if path and "\0" not in path else ""
+
+
+def _on_disk(path: str) -> str:
+    return text.decode(read_file(path) or b"")
+
+
+def _comparable(content: str) -> str:
+    """Editors drop a BOM, and some add a final newline."""
+    return content.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n")
