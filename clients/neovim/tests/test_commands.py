@@ -1,0 +1,55 @@
+import pytest
+
+from tests.home import eventually
+
+NOTE = "# Staging VPN\n\nStaging deploys hang with ERR_TUNNEL_DOWN unless the VPN is up.\n\nvim: set tabstop=13 :\n"
+
+
+@pytest.fixture
+def nvim(home, start):
+    home.write("memories/vpn 100%.md", NOTE)
+    home.run("index")
+    return start()
+
+
+def test_search_fills_the_quickfix_list_with_notes_whose_modelines_are_not_run(nvim, home):
+    nvim.command("Sidecar search staging deploys")
+    eventually(lambda: nvim.lua("return #vim.fn.getqflist()") == 1)
+    nvim.command("cfirst")
+    assert nvim.lua("return vim.api.nvim_buf_get_name(0)") == str(home.bundle / "memories/vpn 100%.md")
+    assert nvim.lua("return vim.bo.tabstop") != 13
+    nvim.edit(home.write("plain.txt", NOTE))
+    assert nvim.lua("return vim.bo.tabstop") == 13
+
+
+def test_explain_shows_what_would_be_delivered_and_why(nvim):
+    nvim.command("Sidecar explain Why does the staging deploy hang with ERR_TUNNEL_DOWN?")
+    text = nvim.shows("/explain", "delivered  main//memories/vpn")
+    assert "against" in text
+    assert "unless the VPN is up" in text
+
+
+def test_explain_says_when_nothing_would_be_delivered(nvim):
+    nvim.press(":Sidecar explain<CR>")
+    nvim.answer("Write a haiku about autumn<CR>")
+    nvim.shows("/explain", "Nothing would be delivered")
+
+
+def health(nvim, part):
+    nvim.command("checkhealth sidecar")
+    eventually(lambda: part in nvim.lua("return table.concat(vim.fn.getline(1, '$'), ' ')"))
+
+
+def test_checkhealth_lists_the_bundles(nvim):
+    health(nvim, "Bundle main")
+
+
+def test_a_missing_server_is_named_with_what_to_do(bare):
+    bare.lua("require('sidecar').setup({ cmd = 'no-such-sidecar' })")
+    assert "Install knowledge-sidecar" in bare.says("Cannot find the server `no-such-sidecar`")
+    health(bare, "Cannot find the server")
+
+
+def test_a_server_that_dies_fails_the_command_and_does_not_hang_it(bare):
+    bare.lua("require('sidecar').setup({ cmd = { 'false' } }); vim.cmd('Sidecar review')")
+    bare.says("The server has stopped")

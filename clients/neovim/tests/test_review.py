@@ -1,0 +1,120 @@
+import pytest
+
+from tests.home import eventually
+
+OLD, NEW = "Staging deploys need the VPN on port 1194.\n", "Staging deploys need the VPN on port 443.\n"
+
+
+@pytest.fixture
+def note(home):
+    return home.write("memories/vpn.md", OLD)
+
+
+@pytest.fixture
+def nvim(note, start, propose):
+    """Reviewing an update to a note that is open."""
+    nvim = start()
+    nvim.edit(note)
+    propose("update", "memories/vpn", NEW, reason="The port moved")
+    nvim.command("Sidecar review")
+    nvim.shows("/heading", "The port moved")
+    return nvim
+
+
+def test_accepting_writes_what_the_diff_showed_and_reloads_the_buffer(nvim, note):
+    assert (nvim.text("/before"), nvim.text("/after")) == (OLD.strip(), NEW.strip())
+    assert nvim.lua("return vim.fn.diff_hlID(1, 1)") > 0
+    nvim.press("a")
+    nvim.shows("/heading", "That was the last")
+    assert note.read_text() == NEW
+    nvim.shows("vpn.md", "443")
+    nvim.press("q")
+    eventually(lambda: nvim.lua("return vim.fn.tabpagenr('$')") == 1)
+
+
+def test_undo_reverts_an_accept(nvim, note):
+    nvim.press("a")
+    nvim.shows("/heading", "That was the last")
+    nvim.press("u")
+    nvim.says("Reverted")
+    assert note.read_text() == OLD
+
+
+def test_rejecting_records_the_reason_and_undo_reopens(nvim, home):
+    nvim.press("r")
+    nvim.answer("Wrong port<CR>")
+    nvim.shows("/heading", "That was the last")
+    [rejected] = home.json("proposal", "list", "--status", "rejected")["proposals"]
+    assert rejected["review"]["reason"] == "Wrong port"
+    nvim.press("u")
+    nvim.shows("/heading", "1 of 1")
+    assert len(home.json("proposal", "list")["proposals"]) == 1
+
+
+def test_a_cancelled_reject_and_a_skip_decide_nothing(nvim, home):
+    nvim.press("r")
+    nvim.answer("<Esc>s")
+    nvim.shows("/heading", "That was the last")
+    assert len(home.json("proposal", "list")["proposals"]) == 1
+
+
+def test_an_edit_shows_in_the_diff_and_is_written_only_on_accept(nvim, note):
+    nvim.press("e")
+    nvim.shows("/draft", "443")
+    nvim.press(":s/443/8443/<CR>:wq<CR>")
+    nvim.shows("/after", "8443")
+    assert note.read_text() == OLD
+    nvim.press("a")
+    nvim.says("Accepted")
+    assert note.read_text() == NEW.replace("443", "8443")
+
+
+def test_a_double_press_does_not_accept_the_next_proposal_unseen(nvim, propose, home):
+    propose("create", "memories/dns", "Flush the resolver after a zone change.\n")
+    nvim.command("Sidecar review")
+    nvim.shows("/heading", "1 of 2")
+    nvim.press("aa")
+    nvim.shows("/heading", "2 of 2")
+    assert len(home.json("proposal", "list")["proposals"]) == 1
+
+
+def test_a_refusal_is_shown_with_its_hint(nvim, note):
+    note.write_text("Changed by hand.\n")
+    nvim.press("a")
+    assert "sidecar proposal" in nvim.says("changed after")
+    assert "1 of 1" in nvim.text("/heading")
+
+
+def test_a_retirement_is_shown_as_one_and_accepting_archives_the_note(home, note, start, propose):
+    home.write("memories/tunnel.md", NEW)
+    propose("retire", "memories/vpn", successorRef="memories/tunnel", reason="It is out of date")
+    nvim = start()
+    nvim.command("Sidecar review")
+    heading = nvim.shows("/heading", "retire main//memories/vpn")
+    assert "verdict: " in heading
+    assert "successor: main//memories/tunnel" in heading
+    assert nvim.text("/after").startswith("Retired")
+    nvim.press("e")
+    nvim.says("no content to edit")
+    nvim.press("a")
+    nvim.says("Accepted")
+    assert not note.exists()
+
+
+def test_hidden_characters_are_spelled_out_and_modelines_are_not_run(start, propose):
+    propose("create", "memories/odd", "a\u202eb\u200b\x1b[8m\U000e0041\r 日本 👩\u200d💻\nvim: set tabstop=13 :\n")
+    nvim = start()
+    nvim.command("Sidecar review")
+    nvim.shows("/after", "a<U+202E>b<U+200B><U+001B>[8m<U+E0041><U+000D> 日本 👩\u200d💻")
+    nvim.command("doautocmd BufEnter")
+    assert nvim.lua("return vim.bo.tabstop") == 8
+    nvim.press("e")
+    nvim.shows("/draft", "tabstop")
+    assert nvim.lua("return vim.bo.modeline") is False
+
+
+def test_an_empty_queue_opens_nothing(start):
+    nvim = start()
+    nvim.command("Sidecar review")
+    nvim.says("No proposal is pending")
+    assert nvim.lua("return vim.fn.tabpagenr('$')") == 1
