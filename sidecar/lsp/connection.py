@@ -189,8 +189,7 @@ class Connection:
             from sidecar.lsp.editor import Editor
 
             editor = Editor(self._host, self._outgoing)
-            if self._features:
-                self._features(editor)
+            (self._features or Editor.offer_features)(editor)
             self._portal.call(editor.catch_up, self._handshake)
             self._host.has_unsaved_edits = editor.buffers.has_unsaved_edits
             self._editor = editor

@@ -40,6 +40,8 @@ class Editor(LanguageServer):
         self.protocol.outgoing = outgoing
         self.buffers = Buffers(self, host)
         self._diagnostics = Diagnostics(self)
+
+    def offer_features(self) -> None:
         for method in (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE):
             self.feature(method)(self._follower(is_open=method != types.TEXT_DOCUMENT_DID_CLOSE))
         for method, (handler, options) in _REQUESTS.items():

@@ -28,7 +28,7 @@ _TO_FLUSH = 0.1
 
 
 def serve(methods: Mapping[str, Method] | None = None, features: Callable[[Editor], None] | None = None) -> NoReturn:
-    """Serve `methods`, by default the whole table. `features` may register pygls handlers."""
+    """Serve `methods`, by default the whole table. `features` may register other pygls handlers."""
     lifetime = Lifetime()
     incoming, output = claim_stdio()
 

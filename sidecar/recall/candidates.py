@@ -160,7 +160,10 @@ class _Hearing:
         """To the model and to words alike OPS-205 is much like OPS-204, so an unknown number counts for nothing."""
         numbered = [name for name in identifiers(query.text) if re.search(r"\d", name)] if query.mass < 20 else []
         unknown = {part for name in numbered if not self._snapshot.reader.frequency(name) for part in terms(name)}
-        return gate.says_enough([*query.weights.keys() - unknown], self._weights, gate.LEAST_PHRASE_MASS)
+        known = [*query.weights.keys() - unknown]
+        if query is self._whole:
+            return gate.says_enough(known, self._weights, gate.LEAST_PHRASE_MASS)
+        return gate.mass(known, self._weights) >= gate.LEAST_PHRASE_MASS
 
     def _promise(self, query: Query) -> float:
         if query is self._whole:

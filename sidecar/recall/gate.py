@@ -54,7 +54,9 @@ def strength(
     prompt_mass = mass(prompt, weights)
     shared = [weights[term] for term in held.intersection(prompt)]
     pairs = _pairs(prompt, weights) & _pairs(note, weights)
-    if prompt_mass < LEAST_PROMPT_MASS and not (pairs and vocabulary.substance(prompt, weights) <= held):
+    # A light sentence among many is mostly pasted output, such as "Exit code 1", and gets less leeway.
+    needed = vocabulary.substance(prompt, weights) if tries == 1 else set(prompt)
+    if prompt_mass < LEAST_PROMPT_MASS and not (pairs and needed <= held):
         return 0
     matched = sum(shared) - _LONE_WORD_DISCOUNT * max(shared, default=0)
     matched += _PAIR_SHARE * sum(min(weights[first], weights[second]) for first, second in pairs)
