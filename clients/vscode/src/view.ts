@@ -1,0 +1,71 @@
+// The review view, and the count on its icon and in the status bar.
+
+import { Disposable, ThemeIcon, TreeItem, TreeItemCollapsibleState, window } from "vscode";
+import type { Proposal } from "../../typescript/src/protocol";
+import { unlinked } from "./messages";
+import { contextOf, type Queue } from "./queue";
+
+type Group = { title: string; proposals: Proposal[] };
+type Row = Group | Proposal;
+
+const ICONS = { create: "diff-added", update: "diff-modified", retire: "archive" };
+
+export const shortRef = (ref: string): string => ref.replace(/^.*?\/\//, "");
+
+export function summary({ kind, status, stale, quality, generator }: Proposal): string {
+  const flags = status === "pending" ? [stale && "stale", quality?.outcome === "review_needed" && "flagged"] : [status];
+  return [...flags, kind, generator].filter(Boolean).join(" · ");
+}
+
+function groupItem({ title, proposals }: Group): TreeItem {
+  return { id: title, label: title, description: String(proposals.length), collapsibleState: TreeItemCollapsibleState.Expanded };
+}
+
+function proposalItem(proposal: Proposal): TreeItem {
+  const { id, ref, kind, status, reason, successorRef, review } = proposal;
+  const details = [
+    `${kind} ${ref} (${id.slice(0, 8)})`,
+    successorRef && `Successor: ${successorRef}`,
+    reason && `Reason: ${reason}`,
+    review?.reason && `Review: ${review.reason}`,
+  ];
+  return {
+    id: `${status} ${id}`,
+    label: shortRef(ref),
+    description: summary(proposal),
+    // A string, unlike a MarkdownString, is shown as it is.
+    tooltip: details.filter(Boolean).join("\n"),
+    iconPath: new ThemeIcon(ICONS[kind]),
+    contextValue: contextOf(proposal),
+    command: { command: "knowledgeSidecar.showDiff", title: "Show Proposal", arguments: [id] },
+  };
+}
+
+function groups(queue: Queue): Group[] {
+  return [
+    { title: "Pending", proposals: queue.pending },
+    { title: "Recently decided", proposals: queue.recentlyDecided },
+  ].filter(({ proposals }) => proposals.length);
+}
+
+export function createView(queue: Queue): Disposable {
+  const view = window.createTreeView<Row>("knowledgeSidecar.review", {
+    treeDataProvider: {
+      onDidChangeTreeData: queue.onDidChange,
+      getChildren: (row) => (!row ? groups(queue) : "proposals" in row ? row.proposals : []),
+      getTreeItem: (row) => ("proposals" in row ? groupItem(row) : proposalItem(row)),
+    },
+  });
+  const status = window.createStatusBarItem("knowledgeSidecar.pending");
+  status.name = "Pending proposals";
+  status.command = "knowledgeSidecar.review.focus";
+  const following = queue.onDidChange(() => {
+    const count = queue.pending.length;
+    view.badge = { value: count, tooltip: `${count} to review` };
+    view.message = queue.failure && unlinked(queue.failure);
+    status.text = `$(book) ${count} to review`;
+    if (count) status.show();
+    else status.hide();
+  });
+  return Disposable.from(view, status, following);
+}
