@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def word_weights(tmp_path_factory):
-    """Built once, since it would cost every test a second."""
+    """Built once, since it would slow every test."""
     folder = tmp_path_factory.mktemp("weights")
     Weights.load(folder)
     return folder

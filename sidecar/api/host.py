@@ -93,7 +93,11 @@ class Host:
 
     def _load(self) -> Service:
         config = load.load(self._root, os.environ, self._options)
-        return Service(config, has_unsaved_edits=lambda file: self.has_unsaved_edits(file))
+        service = Service(config, has_unsaved_edits=lambda file: self.has_unsaved_edits(file))
+        _ = service.queue, service.pipeline  # now, before threads could each make their own
+        for index in service.library.indexes.values():
+            index.expect_follower()
+        return service
 
     def _follow_settings(self) -> None:
         if (sources := load.fingerprint(self._root, os.environ)) != self._sources:

@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta
@@ -42,7 +44,8 @@ class NoParams(Record):
 @dataclass(frozen=True)
 class Method:
     name: str
-    handler: Callable[["Service", Any, Caller], Record]
+    implementation: str
+    """A function in `sidecar.api`, as `module.name`. It is imported at first use, to keep start-up short."""
     command: str
     """Its words on the command line, then its positional parameters in capitals."""
     examples: tuple[str, ...] = ()
@@ -50,6 +53,12 @@ class Method:
     """It may run for minutes, so a server keeps it off the threads that quick calls need."""
     fails_open: bool = False
     """It answers even when the settings are broken, and reports that in its result."""
+
+    @cached_property
+    def handler(self) -> Callable[["Service", Any, Caller], Record]:
+        module, name = self.implementation.split(".")
+        function: Callable[[Service, Any, Caller], Record] = getattr(import_module(f"sidecar.api.{module}"), name)
+        return function
 
     @property
     def words(self) -> list[str]:

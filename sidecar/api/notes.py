@@ -16,8 +16,6 @@ from sidecar.recall.ranking import Query
 from sidecar.recall.search import search as search_in
 from sidecar.recall.snippet import snippet
 from sidecar.record import Record
-from sidecar.review import memories
-from sidecar.review import remember as direct
 
 OnlyType = Annotated[Literal["memories", "knowledge", "lessons", "skills"] | None, doc("Only this type of note.")]
 Marked = Annotated[Mark | None, doc("Why the note is never delivered.")]
@@ -210,6 +208,9 @@ class Remembered(Record):
 
 def remember(service: Service, params: RememberParams, caller: Caller) -> Remembered:
     """Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials."""
+    from sidecar.review import memories
+    from sidecar.review import remember as direct
+
     bundle = service.bundles.write_target(params.bundle)
     if not params.text.strip():
         raise InvalidParams("There is nothing to remember: the text is empty.")

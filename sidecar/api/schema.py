@@ -4,7 +4,10 @@ from typing import Any
 
 import msgspec
 
-from sidecar.api.table import METHODS, NOTIFICATIONS
+from sidecar.api.proposals import QueueChanged
+from sidecar.api.table import METHODS
+
+NOTIFICATIONS = {"proposal/didChange": QueueChanged}
 
 
 def schema() -> dict[str, Any]:

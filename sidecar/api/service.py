@@ -3,23 +3,28 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sidecar import clock
 from sidecar.api.method import Method
 from sidecar.caller import NOBODY, Caller
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
-from sidecar.hooks.pipeline import Pipeline
 from sidecar.notes.bundle import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record
-from sidecar.review.queue import Queue
-from sidecar.review.scribe import Scribe
 from sidecar.state.database import Database
+
+if TYPE_CHECKING:
+    from sidecar.hooks.pipeline import Pipeline
+    from sidecar.review.queue import Queue
 
 
 class Service:
+    """The queue and the pipeline are made at first use, since a one-shot search needs neither."""
+
     def __init__(
         self,
         config: Config,
@@ -30,10 +35,21 @@ class Service:
         self.database = Database(config.places.data / "state.db")
         self.library = Library(config, self.database, now)
         self.bundles = self.library.bundles
-        self.queue = Queue(
-            config, self.bundles, self.database, Scribe(self.database, self._written, has_unsaved_edits), now
-        )
-        self.pipeline = Pipeline(config, self.library, self.database)
+        self._has_unsaved_edits = has_unsaved_edits
+
+    @cached_property
+    def queue(self) -> "Queue":
+        from sidecar.review.queue import Queue
+        from sidecar.review.scribe import Scribe
+
+        scribe = Scribe(self.database, self._written, self._has_unsaved_edits)
+        return Queue(self.config, self.bundles, self.database, scribe, self.now)
+
+    @cached_property
+    def pipeline(self) -> "Pipeline":
+        from sidecar.hooks.pipeline import Pipeline
+
+        return Pipeline(self.config, self.library, self.database)
 
     def call(self, method: Method, params: Record, caller: Caller = NOBODY) -> Record:
         if not method.fails_open:
@@ -61,7 +77,8 @@ class Service:
 
     def warnings(self) -> list[str]:
         """What is amiss with the settings."""
-        return [*self.config.warnings, *self.pipeline.registry.warnings]
+        has_allowlist = self.settings.hooks.allowlist is not None
+        return [*self.config.warnings, *(self.pipeline.registry.warnings if has_allowlist else ())]
 
     def _written(self, bundle: Bundle, paths: list[str]) -> None:
         with suppress(OSError, Refusal):  # the write stands, and the index catches up at its next scan

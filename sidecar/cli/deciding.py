@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from sidecar.api import proposals
 from sidecar.api.table import METHODS
-from sidecar.cli import methods, terminal, views
+from sidecar.cli import methods, terminal
 from sidecar.cli.invocation import confirm, refusals_exit, usable_service
 from sidecar.cli.parameters import parameters, params_from
+from sidecar.cli.views import layout
 
 _MANY = METHODS["proposal/decideMany"]
 _FILTERS = ("bundle", "generator", "older_than", "dry_run")
@@ -47,10 +48,10 @@ def _decide_many(output: str, yes: bool, **given: Any) -> None:
             if ids := plan.accepted + plan.rejected:
                 for id in ids:
                     each = proposals.presented(service, service.queue.pick(id))
-                    views.aside(f"{id[:8]}  {each.kind}  {each.ref}")
-                confirm(f"{params.outcome.removesuffix('ed').capitalize()} {views.count(len(ids), 'proposal')}?", yes)
+                    layout.aside(f"{id[:8]}  {each.kind}  {each.ref}")
+                confirm(f"{params.outcome.removesuffix('ed').capitalize()} {layout.count(len(ids), 'proposal')}?", yes)
             params = replace(params, ids=ids + [each.id for each in plan.deferred])
-        methods.report(service, service.call(_MANY, params, person), output, params.dry_run)
+        methods.report(service, _MANY, service.call(_MANY, params, person), output, params.dry_run)
 
 
 def _print_diff(output: str, unified: bool, id: str, bundle: str | None) -> None:

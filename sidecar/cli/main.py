@@ -1,5 +1,7 @@
 """The `sidecar` command. A subcommand is built only when it is asked for, to keep start-up short."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -84,6 +86,8 @@ def root() -> click.Group:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # most objects of a short run last to its end, so looking for cycles often is waste
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,17 +1,17 @@
 """A command for each row of the method table."""
 
+from importlib import import_module
 from typing import Any
 
 import click
 
-from sidecar.api.health import Linted
 from sidecar.api.method import Method
 from sidecar.api.service import Service
 from sidecar.api.table import METHODS
-from sidecar.api.tasks import TaskRuns
-from sidecar.cli import terminal, views
+from sidecar.cli import terminal
 from sidecar.cli.invocation import FORMAT, examples, open_service, refusals_exit
 from sidecar.cli.parameters import parameters, params_from
+from sidecar.cli.views import layout
 from sidecar.record import Record
 
 _RANKED = ("knowledge/search", "context/inject", "context/explain")
@@ -38,29 +38,19 @@ def run(method: Method, given: dict[str, Any], output: str) -> None:
         if method.name in _RANKED or given.get("event") in ("prompt", "session.start"):
             service.prepare(person)
         result = service.call(method, params, person)
-        report(service, result, output, getattr(params, "dry_run", False))
-        if failure := _failure(method, result):
-            terminal.warn(failure, "error")
-            raise SystemExit(1)
+        report(service, method, result, output, getattr(params, "dry_run", False))
 
 
-def _failure(method: Method, result: Record) -> str | None:
-    """A result that a script should see as status 1."""
-    if isinstance(result, Linted) and any(each.severity != "information" for each in result.problems):
-        return "The notes have problems."
-    if isinstance(result, TaskRuns) and method.name == "task/run":
-        return next(
-            (f"The task {run.name} failed: {run.summary}" for run in result.runs if run.outcome == "failed"), None
-        )
-    return None
-
-
-def report(service: Service, result: Record, output: str, dry_run: bool) -> None:
+def report(service: Service, method: Method, result: Record, output: str, dry_run: bool) -> None:
+    import_module(f"sidecar.cli.views.{method.implementation.partition('.')[0]}")  # which registers its views
     if output == "json":
         terminal.say_json(result)
     else:
-        views.show(result)
+        layout.show(result)
         if dry_run:
-            views.aside("This was a dry run, and nothing was changed.")
+            layout.aside("This was a dry run, and nothing was changed.")
     for warning in dict.fromkeys([*service.warnings(), *getattr(result, "warnings", ())]):
         terminal.warn(warning)
+    if failure := layout.failure(result, method.name):
+        terminal.warn(failure, "error")
+        raise SystemExit(1)

@@ -43,8 +43,8 @@ class Table(Record):
 class Embeddings:
     def __init__(self, folder: Path, cache: Path) -> None:
         self.model = Model(folder)
-        self._folder = cache / "vectors-1" / self.model.name
-        self._cache = VectorCache(self._folder)
+        self.folder = cache / "vectors-1" / self.model.name
+        self._cache = VectorCache(self.folder)
         self._tables: dict[str, Table] = {}
         self._guard = threading.Lock()
 
@@ -60,7 +60,7 @@ class Embeddings:
         missing = table.missing
         for start in range(0, len(missing), _BATCH):
             caller.checkpoint()
-            with files.lock(self._folder / "embedding.lock"):  # so that processes share the work, not repeat it
+            with files.lock(self.folder / "embedding.lock"):  # so that processes share the work, not repeat it
                 self._cache.catch_up()
                 keys = [key for key in missing[start : start + _BATCH] if key not in self._cache]
                 sections = filter(None, (snapshot.reader.section(*table.places[key][0]) for key in keys))

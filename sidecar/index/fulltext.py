@@ -39,30 +39,22 @@ class Document(Record, array_like=True, gc=False):
     """Of the text and its title, joined by spaces."""
     label_terms: str
     """Of the note's file name, tags and aliases."""
+    key: int
+    """Stands for `titled_text`, under which the section's vector is cached."""
 
     @property
     def titled_text(self) -> str:
         return _titled(self.title, self.text)
 
-    @property
-    def key(self) -> int:
-        return files.short_digest(self.titled_text)
-
 
 def documents(note: Note) -> list[Document]:
     labels = " ".join(terms(note.labels))
-    return [
-        Document(
-            note.path,
-            number,
-            note.title,
-            section.heading,
-            section.text,
-            " ".join(terms(_titled(note.title, section.text))),
-            labels,
-        )
-        for number, section in enumerate(sections.split(note.prose))
-    ]
+    found = []
+    for number, section in enumerate(sections.split(note.prose)):
+        titled = _titled(note.title, section.text)
+        words, key = " ".join(terms(titled)), files.short_digest(titled)
+        found.append(Document(note.path, number, note.title, section.heading, section.text, words, labels, key))
+    return found
 
 
 def _titled(title: str, text: str) -> str:

@@ -27,7 +27,8 @@ _FIRST_SCAN_PATIENCE = 2.0
 class Index:
     def __init__(self, bundle: Bundle, cache: Path) -> None:
         self.bundle = bundle
-        self.scanned = False
+        self._scanned = threading.Event()
+        self._followed_since: float | None = None
         self._scan_problems: dict[str, str] = {}
         name = files.folder_name("\0".join([str(bundle.root), *bundle.exclude]))
         folder = cache / f"index-{catalog.FORMAT}" / name
@@ -38,15 +39,20 @@ class Index:
         self._scanning = threading.RLock()
         self._loading = threading.Lock()
 
+    @property
+    def scanned(self) -> bool:
+        return self._scanned.is_set()
+
+    def expect_follower(self) -> None:
+        """A background thread will scan. Readers wait for that only in its first moments, and then take what there is."""
+        self._followed_since = time.monotonic()
+
     def current(self) -> Snapshot:
-        """The newest commit of any process. The first call looks at the disk, or waits a little for that."""
-        if not self.scanned:
-            if self._scanning.acquire(timeout=_FIRST_SCAN_PATIENCE):
-                try:
-                    if not self.scanned:
-                        self.refresh()
-                finally:
-                    self._scanning.release()
+        """The newest commit of any process. Where nothing follows the disk, the first call scans it."""
+        if not self.scanned and self._followed_since is not None:
+            self._scanned.wait(self._followed_since + _FIRST_SCAN_PATIENCE - time.monotonic())
+        elif not self.scanned:
+            self.refresh()
         elif self._catalog_stamp() != self._loaded:
             self._load()
         if self._was_overwritten():
@@ -66,7 +72,7 @@ class Index:
             changed = [path for path, stamp in stamps.items() if path not in known or known[path].stamp != stamp]
             if changed or len(known) != len(stamps) or not intact:
                 self._apply(changed + list(known.keys() - stamps.keys()), stamps, caller)
-            self.scanned = True
+            self._scanned.set()
 
     def update(self, paths: Collection[str]) -> None:
         """Bring in these files, which are known to have been written. Their stamps may not show it."""
@@ -171,7 +177,7 @@ class Index:
         self._catalog_file.parent.mkdir(0o700, parents=True, exist_ok=True)  # it holds the notes' text
         self._segments.mkdir(exist_ok=True)
         with self._loading:
-            self._snapshot, self._loaded, self.scanned = Snapshot(self.bundle), None, False
+            self._snapshot, self._loaded = Snapshot(self.bundle), None
 
     def _catalog_stamp(self) -> Stamp | None:
         return _stamp(self._catalog_file)

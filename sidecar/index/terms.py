@@ -11,6 +11,7 @@ import Stemmer
 
 LONGEST_TERM = 80
 _LONGEST_CHUNK = 256
+_MOST_KNOWN = 1 << 16
 
 _IDEOGRAPHS = "\u3400-\u9fff\U00020000-\U000323af"
 # Thai, Lao, Burmese, Khmer and kana put no spaces between words, and Korean glues particles to them.
@@ -19,10 +20,11 @@ _UNSPACED = f"\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc\u
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u0670\u0900-\u0963\u0966-\u0df3\u0f71-\u0fbc"
 _WORD = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])+"
 
-_TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_WORD}(?:(?:[-./']|::|_+){_WORD})*)")
+_NAME = "({0}(?:(?:[-./']|::|_+){0})*)"
+# Classes as wide as these take 20 ms to compile, so they wait in `re`'s cache for text that needs them.
+_TOKEN = f"([{_UNSPACED}]+)|{_NAME.format(_WORD)}"
+_ASCII_TOKEN = re.compile("()" + _NAME.format("[A-Za-z0-9]+"))
 _PIECE = re.compile(rf".{{1,{_LONGEST_CHUNK}}}\b|.{{1,{_LONGEST_CHUNK}}}")
-_IDEOGRAPH = re.compile(f"[{_IDEOGRAPHS}]")
-_GRAM = re.compile(f"[{_UNSPACED}]")
 _LATIN_ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 # Letters that Unicode does not take apart, the curly apostrophe, and the invisible soft hyphen.
 _PLAIN = str.maketrans("øØłŁđĐı’\\", "oOlLdDi'/", "\u00ad")
@@ -45,12 +47,24 @@ class _PerThread(threading.local):
         self.stemmer = Stemmer.Stemmer("english", 0)  # not thread-safe; 0 turns its own cache off
 
 
-_thread = _PerThread()
+class _Known(dict[str, tuple[str, ...]]):
+    """The terms of recent chunks. This is indexing's innermost loop, where a dict is twice as quick as `lru_cache`."""
+
+    def __missing__(self, chunk: str) -> tuple[str, ...]:
+        if len(self) >= _MOST_KNOWN:
+            self.clear()
+        found = _chunk_terms(chunk)
+        if len(chunk) <= LONGEST_TERM // 2:
+            self[chunk] = found
+        return found
+
+
+_thread, _known = _PerThread(), _Known()
 
 
 def terms(text: str) -> list[str]:
     """The terms of a text in order, with repeats. A compound name comes whole and then in parts."""
-    return list(chain.from_iterable(map(_chunk_terms, _chunks(text))))
+    return list(chain.from_iterable(map(_known.__getitem__, _chunks(text))))
 
 
 def identifiers(text: str) -> set[str]:
@@ -58,9 +72,16 @@ def identifiers(text: str) -> set[str]:
     return set(chain.from_iterable(map(_chunk_identifiers, _chunks(text))))
 
 
+def first_terms(words: list[str]) -> list[str]:
+    """The first term of each word that has one. Plain words, which are most, are stemmed in one call."""
+    plain = [word for word in words if word.isascii() and word.isalpha() and word.islower()]
+    others = (terms(word)[:1] for word in set(words).difference(plain))
+    return [*_thread.stemmer.stemWords(plain), *chain.from_iterable(others)]
+
+
 def is_gram(term: str) -> bool:
     """Whether a term is a character or two of a script without spaces, and so maybe no word at all."""
-    return _GRAM.match(term) is not None
+    return not term.isascii() and re.match(f"[{_UNSPACED}]", term) is not None
 
 
 def _chunks(text: str) -> list[str]:
@@ -71,13 +92,12 @@ def _chunks(text: str) -> list[str]:
     return [piece for chunk in chunks for piece in _PIECE.findall(chunk)]
 
 
-@lru_cache(maxsize=1 << 15)
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
     word = chunk.rstrip(".,")
     if word.isascii() and word.isalpha() and word[1:].islower():  # most of any text
-        return (_term(word),)
+        return (_thread.stemmer.stemWord(word[:LONGEST_TERM].lower()),)
     found: list[str] = []
-    for run, name in _TOKEN.findall(_fold(chunk)):
+    for run, name in _tokens(chunk):
         found += _grams(run) if run else map(_term, _whole_and_parts(name))
     return tuple(found)
 
@@ -85,10 +105,15 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
 @lru_cache(maxsize=1 << 13)
 def _chunk_identifiers(chunk: str) -> tuple[str, ...]:
     found: list[str] = []
-    for _, name in _TOKEN.findall(_fold(chunk)):
+    for _, name in _tokens(chunk):
         scoped = "/" in name and f"@{name}" in chunk
         found += [part for part in _whole_and_parts(name) if _SPECIFIC.search(part)] + [name] * scoped
     return tuple(map(_term, found))
+
+
+def _tokens(chunk: str) -> list[tuple[str, str]]:
+    """Each is a run of a script without spaces, or else a name."""
+    return _ASCII_TOKEN.findall(chunk.translate(_PLAIN)) if chunk.isascii() else re.findall(_TOKEN, _fold(chunk))
 
 
 def _fold(chunk: str) -> str:
@@ -99,6 +124,8 @@ def _fold(chunk: str) -> str:
 
 def _whole_and_parts(name: str) -> Iterator[str]:
     yield name
+    if name.isalnum() and (name.islower() or name.isdigit()):
+        return
     for joint in _JOINTS:
         if len(parts := joint.split(name)) > 1:
             for part in parts:
@@ -115,4 +142,4 @@ def _grams(run: str) -> list[str]:
     """Each pair of neighbours, and each ideograph too, since one alone can be a word."""
     if len(run) == 1:
         return [run]
-    return [run[start : start + 2] for start in range(len(run) - 1)] + _IDEOGRAPH.findall(run)
+    return [run[start : start + 2] for start in range(len(run) - 1)] + re.findall(f"[{_IDEOGRAPHS}]", run)

@@ -12,7 +12,7 @@ from typing import Self
 import msgspec
 
 from sidecar import files
-from sidecar.index.terms import is_gram, terms
+from sidecar.index.terms import first_terms, is_gram
 
 LIGHTEST = 0.3
 HEAVIEST = 4.0
@@ -36,7 +36,7 @@ class Weights:
 
     @classmethod
     def load(cls, cache_dir: Path) -> Self:
-        """Read the cached table, or build it, which takes about a second."""
+        """Read the cached table, or build it, which takes a fraction of a second."""
         path = cache_dir / _CACHE_NAME
         with suppress(OSError, ValueError, msgspec.DecodeError):
             if table := msgspec.msgpack.decode(path.read_bytes(), type=dict[str, float]):
@@ -68,13 +68,26 @@ def _build() -> dict[str, float]:
 
 def _zipfs(language: str, wordlist: str, rarest: float) -> dict[str, float]:
     """The Zipf frequency of each term, summed over the words that stem to it."""
-    import wordfreq
-
-    # Band n holds the words of Zipf frequency 9 - n/100. Going round wordfreq's cache frees them afterwards.
-    bands = wordfreq.read_cBpack(wordfreq.available_languages(wordlist)[language])
     per_billion: defaultdict[str, float] = defaultdict(float)
-    for number, words in enumerate(bands[: round(100 * (9 - rarest))]):
-        for word in words:
-            if (found := terms(word)) and not found[0].isdigit():  # wordfreq writes every number as zeros
-                per_billion[found[0]] += 10 ** (9 - number / 100)
+    for number, words in enumerate(_bands(language, wordlist)[: round(100 * (9 - rarest))]):
+        count = 10 ** (9 - number / 100)
+        for term in first_terms(msgspec.msgpack.decode(words)):
+            if not term.isdigit():  # wordfreq writes every number as zeros
+                per_billion[term] += count
     return {term: math.log10(count) for term, count in per_billion.items()}
+
+
+def _bands(language: str, wordlist: str) -> list[msgspec.Raw]:
+    """Band n holds the words of Zipf frequency 9 - n/100, in wordfreq's cBpack format.
+
+    The file is read here, since importing wordfreq would take longer than all the rest of the work.
+    """
+    import gzip
+    from importlib.util import find_spec
+
+    package = find_spec("wordfreq")
+    assert package and package.origin
+    data = gzip.decompress(
+        Path(package.origin).with_name("data").joinpath(f"{wordlist}_{language}.msgpack.gz").read_bytes()
+    )
+    return msgspec.msgpack.decode(data, type=list[msgspec.Raw])[1:]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -46,6 +47,8 @@ def serve(methods: Mapping[str, Method] | None = None, features: Callable[[Edito
     with start_blocking_portal() as portal:
         connection = Connection(METHODS if methods is None else methods, features, outgoing, lifetime, portal)
         gc.freeze()
+        gc.set_threshold(5_000)
+        sys.setswitchinterval(0.001)  # each system call of a request waits this long while a thread is indexing
         gc.enable()
 
         log = Log(Places.of(os.environ).log)

@@ -57,12 +57,16 @@ class Bundle:
             for entry in entries:
                 path = folder + entry.name
                 try:
-                    is_folder = not os.path.isfile(entry) if entry.is_symlink() else entry.is_dir()
+                    is_link = entry.is_symlink()
+                    is_folder = not os.path.isfile(entry) if is_link else entry.is_dir()
                     if not (is_folder or refs.is_markdown(path)) or rules.skips(folder, entry.name, is_folder):
                         continue
-                    if problem := self._objection(entry, path):
+                    is_ordinary = (
+                        not (is_link or is_folder) and path.isprintable() and "\\" not in path and entry.is_file()
+                    )
+                    if not is_ordinary and (problem := self._objection(entry, path)):
                         problems[path.encode(errors="replace").decode()] = problem
-                    elif entry.is_symlink():
+                    elif is_link:
                         continue  # its target is in the bundle under its own name
                     elif is_folder:
                         pending.append((path + "/", rules))
@@ -138,8 +142,11 @@ def read_file(path: Path | str) -> bytes | None:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             return None
-        with open(descriptor, "rb", closefd=False) as stream:
-            return stream.read() if status.st_size <= note.MAX_BYTES else stream.read(note.MAX_BYTES + 1)
+        chunks, room = [], note.MAX_BYTES + 1
+        while room and (chunk := os.read(descriptor, min(room, status.st_size + 4_096))):
+            chunks.append(chunk)
+            room -= len(chunk)
+        return b"".join(chunks)
     finally:
         os.close(descriptor)
 

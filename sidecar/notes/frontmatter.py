@@ -45,6 +45,8 @@ class Header(Record):
 
     def texts(self, *keys: str) -> list[str]:
         """The scalars under a key or a path of keys, whether written as one or as a list."""
+        if keys[0] not in self.fields:
+            return []
         value: Value = self.fields
         for key in keys:
             value = value.get(key, []) if isinstance(value, dict) else []

@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+from msgspec.structs import replace
+
 from sidecar import clock, files, text
 from sidecar.errors import Refusal
 from sidecar.notes import frontmatter, links, refs, secrets, sections
@@ -102,13 +104,17 @@ def parse(path: str, data: bytes) -> Note:
         mark=_mark(path, header, content, has_text=bool(body or header.text("description"))),
         expires=expires,
         secrets=tuple({(secret.kind, secret.fingerprint): None for secret in secrets.find(content)}),
-        supersedes=tuple(items(header, "supersedes")),
-        triggers=(*items(header, "keywords"), *items(header, "match", "keywords")),
-        paths=tuple(items(header, "paths")),
-        sources=sources(header),
-        promoted_from=header.text("promotedfrom"),
-        pinned=header.text("pinned").lower() in ("true", "yes", "on"),
     )
+    if header.fields:
+        facts = replace(
+            facts,
+            supersedes=tuple(items(header, "supersedes")),
+            triggers=(*items(header, "keywords"), *items(header, "match", "keywords")),
+            paths=tuple(items(header, "paths")),
+            sources=sources(header),
+            promoted_from=header.text("promotedfrom"),
+            pinned=header.text("pinned").lower() in ("true", "yes", "on"),
+        )
     tags = [tag.lstrip("#") for tag in items(header, "tags")]
     tails = tuple({links.tail(link.target) for link in links.links(content, header)})
     return Note(path, files.digest(data), header, _title(header, body), tags, body, prose, facts, tails, problem)

@@ -24,6 +24,7 @@ _SHORT_PROMPT_MASS = 7
 """In a prompt this light, any word unknown to the language counts as an identifier."""
 _MOST_IDENTIFIERS = 200
 _MOST_WITHHELD = 10
+_MOST_JUDGED = 200
 
 
 class Candidate(Record):
@@ -86,7 +87,7 @@ class _Hearing:
         """The gate judges the first note that could be delivered. Those close behind it share its fate."""
         first: Ranked | None = None
         followers = 0
-        for each in ranked:
+        for each in islice(ranked, _MOST_JUDGED):
             is_barred = self._library.mark(self._snapshot, each.section.path) or self._is_light(each.section)
             if first is None:
                 rule: Rule = "words" if each.cosine is None else "meaning"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _BM25_SHARE = 0.2
 """Beside a cosine of share 1. Fitted with the gate."""
 _BM25_DEPTH = 100
+_FIRST_DEPTH = 6
 _NOMINEES = 20
 _LEAST_COSINE = 0.15
 """Below it, and with no word in common, a note is noise."""
@@ -57,8 +58,18 @@ class Ranked(Record, gc=False):
 
 def by_words(snapshot: Snapshot, query: Query, want: int = 0, type: str | None = None) -> Iterator[Ranked]:
     """Each note's best section, best first. A section is read only when it is reached."""
-    hits = snapshot.reader.search(query.boosts, _BM25_DEPTH + 4 * want, type)
-    return _one_a_note(Ranked(score, snapshot.reader.document(address)) for score, address in hits)
+    return _one_a_note(_sections_by_words(snapshot, query, want or _FIRST_DEPTH, type))
+
+
+def _sections_by_words(snapshot: Snapshot, query: Query, depth: int, type: str | None) -> Iterator[Ranked]:
+    """tantivy skips more the fewer it is asked for, so it is asked for more only once those are used up."""
+    done = 0
+    while True:
+        hits = snapshot.reader.search(query.boosts, depth, type)
+        yield from (Ranked(score, snapshot.reader.document(address)) for score, address in hits[done:])
+        if len(hits) < depth or depth >= snapshot.reader.size:
+            return
+        done, depth = depth, 8 * depth
 
 
 def by_meaning(

@@ -1,12 +1,12 @@
 """The few words of a section that show why it was found."""
 
-import re
 from collections.abc import Iterable
 
 from sidecar.text import fold
 
 LENGTH = 200
 _LEAD = 40
+_LONGEST_WORD = 20
 
 
 def snippet(text: str, wanted: Iterable[str]) -> str:
@@ -18,6 +18,9 @@ def snippet(text: str, wanted: Iterable[str]) -> str:
     at = next((at for term in wanted if (at := folded.find(term)) >= 0), 0)
     start = max(0, min(at - _LEAD, len(text) - LENGTH))
     window = text[start : start + LENGTH]
-    if start:
-        window = "…" + re.sub(r"^\S{0,20} ", "", window)
-    return window if start + LENGTH >= len(text) else re.sub(r" \S{0,20}$", "", window) + "…"
+    if start:  # a word that the window cuts is dropped, unless the script has no spaces
+        window = "…" + window[window.find(" ", 0, _LONGEST_WORD) + 1 :]
+    if start + LENGTH < len(text):
+        cut = window.rfind(" ", -_LONGEST_WORD)
+        window = (window[:cut] if cut > 0 else window) + "…"
+    return window

@@ -37,9 +37,9 @@ def find(
 ) -> list[StoredEvent]:
     """Oldest first."""
     if since:
-        first = db.execute("SELECT min(seq) FROM events INDEXED BY events_by_time WHERE at >= ?", (since,)).fetchone()[
-            0
-        ]
+        # Processes stamp an event before they get their turn to write, so the earliest few may be out of order.
+        earliest = "SELECT seq FROM events WHERE at >= ? ORDER BY at LIMIT 1000"
+        first = db.execute(f"SELECT min(seq) FROM ({earliest})", (since,)).fetchone()[0]
         if first is None:
             return []
         after = max(after, first - 1)

@@ -107,8 +107,10 @@ def find(
         listed = marks(involving)
         clauses += f" AND (path IN ({listed}) OR json_extract(retirement, '$.successorPath') IN ({listed}))"
         values += [*involving, *involving]
+    # Left to itself, SQLite would walk all proposals of a status to spare itself a sort.
+    table = "proposals INDEXED BY proposals_by_age" if statuses and kinds else "proposals"
     rows = db.execute(
-        f"SELECT {', '.join(_COLUMNS)} FROM proposals WHERE {clauses} ORDER BY seq LIMIT ?", [*values, limit]
+        f"SELECT {', '.join(_COLUMNS)} FROM {table} WHERE {clauses} ORDER BY seq LIMIT ?", [*values, limit]
     )
     return [_proposal(row) for row in rows]
 

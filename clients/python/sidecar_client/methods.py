@@ -118,7 +118,7 @@ class Methods(ABC):
 
         tags: Tags for the note.
 
-        sources: Files in the workspace that the note describes.
+        sources: Files that the note describes, from the workspace's root.
         """
         return cast("shapes.Remembered", self._call_with("knowledge/remember", {"text": text, "name": name, "bundle": bundle, "tags": tags, "sources": sources}, timeout))
 
@@ -494,6 +494,21 @@ class Methods(ABC):
         limit: The most to return.
         """
         return cast("shapes.Receipts", self._call_with("context/receipts", {"sessionId": session_id, "ref": ref, "limit": limit}, timeout))
+
+    def knowledge_lint(
+        self,
+        *,
+        refs: list[str] | None = None,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Linted:
+        """Run the editor's checks on the files. The command exits 1 on any error or warning.
+
+        refs: Only these notes.
+
+        bundle: Only this bundle.
+        """
+        return cast("shapes.Linted", self._call_with("knowledge/lint", {"refs": refs, "bundle": bundle}, timeout))
 
     def context_stats(
         self,

@@ -94,6 +94,7 @@ class _DeliveredRequired(TypedDict):
 
 class Delivered(_DeliveredRequired, total=False):
     section: str | None
+    changedSources: list[str]
 
 
 class _DiffRequired(TypedDict):
@@ -268,6 +269,25 @@ class _InjectionRequired(TypedDict):
 
 class Injection(_InjectionRequired, total=False):
     receiptId: str | None
+
+
+class LintParams(TypedDict, total=False):
+    refs: list[str]
+    bundle: str | None
+
+
+class LintProblem(TypedDict):
+    path: str
+    line: int
+    column: int
+    severity: Literal['error', 'information', 'warning']
+    code: str
+    message: str
+
+
+class Linted(TypedDict):
+    notes: int
+    problems: list[LintProblem]
 
 
 class ListParams(TypedDict, total=False):

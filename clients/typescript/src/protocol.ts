@@ -51,6 +51,8 @@ export interface Methods {
   "context/readers": { params: NoParams; result: Readers };
   /** List what was delivered, newest first. */
   "context/receipts": { params: ReceiptParams; result: Receipts };
+  /** Run the editor's checks on the files. The command exits 1 on any error or warning. */
+  "knowledge/lint": { params: LintParams; result: Linted };
   /** Show what was delivered most, what never was, what got negative feedback, and how much context it cost. */
   "context/stats": { params: StatsParams; result: Stats };
   /** Count deliveries in message logs by sentinel. A log in another format is listed, never counted as zero. */
@@ -179,6 +181,8 @@ export type Delivered = {
   hash: string;
   score: number;
   section?: string | null;
+  /** The note is possibly out of date, since these changed. */
+  changedSources?: Array<string>;
 };
 
 export type Diff = {
@@ -353,6 +357,28 @@ export type Injection = {
   withheld: Array<Withheld>;
   warnings: Array<string>;
   receiptId?: string | null;
+};
+
+export type LintParams = {
+  /** Only these notes. */
+  refs?: Array<string>;
+  /** Only this bundle. */
+  bundle?: string | null;
+};
+
+export type LintProblem = {
+  path: string;
+  line: number;
+  column: number;
+  severity: "error" | "information" | "warning";
+  code: string;
+  message: string;
+};
+
+export type Linted = {
+  notes: number;
+  /** Lines and columns count characters from 1. */
+  problems: Array<LintProblem>;
 };
 
 export type ListParams = {
@@ -628,7 +654,7 @@ export type RememberParams = {
   bundle?: string | null;
   /** Tags for the note. */
   tags?: Array<string>;
-  /** Files in the workspace that the note describes. */
+  /** Files that the note describes, from the workspace's root. */
   sources?: Array<string>;
 };
 

@@ -2,7 +2,7 @@
 
 from sidecar.api import health
 from sidecar.cli.terminal import say
-from sidecar.cli.views.layout import aside, count, show, table
+from sidecar.cli.views.layout import aside, count, failure, show, table
 
 
 @show.register
@@ -29,3 +29,8 @@ def _linted(result: health.Linted) -> None:
     for each in result.problems:
         say(f"{each.path}:{each.line}:{each.column}: {each.severity}: {each.message} [{each.code}]")
     aside(f"{count(len(result.problems), 'problem')} in {count(result.notes, 'note')}.")
+
+
+@failure.register
+def _has_problems(result: health.Linted, method: str) -> str | None:
+    return "The notes have problems." if any(each.severity != "information" for each in result.problems) else None

@@ -1,13 +1,10 @@
-"""Runs of improve, and tasks."""
+"""Runs of improve."""
 
-import json
 from collections import Counter
 
-from sidecar.api import tasks
 from sidecar.cli.terminal import say
 from sidecar.cli.views.layout import aside, count, show, table
 from sidecar.improve.report import Improvement
-from sidecar.state.tasks import Task
 
 _MOST_LISTED = 40
 
@@ -28,23 +25,3 @@ def _improvement(result: Improvement) -> None:
         aside(f"Skipped in all: {reasons}. --format json lists everything.")
     if result.proposals:
         aside("Decide them with: sidecar review")
-
-
-@show.register
-def _task(result: Task) -> None:
-    _tasks(tasks.Tasks([result]))
-
-
-@show.register
-def _tasks(result: tasks.Tasks) -> None:
-    table(
-        [
-            [t.name, t.schedule, f"next {t.next_run}", f"{t.method} {json.dumps(t.params)}", t.workspace]
-            for t in result.tasks
-        ]
-    )
-
-
-@show.register
-def _runs(result: tasks.TaskRuns) -> None:
-    table([[run.started_at, run.name, run.outcome, run.summary] for run in result.runs])

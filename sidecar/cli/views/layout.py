@@ -13,6 +13,12 @@ def show(result: object) -> None:
     terminal.say_json(result)
 
 
+@singledispatch
+def failure(result: object, method: str) -> str | None:
+    """Why a script should see this result as status 1."""
+    return None
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -1,8 +1,8 @@
-"""Proposals, feedback and the log."""
+"""Proposals and their diffs."""
 
 import click
 
-from sidecar.api import history, proposals
+from sidecar.api import proposals
 from sidecar.cli import diffs
 from sidecar.cli.terminal import say
 from sidecar.cli.views.layout import aside, count, more, show, table
@@ -45,22 +45,6 @@ def _tally(result: Tally) -> None:
     rows = [[id, "accepted"] for id in result.accepted] + [[id, "rejected"] for id in result.rejected]
     table(rows + [[each.id, f"deferred: {each.reason}"] for each in result.deferred])
     aside(f"{count(len(rows), 'proposal')} decided, {len(result.deferred)} deferred.")
-
-
-@show.register
-def _rated(result: history.Rated) -> None:
-    say(f"Recorded feedback on {result.ref}")
-
-
-@show.register
-def _log(result: history.Log) -> None:
-    table([[e.at, e.type, e.ref or "", e.signal or (e.proposal_id or "")[:8], e.reason or ""] for e in result.events])
-    aside(f"For what comes after: --cursor {result.cursor}")
-
-
-@show.register
-def _reconnected(result: history.Reconnected) -> None:
-    say(f"The bundle {result.bundle} has its history back.")
 
 
 def _status(proposal: proposals.Proposal) -> str:
