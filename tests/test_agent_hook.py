@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sqlite3
 import stat
@@ -174,3 +175,11 @@ def test_a_killed_server_or_an_open_folder_sends_the_hook_to_its_own_process(hom
     os.kill(server.process.pid, signal.SIGKILL)
     server.process.wait()
     assert ask(home, session_id="other")
+
+
+def test_only_this_project_s_own_memory_is_left_out_for_claude(home):
+    own = re.sub(r"[^A-Za-z0-9]", "-", str(home.cwd))
+    for project in (own, "-other"):
+        write(home.root / f".claude/projects/{project}/memory/port.md", f"{NOTE} {project[:2]}")
+    home.configure('[bundles.claude]\npath = "~/.claude/projects"')
+    assert re.findall('ref="(.*?)"', context(ask(home))) == ["claude//-other/memory/port"]

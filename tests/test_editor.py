@@ -51,6 +51,7 @@ def test_sound_links_and_code_are_left_alone(home, server):
     links = (
         "[[Pelican gateway]] [a](ops/gateway.md#x) [b](https://a.example/b.md) ![[x.png]] a//b `[[x]]`\n```\n[[y]]\n```"
     )
+    links += "\n\n- Step\n\n    ````sh\n    ```\n    [[z]]\n    ````\n\nif [[ -f x ]]\n\n    a[[1]]\n"
     assert Editor(server, home.bundle / "new.md", f"{OTHER} {links}").diagnostics() == []
 
 
@@ -173,3 +174,11 @@ def test_a_proposal_s_diff_shows_the_hashes_and_no_source_lies_outside(home, ser
         assert "outside" in server.refusal("knowledge/remember", text=OTHER, sources=[outside]).message
         content = f"---\nsources: [{outside}]\n---\n{OTHER}"
         assert "outside" in server.refusal("proposal/create", kind="create", ref="b", content=content).message
+
+
+def test_a_personal_note_s_sources_are_checked_only_in_their_own_project(home):
+    source = write(home.cwd / "port.py", "PORT = 7411")
+    home.run("remember", NOTE, "--source", "port.py")
+    source.unlink()
+    home.run("lint", status=1)
+    home.run("lint", cwd=write(home.root / "other/port.py", "other").parent)

@@ -108,6 +108,7 @@ def test_reflect_invents_nothing_for_feedback_that_asks_for_what_is_missing(home
         ("bash: pelicanctl: command not found", False),
         ("Error: ENOENT: no such file or directory, open 'x'", False),
         ('Traceback (most recent call last):\n  File "a.py"\nKeyError: 1', False),
+        ("Port 7411 gives connection refused; the gateway listens on 7412.", True),
         ("Connection refused, because the port is now 7412.", True),
     ],
 )
@@ -220,3 +221,11 @@ def test_reflect_revises_a_note_from_its_changed_source(home, engine, core):
     (proposal,), _ = outcome(core, "reflect")
     core.call("proposal/accept", id=proposal["id"])
     assert core.call("knowledge/lint")["problems"] == []
+
+
+def test_inputs_that_the_engine_refuses_do_not_hold_up_the_others(home, engine, core):
+    for name in "abc":
+        complain(home, core, name=name, text=f"{name * 9} 7411")
+    engine.script = lambda request: completion(FIX) if "ccc" in str(request) else (400, {}, {"error": "too long"})
+    queued, skipped = outcome(core, "reflect")
+    assert (len(queued), skipped, "response_format" in engine.requests[-1]) == (1, ["refused"] * 2, True)

@@ -75,6 +75,9 @@ def test_require_engines_fails_before_any_work(home, core):
         ("restart it nightly.", "Never\nrestart it nightly.", None),
         ("- Restart it nightly.", "Things not to do:\n\n- Restart it nightly.", None),
         ("Restart it nightly.", "# What to avoid\n\nRestart it nightly.", None),
+        ("## Staging\nDrop it.\n## Production\nAsk.", "## Staging\nAsk.\n## Production\nDrop it.", None),
+        ("# Ops\nRestart it.", "# Ops\n## Nightly\nRestart it.", "subsumed"),
+        ("Restart it nightly.", "---\nexpires: 2999-01-01\n---\nRestart it nightly. For now.", None),
         ("It listens on 7411.", "It listens on 7412.", None),
         ("Pin version 3.", "Pin version 3.11.", None),
         ("Run chmod -r on it.", "Run chmod -R on it.", None),
@@ -176,3 +179,12 @@ def test_a_memory_that_knowledge_already_covers_is_not_promoted(home, core, name
 def test_a_note_that_holds_a_placeholder_is_reported(home, core):
     home.write("a.md", "It listens on 7411. TODO: verify")
     assert core.call("improve/run")["warnings"] == ['main//a holds a "TODO: verify" placeholder.']
+
+
+def test_promoting_again_never_undoes_a_person_s_edits_to_the_copy(home, core):
+    liked(home, core)
+    (proposal,) = improve(core)
+    core.call("proposal/accept", id=proposal["id"])
+    home.write("knowledge/port.md", proposal["content"] + "\n\nCurated by hand.")
+    home.write("memories/port.md", "The gateway has moved to the new cluster.")
+    assert skips(core) == ["copy_was_edited"]

@@ -28,5 +28,11 @@ def identity(folder: Path) -> str:
     return str(folder)
 
 
+def home_of(folder: Path) -> Path:
+    """Where a folder lies in its repository's main checkout, if it is in a worktree."""
+    checkout = checkout_of(folder)
+    return common_directory(checkout).parent / folder.relative_to(checkout) if checkout else folder
+
+
 def _read(path: Path) -> str:
     return os.fsdecode(path.read_bytes()).strip()

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal
 
 from sidecar.errors import Refusal
@@ -18,9 +19,7 @@ Severity = Literal["error", "warning", "information"]
 Span = tuple[int, int]
 
 _MOST_A_KIND = 100
-_CONFLICT = re.compile(
-    r"^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(?P<theirs>.*?)^>{7}[^\n]*\n?", re.MULTILINE | re.DOTALL
-)
+_MARKER = re.compile(r"^([<|=>])\1{6}(?![^ \r\n])[^\n]*\n?", re.MULTILINE)
 
 
 class Fix(Record):
@@ -48,7 +47,7 @@ def lint(library: Library, at: Located, content: str) -> list[Fault]:
         *_links(library, at, header, content),
         *_credentials(library, content),
         *_conflicts(parsed, content),
-        *_sources(library, parsed, header, content),
+        *_sources(library, at, parsed, header, content),
         *_worth(library, at, parsed, first_line),
     ]
     return sorted(faults, key=lambda fault: fault.span)
@@ -75,7 +74,7 @@ def _frontmatter(library: Library, parsed: Note, header: Header, content: str, f
 
 def _links(library: Library, at: Located, header: Header, content: str) -> Iterator[Fault]:
     broken = (link for link in links.links(content, header) if linking.is_broken(library, at, link))
-    for number, link in zip(range(_MOST_A_KIND), broken, strict=False):
+    for number, link in enumerate(islice(broken, _MOST_A_KIND)):
         bundle, slashes, name = link.target.partition("#")[0].rpartition("//")
         snapshot = library.snapshots(bundle if bundle in library.indexes else at.bundle.name)[0]
         names = [refs.name_of(path) for path in snapshot.paths] if link.kind != "file" and number < 5 else []
@@ -97,20 +96,28 @@ def _credentials(library: Library, content: str) -> Iterator[Fault]:
 def _conflicts(parsed: Note, content: str) -> Iterator[Fault]:
     if parsed.facts.mark != "merge_conflict":
         return
-    starts = re.finditer(r"^<{7}[^\r\n]*", content, re.MULTILINE)
-    for _, start in zip(range(_MOST_A_KIND), starts, strict=False):
-        whole = _CONFLICT.match(content, start.start(), start.start() + 10_000)
-        fixes = tuple(Fix(f"Keep {side}", whole.span(), whole[side]) for side in ("ours", "theirs")) if whole else ()
-        yield Fault("merge-conflict", "error", start.span(), "A note with conflict markers is never delivered.", fixes)
+    markers = list(_MARKER.finditer(content))
+    shapes = re.finditer(r"<(\|?=>)?", "".join(marker[1] for marker in markers))
+    for shape in islice(shapes, _MOST_A_KIND):
+        first, *rest = markers[shape.start() : shape.end()]
+        fixes: tuple[Fix, ...] = ()
+        if rest:
+            sides = {
+                "ours": content[first.end() : rest[0].start()],
+                "theirs": content[rest[-2].end() : rest[-1].start()],
+            }
+            fixes = tuple(Fix(f"Keep {side}", (first.start(), rest[-1].end()), kept) for side, kept in sides.items())
+        span = first.start(), first.start() + len(first[0].rstrip())
+        yield Fault("merge-conflict", "error", span, "A note with conflict markers is never delivered.", fixes)
 
 
-def _sources(library: Library, parsed: Note, header: Header, content: str) -> Iterator[Fault]:
+def _sources(library: Library, at: Located, parsed: Note, header: Header, content: str) -> Iterator[Fault]:
     root, span = library.config.root, _entry(header, "sources") or (0, 0)
     for source, _ in parsed.facts.sources:
         if sources.within(root, source) is None:
             yield Fault("source-outside", "warning", span, f"The source {source} lies outside the workspace.")
     for source in sources.changed(root, parsed.facts.sources):
-        vouched = sources.vouched_for(root, content)
+        vouched = sources.vouched_for(root, at.bundle.root, content)
         fix = Fix(
             "Still true: record the sources as they are now", (0, header.end), vouched[: frontmatter.parse(vouched).end]
         )

@@ -67,7 +67,7 @@ class Consultant:
         except BadReply as error:
             answer = "invalid_reply", str(error)
         except Refusal as refusal:
-            self._failures += 1
+            self._failures += refusal.kind == "engine_unavailable"
             raise Skip(refusal.kind, refusal.message, warn=True) from None
         self._failures = 0
         return answer

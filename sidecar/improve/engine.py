@@ -73,12 +73,14 @@ class Engine:
             ],
             "max_tokens": self.settings.max_tokens,
         }
-        if self._has_structured_output:
-            form = {"type": "json_schema", "json_schema": {"name": prompt, "strict": True, "schema": schema}}
-            response = self._send_patiently(request | {"temperature": 0, "response_format": form}, caller)
-            self._has_structured_output = response.status not in (400, 415, 422, 500, 501)
-        if not self._has_structured_output:
+        form = {"type": "json_schema", "json_schema": {"name": prompt, "strict": True, "schema": schema}}
+        structured = {"temperature": 0, "response_format": form} if self._has_structured_output else {}
+        response = self._send_patiently(request | structured, caller)
+        if structured and response.status in (400, 415, 422, 500, 501):
             response = self._send_patiently(request, caller)
+            self._has_structured_output = response.status != 200
+        if response.status in (400, 413, 422):  # such as a note too long for the model, which says nothing of the next
+            raise Refusal("refused", self._failed(response).message)
         if response.status != 200:
             raise self._failed(response)
         return _validated(response.body, shape)

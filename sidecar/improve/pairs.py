@@ -1,5 +1,6 @@
 """The pair pass: retire a note that another makes needless."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Literal
@@ -31,12 +32,12 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
     bodies = {path: note.body or note.prose for path, note in survey.notes.items()}
     settled = set()
     for pair, is_equal in nomination.certain(bodies):
-        settled.add(frozenset(pair))
         first, second = (survey.notes[path] for path in pair)
         if is_equal:
             first, second = _weaker_first(survey, first, second)
-        if survey.takes(*pair):
-            yield _job(survey, first, second, partial(_certainly, survey, first, second, is_equal))
+        if survey.takes(*pair) and wording.keeps_headings(bodies[first.path], bodies[second.path]):
+            settled.add(frozenset(pair))
+            yield _job(survey, first, second, partial(_certainly, survey, first, second))
     if not has_engine:
         return
     table = survey.library.vectors(survey.snapshot)
@@ -54,8 +55,8 @@ def _job(survey: Survey, first: Note, second: Note, work: Work) -> Job:
     return Job(STAGE, (first.path, second.path), skip or work)
 
 
-def _certainly(survey: Survey, note: Note, successor: Note, is_equal: bool, consultant: Consultant) -> Draft:
-    if is_equal:
+def _certainly(survey: Survey, note: Note, successor: Note, consultant: Consultant) -> Draft:
+    if note.body_key == successor.body_key:
         return _retire(survey, note, successor, "duplicate", "The two bodies say the same.", None)
     return _retire(survey, note, successor, "subsumed", "Every sentence of it stands in its successor.", None)
 
@@ -81,6 +82,8 @@ def _judge(survey: Survey, a: Note, b: Note, cosine: float | None, consultant: C
 def _retire(survey: Survey, note: Note, successor: Note, label: str, reason: str, cosine: float | None) -> Draft:
     if note.facts.promoted_from:
         raise Skip("promoted_copy")
+    if (successor.facts.expires or math.inf) < (note.facts.expires or math.inf):
+        raise Skip("successor_expires_sooner")
     return Draft(
         "retire",
         survey.ref_of_file(note.path),
@@ -102,7 +105,7 @@ def _weaker_first(survey: Survey, first: Note, second: Note) -> tuple[Note, Note
         is_curated = refs.type_of(note.path) != "memories"
         return (
             bool(facts.promoted_from),
-            facts.expires is None,
+            facts.expires or math.inf,
             declared,
             is_curated,
             liked,

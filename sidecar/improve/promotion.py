@@ -38,6 +38,8 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
             skip = "dedup_covered_by_knowledge"
         elif memory.body_key in bodies:
             skip = "dedup_same_body"
+        elif copy and not any(each.content_hash == copy.hash for each in survey.proposals if each.generator == STAGE):
+            skip = "copy_was_edited"
         elif not copy and _slug(memory.path) in slugs:
             skip = "dedup_same_slug"
         else:

@@ -56,7 +56,9 @@ def _excerpt(root: Path, source: str) -> str:
 
 def _revise(survey: Survey, note: Note, evidence: dict[str, list[str]], origin: str, consultant: Consultant) -> Draft:
     """The engine names passages to replace, so it cannot disturb the rest, and never sees the frontmatter."""
-    whole = text.decode(survey.data[note.path]).replace("\r\n", "\n")
+    whole = text.decode(survey.data[note.path])
+    if whole.count("\r\n") == whole.count("\n"):  # the write puts them back
+        whole = whole.replace("\r\n", "\n")
     start = frontmatter.parse(whole).end
     body = revised = whole[start:]
     revision = consultant.ask(STAGE, note.path, {"note": body[:_MOST_CHARS], **evidence}, Revision)

@@ -41,7 +41,13 @@ def statements(body: str) -> frozenset[tuple[bool, str]]:
 
     A line break inside a paragraph ends no sentence, or "Never\\nrestart it" would hold "restart it".
     """
-    return frozenset(_statements(body))
+    return frozenset((is_negated, statement) for is_negated, _, statement in _statements(body))
+
+
+def keeps_headings(part: str, whole: str) -> bool:
+    """Whether `whole` has each statement of `part` under the same headings. Staging is not production."""
+    ours, theirs = ({(each, said) for _, above, said in _statements(body) for each in above} for body in (part, whole))
+    return ours <= theirs
 
 
 def differ_in_fact(first: str, second: str) -> bool:
@@ -52,33 +58,43 @@ def differ_in_fact(first: str, second: str) -> bool:
 
 def adds_a_fact(part: str, whole: str) -> bool:
     """Whether `part` has a number or a negation that `whole` lacks, or is `whole` but for one."""
-    if not numbers(part) <= numbers(whole) or len(_NEGATION.findall(part)) > len(_NEGATION.findall(whole)):
+    if not {*numbers(part)} <= {*numbers(whole)} or len(_NEGATION.findall(part)) > len(_NEGATION.findall(whole)):
         return True
     return differ_in_fact(part, whole) and len(statements(whole)) <= len(statements(part))
 
 
-def numbers(text: str) -> set[str]:
-    return set(_NUMBER.findall(text.lower()))
+def numbers(text: str) -> list[str]:
+    return _NUMBER.findall(text.lower())
 
 
 def is_tool_error(reason: str) -> bool:
     """Feedback that only pastes a failure says nothing about the note."""
-    return bool(_TOOL_ERROR.search(reason)) and not _ABOUT_THE_NOTE.search(reason)
+    afterthought = reason.rpartition("; ")[2] if "\n" not in reason else reason
+    is_remark = len(afterthought.split()) > 3 and not _TOOL_ERROR.search(afterthought)
+    return bool(_TOOL_ERROR.search(reason)) and not (is_remark or _ABOUT_THE_NOTE.search(reason))
 
 
-def _statements(body: str) -> Iterator[tuple[bool, str]]:
+def _statements(body: str) -> Iterator[tuple[bool, tuple[str, ...], str]]:
+    """Each with whether it is negated from above, and with the headings above it."""
+    above: tuple[str, ...] = ()
     under_heading = under_lead = False
     for number, part in enumerate(_FENCED.split(body)):
         if number % 2:
-            yield under_heading or under_lead, part
+            yield under_heading or under_lead, above, part
             continue
         for block in _BLOCK_START.split(part):
             block = block.strip()
             if block.startswith("#"):
                 heading, _, block = block.partition("\n")
-                yield False, essence(heading)
+                above = tuple(each for each in above if _level(each) < _level(heading))
+                yield False, above, essence(heading)
+                above += (essence(heading),)
                 under_heading, under_lead = bool(_NEGATION.search(heading)), False
             for sentence in filter(None, _SENTENCE_END.split(essence(block))):
-                yield under_heading or under_lead, sentence.rstrip(".。")
+                yield under_heading or under_lead, above, sentence.rstrip(".。")
                 if sentence.rstrip("*").endswith(":"):
                     under_lead = bool(_NEGATION.search(sentence))
+
+
+def _level(heading: str) -> int:
+    return min(len(heading) - len(heading.lstrip("#")), 6)

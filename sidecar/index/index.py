@@ -44,7 +44,7 @@ class Index:
         return self._scanned.is_set()
 
     def expect_follower(self) -> None:
-        """A background thread will scan. Readers wait for that only in its first moments, and then take what there is."""
+        """A background thread will scan. Readers wait only in its first moments, and then take what there is."""
         self._followed_since = time.monotonic()
 
     def current(self) -> Snapshot:

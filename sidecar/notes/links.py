@@ -13,8 +13,9 @@ from sidecar.text import fold
 REF_KEYS = ("xrefs", "supersedes", "supersededby", "promotedfrom")
 
 _IN_BODY = re.compile(
-    r"""^\ {0,3}(?P<fence>```|~~~)(?s:.*?)(?:^\ {0,3}(?P=fence)|\Z) | `[^`\n]{1,300}`   # code links to nothing
-    | \[\[(?P<wiki>[^\[\]|\n]{1,300}?)\\?(?:\|[^\[\]\n]{0,300})?\]\]
+    r"""^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z) | `[^`\n]{1,300}`   # code links to nothing
+    | (?<=\n\n)(?:(?:\ {4}|\t)(?![ \t]*+[-*+\d])[^\n]*+\n?)++
+    | \[\[(?P<wiki>[^\[\]|\s][^\[\]|\n]{0,300}?)\\?(?:\|[^\[\]\n]{0,300})?\]\]
     | \]\(<?(?P<file>[^\s:()<>]{1,300}?\.(?i:md|markdown)(?:\#[^\s()<>]{0,200})?)>?[\s)]
     | (?<![\w:/.@-])(?P<ref>\w[\w.-]{0,60}//\w[\w./#-]{0,300}(?<![.-]))""",
     re.VERBOSE | re.MULTILINE,

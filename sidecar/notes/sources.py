@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from sidecar import files
+from sidecar.config import git
 from sidecar.errors import Refusal
 from sidecar.notes import frontmatter, note
 from sidecar.notes.bundle import Stamp, stamp_of
@@ -46,30 +47,42 @@ def hash_of(root: Path, source: str) -> str | None:
 
 def changed(root: Path, recorded: Iterable[tuple[str, str]]) -> list[str]:
     """The sources that have changed or gone. One with no hash was never vouched for, and cannot be stale."""
-    return [source for source, hash in recorded if hash and hash_of(root, source) != hash]
+    return [source for source, old in recorded if old and _is_ours(root, old) and hash_of(root, source) != old[:64]]
 
 
-def stamped(root: Path, content: str, before: str = "") -> str:
+def stamped(root: Path, bundle: Path, content: str, before: str = "") -> str:
     """`content` with the present hash of each source. One that has gone keeps its old hash, and stays flagged."""
     recorded = note.sources(frontmatter.parse(content))
     for source in dict(recorded).keys() - dict(note.sources(frontmatter.parse(before))).keys():
         if within(root, source) is None:
             raise _outside(root, source)
-    hashes = {source: now for source, old in recorded if (now := hash_of(root, source) or old)}
+    hashes = {source: now for source, old in recorded if (now := _record(root, bundle, source, old) or old)}
     if hashes == {source: old for source, old in recorded if old}:
         return content
     return frontmatter.with_key(content, "sourceHashes", {**hashes})
 
 
-def vouched_for(root: Path, content: str) -> str:
+def vouched_for(root: Path, bundle: Path, content: str) -> str:
     """`content` as its reader confirms that it is still true: without the sources that have gone, and stamped."""
     header = frontmatter.parse(content)
-    hashes = {source: now for source, _ in note.sources(header) if (now := hash_of(root, source))}
+    hashes = {source: now for source, old in note.sources(header) if (now := _record(root, bundle, source, old))}
     if gone := [source for source, old in note.sources(header) if old and source not in hashes]:
-        content = frontmatter.with_key(
-            content, "sources", [each for each in note.items(header, "sources") if each not in gone]
-        )
+        kept = [each for each in note.items(header, "sources") if each not in gone]
+        content = frontmatter.with_key(content, "sources", [*kept])
     return frontmatter.with_key(content, "sourceHashes", {**hashes})
+
+
+def _record(root: Path, bundle: Path, source: str, old: str) -> str | None:
+    """A bundle outside the workspace is read from other projects too, so there a hash also names its project."""
+    if not _is_ours(root, old):
+        return old
+    hash = hash_of(root, source)
+    return hash if not hash or bundle.is_relative_to(root) else f"{hash} in {git.home_of(root).name}"
+
+
+def _is_ours(root: Path, record: str) -> bool:
+    project = record.partition(" in ")[2]
+    return not project or project == git.home_of(root).name
 
 
 def _outside(root: Path, source: str) -> Refusal:

@@ -66,7 +66,7 @@ def prepare(queue: Queue, draft: Draft) -> tuple[StoredProposal, bytes | None, b
     if draft.content is not None and draft.kind != "retire":
         written = draft.content
         if draft.vouches:
-            written = sources.stamped(queue.config.root, written, text.decode(before or b""))
+            written = sources.stamped(queue.config.root, bundle.root, written, text.decode(before or b""))
         after = content.vet(path, before, written, allowed)[0]
     now = queue.timestamp()
     proposal = StoredProposal(
