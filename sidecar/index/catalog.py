@@ -7,8 +7,8 @@ import msgspec
 
 from sidecar import files
 from sidecar.notes import secrets
-from sidecar.notes.bundle import Stamp
 from sidecar.notes.note import Facts, Note
+from sidecar.notes.scan import Stamp
 from sidecar.record import Record
 
 FORMAT = 1

@@ -17,9 +17,10 @@ from sidecar.index.catalog import Catalog, Entry
 from sidecar.index.fulltext import Damaged, Document, Reader, Writer, open_index
 from sidecar.index.snapshot import Snapshot
 from sidecar.notes import note
-from sidecar.notes.bundle import Bundle, Stamp, read_file, stamp_of
+from sidecar.notes.bundle import Bundle, read_file
+from sidecar.notes.scan import Stamp, stamp_of
 
-_BATCH_SECONDS = 1.5
+_BATCH_SECONDS = 2.5
 """Work is committed this often, so that it survives a kill and other processes get their turn."""
 _FIRST_SCAN_PATIENCE = 2.0
 
@@ -34,6 +35,7 @@ class Index:
         folder = cache / f"index-{catalog.FORMAT}" / name
         self._lock_file, self._catalog_file = folder.with_suffix(".lock"), folder / "catalog"
         self._segments = folder / "tantivy"
+        self._segment_prefix = f"{self._segments}{os.sep}"
         self._snapshot = Snapshot(bundle)
         self._loaded: Stamp | None = None
         self._scanning = threading.RLock()
@@ -66,7 +68,8 @@ class Index:
     def refresh(self, caller: Caller = NOBODY) -> None:
         """Bring in every change on disk."""
         with self._scanning:
-            stamps, self._scan_problems = self.bundle.scan()
+            found = self.bundle.scan()
+            stamps, self._scan_problems = found.stamps, found.problems
             intact = self._load()
             known = self._snapshot.catalog.entries
             changed = [path for path, stamp in stamps.items() if path not in known or known[path].stamp != stamp]
@@ -94,7 +97,7 @@ class Index:
             with files.lock(self._lock_file):
                 if not self._load():
                     self._discard()
-                    scanned = scanned or self.bundle.scan()[0]
+                    scanned = scanned or self.bundle.scan().stamps
                     paths, total = list({*scanned, *paths}), len(scanned)
                 paths.sort(reverse=True)
                 try:
@@ -168,7 +171,11 @@ class Index:
     def _was_overwritten(self) -> bool:
         """Segments are mapped into memory, where reading one that was cut short would kill the process."""
         for name, sealed in self._snapshot.catalog.seal.items():
-            if name != "meta.json" and (now := _stamp(f"{self._segments}{os.sep}{name}")) and now[:2] != sealed:
+            try:
+                status = os.stat(self._segment_prefix + name)
+            except OSError:
+                continue  # a file that is deleted stays mapped
+            if (status.st_size, status.st_mtime_ns) != sealed and name != "meta.json":
                 return True
         return False
 

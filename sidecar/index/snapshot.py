@@ -62,7 +62,7 @@ class Snapshot:
     @cached_property
     def shadowed(self) -> dict[str, str]:
         """Files that have another's ref, as `x/SKILL.md` has beside `x.md`, each with that other."""
-        rare = [path for path in self.notes if not path.endswith(".md") or path.endswith("/SKILL.md")]
+        rare = [path for path in self.notes if path[-3:] != ".md" or path[-9:] == "/SKILL.md"]
         return {path: other for path in rare if (other := f"{refs.name_of(path)}.md") in self.notes}
 
     @cached_property

@@ -28,11 +28,8 @@ _RAREST_ENGLISH_ZIPF = _WEIGHTLESS_ZIPF - HEAVIEST
 _RAREST_OTHER_ZIPF = 5.9
 
 
-class Weights:
+class Weights(dict[str, float]):
     """`weights[term]` is 6.5 less the term's Zipf frequency, kept between 0.3 and 4."""
-
-    def __init__(self, table: dict[str, float]) -> None:
-        self._table = table
 
     @classmethod
     def load(cls, cache_dir: Path) -> Self:
@@ -46,16 +43,12 @@ class Weights:
             files.replace(path, msgspec.msgpack.encode(table))
         return cls(table)
 
-    def __getitem__(self, term: str) -> float:
-        return self._table.get(term) or _unlisted(term)
-
-
-def _unlisted(term: str) -> float:
-    if term.isdigit():
-        return min(_DIGIT_WEIGHT * len(term), HEAVIEST)
-    if len(term) == 1:
-        return LIGHTEST
-    return _GRAM_WEIGHT if is_gram(term) else HEAVIEST
+    def __missing__(self, term: str) -> float:
+        if term.isdigit():
+            return min(_DIGIT_WEIGHT * len(term), HEAVIEST)
+        if len(term) == 1:
+            return LIGHTEST
+        return _GRAM_WEIGHT if is_gram(term) else HEAVIEST
 
 
 def _build() -> dict[str, float]:

@@ -11,16 +11,8 @@ from sidecar.config import git
 from sidecar.errors import Refusal
 from sidecar.notes import note, refs
 from sidecar.notes.ignore import Rules
+from sidecar.notes.scan import MAX_DEPTH, Scan, Stamp, scan, stamp_of
 from sidecar.text import fold
-
-MAX_DEPTH = 64
-
-Stamp = tuple[int, int, int]
-"""Size, modification time and change time. The last one catches tools that restore the second."""
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @dataclass(frozen=True)
@@ -40,41 +32,8 @@ class Bundle:
     def ref(self, path: str) -> str:
         return f"{self.name}//{refs.name_of(path)}"
 
-    def scan(self) -> tuple[dict[str, Stamp], dict[str, str]]:
-        """Every note's path with its stamp, and what could not be looked at with the cause."""
-        stamps: dict[str, Stamp] = {}
-        problems: dict[str, str] = {}
-        pending = [("", Rules.above(self.root, self.exclude))]
-        while pending:
-            folder, rules = pending.pop()
-            rules = rules.within(folder)
-            try:
-                entries = list(os.scandir(self.root / folder))
-            except OSError as error:
-                if not isinstance(error, FileNotFoundError):
-                    problems[folder] = f"it cannot be read: {error.strerror}"
-                continue
-            for entry in entries:
-                path = folder + entry.name
-                try:
-                    is_link = entry.is_symlink()
-                    is_folder = not os.path.isfile(entry) if is_link else entry.is_dir()
-                    if not (is_folder or refs.is_markdown(path)) or rules.skips(folder, entry.name, is_folder):
-                        continue
-                    is_ordinary = (
-                        not (is_link or is_folder) and path.isprintable() and "\\" not in path and entry.is_file()
-                    )
-                    if not is_ordinary and (problem := self._objection(entry, path)):
-                        problems[path.encode(errors="replace").decode()] = problem
-                    elif is_link:
-                        continue  # its target is in the bundle under its own name
-                    elif is_folder:
-                        pending.append((path + "/", rules))
-                    else:
-                        stamps[path] = stamp_of(entry.stat())
-                except OSError:
-                    continue  # it went while we looked
-        return stamps, problems
+    def scan(self) -> Scan:
+        return scan(self.root, self.exclude)
 
     def admits(self, path: str) -> bool:
         """Whether a regular file at `path` is, or would be, a note of this bundle."""
@@ -91,7 +50,8 @@ class Bundle:
 
     def is_direct(self, path: str) -> bool:
         """Whether no symlink lies on the way to `path`."""
-        return os.path.realpath(self.root / path) == str(self.root / path)
+        parts = path.split("/")
+        return not any(os.path.islink(os.path.join(self.root, *parts[:depth])) for depth in range(1, len(parts) + 1))
 
     def find(self, name: str) -> str | None:
         """The path of the note with this name. Letter case and Unicode form matter only to break a tie."""
@@ -119,16 +79,6 @@ class Bundle:
             for part in map(fold, spelling.split("/")):
                 found = [f"{at}{each}/" for at in found for each in _names(f"{self.root}/{at}").get(part, ())]
             yield from (path[:-1] for path in sorted(found) if os.path.isfile(f"{self.root}/{path[:-1]}"))
-
-    def _objection(self, entry: os.DirEntry[str], path: str) -> str | None:
-        if entry.is_symlink():
-            inside = Path(os.path.realpath(entry)).is_relative_to(self.root)
-            return None if inside else "it is a link that leads out of the bundle"
-        if refs.CONTROL.search(path) or "\\" in path:
-            return "its name cannot be written as a ref"
-        if entry.is_dir():
-            return f"it is nested more than {MAX_DEPTH} folders deep" if path.count("/") + 1 >= MAX_DEPTH else None
-        return None if entry.is_file() else "it is not a regular file"
 
 
 def read_file(path: Path | str) -> bytes | None:

@@ -12,13 +12,12 @@ from sidecar.text import fold
 
 REF_KEYS = ("xrefs", "supersedes", "supersededby", "promotedfrom")
 
-_IN_BODY = re.compile(
-    r"""^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z) | `[^`\n]{1,300}`   # code links to nothing
+_IN_BODY = (  # compiled at first use
+    r"""(?xm)^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z) | `[^`\n]{1,300}`   # code links to nothing
     | (?<=\n\n)(?:(?:\ {4}|\t)(?![ \t]*+[-*+\d])[^\n]*+\n?)++
     | \[\[(?P<wiki>[^\[\]|\s][^\[\]|\n]{0,300}?)\\?(?:\|[^\[\]\n]{0,300})?\]\]
     | \]\(<?(?P<file>[^\s:()<>]{1,300}?\.(?i:md|markdown)(?:\#[^\s()<>]{0,200})?)>?[\s)]
-    | (?<![\w:/.@-])(?P<ref>\w[\w.-]{0,60}//\w[\w./#-]{0,300}(?<![.-]))""",
-    re.VERBOSE | re.MULTILINE,
+    | (?<![\w:/.@-])(?P<ref>\w[\w.-]{0,60}//\w[\w./#-]{0,300}(?<![.-]))"""
 )
 _ATTACHMENT = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|pdf|canvas|base|mp[34]|excalidraw)\b", re.IGNORECASE)
 
@@ -42,7 +41,7 @@ def links(text: str, header: Header) -> Iterator[Link]:
                     yield Link("key", target, start, start + len(target))
         at += len(entry.source)
     if "[[" in text or "](" in text or "//" in text:
-        for match in _IN_BODY.finditer(text, header.end):
+        for match in re.compile(_IN_BODY).finditer(text, header.end):
             for kind in ("wiki", "file", "ref"):
                 if match[kind] and not _ATTACHMENT.search(match[kind]):
                     yield Link(kind, match[kind].strip(), *match.span(kind))

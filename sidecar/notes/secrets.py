@@ -17,7 +17,7 @@ class Secret(Record):
 
 
 _VALUE = r"""[^\s"'`<>{}()\[\],;]"""
-_CUES = ("pass", "secret", "token", "key")
+_CUES = ("passw", "passph", "_pass", "secret", "token", "key")
 _ASSIGNED = (
     r"(?i:passw(?:or)?d|passphrase|_pass|secret(?:_key_base)?|token|(?:api|access|secret|private|account)[ _-]?key)"
     r"""["'*]{0,2}(?: {0,3}[:=][ *]{0,3}| is )"""
@@ -59,7 +59,8 @@ _PLACEHOLDER = (
 def find(text: str) -> list[Secret]:
     """Credentials in order of position. Where two rules match one, the more specific names it."""
     matches = _matches(text)
-    if UNSEEN.search(text):  # delivery drops colour codes and the like, so they must not hide anything
+    # Delivery drops colour codes and the like, so they must not hide anything.
+    if not text.replace("\n", "").isprintable() and UNSEEN.search(text):
         kept = [
             at for at, character in enumerate(UNSEEN.sub(lambda run: "\0" * len(run[0]), text)) if character != "\0"
         ]

@@ -12,7 +12,7 @@ from sidecar import files
 from sidecar.config import git
 from sidecar.errors import Refusal
 from sidecar.notes import frontmatter, note
-from sidecar.notes.bundle import Stamp, stamp_of
+from sidecar.notes.scan import Stamp, stamp_of
 
 _MOST_BYTES = 64 * 1024 * 1024
 

@@ -159,7 +159,8 @@ class _Hearing:
 
     def _is_worth_trying(self, query: Query) -> bool:
         """To the model and to words alike OPS-205 is much like OPS-204, so an unknown number counts for nothing."""
-        numbered = [name for name in identifiers(query.text) if re.search(r"\d", name)] if query.mass < 20 else []
+        has_digit = query.mass < 20 and re.search(r"\d", query.text)
+        numbered = [name for name in identifiers(query.text) if re.search(r"\d", name)] if has_digit else []
         unknown = {part for name in numbered if not self._snapshot.reader.frequency(name) for part in terms(name)}
         known = [*query.weights.keys() - unknown]
         if query is self._whole:

@@ -19,7 +19,7 @@ def reconnect(queue: Queue, bundle: Bundle, old_folder: Path) -> None:
             lost = ", ".join(str(_folder_of(key)) for key in strays if not _folder_of(key).exists())
             hint = f"These folders have a history and are gone: {lost}" if lost else None
             raise Refusal("not_found", f"No history waits under {old_folder}.", hint)
-        if old_folder != bundle.root and Bundle("", old_folder).scan()[0]:
+        if old_folder != bundle.root and Bundle("", old_folder).scan().stamps:
             raise Refusal("conflict", f"{old_folder} still holds notes, so the history is still its own.")
         for key in matching:
             for intent in journal.unfinished(db, key):  # it is settled against the files where they are now
