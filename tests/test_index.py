@@ -146,3 +146,14 @@ def test_vectors_are_kept_by_content_and_mended_when_damaged(home, model):
     assert rows.read_bytes() == cached
     rows.write_bytes(b"\xff" * len(cached))
     assert refs(home.json("search", "cars need fuel")["hits"]) == ["main//b"]
+
+
+def test_a_job_large_enough_for_two_processes_indexes_each_note_as_one_would(home):
+    for number in range(6_000):
+        home.write(f"{number}.md", f"---\nexpires: never\nkeywords: [k{number}]\n---\n# T{number}\n\nwombat w{number}x")
+    home.write("0-binary.md", bytes(range(256)))
+    result = home.json("index")
+    assert (result["notes"], len(result["problems"])) == (6_000, 1)
+    server = home.serve()
+    assert all(each["title"] == f"T{each['ref'][6:]}" for each in server.call("knowledge/list", limit=9_999)["notes"])
+    assert [found(server, f"w{number}x") for number in (0, 999, 3_000)] == [["main//0"], ["main//999"], ["main//3000"]]

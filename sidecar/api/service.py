@@ -1,5 +1,6 @@
 """The core, assembled for one configuration. It never learns which door a call came through."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -67,6 +68,8 @@ class Service:
     def prepare(self, caller: Caller, *, embed: bool = True) -> None:
         """What a server does in the background, for a process that will rank notes just once."""
         with suppress(OSError, Refusal):  # the call itself will meet the fault and report it
+            if embed and self.library.has_model():  # much of the loading is native code, which runs beside the scan
+                threading.Thread(target=self.library.embeddings, name="model", daemon=True).start()
             self.library.refresh(caller)
             self.library.load_weights()
             if embed:

@@ -73,16 +73,14 @@ class Embeddings:
         places = old.places if old and old.snapshot is snapshot else _places(snapshot)
         kept = [row for row, key in enumerate(old.keys) if key in places and key in self._cache] if old else []
         keys = [old.keys[row] for row in kept] if old else []
-        wanted, missing = sorted(places.keys() - keys), []
         matrix = np.empty((len(places), self.model.dimensions), np.float32)
         if old:
             np.take(old.matrix, kept, axis=0, out=matrix[: len(kept)], mode="clip")
-        for key, vector in zip(wanted, self._cache.read(wanted), strict=True):
-            if vector is None:
-                missing.append(key)
-            else:
-                matrix[len(keys)] = vector
-                keys.append(key)
+        found = self._cache.read(places.keys() - keys)
+        halves = np.frombuffer(b"".join(found.values()), np.float16).reshape(-1, self.model.dimensions)
+        matrix[len(keys) : len(keys) + len(found)] = halves
+        keys += found
+        missing = sorted(places.keys() - keys)
         return Table(
             snapshot, version, places, keys, {key: row for row, key in enumerate(keys)}, matrix[: len(keys)], missing
         )

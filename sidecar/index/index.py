@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import stat
 import threading
 import time
 from collections.abc import Collection
@@ -12,13 +11,13 @@ from pathlib import Path
 from sidecar import files
 from sidecar.caller import NOBODY, Caller
 from sidecar.errors import Refusal
-from sidecar.index import catalog, fulltext
-from sidecar.index.catalog import Catalog, Entry
+from sidecar.index import catalog, fulltext, reading
+from sidecar.index.catalog import Catalog
 from sidecar.index.fulltext import Damaged, Document, Reader, Writer, open_index
+from sidecar.index.reading import ReadAhead
 from sidecar.index.snapshot import Snapshot
-from sidecar.notes import note
-from sidecar.notes.bundle import Bundle, read_file
-from sidecar.notes.scan import Stamp, stamp_of
+from sidecar.notes.bundle import Bundle
+from sidecar.notes.scan import Stamp
 
 _BATCH_SECONDS = 2.5
 """Work is committed this often, so that it survives a kill and other processes get their turn."""
@@ -35,7 +34,7 @@ class Index:
         folder = cache / f"index-{catalog.FORMAT}" / name
         self._lock_file, self._catalog_file = folder.with_suffix(".lock"), folder / "catalog"
         self._segments = folder / "tantivy"
-        self._segment_prefix = f"{self._segments}{os.sep}"
+        self._root, self._segment_prefix = f"{bundle.root}{os.sep}", f"{self._segments}{os.sep}"
         self._snapshot = Snapshot(bundle)
         self._loaded: Stamp | None = None
         self._scanning = threading.RLock()
@@ -93,43 +92,44 @@ class Index:
 
     def _apply(self, paths: list[str], scanned: dict[str, Stamp], caller: Caller) -> None:
         title, total, failed = f"Indexing {self.bundle.name}", len(paths), False
-        while True:
-            with files.lock(self._lock_file):
-                if not self._load():
-                    self._discard()
-                    scanned = scanned or self.bundle.scan().stamps
-                    paths, total = list({*scanned, *paths}), len(scanned)
-                paths.sort(reverse=True)
-                try:
-                    self._commit_batch(paths, scanned)
-                except Damaged as error:
-                    self._discard()
-                    if failed:
-                        raise Refusal("refused", f"The index {self._segments} cannot be written: {error}") from None
-                    failed = True
-                    continue
-            if total > 100:
-                caller.progress(title, max(total - len(paths), 0), total)
-            if not paths:
-                return
-            caller.checkpoint()
+        paths.sort(reverse=True)
+        with reading.reading_ahead(self._root, [path for path in paths if path in scanned]) as ahead:
+            while True:
+                with files.lock(self._lock_file):
+                    if not self._load():
+                        self._discard()
+                        scanned = scanned or self.bundle.scan().stamps
+                        paths, total = sorted({*scanned, *paths}, reverse=True), len(scanned)
+                    try:
+                        self._commit_batch(paths, scanned, ahead)
+                    except Damaged as error:
+                        self._discard()
+                        if failed:
+                            raise Refusal("refused", f"{self._segments} cannot be written: {error}") from None
+                        failed = True
+                        continue
+                if total > 100:
+                    caller.progress(title, max(total - len(paths), 0), total)
+                if not paths:
+                    return
+                caller.checkpoint()
 
-    def _commit_batch(self, paths: list[str], scanned: dict[str, Stamp]) -> None:
+    def _commit_batch(self, paths: list[str], scanned: dict[str, Stamp], ahead: ReadAhead) -> None:
         """Take paths off the list until time is up.
 
         Each is looked at afresh under the lock, since the disk and the index may both have moved on.
         """
         before = self._snapshot.catalog
         entries, writer = dict(before.entries), None if before.seal else Writer(open_index(self._segments))
-        deadline, root = time.monotonic() + _BATCH_SECONDS, f"{self.bundle.root}{os.sep}"
+        deadline = time.monotonic() + _BATCH_SECONDS
         while paths and time.monotonic() < deadline:
             path = paths.pop()
-            old, stamp = entries.get(path), _stamp(root + path)
+            old, stamp = entries.get(path), reading.stamp(self._root + path)
             if old and path in scanned and old.stamp == stamp:
                 continue
             entry, documents = None, list[Document]()
             if stamp and (path in scanned or self.bundle.admits(path)):
-                entry, documents = _read(root, path, stamp)
+                entry, documents = ahead.read(self._root, path, stamp)
             if entry:
                 entries[path] = entry
             else:
@@ -187,26 +187,4 @@ class Index:
             self._snapshot, self._loaded = Snapshot(self.bundle), None
 
     def _catalog_stamp(self) -> Stamp | None:
-        return _stamp(self._catalog_file)
-
-
-def _stamp(path: Path | str) -> Stamp | None:
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return None
-    return stamp_of(status) if stat.S_ISREG(status.st_mode) else None
-
-
-def _read(root: str, path: str, stamp: Stamp) -> tuple[Entry | None, list[Document]]:
-    """A file that cannot be used gets an entry with the cause, and costs no other file anything."""
-    try:
-        data = read_file(root + path)
-        if data is None:
-            return None, []
-        parsed = note.parse(path, data)
-    except (OSError, Refusal) as error:
-        cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
-        return Entry(stamp, "", "", (), problem=cause), []
-    documents = fulltext.documents(parsed)
-    return catalog.entry_of(parsed, stamp, tuple(each.key for each in documents)), documents
+        return reading.stamp(self._catalog_file)

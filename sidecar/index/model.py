@@ -50,7 +50,9 @@ class Model:
 
         graph = _graph(folder) or folder
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # A second thread nearly halves a prompt's wait. More would take an editor's cores for background work.
+        options.intra_op_num_threads, options.inter_op_num_threads = min(2, os.cpu_count() or 1), 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
@@ -58,7 +60,7 @@ class Model:
         tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
         tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
-        self.dimensions = len(self.embed("probe"))
+        self.dimensions = len(self.embed(""))
         with open(graph, "rb") as stream:
             stream.seek(graph.stat().st_size // 2)
             self.name = files.digest(stream.read(1 << 20))[:16]

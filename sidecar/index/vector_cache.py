@@ -7,7 +7,7 @@ A checksum on each record turns any damage into a miss, and a later record for a
 import struct
 import threading
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,23 +47,20 @@ class VectorCache:
                 self._read_to += len(data)
             return self._read_to
 
-    def read(self, keys: Iterable[int]) -> Iterator[NDArray[np.float16] | None]:
-        """The vector of each key in turn, or None."""
-        keys = iter(keys)
-        with suppress(FileNotFoundError), open(self._folder / "rows", "rb", buffering=0) as stream:
+    def read(self, keys: Iterable[int]) -> dict[int, bytes]:
+        """The half-precision vector of each key that has a sound one. The others are forgotten."""
+        records = sorted((record, key) for key in keys if (record := self._records.get(key)))
+        found = {}
+        with suppress(FileNotFoundError), open(self._folder / "rows", "rb", buffering=1 << 16) as stream:
             end = stream.seek(0, 2)
-            for key in keys:
-                offset, length, checksum = self._records.get(key, (0, 0, 0))
+            for (offset, length, checksum), key in records:
                 if length and offset + length <= end:
                     stream.seek(offset)
                     if _checksum(key, data := stream.read(length)) == checksum:
-                        yield np.frombuffer(data, np.float16)
-                        continue
-                self._records.pop(key, None)
-                yield None
-        for key in keys:
+                        found[key] = data
+        for key in {key for _, key in records} - found.keys():
             self._records.pop(key, None)
-            yield None
+        return found
 
     def add(self, vectors: dict[int, NDArray[np.float32]]) -> None:
         records = bytearray()

@@ -8,7 +8,7 @@ from sidecar.caller import Caller
 from sidecar.index.index import Index
 from sidecar.notes import refs
 
-_QUIET_MS = 40
+_QUIET_MS = 100  # also how often an idle watcher wakes
 _LONGEST_BURST_MS = 300
 _TICK_MS = 500
 _MOST_NAMED = 200

@@ -12,8 +12,8 @@ from sidecar.text import fold
 
 REF_KEYS = ("xrefs", "supersedes", "supersededby", "promotedfrom")
 
-_IN_BODY = (  # compiled at first use
-    r"""(?xm)^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z) | `[^`\n]{1,300}`   # code links to nothing
+_IN_BODY = (  # Code comes first, and links to nothing. This is compiled at first use.
+    r"""(?xm)^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z) | `[^`\n]{1,300}`
     | (?<=\n\n)(?:(?:\ {4}|\t)(?![ \t]*+[-*+\d])[^\n]*+\n?)++
     | \[\[(?P<wiki>[^\[\]|\s][^\[\]|\n]{0,300}?)\\?(?:\|[^\[\]\n]{0,300})?\]\]
     | \]\(<?(?P<file>[^\s:()<>]{1,300}?\.(?i:md|markdown)(?:\#[^\s()<>]{0,200})?)>?[\s)]

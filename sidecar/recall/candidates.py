@@ -19,6 +19,8 @@ from sidecar.record import Record
 
 _MOST_EMBEDDED_TRIES = 8
 """Embedding is most of a long prompt's cost, so only the whole and the sentences that words favour get it."""
+_LONG_PROMPT = 200
+"""In terms. The vector of so many sentences at once says little, and would cost as much as all the other tries."""
 _RARE_IN_SECTIONS = 10
 _SHORT_PROMPT_MASS = 7
 """In a prompt this light, any word unknown to the language counts as an identifier."""
@@ -77,10 +79,12 @@ class _Hearing:
         yield from self._named()
         yield from self._titled()
         worthy = [query for query in self._queries if self._is_worth_trying(query)]
+        is_long = len(self._whole.terms) > _LONG_PROMPT and len(worthy) > _MOST_EMBEDDED_TRIES
         if len(worthy) > _MOST_EMBEDDED_TRIES and self._library.vectors(self._snapshot):
             worthy = sorted(worthy, key=self._promise, reverse=True)[:_MOST_EMBEDDED_TRIES]
         for query in worthy:
-            ranked = ranking.by_meaning(self._snapshot, query, min(len(self._snapshot.facts), 20))
+            depth = min(len(self._snapshot.facts), 20)
+            ranked = None if is_long and query is self._whole else ranking.by_meaning(self._snapshot, query, depth)
             yield from self._reseated(list(self._judge(query, ranked or ranking.by_words(self._snapshot, query))))
 
     def _judge(self, query: Query, ranked: Iterable[Ranked]) -> Iterator[Candidate]:

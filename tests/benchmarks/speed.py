@@ -14,6 +14,8 @@ from tests.benchmarks import corpus, peers
 from tests.benchmarks.machine import cpu_seconds, resident_mb, scratch_home
 from tests.core import Core
 
+PROMPTED = 150  # prompts match one of the first so many notes
+
 
 def timed(work, *arguments, **keywords):
     started = time.perf_counter()
@@ -67,7 +69,7 @@ def hook(home, prompts):
 
 
 def alone(home, texts):
-    rng, matching = random.Random(2), excerpts(texts, 15, 150)
+    rng, matching = random.Random(2), excerpts(texts[:PROMPTED], 15, 150)
     prompts = [*matching, *(corpus.sentences(rng, 15) for _ in range(150))]
     figures = {"Hook with no server (ms)": hook(home, matching[:8])}
     server = home.serve()
@@ -141,7 +143,7 @@ def listing(home):
 
 
 def fill_vectors(home):
-    """Random vectors for the notes cost a request what real ones do, and spare the benchmark a long wait."""
+    """Notes that no prompt is about get random vectors, which cost a request the same and spare a long wait."""
     import numpy as np
 
     from sidecar.index.vector_cache import VectorCache
@@ -149,10 +151,13 @@ def fill_vectors(home):
     with Core(home) as core:
         library = core.service.library
         embeddings = library.embeddings()
-        keys = embeddings.table(library.snapshots()[0]).missing
+        snapshot = library.snapshots()[0]
+        prompted = {snapshot.notes[f"0/note-{number}.md"].sections[0] for number in range(PROMPTED)}
+        keys = [key for key in embeddings.table(snapshot).missing if key not in prompted]
         vectors = np.random.default_rng(0).normal(size=(len(keys), embeddings.model.dimensions))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         VectorCache(embeddings.folder).add(dict(zip(keys, vectors, strict=True)))
+        library.embed()
         prompts = [corpus.sentences(random.Random(number), 15) for number in range(30)]
         return {"The model alone, on 15 words (ms)": median(timed(embeddings.model.embed, each) for each in prompts)}
 

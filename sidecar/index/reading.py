@@ -1,0 +1,111 @@
+"""From a file to what the index keeps of it. For a large job, a second process starts from the other end."""
+
+import os
+import stat
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from sidecar.errors import Refusal
+from sidecar.index import catalog, fulltext
+from sidecar.index.catalog import Entry
+from sidecar.index.fulltext import Document
+from sidecar.notes import note
+from sidecar.notes.bundle import read_file
+from sidecar.notes.scan import Stamp, stamp_of
+
+Reading = tuple[Entry | None, list[Document]]
+
+_WORTH_A_PROCESS = 2_000
+_BATCH = 100
+_decode = msgspec.msgpack.Decoder(Reading).decode
+
+
+def stamp(path: Path | str) -> Stamp | None:
+    """None unless a regular file is there."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return stamp_of(status) if stat.S_ISREG(status.st_mode) else None
+
+
+def read(root: str, path: str, stamp: Stamp) -> Reading:
+    """A file that cannot be used gets an entry with the cause, and costs no other file anything."""
+    try:
+        data = read_file(root + path)
+        if data is None:
+            return None, []
+        parsed = note.parse(path, data)
+    except (OSError, Refusal) as error:
+        cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
+        return Entry(stamp, "", "", (), problem=cause), []
+    documents = fulltext.documents(parsed)
+    return catalog.entry_of(parsed, stamp, tuple(each.key for each in documents)), documents
+
+
+class ReadAhead:
+    """What the second process has read so far. Nothing waits for it, so its failure costs only time."""
+
+    def __init__(self) -> None:
+        self._ready: dict[str, msgspec.Raw] = {}
+        self._has_met = False
+
+    def read(self, root: str, path: str, stamp: Stamp) -> Reading:
+        if ready := self._ready.pop(path, None):
+            self._has_met = True
+            entry, documents = _decode(ready)
+            if entry and entry.stamp == stamp:
+                return entry, documents
+        return read(root, path, stamp)
+
+    def collect(self, stream: IO[bytes]) -> None:
+        """Closing the pipe ends the other process, and so does the death of this one."""
+        with stream, suppress(msgspec.DecodeError):
+            while not self._has_met and (size := int.from_bytes(stream.read(4))):
+                self._ready |= msgspec.msgpack.decode(stream.read(size), type=dict[str, msgspec.Raw])
+
+
+@contextmanager
+def reading_ahead(root: str, paths: list[str]) -> Iterator[ReadAhead]:
+    """The caller takes `paths` from the end of the list, and the second process from its start."""
+    ahead = ReadAhead()
+    if len(paths) < _WORTH_A_PROCESS or (os.cpu_count() or 1) < 2:
+        yield ahead
+        return
+    from subprocess import DEVNULL, PIPE, Popen
+
+    process = Popen([sys.executable, "-P", "-m", __name__], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    job = msgspec.msgpack.encode((os.fsencode(root), paths))
+
+    def converse() -> None:
+        assert process.stdin and process.stdout
+        with suppress(OSError), process.stdin:
+            process.stdin.write(job)
+        ahead.collect(process.stdout)
+
+    threading.Thread(target=converse, name="read ahead", daemon=True).start()
+    try:
+        yield ahead
+    finally:
+        process.kill()
+        process.wait()
+
+
+def _work() -> None:
+    encoded_root, paths = msgspec.msgpack.decode(sys.stdin.buffer.read())
+    root = os.fsdecode(encoded_root)
+    for start in range(0, len(paths), _BATCH):
+        stamps = {path: stamp(root + path) for path in paths[start : start + _BATCH]}
+        batch = msgspec.msgpack.encode({path: read(root, path, each) for path, each in stamps.items() if each})
+        sys.stdout.buffer.write(len(batch).to_bytes(4) + batch)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _work()
