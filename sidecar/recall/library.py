@@ -85,6 +85,8 @@ class Library:
             if self._embeddings or self.model_fault or not semantic.enabled:
                 return self._embeddings
             if folder := model.locate(semantic, self.config.environ):
+                # NumPy's threads would spin on after each product, on the cores that the model needs next.
+                os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
                 try:
                     from sidecar.index.embeddings import Embeddings
 

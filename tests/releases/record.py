@@ -1,0 +1,106 @@
+"""Record this version's fixtures: `python -m tests.releases.record`."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from sidecar import __version__
+from sidecar.state import histories
+from tests.benchmarks.machine import scratch_home
+from tests.engine import ScriptedEngine
+from tests.home import SAMPLES, write
+
+FOLDERS = ("main", "data")
+ELSEWHERE = "/home/user"
+FOREVER = "proposals.expireAfterDays = 36500\nreceipts.retentionDays = 36500"
+PROMPT = "which port does the pelican gateway listen on"
+
+
+def restore(home, release):
+    """Give `home` a release's folders, as if the user had moved them there."""
+    for folder in FOLDERS:
+        shutil.copytree(release / folder, home.root / folder, dirs_exist_ok=True)
+    home.configure(FOREVER)
+    home.run("bundle", "reconnect", f"{ELSEWHERE}/main")
+
+
+def exchange(home, server, method, params):
+    """A reply, with the home's path as `~` both ways."""
+    request = server.request(method, **json.loads(json.dumps(params).replace('"~', f'"{home.root}')))
+    reply = json.loads(json.dumps(server.reply(request)).replace(str(home.root), "~"))
+    return {key: reply[key] for key in ("result", "error") if key in reply}
+
+
+def live_in(home):
+    """Leave something in every table, and give the calls that read it all back."""
+    write(home.root / "data/gptme/knowledge/entries.jsonl", (SAMPLES / "gptme/knowledge/entries.jsonl").read_bytes())
+    write(home.cwd / "port.py", "PORT = 7411\n")
+    for name in "abc":
+        home.write(f"{name}.md", f"\ufeffThe wombat {name} digs at night.\r\n")
+    engine = ScriptedEngine()
+    lesson = {"title": "Check ports", "description": "They move", "whenToUse": "Deploying", "lesson": "Look first."}
+    engine.answer(distill=lesson, judge={"novelty": 3, "nonRedundancy": 3, "grounding": 5})
+    call = home.serve({"engines": {"local": {"url": engine.url, "model": "mock"}}}).call
+    call("knowledge/remember", text="The pelican gateway listens on port 7411.", name="port", sources=["port.py"])
+    call("context/inject", prompt=PROMPT, sessionId="old")
+    call("feedback/record", ref="memories/port", signal="positive", reason="It helped.")
+    call("improve/run", refs=["memories/port"])
+    engine.close()
+    retired = call("proposal/accept", id=call("proposal/create", kind="retire", ref="b", successorRef="c")["id"])["id"]
+    update = call("proposal/create", kind="update", ref="a", content="The wombat digs at dawn.\n")["id"]
+    call("proposal/reject", id=update, reason="No.")
+    call("task/add", name="nightly", schedule="15 3 * * *", method="index/sync")
+    call("task/run", name="nightly")
+    backup = call("legacy/quarantine", ids=[call("legacy/list")["entries"][0]["id"]])["backupPath"]
+    observed = {"event": "tool.post", "sessionId": "s", "observation": {"nodes": [{"ref": "a"}]}}
+    return [
+        ("context/inject", {"prompt": PROMPT, "sessionId": "old"}),
+        *((method, {}) for method in ("context/receipts", "log/list", "knowledge/list", "task/list", "task/history")),
+        *((method, {}) for method in ("index/sync", "hook/list", "legacy/list", "proposal/drain", "knowledge/lint")),
+        ("proposal/list", {"status": "all"}),
+        *((method, {"id": id}) for id in (retired, update) for method in ("proposal/show", "proposal/diff")),
+        ("knowledge/search", {"query": "pelican"}),
+        ("context/explain", {"prompt": "pelican gateway port"}),
+        ("proposal/accept", {"id": update}),
+        ("proposal/reopen", {"ids": [update]}),
+        ("proposal/accept", {"id": update}),
+        ("proposal/revert", {"id": retired}),
+        *(("knowledge/show", {"ref": ref}) for ref in ("a", "b", "../a")),
+        ("knowledge/remember", {"text": "The numbat eats termites.", "tags": ["zoo"]}),
+        ("feedback/record", {"ref": "a", "signal": "negative"}),
+        ("improve/run", {"dryRun": True}),
+        ("legacy/restore", {"backupPath": backup.replace(str(home.root), "~")}),
+        ("legacy/migrate", {"dryRun": True}),
+        ("hook/run", {"event": "tool.pre", "tool": {"name": "shell"}}),
+        ("hook/run", observed),
+        ("hook/run", observed),
+        ("session/writeMetadata", {"artifactsDir": "out", "metadata": {"sessionId": "s"}}),
+    ]
+
+
+def main():
+    release = Path(__file__).parent / __version__
+    with scratch_home(semantic=False) as home:
+        calls = live_in(home)
+        home.close()
+        with closing(sqlite3.connect(home.root / "data/sidecar/state.db", isolation_level=None)) as db:
+            histories.move(db, str(home.bundle), f"{ELSEWHERE}/main")
+            db.execute("UPDATE tasks SET workspace = ?", (f"{ELSEWHERE}/work",))
+            db.execute("VACUUM")
+        for manifest in home.root.rglob("manifest.json"):
+            manifest.write_text(manifest.read_text().replace(str(home.root), ELSEWHERE))
+        for folder in FOLDERS:
+            shutil.copytree(home.root / folder, release / folder, ignore=shutil.ignore_patterns("locks", "*.lock"))
+    with scratch_home(semantic=False) as home:
+        restore(home, release)
+        server = home.serve()
+        lines = [
+            {"method": method, "params": params} | exchange(home, server, method, params) for method, params in calls
+        ]
+    (release / "conversation.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""What was stored with a release still opens, and a client written against it is still answered."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from sidecar import __version__
+from tests.releases.record import exchange, restore
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("releases/*/conversation.jsonl"))
+# These must be there with the same type. Their values come from the clock, from chance or from tuning, or are prose.
+UNSTABLE = {
+    "at",
+    "decidedAt",
+    "reopenedAt",
+    "totalMs",
+    "score",
+    "evidence",
+    "proposalId",
+    "message",
+    "hint",
+    "warnings",
+}
+
+
+def assert_covers(actual, recorded, where):
+    """Later versions may add fields."""
+    assert type(actual) is type(recorded), where
+    if isinstance(recorded, dict):
+        for key, value in recorded.items():
+            assert key in actual, f"{where}.{key}"
+            assert_covers(
+                actual[key], type(value)() if key in UNSTABLE and isinstance(value, dict) else value, f"{where}.{key}"
+            )
+    elif where.rpartition(".")[2] in UNSTABLE:
+        return
+    elif isinstance(recorded, list):
+        assert len(actual) == len(recorded), where
+        for each, old in zip(actual, recorded, strict=True):
+            assert_covers(each, old, f"{where}[]")
+    else:
+        assert actual == recorded, where
+
+
+def test_this_version_has_its_fixtures():
+    assert __version__ in [release.name for release in RELEASES]
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_a_release_s_data_opens_and_its_conversation_is_answered(home, release):
+    restore(home, release)
+    server = home.serve()
+    for line in map(json.loads, (release / "conversation.jsonl").read_text().splitlines()):
+        method, params = line.pop("method"), line.pop("params")
+        assert_covers(exchange(home, server, method, params), line, method)
