@@ -4,12 +4,16 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from sidecar.caller import NOBODY, Caller
 
 _GLANCE = 0.1
 T = TypeVar("T")
+
+Inbox = queue.SimpleQueue[Callable[[], None]]
+_idle: list[Inbox] = []
 
 
 def within(seconds: float, work: Callable[[], T], caller: Caller = NOBODY) -> T:
@@ -22,7 +26,7 @@ def within(seconds: float, work: Callable[[], T], caller: Caller = NOBODY) -> T:
         except BaseException as error:
             outcome.put(error if isinstance(error, Exception) else RuntimeError(repr(error)))
 
-    threading.Thread(target=run, name="deadline", daemon=True).start()
+    _idle_thread().put(run)
     end = time.monotonic() + seconds
     while True:
         try:
@@ -35,3 +39,18 @@ def within(seconds: float, work: Callable[[], T], caller: Caller = NOBODY) -> T:
     if isinstance(result, BaseException):
         raise result
     return result[0]
+
+
+def _idle_thread() -> Inbox:
+    """Threads are kept, or each prompt would pay to start one. Unlike an executor's, a stuck one delays no exit."""
+    with suppress(IndexError):
+        return _idle.pop()
+    inbox = Inbox()
+
+    def serve() -> None:
+        while True:
+            inbox.get()()
+            _idle.append(inbox)
+
+    threading.Thread(target=serve, name="deadline", daemon=True).start()
+    return inbox

@@ -157,3 +157,13 @@ def test_a_job_large_enough_for_two_processes_indexes_each_note_as_one_would(hom
     server = home.serve()
     assert all(each["title"] == f"T{each['ref'][6:]}" for each in server.call("knowledge/list", limit=9_999)["notes"])
     assert [found(server, f"w{number}x") for number in (0, 999, 3_000)] == [["main//0"], ["main//999"], ["main//3000"]]
+
+
+def test_a_cache_that_cannot_be_written_is_named_and_not_mistaken_for_an_empty_bundle(home):
+    home.write("a.md", NOTE)
+    home.env["XDG_CACHE_HOME"] = str(write(home.root / "a-file", ""))
+    assert "a-file" in home.run("search", "pelican", status=1).stderr
+    server = home.spawn()
+    server.initialize()
+    for method, params in (("knowledge/search", {"query": "pelican"}), ("context/inject", {"prompt": PROMPT})):
+        assert "cannot be indexed" in server.call(method, **params)["warnings"][0]

@@ -110,6 +110,7 @@ class Hit(Record):
 
 class Hits(Record):
     hits: list[Hit]
+    warnings: tuple[str, ...] = ()
 
 
 def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
@@ -125,7 +126,7 @@ def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
             shown, heading = secrets.redact(shown) if len(snapshot.notes[path].sections) == 1 else "", ""
         ref, title = snapshot.bundle.ref(path), snapshot.title(path)
         hits.append(Hit(ref, title, round(match.score, 4), snippet(shown, query.boosts), heading or None, mark))
-    return Hits(hits)
+    return Hits(hits, tuple(library.warnings(params.bundle)))
 
 
 class ListParams(Record):

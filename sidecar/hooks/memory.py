@@ -19,7 +19,9 @@ def _for_prompt(event: Event, context: Context) -> Answer:
     found = candidates(
         library, library.snapshots(event.bundle), event.prompt, event.files, event.limit, partial(_loaded, event)
     )
-    return Answer([_cautioned(context, each.snapshot, offer_of(each)) for each in found], library.warnings())
+    return Answer(
+        [_cautioned(context, each.snapshot, offer_of(each)) for each in found], library.warnings(event.bundle)
+    )
 
 
 def _pinned(event: Event, context: Context) -> Answer:
@@ -32,7 +34,7 @@ def _pinned(event: Event, context: Context) -> Answer:
                 if offer.section and (data := snapshot.bundle.read(path)):
                     offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
                 offers.append(_cautioned(context, snapshot, offer))
-    return Answer(offers, library.warnings())
+    return Answer(offers, library.warnings(event.bundle))
 
 
 def _cautioned(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:

@@ -28,6 +28,8 @@ class Index:
     def __init__(self, bundle: Bundle, cache: Path) -> None:
         self.bundle = bundle
         self._scanned = threading.Event()
+        self.fault: str | None = None
+        """Why the follower's last scan failed."""
         self._followed_since: float | None = None
         self._scan_problems: dict[str, str] = {}
         name = files.folder_name("\0".join([str(bundle.root), *bundle.exclude]))

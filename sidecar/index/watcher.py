@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable
 
 from sidecar.caller import Caller
+from sidecar.errors import Refusal
 from sidecar.index.index import Index
 from sidecar.notes import refs
 
@@ -22,7 +23,7 @@ def follow(indexes: list[Index], caller: Caller, stopped: threading.Event) -> No
     """
     for index in indexes:
         if not index.scanned:
-            index.refresh(caller)
+            _refresh(index, caller)
     import watchfiles
 
     roots = _identities(indexes)
@@ -48,7 +49,16 @@ def follow(indexes: list[Index], caller: Caller, stopped: threading.Event) -> No
         pass
     if not stopped.is_set():
         for index in indexes:
-            index.refresh(caller)
+            _refresh(index, caller)
+
+
+def _refresh(index: Index, caller: Caller) -> None:
+    """A bundle that cannot be indexed says so, and holds up no other."""
+    try:
+        index.refresh(caller)
+        index.fault = None
+    except (OSError, Refusal) as error:
+        index.fault = str(error)
 
 
 def _apply(index: Index, changed: Iterable[str], rescan: bool, caller: Caller) -> None:
@@ -62,9 +72,9 @@ def _apply(index: Index, changed: Iterable[str], rescan: bool, caller: Caller) -
             notes.add(path)
         elif name == ".gitignore" or not (name.startswith(".") or os.path.isfile(root + path)):
             rescan = True  # a folder, a link, or something that is gone and may have been either
-    if rescan or len(notes) > _MOST_NAMED:
-        index.refresh(caller)
-    if 0 < len(notes) <= _MOST_NAMED:
+    if rescan or index.fault or len(notes) > _MOST_NAMED:
+        _refresh(index, caller)
+    if not index.fault and 0 < len(notes) <= _MOST_NAMED:
         index.update(notes)
 
 

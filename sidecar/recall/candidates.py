@@ -153,7 +153,7 @@ class _Hearing:
             yield self._rated(section, evidence, self._reason(section, evidence))
 
     def _titled(self) -> Iterator[Candidate]:
-        """ "How do I run the tests?" is too light for the gate, and still just what "Running tests" is for."""
+        """Asking how to run the tests is too light for the gate, and still just what "Running tests" is for."""
         asked = vocabulary.substance(self._whole.terms, self._weights)
         if len(asked) > 1 and self._whole.mass < gate.LEAST_PROMPT_MASS:
             for each in islice(ranking.by_words(self._snapshot, self._whole), self._limit):

@@ -148,17 +148,18 @@ class Library:
             found += [Problem(str(root / path), cause) for path, cause in sorted(causes)]
         return found
 
-    def warnings(self) -> list[str]:
+    def warnings(self, bundle: str | None = None) -> list[str]:
+        """What keeps a result from being whole."""
         found = [
-            f"The bundle {bundle.name} has no folder at {bundle.root}."
-            for bundle in self.bundles
-            if not os.path.isdir(bundle.root)
+            f"The bundle {each.name} has no folder at {each.root}."
+            for each in self.bundles.selected(bundle)
+            if not os.path.isdir(each.root)
         ]
-        found += [
-            f"The bundle {name} is still being indexed, so some of its notes may be missed."
-            for name, index in self.indexes.items()
-            if not index.scanned
-        ]
+        for name, index in self.indexes.items():
+            if index.fault:
+                found.append(f"The bundle {name} cannot be indexed: {index.fault}")
+            elif not index.scanned and bundle in (None, name):
+                found.append(f"The bundle {name} is still being indexed, so some of its notes may be missed.")
         return found + ([self.model_fault] if self.model_fault else [])
 
     def _credentials(self, found: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:

@@ -202,8 +202,12 @@ class Hit(_HitRequired, total=False):
     mark: Literal['empty', 'expired', 'merge_conflict', 'secret', 'superseded'] | None
 
 
-class Hits(TypedDict):
+class _HitsRequired(TypedDict):
     hits: list[Hit]
+
+
+class Hits(_HitsRequired, total=False):
+    warnings: list[str]
 
 
 class HookList(TypedDict):

@@ -287,6 +287,7 @@ export type Hit = {
 
 export type Hits = {
   hits: Array<Hit>;
+  warnings?: Array<string>;
 };
 
 export type HookList = {
