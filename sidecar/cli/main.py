@@ -79,6 +79,7 @@ def root() -> click.Group:
         epilog=examples("init", "remember 'Staging deploys need the VPN'", "inject 'how do I deploy to staging?'"),
         context_settings={
             "help_option_names": ["-h", "--help"],
+            "max_content_width": 120,
             "color": False if os.environ.get("NO_COLOR") else None,
         },
     )
