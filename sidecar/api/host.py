@@ -61,6 +61,7 @@ class Host:
         self._retired.set()
         if self._watcher:
             self._watcher.join(0.3)
+        self.service.database.close()
 
     def call(self, method: Method, params: Record, caller: Caller) -> Record:
         return self.service.call(method, params, caller)

@@ -1,5 +1,6 @@
 """What every command shares: its common options, its service, and how a refusal ends it."""
 
+import atexit
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ def open_service(bundle: str | None = None) -> tuple[Service, str | None]:
     if bundle and bundle not in config.settings.bundles and os.path.isdir(bundle):
         config, bundle = config.with_folder(Path(bundle))
     service = Service(config)
+    atexit.register(service.database.close)  # which folds the write-ahead log into the database
     if not config.error:
         service.bundles.selected(bundle)
     return service, bundle
