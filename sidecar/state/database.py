@@ -74,7 +74,7 @@ class Database:
 
     def _connect(self, patience: float) -> Connection:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        connection = sqlite3.connect(self.path, patience, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=patience, isolation_level=None, check_same_thread=False)
         try:
             self._check_readable(connection)
             if _version(connection) < len(MIGRATIONS):
