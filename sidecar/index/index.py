@@ -11,7 +11,7 @@ from pathlib import Path
 from sidecar import files
 from sidecar.caller import NOBODY, Caller
 from sidecar.errors import Refusal
-from sidecar.index import catalog, fulltext, reading
+from sidecar.index import catalog, fulltext, heap, reading
 from sidecar.index.catalog import Catalog
 from sidecar.index.fulltext import Damaged, Document, Reader, Writer, open_index
 from sidecar.index.reading import ReadAhead
@@ -151,6 +151,7 @@ class Index:
         with self._loading:
             self._snapshot = Snapshot(self.bundle, updated, Reader(open_index(self._segments)))
             self._loaded = self._catalog_stamp()
+        heap.trim()
 
     def _load(self) -> bool:
         """Take up the saved commit. False if it is missing or damaged, or another process is in mid-commit."""
