@@ -5,7 +5,6 @@ import time
 import msgspec
 
 from sidecar.api.service import Service
-from sidecar.api.table import METHODS
 from sidecar.config import load
 
 
@@ -15,10 +14,7 @@ class Core:
         self.service = Service(load.load(home.cwd, home.env, options), lambda: time.time() + self.days_passed * 86_400)
 
     def call(self, name, /, **params):
-        method = METHODS[name]
-        return msgspec.json.decode(
-            msgspec.json.encode(self.service.call(method, msgspec.convert(params, method.params)))
-        )
+        return msgspec.json.decode(msgspec.json.encode(self.service.call_plainly(name, params)))
 
     def __enter__(self):
         return self

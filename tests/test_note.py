@@ -178,3 +178,8 @@ def test_sections_are_bounded_and_lose_nothing(parts):
 
 def test_a_comment_in_fenced_code_is_no_heading():
     assert [each.text for each in sections.headings("# A\n```sh\n# b\n```\n\nC#\n---\n## D ##")] == ["A", "C#", "D"]
+
+
+def test_setting_a_repeated_key_changes_the_one_that_counts():
+    changed = frontmatter.with_key("---\ntags: a\ntitle: T\ntags: b\n---\nText.", "tags", "c")
+    assert changed == "---\ntags: a\ntitle: T\ntags: c\n---\nText."

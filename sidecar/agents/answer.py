@@ -92,7 +92,7 @@ def answer(service: Service, request: Request) -> str:
 
 def _notice(service: Service, is_broken: bool) -> str | None:
     """One line for the person, so that silence is never a mystery."""
-    parts, is_untrusted = [], bool(service.config.workspace and not service.config.trusted)
+    parts, is_untrusted = [], bool(service.config.untrusted_workspace)
     if is_untrusted:
         parts.append("this workspace is not trusted, so its notes are not delivered (sidecar trust)")
     try:

@@ -7,10 +7,9 @@ from sidecar.api.method import OnlyBundle, PageSize, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.health.usage import Usage, usage
-from sidecar.hooks import receipts
 from sidecar.notes.bundles import Located
 from sidecar.record import Record
-from sidecar.state import receipts as stored
+from sidecar.state import receipts
 
 _CHARS_A_TOKEN = 4
 
@@ -34,11 +33,8 @@ class Stats(Record):
 
 def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
     """Show what was delivered most, what never was, what got negative feedback, and how much context it cost."""
-    library, limit, since = (
-        service.library,
-        params.limit,
-        receipts.oldest_kept(service.settings.receipts, service.now()),
-    )
+    library, limit = service.library, params.limit
+    since = receipts.oldest_kept(service.settings.receipts, service.now())
     notes: list[Usage] = []
     never: list[str] = []
     for snapshot in library.snapshots(params.bundle):
@@ -49,7 +45,7 @@ def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
         ]
     keys = [bundle.key for bundle in service.bundles.selected(params.bundle)] + [""] * (not params.bundle)
     with service.database.read() as db:  # notes that have gone since, and other stores, cost context too
-        totals = [each for key in set(keys) for each in stored.tally(db, key, since).values()]
+        totals = [each for key in set(keys) for each in receipts.tally(db, key, since).values()]
     chars = sum(chars for _, chars in totals)
     return Stats(
         since,

@@ -10,6 +10,7 @@ from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams
 from sidecar.notes import note, refs, secrets
+from sidecar.notes.bundles import paths_for
 from sidecar.record import Record
 from sidecar.review import reconnecting
 from sidecar.state import events, feedback
@@ -80,7 +81,7 @@ def list_events(service: Service, params: LogParams, caller: Caller) -> Log:
             db,
             {bundle.key for bundle in bundles},
             type=params.type,
-            paths={path for bundle in bundles for path in bundle.paths_for(ref.name)} if ref else (),
+            paths=paths_for(ref, bundles),
             since=params.since and clock.timestamp(clock.parse_since(params.since, service.now())),
             after=after,
             limit=params.limit,

@@ -8,16 +8,17 @@ from sidecar.api.context import Delivered, SessionId, Withheld, delivered, withh
 from sidecar.api.method import NoParams, PageSize, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.hooks import census, readers, receipts
+from sidecar.hooks import census, readers
 from sidecar.hooks.blocks import Block
 from sidecar.hooks.census import Census
 from sidecar.hooks.hook import Decision, Event, EventName, Tool
 from sidecar.hooks.readers import OutsideReader, Reader
 from sidecar.notes import refs
+from sidecar.notes.bundles import paths_for
 from sidecar.record import Record
 from sidecar.sessions import metadata
 from sidecar.sessions.observations import Observation
-from sidecar.state import receipts as stored
+from sidecar.state import receipts
 from sidecar.state.receipts import Delivery
 
 
@@ -144,13 +145,13 @@ def list_receipts(service: Service, params: ReceiptParams, caller: Caller) -> Re
         ref = refs.parse(params.ref)
         bundles = [bundle for bundle in service.bundles if ref.bundle in (None, bundle.name)]
         keys = {"", *(bundle.key for bundle in bundles)}
-        paths = {params.ref, *(path for bundle in bundles for path in bundle.paths_for(ref.name))}
+        paths = {params.ref, *paths_for(ref, bundles)}
     if not service.database.exists():
         return Receipts([])
     since = receipts.oldest_kept(service.settings.receipts, service.now())
     with service.database.write(durable=False) as db:
-        stored.expire(db, since)
-        rows = stored.find(db, keys, since, session=params.session_id, paths=paths, limit=params.limit)
+        receipts.expire(db, since)
+        rows = receipts.find(db, keys, since, session=params.session_id, paths=paths, limit=params.limit)
     by_block = groupby(rows, key=lambda row: (row.receipt, row.hook))
     return Receipts([_receipt(list(block)) for _, block in by_block][: params.limit])
 

@@ -9,6 +9,7 @@ from sidecar.api.method import Cursor, DryRun, OnlyBundle, PageSize, Remark, Wri
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.notes import refs
+from sidecar.notes.bundles import paths_for
 from sidecar.record import Record
 from sidecar.review import bulk, decisions, diff, drafting, drawing, reopening
 from sidecar.review.bulk import Tally
@@ -103,7 +104,7 @@ def list_proposals(service: Service, params: ProposalListParams, caller: Caller)
     found = service.queue.find(
         bundles,
         statuses=[] if params.status == "all" else [params.status],
-        paths={path for bundle in bundles for path in bundle.paths_for(ref.name)} if ref else (),
+        paths=paths_for(ref, bundles),
         generator=params.generator,
         queued_by=_queued_by(service, params.older_than),
         after=position(params.cursor),

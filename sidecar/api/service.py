@@ -2,14 +2,17 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from sidecar import clock
 from sidecar.api.method import Method
+from sidecar.api.table import METHODS
 from sidecar.caller import NOBODY, Caller
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
@@ -60,6 +63,12 @@ class Service:
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise Refusal("refused", f"{where}{error.strerror or error}.") from None
+
+    def call_plainly(self, name: str, params: Mapping[str, object], caller: Caller = NOBODY) -> dict[str, Any]:
+        """As `call`, with params and result as they are on the wire."""
+        method = METHODS[name]
+        result: dict[str, Any] = msgspec.to_builtins(self.call(method, msgspec.convert(params, method.params), caller))
+        return result
 
     def check_settings(self) -> None:
         if self.config.error:

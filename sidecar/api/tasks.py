@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from sidecar import clock
-from sidecar.api.method import Method, NoParams, PageSize, doc
+from sidecar.api.method import NoParams, PageSize, doc
 from sidecar.api.service import Service
+from sidecar.api.table import METHODS
 from sidecar.caller import Caller
 from sidecar.config import load
 from sidecar.errors import Cancelled, InvalidParams, Refusal
@@ -30,7 +31,7 @@ class AddParams(Record):
 def add(service: Service, params: AddParams, caller: Caller) -> Task:
     """Store a task for you, to run in this workspace."""
     try:
-        given = msgspec.convert(params.params, _method(params.method).params)
+        given = msgspec.convert(params.params, METHODS[params.method].params)
     except msgspec.ValidationError as error:
         raise InvalidParams(f"The task's params do not fit {params.method}: {error}") from None
     if unknown := params.params.keys() - set(given.__struct_encode_fields__):
@@ -117,10 +118,9 @@ def _perform(service: Service, task: Task, caller: Caller) -> tuple[Literal["suc
         return "failed", f"Its workspace {task.workspace} is gone."
     own = Service(load.load(Path(task.workspace), service.config.environ), service.now)
     try:
-        if own.config.workspace and not own.config.trusted:  # the write target would fall to another bundle
-            return "failed", f"{own.config.workspace.file} is not trusted."
-        method = _method(task.method)
-        result = msgspec.to_builtins(own.call(method, msgspec.convert(task.params, method.params), caller))
+        if workspace := own.config.untrusted_workspace:  # the write target would fall to another bundle
+            return "failed", f"{workspace.file} is not trusted."
+        result = own.call_plainly(task.method, task.params, caller)
         return "succeeded", ", ".join(f"{key} {len(v) if isinstance(v, list) else v}" for key, v in result.items())
     except (Refusal, ValueError, KeyError, Cancelled) as error:
         return "failed", str(error) or "It was cancelled."
@@ -133,9 +133,3 @@ def _named(service: Service, name: str) -> Task:
         for task in tasks.find(db, name):
             return task
     raise Refusal("not_found", f"There is no task {name}.", "See them with: sidecar task list")
-
-
-def _method(name: str) -> Method:
-    from sidecar.api.table import METHODS  # which imports this module
-
-    return METHODS[name]

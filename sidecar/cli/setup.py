@@ -18,7 +18,7 @@ from sidecar.config.load import Config
 from sidecar.config.workspace import Workspace
 from sidecar.errors import Refusal
 from sidecar.index import model
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.scan import scan
 from sidecar.review import memories
 
 _PROJECT_FOLDER = "knowledge-base"
@@ -130,7 +130,7 @@ def _create_workspace(config: Config, root: Path, yes: bool) -> None:
     for folder in sorted(root.iterdir()):
         name = folder.name.lower()
         is_docs = name in _DOCS_FOLDERS and name not in taken and folder.is_dir() and not folder.is_symlink()
-        notes = len(Bundle(name, folder).scan().stamps) if is_docs else 0
+        notes = len(scan(folder).stamps) if is_docs else 0
         if notes and offer(f"Add {folder.name}/ ({notes} Markdown files) as a read-only bundle?", yes):
             lines += ["", f"[bundles.{name}]", f"path = {json.dumps(folder.name)}", "writable = false"]
             say(f"Added {folder.name}/ as the read-only bundle {name}.")

@@ -38,6 +38,10 @@ class Config(Record):
         """The folder that the paths of source files start from."""
         return self.workspace.root if self.workspace else git.checkout_of(self.start) or self.start
 
+    @property
+    def untrusted_workspace(self) -> Workspace | None:
+        return None if self.trusted else self.workspace
+
     def path(self, written: str) -> Path:
         """A path as a caller wrote it."""
         try:

@@ -13,8 +13,8 @@ from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.improve.engine import Engine
 from sidecar.legacy.store import Store
-from sidecar.notes.bundle import Bundle
 from sidecar.notes.bundles import Bundles
+from sidecar.notes.scan import scan
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.state import tasks
@@ -163,7 +163,7 @@ def _other_stores(library: Library) -> Iterator[Finding]:
         unknown = [
             each for each in candidates if not any(each.resolve().is_relative_to(b.root) for b in library.bundles)
         ]
-        for folder in [each for each in unknown if each.is_dir() and Bundle("", each).scan().stamps][:_MOST_LISTED]:
+        for folder in [each for each in unknown if each.is_dir() and scan(each).stamps][:_MOST_LISTED]:
             remedy = f"In {config.places.config}, add [bundles.NAME] with path = {json.dumps(str(folder))}"
             yield Finding("other stores", "advice", f"{what} in {folder} could be a bundle.", remedy)
     if (legacy := Store(config)).read().strip():

@@ -138,9 +138,5 @@ def _worth(library: Library, at: Located, parsed: Note, first_line: Span) -> Ite
 
 
 def _entry(header: Header, key: str) -> Span | None:
-    at = header.start
-    for entry in header.entries:
-        if entry.key == key:
-            return at, at + len(entry.source.rstrip())
-        at += len(entry.source)
-    return None
+    entry = header.entry(key)
+    return (entry.start, entry.start + len(entry.source.rstrip())) if entry else None

@@ -1,12 +1,10 @@
 """How each note of a bundle has fared: its deliveries, as far back as receipts go, and its feedback."""
 
-from sidecar.hooks import receipts
 from sidecar.index.snapshot import Snapshot
 from sidecar.recall import ratings
 from sidecar.recall.library import Library
 from sidecar.record import Record
-from sidecar.state import feedback
-from sidecar.state import receipts as stored
+from sidecar.state import feedback, receipts
 from sidecar.state.database import Database
 
 
@@ -22,7 +20,7 @@ class Usage(Record):
 def usage(library: Library, database: Database, snapshot: Snapshot, paths: list[str]) -> dict[str, Usage]:
     bundle, since = snapshot.bundle, receipts.oldest_kept(library.config.settings.receipts, library.clock())
     with database.read() as db:
-        delivered = stored.tally(db, bundle.key, since)
+        delivered = receipts.tally(db, bundle.key, since)
         said = ratings.standing(snapshot, feedback.of_bundle(db, bundle.key))
     found = {}
     for path in paths:

@@ -100,7 +100,7 @@ class Pipeline:
             if not sent or not settings.enabled:
                 return verdicts, None
             rows = receipts.deliveries(os.urandom(8).hex(), now, event, sent, self._library.weights)
-            stored_receipts.add(db, rows, receipts.oldest_kept(settings, now))
+            stored_receipts.add(db, rows, stored_receipts.oldest_kept(settings, now))
         return verdicts, rows[0].receipt
 
     def _forget(self, session: str | None) -> None:

@@ -1,7 +1,6 @@
 """What a delivery leaves behind: enough to audit and replay it, and never the prompt."""
 
 from sidecar import clock
-from sidecar.config.settings import Receipts
 from sidecar.hooks import blocks
 from sidecar.hooks.hook import Event
 from sidecar.hooks.selection import Verdict
@@ -13,10 +12,6 @@ from sidecar.recall import prompt
 from sidecar.state.receipts import Delivery
 
 _MOST_TERMS = 24
-
-
-def oldest_kept(settings: Receipts, now: float) -> str:
-    return clock.timestamp(now - settings.retention_days * clock.DAY)
 
 
 def deliveries(id: str, now: float, event: Event, sent: list[Verdict], weights: Weights) -> list[Delivery]:

@@ -1,6 +1,5 @@
 """Would the prompts that got a note still be served once it is retired?"""
 
-from sidecar import clock
 from sidecar.improve import wording
 from sidecar.improve.survey import Survey
 from sidecar.index.terms import terms
@@ -16,7 +15,7 @@ def is_at_risk(survey: Survey, retiring: Note, successor: Note) -> bool:
     old, new = retiring.facts, successor.facts
     if old.pinned > new.pinned or not {*old.triggers, *old.paths} <= {*new.triggers, *new.paths}:
         return True
-    since = clock.timestamp(survey.queue.now() - survey.queue.settings.receipts.retention_days * clock.DAY)
+    since = receipts.oldest_kept(survey.queue.settings.receipts, survey.queue.now())
     with survey.queue.database.read() as db:
         past = receipts.find(db, [survey.bundle.key], since, paths=[retiring.path], limit=_MOST_REPLAYS)
     searches = {each.terms for each in past if each.path == retiring.path and each.terms}

@@ -14,6 +14,7 @@ from sidecar.improve.job import Job
 from sidecar.improve.survey import Survey
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.note import Note
+from sidecar.notes.yaml_values import Value
 from sidecar.recall import ranking
 from sidecar.recall.ranking import Query
 from sidecar.record import Record
@@ -96,7 +97,7 @@ def _nearest(survey: Survey, lesson: Lesson) -> list[str]:
 
 def _markdown(lesson: Lesson, memory: Note) -> str:
     content = f"# {' '.join(lesson.title.split())}\n\n{lesson.lesson.strip()}\n"
-    header: dict[str, frontmatter.Value] = {
+    header: dict[str, Value] = {
         "description": " ".join(lesson.description.split()),
         "when_to_use": " ".join(lesson.when_to_use.split()),
         "xrefs": [refs.name_of(memory.path)],

@@ -35,7 +35,7 @@ def improve(library: Library, queue: Queue, bundle: Bundle, options: Options, ca
     report = Improvement(bundle.name, [], [], [], [])
     with ExitStack() as held:
         if not options.dry_run:
-            lock = queue.database.path.parent / "locks" / f"improve-{files.folder_name(bundle.key)}"
+            lock = queue.database.lock_file(f"improve-{files.folder_name(bundle.key)}")
             try:
                 held.enter_context(files.lock(lock, wait=False))
             except Refusal:

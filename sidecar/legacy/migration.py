@@ -9,6 +9,7 @@ from sidecar.legacy import store
 from sidecar.legacy.store import Entry
 from sidecar.notes import frontmatter, note
 from sidecar.notes.bundle import Bundle
+from sidecar.notes.yaml_values import Value
 from sidecar.recall import gate
 from sidecar.recall.library import Library
 from sidecar.record import Record
@@ -67,7 +68,7 @@ def migrate(
 
 def _draft(bundle: Bundle, entry: Entry, path: str) -> Draft:
     id = entry["id"]
-    origin: dict[str, frontmatter.Value] = {"store": "legacy", "id": id}
+    origin: dict[str, Value] = {"store": "legacy", "id": id}
     origin |= {key: entry[key] for key in ("created_at", "entry_type") if isinstance(entry.get(key), str)}
     content = frontmatter.with_key(memories.compose(store.markdown(entry), tags=store.tags_of(entry)), "origin", origin)
     reason = f"From the legacy entry {id}."

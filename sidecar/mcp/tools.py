@@ -11,13 +11,10 @@ from pydantic import Field
 
 from sidecar import files
 from sidecar.api.host import Host
-from sidecar.api.table import METHODS
-from sidecar.caller import NOBODY
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import refs, secrets
 from sidecar.notes.bundle import Bundle
-from sidecar.review import memories
-from sidecar.review.content import vet
+from sidecar.review import memories, remember
 
 Ref = Annotated[str, Field(description="A note, as bundle//path.")]
 
@@ -26,10 +23,9 @@ _MARKS = {
     "superseded": "Superseded: this note is no longer current.",
     "expired": "Expired: this note is no longer current.",
     "merge_conflict": "This note holds an unresolved merge conflict.",
-    "secret": "Credentials in this note are replaced with [credential].",
+    "secret": f"Credentials in this note are replaced with {secrets.STAND_IN}.",
     "empty": "This note has no text.",
 }
-_HIDDEN = "[credential]"
 
 
 class Tools:
@@ -47,7 +43,7 @@ class Tools:
             found = self._call("knowledge/search", query=query, limit=limit, bundle=bundle)
             for hit in found["hits"]:
                 if hit.get("mark") == "secret":
-                    hit["title"] = secrets.redact(hit["title"], _HIDDEN)
+                    hit["title"] = secrets.redact(hit["title"])
                 hit |= _cautions(self._host.service.bundles.named(hit["ref"].partition("//")[0]), hit.get("mark"))
             return found
 
@@ -60,7 +56,7 @@ class Tools:
             # The index may lag behind the disk, so credentials are looked for in the very text that goes out.
             for key in shown.keys() & {"content", "section"}:
                 if any(each.fingerprint not in service.settings.secrets.allow for each in secrets.find(shown[key])):
-                    shown[key], mark = secrets.redact(shown[key], _HIDDEN), "secret"
+                    shown[key], mark = secrets.redact(shown[key]), "secret"
             return shown | _cautions(found.bundle, mark)
 
     def propose(
@@ -84,8 +80,11 @@ class Tools:
             if not ref:
                 content = memories.compose(content or "")
                 ref = self._name(content, bundle)
-            elif content and _HIDDEN in content and kind == "update" and self.show(ref).get("mark") == "secret":
-                raise Refusal("secret", f"{_HIDDEN} would overwrite what is hidden in {ref}.", "Leave that part out.")
+            elif (
+                content and secrets.STAND_IN in content and kind == "update" and self.show(ref).get("mark") == "secret"
+            ):
+                message = f"{secrets.STAND_IN} would overwrite what is hidden in {ref}."
+                raise Refusal("secret", message, "Leave that part out.")
             change = {"content": content, "baseHash": baseHash, "successorRef": successorRef, "reason": reason}
             try:
                 made = self._call("proposal/create", kind=kind, ref=ref, bundle=bundle, generator="mcp", **change)
@@ -106,11 +105,7 @@ class Tools:
             return self._call("feedback/record", ref=ref, signal=signal, reason=reason)
 
     def _call(self, name: str, **params: object) -> dict[str, Any]:
-        method = METHODS[name]
-        result: dict[str, Any] = msgspec.to_builtins(
-            self._host.call(method, msgspec.convert(params, method.params), NOBODY)
-        )
-        return result
+        return self._host.service.call_plainly(name, params)
 
     def _name(self, content: str, bundle_name: str | None) -> str:
         """A ref for a new memory. A repeat gets the ref of its original, where it is refused as a duplicate."""
@@ -121,11 +116,8 @@ class Tools:
         digest = files.digest(content.encode())
         path = next((each.path for each in pending if each.kind == "create" and each.content_hash == digest), None)
         if not path:
-            _, parsed = vet("memories/new.md", None, content, service.settings.secrets.allow)
-            (index := service.library.indexes[bundle.name]).refresh()
-            for copy in index.current().by_body.get(parsed.body_key, ()):
-                raise Refusal("duplicate", f"{bundle.ref(copy)} already says this.")
-            path = memories.free_path(bundle, parsed.title or parsed.body or content, {each.path for each in pending})
+            index, taken = service.library.indexes[bundle.name], {each.path for each in pending}
+            path = memories.free_path(bundle, remember.check_new(service.queue, index, content), taken)
         return refs.name_of(path)
 
 
@@ -140,7 +132,7 @@ def _tool_errors() -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        hint = secrets.redact(refusal.hint or "", _HIDDEN)  # it may list a note's headings
+        hint = secrets.redact(refusal.hint or "")  # it may list a note's headings
         raise ToolError(f"{refusal.kind}: {refusal.message} {hint}".rstrip()) from None
     except (InvalidParams, msgspec.ValidationError, OSError) as error:
         raise ToolError(str(error)) from None

@@ -63,10 +63,6 @@ class Bundle:
                 return path
         return None
 
-    def paths_for(self, name: str) -> set[str]:
-        """Where the note of this name is, was or will be."""
-        return {*refs.spellings(name), *filter(None, [self.find(name)])}
-
     def read(self, path: str) -> bytes | None:
         """A file's bytes, or None if no regular file is there. Nothing is read through a symlink."""
         return read_file(self.root / path) if self.is_direct(path) else None

@@ -1,7 +1,7 @@
 """The configured bundles, and which of them a ref or a call means."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -123,6 +123,13 @@ class Bundles:
 
     def _holders(self, name: str, besides: Bundle | None) -> list[Located]:
         return [found for bundle in self if bundle is not besides and (found := _find(bundle, name))]
+
+
+def paths_for(ref: refs.Ref | None, bundles: Iterable[Bundle]) -> set[str]:
+    """Where the note is, was or will be in any of these bundles. No ref gives none."""
+    if ref is None:
+        return set()
+    return {*refs.spellings(ref.name), *filter(None, (bundle.find(ref.name) for bundle in bundles))}
 
 
 def writable(bundle: Bundle) -> Bundle:

@@ -5,21 +5,16 @@ People write headers that are not valid YAML (`title: Deploy: first`), or that Y
 read is kept as prose.
 """
 
-import json
 import re
 from collections.abc import Iterator
-from itertools import accumulate
-from typing import TypeAlias
 
 from sidecar.errors import Refusal
+from sidecar.notes import yaml_values
+from sidecar.notes.yaml_values import Value
 from sidecar.record import Record
 from sidecar.text import split_lines
 
 MAX_BYTES = 64 * 1024
-MAX_DEPTH = 32
-MAX_NODES = 10_000
-
-Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 
 _OPENING = re.compile(r"\ufeff?(?:\s*\n)?---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
@@ -32,6 +27,12 @@ class Entry(Record):
 
     key: str
     source: str
+    start: int
+    """Where it begins in the note's text."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.source)
 
 
 class Header(Record):
@@ -42,6 +43,10 @@ class Header(Record):
     end: int = 0
     """Where the body begins: 0 for a note with no header, or with one that is never closed."""
     problem: str | None = None
+
+    def entry(self, key: str) -> Entry | None:
+        """Of a repeated key the last, which is the one that counts."""
+        return next((entry for entry in reversed(self.entries) if entry.key == key), None)
 
     def texts(self, *keys: str) -> list[str]:
         """The scalars under a key or a path of keys, whether written as one or as a list."""
@@ -77,7 +82,7 @@ def parse(text: str) -> Header:
         return Header({}, [])
     closing = _CLOSING.search(text, opening.end())
     source = text[opening.end() : closing.start()] if closing else text[opening.end() :].split("\n\n")[0]
-    entries = list(_entries(source[:MAX_BYTES]))
+    entries = list(_entries(source[:MAX_BYTES], opening.end()))
     if not source.strip() and closing:
         return Header({}, entries, opening.end(), closing.end())
     content = [entry for entry in entries if _is_content(entry)]
@@ -97,33 +102,14 @@ def with_key(text: str, key: str, value: Value) -> str:
     """`text` with one key set, and every other character as it was."""
     header = parse(text)
     newline = "\r\n" if "\r\n" in text else "\n"
-    line = _render(key, value).replace("\n", newline)
+    line = yaml_values.render(key, value).replace("\n", newline)
     if not header.end:
         bom = "\ufeff" * text.startswith("\ufeff")
         return f"{bom}---{newline}{line}---{newline}{text[len(bom) :]}"
-    at = header.start
-    for entry in header.entries:
-        if entry.key == canonical(key):
-            return text[:at] + line + text[at + len(entry.source.rstrip("\r\n") + newline) :]
-        at += len(entry.source)
+    if old := header.entry(canonical(key)):
+        return text[: old.start] + line + text[old.start + len(old.source.rstrip("\r\n") + newline) :]
+    at = header.entries[-1].end if header.entries else header.start
     return text[:at] + line + text[at:]
-
-
-def _render(key: str, value: Value) -> str:
-    if isinstance(value, dict) and value:
-        return f"{key}:\n" + "".join(f"  {_flow(name)}: {_flow(item)}\n" for name, item in value.items())
-    return f"{key}: {_flow(value)}\n"
-
-
-def _flow(value: Value) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_flow, value))}]"
-    is_plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./-]*", value)
-    if is_plain and str(value).lower() not in ("y", "n", "yes", "no", "on", "off", "true", "false", "null"):
-        return str(value)
-    # JSON is YAML, once the characters that YAML takes for line breaks or controls are escaped too.
-    quoted = json.dumps(value, ensure_ascii=False)
-    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
 
 
 def _plain(source: str) -> str:
@@ -135,7 +121,7 @@ def _is_content(entry: Entry) -> bool:
     return bool(entry.source.strip()) and not entry.source.lstrip().startswith("#")
 
 
-def _entries(source: str) -> Iterator[Entry]:
+def _entries(source: str, start: int) -> Iterator[Entry]:
     key, lines = "", list[str]()
     all_lines = split_lines(source)
     for number, line in enumerate(all_lines, 1):
@@ -144,19 +130,19 @@ def _entries(source: str) -> Iterator[Entry]:
         if line[0] == "#":  # a comment belongs to the key above when that key's value goes on below it
             continues = number < len(all_lines) and all_lines[number][0] in " \t-"
         if lines and not continues:
-            yield Entry(key, "".join(lines))
-            lines = []
+            yield (entry := Entry(key, "".join(lines), start))
+            lines, start = [], entry.end
         if not lines:
             key = canonical(found[1]) if (found := _KEY.match(line)) else ""
         lines.append(line)
     if lines:
-        yield Entry(key, "".join(lines))
+        yield Entry(key, "".join(lines), start)
 
 
 def _fields(entries: list[Entry]) -> tuple[dict[str, Value], list[Entry]]:
     fields: dict[str, Value] = {}
     unread: list[Entry] = []
-    reader = _Reader()
+    reader = yaml_values.Reader()
     for entry in entries:
         if not entry.key:
             continue
@@ -172,65 +158,3 @@ def _fields(entries: list[Entry]) -> tuple[dict[str, Value], list[Entry]]:
             if rest.strip() or first.count("[") != first.count("]"):
                 unread.append(entry)
     return fields, unread
-
-
-def _nesting(source: str) -> int:
-    return max(accumulate(1 if bracket in "[{" else -1 for bracket in re.findall(r"[\[\]{}]", source)))
-
-
-def _too_deep() -> Refusal:
-    return Refusal("too_large", f"its frontmatter is nested more than {MAX_DEPTH} deep")
-
-
-class _Reader:
-    """Builds values from YAML's events, where depth and alias expansion can be bounded as they grow."""
-
-    def __init__(self) -> None:
-        self._anchors: dict[str, tuple[Value, int]] = {}
-        self._nodes = 0
-
-    def read(self, source: str) -> "Value | None":
-        """The value of a one-key mapping, or None if the source is not one."""
-        import yaml
-
-        if source.count("[") + source.count("{") > MAX_DEPTH and _nesting(source) > MAX_DEPTH:
-            raise _too_deep()  # before YAML's scanner, which is quadratic in it
-        events = yaml.parse(source, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        try:
-            next(events), next(events)  # the starts of the stream and of the document
-            document = self._value(events, 0)
-            next(events)
-        except (yaml.YAMLError, KeyError, StopIteration):
-            return None
-        return next(iter(document.values()), None) if isinstance(document, dict) else None
-
-    def _value(self, events: Iterator[object], depth: int) -> "Value | None":
-        import yaml
-
-        event, nodes_before = next(events), self._nodes
-        if depth > MAX_DEPTH:
-            raise _too_deep()
-        value: Value
-        if isinstance(event, yaml.AliasEvent):
-            value, size = self._anchors[event.anchor or ""]
-            self._count(size)
-            return value
-        if isinstance(event, yaml.ScalarEvent):
-            value = event.value
-        elif isinstance(event, yaml.CollectionStartEvent):
-            value = []
-            while (item := self._value(events, depth + 1)) is not None:
-                value.append(item)
-            if isinstance(event, yaml.MappingStartEvent):
-                value = {key: item for key, item in zip(value[::2], value[1::2], strict=True) if isinstance(key, str)}
-        else:
-            return None
-        self._count(1)
-        if event.anchor:
-            self._anchors[event.anchor] = value, self._nodes - nodes_before
-        return value
-
-    def _count(self, nodes: int) -> None:
-        self._nodes += nodes
-        if self._nodes > MAX_NODES:
-            raise Refusal("too_large", f"its frontmatter expands to more than {MAX_NODES:,} values")

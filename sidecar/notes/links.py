@@ -11,6 +11,8 @@ from sidecar.record import Record
 from sidecar.text import fold
 
 REF_KEYS = ("xrefs", "supersedes", "supersededby", "promotedfrom")
+NO_REF = ("", "none", "false", "no", "n/a", "-")
+"""What people write under such a key to say that there is no such note."""
 
 _IN_BODY = (  # Code comes first, and links to nothing. This is compiled at first use.
     r"""(?xm)^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?s:.*?)(?:^[ \t]*+(?P=fence)|\Z) | `[^`\n]{1,300}`
@@ -31,15 +33,13 @@ class Link(Record):
 
 
 def links(text: str, header: Header) -> Iterator[Link]:
-    at = header.start
     for entry in header.entries:
         if entry.key in REF_KEYS:
             for item in (each for written in header.texts(entry.key) for each in written.split(",")):
                 target = item.strip(" []").partition("|")[0]
-                start = text.find(target, at + entry.source.index(":"), at + len(entry.source))
-                if target.lower() not in ("", "none", "false", "no", "n/a", "-") and start >= 0:
+                start = text.find(target, entry.start + entry.source.index(":"), entry.end)
+                if target.lower() not in NO_REF and start >= 0:
                     yield Link("key", target, start, start + len(target))
-        at += len(entry.source)
     if "[[" in text or "](" in text or "//" in text:
         for match in re.compile(_IN_BODY).finditer(text, header.end):
             for kind in ("wiki", "file", "ref"):

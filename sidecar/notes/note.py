@@ -162,7 +162,7 @@ def _mark(path: str, header: Header, content: str, has_text: bool) -> Mark | Non
         status = (header.text("status") or header.text("metadata", "status")).lower()
         is_lesson = "match" in header.fields or refs.type_of(path) == "lessons"
         if (
-            header.text("supersededby").lower() not in ("", "none", "false", "no", "n/a", "-")
+            header.text("supersededby").lower() not in links.NO_REF
             or _RETIRED.match(status)
             or _RETIRED.match(header.text("beliefstate"))
             or (is_lesson and status not in ("", "active", "living"))

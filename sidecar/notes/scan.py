@@ -26,7 +26,7 @@ class Scan(Record):
     """What could not be looked at, with the cause."""
 
 
-def scan(root: Path, exclude: tuple[str, ...]) -> Scan:
+def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
     found, pending = Scan({}, {}), [("", Rules.above(root, exclude))]
     while pending:
         folder, rules = pending.pop()

@@ -8,6 +8,8 @@ from sidecar.files import digest
 from sidecar.record import Record
 from sidecar.text import UNSEEN
 
+STAND_IN = "[credential]"
+
 
 class Secret(Record):
     kind: str
@@ -78,7 +80,7 @@ def without_suspects(text: str) -> str:
     return re.sub(rf"{_ASSIGNED}\S+|(?<!\S)(?=\S*?\d)(?=\S*?[A-Za-z])\S{{16,}}", " ", redact(text, " "))
 
 
-def redact(text: str, stand_in: str = "[credential]") -> str:
+def redact(text: str, stand_in: str = STAND_IN) -> str:
     pieces, at = [], 0
     for secret in find(text):
         pieces += [text[at : secret.start], stand_in]

@@ -111,7 +111,7 @@ def _target(queue: Queue, draft: Draft) -> Bundle:
 
 def _new_path(bundle: Bundle, ref: refs.Ref, draft: Draft) -> str:
     if "#" in ref.name:
-        raise Refusal("invalid_ref", f"{draft.ref} names a section, and a proposal is for a whole file.")
+        raise _not_whole(draft.ref)
     path = refs.path_for(ref.name)
     content.check_place(bundle, path)
     if memories.is_occupied(bundle, path):
@@ -124,8 +124,12 @@ def _new_path(bundle: Bundle, ref: refs.Ref, draft: Draft) -> str:
 def _whole_note(queue: Queue, bundle: Bundle, ref: refs.Ref) -> Located:
     found = queue.bundles.locate_in(bundle, ref)
     if found.heading:
-        raise Refusal("invalid_ref", f"{ref.name} names a section, and a proposal is for a whole file.")
+        raise _not_whole(ref.name)
     return found
+
+
+def _not_whole(ref: str) -> Refusal:
+    return Refusal("invalid_ref", f"{ref} names a section, and a proposal is for a whole file.")
 
 
 def _retiring(queue: Queue, bundle: Bundle, path: str, draft: Draft) -> Retiring:

@@ -12,7 +12,7 @@ from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import refs, secrets
 from sidecar.notes.bundle import Bundle
-from sidecar.notes.bundles import Bundles
+from sidecar.notes.bundles import Bundles, paths_for
 from sidecar.review.scribe import Scribe
 from sidecar.state import blobs, events, proposals
 from sidecar.state.database import Database
@@ -116,7 +116,7 @@ class Queue:
         by_bundle = {
             each.name: found
             for each in self.bundles.in_ref(parsed, bundle)
-            if (found := self.find([each], statuses=statuses, paths=each.paths_for(parsed.name)))
+            if (found := self.find([each], statuses=statuses, paths=paths_for(parsed, [each])))
         }
         for name in (self.bundles.write_target_name, self.bundles.default_name):
             if name in by_bundle:

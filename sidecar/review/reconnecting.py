@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from sidecar.errors import Refusal
 from sidecar.notes.bundle import Bundle
+from sidecar.notes.scan import scan
 from sidecar.review.queue import Queue
 from sidecar.state import events, histories, journal
 from sidecar.state.events import StoredEvent
@@ -19,7 +20,7 @@ def reconnect(queue: Queue, bundle: Bundle, old_folder: Path) -> None:
             lost = ", ".join(str(_folder_of(key)) for key in strays if not _folder_of(key).exists())
             hint = f"These folders have a history and are gone: {lost}" if lost else None
             raise Refusal("not_found", f"No history waits under {old_folder}.", hint)
-        if old_folder != bundle.root and Bundle("", old_folder).scan().stamps:
+        if old_folder != bundle.root and scan(old_folder).stamps:
             raise Refusal("conflict", f"{old_folder} still holds notes, so the history is still its own.")
         for key in matching:
             for intent in journal.unfinished(db, key):  # it is settled against the files where they are now

@@ -51,7 +51,7 @@ class Scribe:
         if holder in self._touched:
             yield
             return
-        with files.lock(self._database.path.parent / "locks" / files.folder_name(bundle.key)):
+        with files.lock(self._database.lock_file(files.folder_name(bundle.key))):
             for intent in self._unfinished(bundle):
                 self._settle(intent)
             self._touched[holder] = []

@@ -22,6 +22,10 @@ class Database:
     def exists(self) -> bool:
         return self.path.exists()
 
+    def lock_file(self, name: str) -> Path:
+        """For work that one process at a time may do, and that outlasts a transaction."""
+        return self.path.parent / "locks" / name
+
     @contextmanager
     def read(self, patience: float = _PATIENCE) -> Iterator[Connection]:
         """Reading creates nothing: until something is written, it sees an empty database."""

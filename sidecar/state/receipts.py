@@ -4,6 +4,8 @@ from collections.abc import Collection
 
 import msgspec
 
+from sidecar import clock
+from sidecar.config.settings import Receipts
 from sidecar.record import Record
 from sidecar.state.database import Connection, marks, where
 
@@ -27,6 +29,10 @@ class Delivery(Record, gc=False):
 
 
 _COLUMNS = ", ".join(Delivery.__struct_fields__)
+
+
+def oldest_kept(settings: Receipts, now: float) -> str:
+    return clock.timestamp(now - settings.retention_days * clock.DAY)
 
 
 def add(db: Connection, deliveries: list[Delivery], oldest_kept: str) -> None:

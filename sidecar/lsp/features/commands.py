@@ -5,12 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 from lsprotocol import types
 
 from sidecar import files
-from sidecar.api.table import METHODS
-from sidecar.caller import NOBODY
 from sidecar.errors import Refusal
 
 if TYPE_CHECKING:
@@ -57,8 +54,7 @@ COMMANDS: dict[str, Callable[..., Any]] = {
 
 
 def _call(editor: "Editor", name: str, **params: object) -> Any:
-    method = METHODS[name]
-    return msgspec.to_builtins(editor.host.call(method, msgspec.convert(params, method.params), NOBODY))
+    return editor.host.service.call_plainly(name, params)
 
 
 def _show(editor: "Editor", uri: str, otherwise: str) -> None:
