@@ -1,8 +1,8 @@
 """A long-lived service: it follows its settings and its files for as long as a door keeps it."""
 
-import logging
 import os
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,13 +10,11 @@ from sidecar.api.method import Method
 from sidecar.api.queue_watch import QueueWatch
 from sidecar.api.service import Service
 from sidecar.caller import Caller
+from sidecar.chores import Chore, Chores, stamps
 from sidecar.config import load
 from sidecar.errors import Cancelled
 from sidecar.index import watcher
 from sidecar.record import Record
-
-_log = logging.getLogger(__name__)
-_PULSE = 0.5
 
 
 class Listener(Caller):
@@ -48,23 +46,28 @@ class Host:
         self.has_unsaved_edits: Callable[[Path], bool] = lambda file: False
         """A door that knows an editor's buffers replaces this."""
         self.service = self._load()
+        self._chores = Chores()
         self._closed = threading.Event()
         self._retired = threading.Event()
-        self._watcher: threading.Thread | None = None
+        self._watcher: Chore | None = None
 
     def start(self) -> None:
         self.tend()
-        self._every_pulse("settings", self._follow_settings, self._closed)
+        self.chore("settings", self._follow_settings, lambda: stamps(self._settings_files))
 
     def close(self) -> None:
         self._closed.set()
         self._retired.set()
         if self._watcher:
-            self._watcher.join(0.3)
+            self._watcher.thread.join(0.3)
         self.service.database.close()
 
     def call(self, method: Method, params: Record, caller: Caller) -> Record:
         return self.service.call(method, params, caller)
+
+    def chore(self, name: str, work: Callable[[], None], signs: Callable[[], object]) -> Chore:
+        """Background work that outlives a change of settings."""
+        return self._chores.add(name, work, signs, self._closed)
 
     def tend(self) -> None:
         """Start the current service's background work, which runs until that service is retired."""
@@ -88,12 +91,14 @@ class Host:
                 self._listener.notify("proposal/didChange", change)
 
         retired, queue_watch = self._retired, QueueWatch(service)
-        self._every_pulse("queue watch", announce, retired)
-        self._watcher = self._every_pulse("watcher", watch, retired)
-        self._every_pulse("embedder", embed, retired)
+        self._chores.add("queue watch", announce, lambda: stamps(service.database.files), retired)
+        # The watcher returns only where it cannot watch, and the clock as its sign makes it poll there.
+        self._watcher = self._chores.add("watcher", watch, time.monotonic, retired)
+        self._chores.add("embedder", embed, lambda: (library.versions(), stamps(library.vector_files())), retired)
 
     def _load(self) -> Service:
         config = load.load(self._root, os.environ, self._options)
+        self._settings_files = load.files_read(config)
         service = Service(config, has_unsaved_edits=lambda file: self.has_unsaved_edits(file))
         _ = service.queue, service.pipeline  # now, before threads could each make their own
         for index in service.library.indexes.values():
@@ -107,21 +112,3 @@ class Host:
             self._retired = threading.Event()
             self.service = self._load()
             self.tend()
-
-    @staticmethod
-    def _every_pulse(name: str, work: Callable[[], None], stopped: threading.Event) -> threading.Thread:
-        def loop() -> None:
-            pause = 0.0
-            while not stopped.wait(pause):
-                try:
-                    work()
-                    pause = _PULSE
-                except Cancelled:
-                    return
-                except Exception:
-                    _log.exception("The %s failed, and will try again", name)
-                    pause = min(2 * pause + _PULSE, 30)
-
-        thread = threading.Thread(target=loop, name=name, daemon=True)
-        thread.start()
-        return thread

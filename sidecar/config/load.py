@@ -95,6 +95,12 @@ def fingerprint(start: Path, environ: Mapping[str, str]) -> object:
         return str(error)
 
 
+def files_read(config: Config) -> list[Path]:
+    """While none of these changes, neither does the fingerprint."""
+    grants = [config.workspace.grant(config.places)] if config.workspace else []
+    return [config.places.config, *workspace.candidates(config.start), *grants]
+
+
 def _combine(*sources: Layer) -> Settings:
     combined: Layer = {}
     for source in sources:

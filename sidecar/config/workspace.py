@@ -1,6 +1,7 @@
 """A folder with a `sidecar.toml`, and the user's trust in that file's content."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from sidecar import files
@@ -21,25 +22,31 @@ class Workspace(Record):
         return self.root / FILE_NAME
 
     def is_trusted(self, places: Places) -> bool:
-        return os.path.exists(self._grant(places))
+        return os.path.exists(self.grant(places))
 
     def trust(self, places: Places) -> None:
-        files.replace(self._grant(places), os.fsencode(self.file) + b"\n")
+        files.replace(self.grant(places), os.fsencode(self.file) + b"\n")
 
     def distrust(self, places: Places) -> None:
-        for grant in self._grant(places).parent.glob("*"):
+        for grant in self.grant(places).parent.glob("*"):
             files.remove(grant)
 
-    def _grant(self, places: Places) -> Path:
+    def grant(self, places: Places) -> Path:
+        """The file whose existence says that this content is trusted."""
         return places.data / "trust" / files.folder_name(git.identity(self.root)) / files.digest(self.content)
 
 
 def find(start: Path) -> Workspace | None:
     """The nearest workspace from `start` up to the git root."""
-    start = start.resolve()
-    for folder in (start, *start.parents):
-        if os.path.isfile(folder / FILE_NAME):
-            return Workspace(folder, (folder / FILE_NAME).read_bytes())
-        if os.path.exists(folder / ".git"):
-            break
+    for file in candidates(start.resolve()):
+        if os.path.isfile(file):
+            return Workspace(file.parent, file.read_bytes())
     return None
+
+
+def candidates(start: Path) -> Iterator[Path]:
+    """Where a workspace's file could lie, nearest first."""
+    for folder in (start, *start.parents):
+        yield folder / FILE_NAME
+        if os.path.exists(folder / ".git"):
+            return

@@ -45,6 +45,7 @@ class Embeddings:
         self.model = Model(folder)
         self.folder = cache / "vectors-1" / self.model.name
         self._cache = VectorCache(self.folder)
+        self.keys_file = self._cache.keys_file
         self._tables: dict[str, Table] = {}
         self._guard = threading.Lock()
 

@@ -46,6 +46,11 @@ class Index:
     def scanned(self) -> bool:
         return self._scanned.is_set()
 
+    @property
+    def version(self) -> Stamp | None:
+        """Of the commit in hand, from the first scan on. Reading it touches no file."""
+        return self._loaded if self.scanned else None
+
     def expect_follower(self) -> None:
         """A background thread will scan. Readers wait only in its first moments, and then take what there is."""
         self._followed_since = time.monotonic()

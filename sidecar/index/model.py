@@ -27,6 +27,15 @@ def locate(semantic: Semantic, environ: Mapping[str, str]) -> Path | None:
     return folder if folder and _graph(folder) and os.path.isfile(folder / _TOKENIZER) else None
 
 
+def arrival(semantic: Semantic, environ: Mapping[str, str]) -> list[Path]:
+    """The folders that change as the model's files are put in place."""
+    if not semantic.enabled:
+        return []
+    if semantic.model:
+        return [Path(semantic.model), Path(semantic.model, "onnx")]
+    return [_repository(environ) / "blobs"]
+
+
 def pull() -> Path:
     from huggingface_hub import hf_hub_download
 
@@ -81,12 +90,16 @@ def _graph(folder: Path) -> Path | None:
 
 
 def _downloaded(environ: Mapping[str, str]) -> Path | None:
-    """Follows the hub's documented cache layout, since importing its library would cost every command 0.2 s."""
-    cache = environ.get("XDG_CACHE_HOME") or "~/.cache"
-    home = environ.get("HF_HOME") or f"{cache}/huggingface"
-    hub = environ.get("HF_HUB_CACHE") or environ.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
-    repository = Path(os.path.expanduser(hub), "models--" + REPOSITORY.replace("/", "--"))
+    repository = _repository(environ)
     try:
         return repository / "snapshots" / (repository / "refs/main").read_text().strip()
     except (OSError, ValueError):
         return None
+
+
+def _repository(environ: Mapping[str, str]) -> Path:
+    """Follows the hub's documented cache layout, since importing its library would cost every command 0.2 s."""
+    cache = environ.get("XDG_CACHE_HOME") or "~/.cache"
+    home = environ.get("HF_HOME") or f"{cache}/huggingface"
+    hub = environ.get("HF_HUB_CACHE") or environ.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    return Path(os.path.expanduser(hub), "models--" + REPOSITORY.replace("/", "--"))

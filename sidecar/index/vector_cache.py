@@ -21,7 +21,7 @@ _RECORD = struct.Struct("<QQII")  # key, offset, length, checksum
 
 class VectorCache:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self.keys_file = folder, folder / "keys"
         self._records: dict[int, tuple[int, int, int]] = {}
         self._read_to = 0
         self._guard = threading.Lock()
@@ -33,13 +33,13 @@ class VectorCache:
         """Learn of what any process has added. The result changes whenever the cache does."""
         with self._guard:
             try:
-                size = (self._folder / "keys").stat().st_size
+                size = self.keys_file.stat().st_size
             except OSError:
                 size = 0
             if size < self._read_to:
                 self._records, self._read_to = {}, 0
             if size - self._read_to >= _RECORD.size:
-                with open(self._folder / "keys", "rb") as stream:
+                with open(self.keys_file, "rb") as stream:
                     stream.seek(self._read_to)
                     data = stream.read()
                 data = data[: len(data) - len(data) % _RECORD.size]
@@ -70,7 +70,7 @@ class VectorCache:
                     data = each.astype(np.float16).tobytes()
                     records += _RECORD.pack(key, rows.tell(), len(data), _checksum(key, data))
                     rows.write(data)
-            with open(self._folder / "keys", "ab") as keys:
+            with open(self.keys_file, "ab") as keys:
                 keys.truncate(keys.tell() - keys.tell() % _RECORD.size)  # a killed writer's half record
                 keys.write(records)
         self.catch_up()

@@ -9,8 +9,8 @@ from sidecar.errors import Refusal
 from sidecar.index.index import Index
 from sidecar.notes import refs
 
-_QUIET_MS = 100  # also how often an idle watcher wakes
-_LONGEST_BURST_MS = 300
+_QUIET_MS = 200  # also how often an idle watcher wakes
+_LONGEST_BURST_MS = 200
 _TICK_MS = 500
 _MOST_NAMED = 200
 """Past so many changed files, as in a branch switch, one scan is quicker and misses nothing."""

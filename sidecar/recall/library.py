@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from sidecar.caller import NOBODY, Caller
@@ -17,6 +18,7 @@ from sidecar.notes import secrets
 from sidecar.notes.bundle import Bundle
 from sidecar.notes.bundles import Bundles
 from sidecar.notes.note import Mark
+from sidecar.notes.scan import Stamp
 from sidecar.recall.ratings import Ratings
 from sidecar.record import Record
 from sidecar.state.database import Database
@@ -44,6 +46,7 @@ class Library:
         self.ratings = Ratings(database)
         self.indexes = {bundle.name: Index(bundle, config.places.cache) for bundle in self.bundles}
         self._embeddings: Embeddings | None = None
+        self._model_arrival = model.arrival(config.settings.semantic, config.environ)
         self.model_fault: str | None = None
         self._weights: Weights | None = None
         self._loading_model, self._loading_weights = threading.Lock(), threading.Lock()
@@ -62,6 +65,9 @@ class Library:
 
     def snapshots(self, name: str | None = None) -> list[Snapshot]:
         return [self.snapshot(bundle) for bundle in self.bundles.selected(name)]
+
+    def versions(self) -> list[Stamp | None]:
+        return [index.version for index in self.indexes.values()]
 
     def mending(self, work: Callable[[], T]) -> T:
         """Do `work`, once more on rebuilt indexes if it meets damage that their seals did not show."""
@@ -101,6 +107,10 @@ class Library:
         embeddings = self.embeddings() if snapshot.embeddable else None
         table = embeddings.table(snapshot) if embeddings else None
         return table if table and len(table.missing) <= _FEW_SECTIONS else None
+
+    def vector_files(self) -> list[Path]:
+        """What changes when vectors come or go, or else when a model that was missing arrives."""
+        return [self._embeddings.keys_file] if self._embeddings else self._model_arrival
 
     def refresh(self, caller: Caller = NOBODY) -> None:
         for index in self.indexes.values():

@@ -17,6 +17,8 @@ _PATIENCE = 60.0
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.files = (path, path.with_name(f"{path.name}-wal"))
+        """A commit changes one or the other."""
         self._idle: list[Connection] = []
 
     def exists(self) -> bool:

@@ -1,12 +1,12 @@
 """Lints open notes as they are typed, and again when another note or a source changes."""
 
 import logging
-import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
+from sidecar.chores import Chore, stamps
 from sidecar.health.lint import Fault, lint
 from sidecar.lsp.features.buffers import Buffer
 from sidecar.notes import frontmatter, note, refs, sources
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from sidecar.lsp.editor import Editor
 
 _log = logging.getLogger(__name__)
-_PULSE = 1.0
 
 
 class Diagnostics:
@@ -25,25 +24,25 @@ class Diagnostics:
         self._editor = editor
         self._open: set[str] = set()
         self._linted: dict[str, tuple[object, tuple[tuple[str, str], ...]]] = {}
-        self._wake = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="diagnostics", daemon=True)
+        self._chore: Chore | None = None
 
     def touched(self, uri: str, is_open: bool = True) -> None:
         if refs.is_markdown(uri):
             self._open.add(uri) if is_open else self._open.discard(uri)
-            self._wake.set()
-            if not self._thread.ident:
-                self._thread.start()
+            self._chore = self._chore or self._editor.host.chore("diagnostics", self._publish_all, self._signs)
+            self._chore.wake()
 
-    def _run(self) -> None:
-        while True:
-            self._wake.wait(_PULSE if self._open else None)
-            self._wake.clear()
-            for uri in self._open | self._linted.keys():
-                try:
-                    self._publish(uri)
-                except Exception:
-                    _log.exception("%s could not be linted", uri)
+    def _signs(self) -> object:
+        service = self._editor.host.service
+        named = [source for _, recorded in list(self._linted.values()) for source, _ in recorded]
+        return service, service.library.versions(), stamps(service.config.root / each for each in named)
+
+    def _publish_all(self) -> None:
+        for uri in self._open | self._linted.keys():
+            try:
+                self._publish(uri)
+            except Exception:
+                _log.exception("%s could not be linted", uri)
 
     def _publish(self, uri: str) -> None:
         service, publish = self._editor.host.service, self._editor.text_document_publish_diagnostics
@@ -56,7 +55,7 @@ class Diagnostics:
         last, recorded = self._linted.get(uri, (None, ()))
         inputs = (version, buffer.text, service.library.snapshots(), sources.changed(service.config.root, recorded))
         if inputs != last:
-            self._linted[uri] = inputs, recorded  # first, so that a note that fails is not tried every second
+            self._linted[uri] = inputs, recorded  # first, so that a note that fails is not tried again and again
             faults = lint(service.library, buffer.note, buffer.text)
             publish(types.PublishDiagnosticsParams(uri, [_diagnostic(buffer, each) for each in faults], version))
             recorded = (
