@@ -4,14 +4,11 @@ import json
 import os
 import re
 import tomllib
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-import tomlkit
-
 from sidecar import files, text
-from sidecar.agents import json_edit
+from sidecar.agents import json_edit, toml_edit
 from sidecar.agents.json_edit import Keys
 from sidecar.errors import Refusal
 from sidecar.notes import secrets
@@ -111,10 +108,8 @@ class Tree(Draft):
         return items[key] if key < len(items) else None
 
     def _edit(self, keys: Keys, value: Any) -> None:
-        if self._is_toml:
-            self.text = _edited_toml(self.text, keys, value)
-        else:
-            self.text = json_edit.remove(self.text, keys) if value is None else json_edit.put(self.text, keys, value)
+        form = toml_edit if self._is_toml else json_edit
+        self.text = form.remove(self.text, keys) if value is None else form.put(self.text, keys, value)
         self._parse()
 
     def _parse(self) -> None:
@@ -145,29 +140,6 @@ def save(drafts: list[Draft]) -> None:
             files.remove(draft.path)
         else:  # the agent may later keep credentials in a file that is made here
             files.replace(draft.path, content, mode=0o600 if draft.before is None else None)
-
-
-def _edited_toml(source: str, keys: Keys, value: Any) -> str:
-    document = tomlkit.parse(source)
-    table: Any = document
-    for key in keys[:-1]:
-        table = table[key]
-    if value is not None:
-        table[keys[-1]] = value
-        if tomllib.loads(edited := tomlkit.dumps(document)) == document.unwrap():
-            return edited
-        # Among dotted keys, tomlkit opens a table that swallows the keys after it.
-        return f"{source.rstrip()}\n\n{tomlkit.dumps({str(keys[0]): {keys[1]: value}})}"
-    del table[keys[-1]]
-    edited = tomlkit.dumps(document)
-    # tomlkit drops the comments above the next table too, so lines are cut instead wherever that means the same.
-    header = rf"(?:(?<=\n)\n)?^\[{re.escape(_dotted(keys))}[.\]].*\n?"
-    entry = r"(?:[ \t]*(?:#.*)?\n)*[ \t]*[^\s#\[].*\n?"
-    cut = re.sub(f"{header}(?:{entry})*", "", source, flags=re.MULTILINE)
-    with suppress(ValueError):
-        if tomllib.loads(cut) == tomllib.loads(edited):
-            return cut
-    return edited
 
 
 def _dotted(keys: Keys) -> str:

@@ -3,8 +3,8 @@
 from sidecar.api.method import Method
 
 _ROWS = (
-    Method("sidecar/status", "notes.status", "status", fails_open=True),
-    Method("index/sync", "notes.sync", "index", slow=True),
+    Method("sidecar/status", "status.status", "status", fails_open=True),
+    Method("index/sync", "status.sync", "index", slow=True),
     Method(
         "knowledge/search",
         "notes.search",
@@ -47,22 +47,22 @@ _ROWS = (
     Method("proposal/diff", "proposals.show_diff", "proposal diff ID", ("proposal diff 3fa2 --unified | git apply",)),
     Method(
         "proposal/accept",
-        "proposals.accept",
+        "decisions.accept",
         "proposal accept ID",
         ("proposal accept 3fa2", "proposal accept --generator consolidate --yes"),
     ),
     Method(
         "proposal/reject",
-        "proposals.reject",
+        "decisions.reject",
         "proposal reject ID",
         ("proposal reject 3fa2 --reason 'Still true'", "proposal reject --older-than 30d --reason 'Too old'"),
     ),
-    Method("proposal/revert", "proposals.revert", "proposal revert ID", ("proposal revert memories/vpn",)),
+    Method("proposal/revert", "decisions.revert", "proposal revert ID", ("proposal revert memories/vpn",)),
     Method(
-        "proposal/reopen", "proposals.reopen", "proposal reopen IDS", ("proposal reopen memories/vpn --reason Misread",)
+        "proposal/reopen", "decisions.reopen", "proposal reopen IDS", ("proposal reopen memories/vpn --reason Misread",)
     ),
-    Method("proposal/decideMany", "proposals.decide_many", "proposal decide-many OUTCOME", slow=True),
-    Method("proposal/drain", "proposals.drain", "proposal drain", ("proposal drain --dry-run",), slow=True),
+    Method("proposal/decideMany", "decisions.decide_many", "proposal decide-many OUTCOME", slow=True),
+    Method("proposal/drain", "decisions.drain", "proposal drain", ("proposal drain --dry-run",), slow=True),
     Method(
         "feedback/record",
         "history.record_feedback",
@@ -84,14 +84,14 @@ _ROWS = (
         ("hook run session.start --session-id s1", """hook run tool.pre --tool '{"name": "shell"}'"""),
         fails_open=True,
     ),
-    Method("context/readers", "hooks.list_readers", "readers", slow=True),
-    Method("context/receipts", "hooks.list_receipts", "receipts", ("receipts --ref memories/vpn",)),
+    Method("context/readers", "audit.list_readers", "readers", slow=True),
+    Method("context/receipts", "audit.list_receipts", "receipts", ("receipts --ref memories/vpn",)),
     Method("knowledge/lint", "health.lint_notes", "lint REFS", ("lint", "lint --bundle ./docs"), slow=True),
     Method("context/stats", "health.stats", "stats"),
-    Method("context/census", "hooks.take_census", "census PATHS", ("census ~/.local/share/gptme/logs",), slow=True),
+    Method("context/census", "audit.take_census", "census PATHS", ("census ~/.local/share/gptme/logs",), slow=True),
     Method(
         "session/writeMetadata",
-        "hooks.write_metadata",
+        "sessions.write_metadata",
         "session write-metadata ARTIFACTS_DIR",
         ("session write-metadata artifacts --session-id s1 --tag smoke",),
         fails_open=True,

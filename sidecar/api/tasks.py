@@ -13,10 +13,10 @@ from sidecar.api.table import METHODS
 from sidecar.caller import Caller
 from sidecar.config import load
 from sidecar.errors import Cancelled, InvalidParams, Refusal
-from sidecar.improve import schedule
 from sidecar.record import Record
 from sidecar.state import tasks
 from sidecar.state.tasks import Task, TaskRun
+from sidecar.tasks import schedule
 
 Schedulable = Literal["improve/run", "proposal/drain", "index/sync"]
 

@@ -13,8 +13,7 @@ from sidecar.agents.install_files import Draft, save
 from sidecar.agents.install_targets import AGENTS, CLAUDE, Scope, Target, target
 from sidecar.agents.installed import installations
 from sidecar.cli import diffs, terminal
-from sidecar.cli.invocation import confirm, examples, refusals_exit, usable_service
-from sidecar.cli.setup import offer, yes_option
+from sidecar.cli.invocation import confirm, examples, offer, refusals_exit, usable_service, yes_option
 from sidecar.cli.terminal import say
 from sidecar.config import load
 from sidecar.errors import Refusal

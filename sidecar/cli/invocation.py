@@ -39,6 +39,14 @@ def usable_service(bundle: str | None = None) -> tuple[Service, str | None]:
     return service, bundle
 
 
+yes_option = click.option("--yes", "-y", is_flag=True, help="Answer yes to every question.")
+
+
+def offer(question: str, yes: bool) -> bool:
+    """A question whose default is yes, which is also what a script gets."""
+    return yes or not terminal.is_interactive() or click.confirm(terminal.styled(question), default=True)
+
+
 def confirm(question: str, yes: bool) -> None:
     """Go on only with the person's consent."""
     if yes:

@@ -16,7 +16,7 @@ from sidecar.cli import methods
 from sidecar.cli.invocation import examples
 
 _BY_HAND = {
-    "init": "setup.init",
+    "init": "init.init",
     "trust": "setup.trust",
     "model pull": "setup.pull",
     "secret allow": "setup.allow",
@@ -27,7 +27,7 @@ _BY_HAND = {
     "proposal diff": "deciding.diff",
     "hook enable": "hooks.enable",
     "hook disable": "hooks.disable",
-    "session write-metadata": "hooks.write_metadata",
+    "session write-metadata": "sessions.write_metadata",
     "task add": "tasks.add",
     "task install": "tasks.install",
     "install": "install.install",

@@ -1,4 +1,4 @@
-"""Commands for improving and for scheduled tasks."""
+"""Commands for scheduled tasks."""
 
 import os
 import shlex
@@ -13,7 +13,7 @@ from sidecar.cli import methods
 from sidecar.cli.invocation import FORMAT, examples, refusals_exit
 from sidecar.cli.parameters import params_from
 from sidecar.cli.terminal import say
-from sidecar.improve import crontab
+from sidecar.tasks import crontab
 
 _ADD = METHODS["task/add"]
 

@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from sidecar import files
 from sidecar.hooks.hook import Answer, Context, Event, Hook, Offer, Readable
-from sidecar.index.fulltext import Document
+from sidecar.index.documents import Document
 from sidecar.index.snapshot import Snapshot
 from sidecar.notes import note, sources
 from sidecar.notes.bundle import Bundle
-from sidecar.recall.candidates import Candidate, candidates
+from sidecar.recall.candidates import candidates
+from sidecar.recall.hearing import Candidate
 
 
 def _for_prompt(event: Event, context: Context) -> Answer:

@@ -8,7 +8,8 @@ import msgspec
 from sidecar import files
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
-from sidecar.improve.engine import BadReply, Engine, Reply
+from sidecar.improve.engine import Engine
+from sidecar.improve.replies import BadReply, Reply
 from sidecar.notes.bundle import Bundle
 from sidecar.review.queue import Queue
 from sidecar.state import events, ledger

@@ -1,33 +1,23 @@
 """A client for any OpenAI-compatible chat endpoint. No reply is trusted until it has been validated."""
 
 import json
-import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from importlib import resources
-from typing import Any, TypeVar
 
-import msgspec
-
-from sidecar import deadline, text
+from sidecar import deadline
 from sidecar.caller import Caller
 from sidecar.config.settings import EngineSettings, Settings
 from sidecar.errors import Refusal
+from sidecar.improve.replies import BadReply, Reply, strict_schema, validated
 from sidecar.record import Record
-
-Reply = TypeVar("Reply", bound=Record)
 
 _MOST_BYTES = 2 * 1024 * 1024
 _RETRIES = 3
 _LONGEST_WAIT = 60
 _BUSY = (429, 503)
-_THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
-
-
-class BadReply(Exception):
-    """The engine answered, and the answer cannot be used."""
 
 
 class _Response(Record):
@@ -64,7 +54,7 @@ class Engine:
             raise self._failed(response)
 
     def ask(self, prompt: str, data: Mapping[str, object], shape: type[Reply], caller: Caller) -> Reply:
-        schema = _strict_schema(shape)
+        schema = strict_schema(shape)
         request: dict[str, object] = {
             "model": self.settings.model,
             "messages": [
@@ -83,7 +73,7 @@ class Engine:
             raise Refusal("refused", self._failed(response).message)
         if response.status != 200:
             raise self._failed(response)
-        return _validated(response.body, shape)
+        return validated(response.body, shape)
 
     def _send_patiently(self, request: object, caller: Caller) -> _Response:
         for attempt in range(_RETRIES + 1):
@@ -133,40 +123,6 @@ class Engine:
 def instructions(prompt: str) -> str:
     folder = resources.files(__package__) / "prompts"
     return "\n".join((folder / f"{name}.txt").read_text("utf-8") for name in (prompt, "rules"))
-
-
-def _strict_schema(shape: type[Record]) -> dict[str, Any]:
-    """Servers differ in what they take, and all take this: no references, and no keys but the listed ones."""
-    whole = msgspec.json.schema(shape)
-
-    def inlined(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        node = whole["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
-        if "properties" in node:
-            fields = {name: inlined(field) for name, field in node["properties"].items()}
-            return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
-        return {"type": "string"} | {key: inlined(value) for key, value in node.items()}
-
-    schema: dict[str, Any] = inlined(whole)
-    return schema
-
-
-def _validated(body: bytes, shape: type[Reply]) -> Reply:
-    try:
-        choice = json.loads(body)["choices"][0]
-        content = _THOUGHTS.sub("", choice["message"]["content"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise BadReply("the reply is not a chat completion") from None
-    if choice.get("finish_reason") == "length":
-        raise BadReply("the reply was cut off at the token limit")
-    try:
-        # The first object, whatever fence or chatter surrounds it.
-        value = json.JSONDecoder(strict=False).raw_decode(content, content.index("{"))[0]
-        return msgspec.json.decode(text.whole(json.dumps(value, ensure_ascii=False)), type=shape, strict=False)
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        cause = error if isinstance(error, msgspec.ValidationError) else "it holds no JSON object"
-        raise BadReply(f"the reply does not fit: {cause!s:.200}") from None
 
 
 def _seconds(retry_after: str, default: float) -> float:

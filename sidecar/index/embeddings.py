@@ -5,16 +5,14 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sidecar import files
 from sidecar.caller import Caller
-from sidecar.index.model import Model
+from sidecar.index.model import Model, Vectors
 from sidecar.index.snapshot import Snapshot
 from sidecar.index.vector_cache import VectorCache
 from sidecar.record import Record
 
-Vectors = NDArray[np.float32]
 Place = tuple[str, int]
 """A note's path and a section's number."""
 

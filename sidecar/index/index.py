@@ -13,7 +13,8 @@ from sidecar.caller import NOBODY, Caller
 from sidecar.errors import Refusal
 from sidecar.index import catalog, fulltext, heap, reading
 from sidecar.index.catalog import Catalog
-from sidecar.index.fulltext import Damaged, Document, Reader, Writer, open_index
+from sidecar.index.documents import Document
+from sidecar.index.fulltext import Damaged, Reader, Writer, open_index
 from sidecar.index.reading import ReadAhead
 from sidecar.index.snapshot import Snapshot
 from sidecar.notes.bundle import Bundle

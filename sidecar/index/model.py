@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from sidecar import files
 from sidecar.config.settings import Semantic
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    Vectors = NDArray[np.float32]
+Vectors: TypeAlias = "NDArray[np.float32]"
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER = "tokenizer.json"
@@ -28,12 +28,13 @@ def locate(semantic: Semantic, environ: Mapping[str, str]) -> Path | None:
 
 
 def arrival(semantic: Semantic, environ: Mapping[str, str]) -> list[Path]:
-    """The folders that change as the model's files are put in place."""
+    """The folders that change as the model's files are put in place. The first holds them all."""
     if not semantic.enabled:
         return []
     if semantic.model:
         return [Path(semantic.model), Path(semantic.model, "onnx")]
-    return [_repository(environ) / "blobs"]
+    repository = _repository(environ)
+    return [repository, repository / "blobs"]
 
 
 def pull() -> Path:
@@ -75,7 +76,7 @@ class Model:
             self.name = files.digest(stream.read(1 << 20))[:16]
             """Stands for the weights, wherever they lie."""
 
-    def embed(self, text: str) -> "Vectors":
+    def embed(self, text: str) -> Vectors:
         """A unit vector. One text at a time: in a quantized model, the rest of a batch would shift the result."""
         import numpy as np
 

@@ -12,9 +12,9 @@ from typing import IO
 import msgspec
 
 from sidecar.errors import Refusal
-from sidecar.index import catalog, fulltext
+from sidecar.index import catalog
 from sidecar.index.catalog import Entry
-from sidecar.index.fulltext import Document
+from sidecar.index.documents import Document, documents_of
 from sidecar.notes import note
 from sidecar.notes.bundle import read_file
 from sidecar.notes.scan import Stamp, stamp_of
@@ -45,7 +45,7 @@ def read(root: str, path: str, stamp: Stamp) -> Reading:
     except (OSError, Refusal) as error:
         cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
         return Entry(stamp, "", "", (), problem=cause), []
-    documents = fulltext.documents(parsed)
+    documents = documents_of(parsed)
     return catalog.entry_of(parsed, stamp, tuple(each.key for each in documents)), documents
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from sidecar.index.catalog import Catalog, Entry, entry_of
-from sidecar.index.fulltext import Reader, Writer, documents, open_index
+from sidecar.index.documents import documents_of
+from sidecar.index.fulltext import Reader, Writer, open_index
 from sidecar.notes import refs
 from sidecar.notes.bundle import Bundle
 from sidecar.notes.note import Facts, Note
@@ -94,7 +95,7 @@ def in_memory(bundle: Bundle, notes: list[Note]) -> Snapshot:
     index, entries = open_index(None), {}
     writer = Writer(index)
     for note in notes:
-        sections = documents(note)
+        sections = documents_of(note)
         entries[note.path] = entry_of(note, (0, 0, 0), tuple(each.key for each in sections))
         for section in sections:
             writer.add(section)

@@ -65,7 +65,7 @@ class Bundle:
 
     def read(self, path: str) -> bytes | None:
         """A file's bytes, or None if no regular file is there. Nothing is read through a symlink."""
-        return read_file(self.root / path) if self.is_direct(path) else None
+        return read_file(f"{self.root}/{path}") if self.is_direct(path) else None
 
     def matches(self, spellings: list[str]) -> Iterator[str]:
         """The files that have these paths: exactly, and then but for letter case and Unicode form."""

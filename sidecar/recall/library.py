@@ -79,18 +79,12 @@ class Library:
             return work()
 
     def has_model(self) -> bool:
-        semantic = self.config.settings.semantic
-        if not semantic.enabled or self.model_fault:
-            return False
-        return bool(self._embeddings or model.locate(semantic, self.config.environ))
+        return not self.model_fault and bool(self._embeddings or self._model_folder())
 
     def embeddings(self) -> "Embeddings | None":
         """Loads the model at first use. None means that search is by words alone."""
-        semantic = self.config.settings.semantic
         with self._loading_model:
-            if self._embeddings or self.model_fault or not semantic.enabled:
-                return self._embeddings
-            if folder := model.locate(semantic, self.config.environ):
+            if not (self._embeddings or self.model_fault) and (folder := self._model_folder()):
                 # NumPy's threads would spin on after each product, on the cores that the model needs next.
                 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
                 try:
@@ -171,6 +165,11 @@ class Library:
             elif not index.scanned and bundle in (None, name):
                 found.append(f"The bundle {name} is still being indexed, so some of its notes may be missed.")
         return found + ([self.model_fault] if self.model_fault else [])
+
+    def _model_folder(self) -> Path | None:
+        """Without a model every request asks, so that case takes one look at the disk."""
+        may_be_there = self._model_arrival and os.access(self._model_arrival[0], os.F_OK)
+        return model.locate(self.config.settings.semantic, self.config.environ) if may_be_there else None
 
     def _credentials(self, found: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
         return [each for each in found if each[1] not in self.config.settings.secrets.allow]

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from sidecar.index.fulltext import Document
+from sidecar.index.documents import Document
 from sidecar.index.snapshot import Snapshot
 from sidecar.index.terms import terms
 from sidecar.notes import refs
@@ -15,7 +15,8 @@ from sidecar.recall.library import Library
 from sidecar.record import Record
 
 if TYPE_CHECKING:
-    from sidecar.index.embeddings import Table, Vectors
+    from sidecar.index.embeddings import Table
+    from sidecar.index.model import Vectors
 
 _BM25_SHARE = 0.2
 """Beside a cosine of share 1. Fitted with the gate."""

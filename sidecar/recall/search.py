@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from sidecar.index.fulltext import Document
+from sidecar.index.documents import Document
 from sidecar.index.snapshot import Snapshot
 from sidecar.recall import ranking, ratings
 from sidecar.recall.ranking import Query

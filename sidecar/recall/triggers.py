@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from sidecar.config.load import Config
 from sidecar.index import vocabulary
 from sidecar.index.snapshot import Snapshot
 from sidecar.index.terms import is_gram, terms
@@ -48,15 +49,14 @@ class Triggers:
             if _holds(prompt, phrase) and is_specific(phrase, weights)
         }
 
-    def globs_over(self, prompt: str, files: Iterable[str], root: Path) -> dict[str, str]:
+    def globs_over(self, prompt: str, files: Iterable[str], config: Config) -> dict[str, str]:
         """The file that a note's globs match, by the path of each such note."""
         if not self._by_glob:
             return {}
         named = [each.rstrip(".") for each in _PATH_IN_TEXT.findall(prompt)]
         given = [*files, *(each for each in named if re.search(r"[/\\]|\w\.\w|^[A-Z]\w+file$", each))]
-        spellings = [
-            (each, file) for file in list(dict.fromkeys(given))[:_MOST_PATHS] for each in _spellings(file, root)
-        ]
+        root, distinct = config.root, list(dict.fromkeys(given))[:_MOST_PATHS]
+        spellings = [(each, file) for file in distinct for each in _spellings(file, root)]
         found = {}
         for glob, paths in self._by_glob.items():
             patterns = _glob_patterns(glob)

@@ -1,14 +1,13 @@
-"""Hooks, readers and receipts."""
+"""Hooks and their results."""
 
 from sidecar.api import hooks
 from sidecar.cli.terminal import say, say_json
-from sidecar.cli.views.layout import aside, count, show, table
-from sidecar.hooks.census import Census
+from sidecar.cli.views.layout import show, table
 
 
 @show.register
 def _hooks(result: hooks.HookList) -> None:
-    table([[h.name, _on(h.enabled), "default" * h.default, ", ".join(h.events)] for h in result.hooks])
+    table([[h.name, "on" if h.enabled else "off", "default" * h.default, ", ".join(h.events)] for h in result.hooks])
 
 
 @show.register
@@ -17,43 +16,3 @@ def _hook_result(result: hooks.HookResult) -> None:
         say(line)
     if result.observation:
         say_json(result.observation)
-
-
-@show.register
-def _readers(result: hooks.Readers) -> None:
-    rows = [
-        [r.hook, _on(r.enabled), r.store, str("?" if r.notes is None else r.notes), r.path or ""]
-        for r in result.readers
-    ]
-    table([["HOOK", "LIVE", "STORE", "NOTES", "PATH"], *rows])
-    say("\nOther programs, which these settings do not stop:", bold=True)
-    for each in result.outside:
-        say(f"{each.program} can read {each.path}. {each.how}")
-
-
-@show.register
-def _receipts(result: hooks.Receipts) -> None:
-    for receipt in result.receipts:
-        say(f"{receipt.at}  {receipt.hook}  {receipt.session_id or ''}".rstrip(), bold=True)
-        table([["", each.hash[:12], each.ref] for each in receipt.delivered])
-        if receipt.terms:
-            say(f"  for: {' '.join(receipt.terms)}", dim=True)
-    if not result.receipts:
-        aside("No delivery matches.")
-
-
-@show.register
-def _census(result: Census) -> None:
-    table([[sentinel, str(number)] for sentinel, number in result.deliveries.items()])
-    say(f"{count(result.files, 'log')} read.")
-    for path in result.unreadable:
-        say(f"unreadable, so not counted: {path}", fg="yellow")
-
-
-@show.register
-def _metadata(result: hooks.MetadataWritten) -> None:
-    say(result.path)
-
-
-def _on(enabled: bool) -> str:
-    return "on" if enabled else "off"

@@ -1,38 +1,10 @@
-"""Status, search and notes."""
+"""Search and notes."""
 
 import click
 
 from sidecar.api import notes
 from sidecar.cli.terminal import say, styled
-from sidecar.cli.views.layout import aside, count, more, show, table
-
-
-@show.register
-def _status(result: notes.Status) -> None:
-    say(f"sidecar {result.version}, {'semantic' if result.semantic else 'lexical'} search")
-    if result.workspace:
-        say(f"workspace {result.workspace}")
-    rows = []
-    for bundle in result.bundles:
-        access = "write target" if bundle.name == result.write_target else "writable"
-        delivery = {"auto": "delivered", "explicit": "search only"}[bundle.delivery] if bundle.trusted else "untrusted"
-        rows.append(
-            [
-                bundle.name,
-                count(bundle.notes, "note"),
-                access if bundle.writable else "read-only",
-                delivery,
-                bundle.path,
-            ]
-        )
-    table(rows)
-
-
-@show.register
-def _synced(result: notes.Synced) -> None:
-    for problem in result.problems:
-        say(f"{problem.path}: {problem.message}", fg="yellow")
-    say(f"{count(result.notes, 'note')} indexed, {'with' if result.semantic else 'without'} vectors.")
+from sidecar.cli.views.layout import aside, more, show, table
 
 
 @show.register

@@ -5,8 +5,7 @@ import click
 from sidecar.api import proposals
 from sidecar.cli import diffs
 from sidecar.cli.terminal import say
-from sidecar.cli.views.layout import aside, count, more, show, table
-from sidecar.review.bulk import Tally
+from sidecar.cli.views.layout import aside, more, show, table
 
 
 @show.register
@@ -38,13 +37,6 @@ def _proposals(result: proposals.Proposals) -> None:
 @show.register
 def _diff(result: proposals.Diff) -> None:
     click.echo(diffs.coloured(result.text))
-
-
-@show.register
-def _tally(result: Tally) -> None:
-    rows = [[id, "accepted"] for id in result.accepted] + [[id, "rejected"] for id in result.rejected]
-    table(rows + [[each.id, f"deferred: {each.reason}"] for each in result.deferred])
-    aside(f"{count(len(rows), 'proposal')} decided, {len(result.deferred)} deferred.")
 
 
 def _status(proposal: proposals.Proposal) -> str:

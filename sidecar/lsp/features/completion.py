@@ -1,13 +1,16 @@
 """Completion of refs and frontmatter keys."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from lsprotocol import types
 
 from sidecar import text
 from sidecar.notes import frontmatter, links, refs
+from sidecar.notes.bundles import Located
+from sidecar.recall.library import Library
 
 if TYPE_CHECKING:
     from sidecar.lsp.editor import Editor
@@ -32,48 +35,57 @@ _KEYS = {
 }
 
 
+class _Offer(NamedTuple):
+    label: str
+    inserted: str
+    detail: str
+
+
 def complete(editor: "Editor", params: types.CompletionParams) -> types.CompletionList | None:
-    buffer = editor.buffers.at(params.text_document.uri)
+    buffer, library = editor.buffers.at(params.text_document.uri), editor.host.service.library
     if not buffer.note:
         return None
     offset = buffer.positions.offset(params.position)
     above, _, line = buffer.text[:offset].rpartition("\n")
     # A header that is being typed may be neither closed nor valid, so it is not parsed.
     in_header = re.match(r"[\s\ufeff]*---", above) and len(re.findall(r"(?m)^\ufeff?---", above)) == 1
-    keys = (
-        [frontmatter.canonical(key) for key in re.findall(r"(?m)^([\w-]+):", f"{above}\n{line}")] if in_header else []
-    )
+    written = re.findall(r"(?m)^([\w-]+):", f"{above}\n{line}") if in_header else []
+    keys = [frontmatter.canonical(key) for key in written]
     if in_header and re.fullmatch(r"\w*", line):
-        typed, kind = line, types.CompletionItemKind.Property
-        offers = iter(
-            [(key, f"{key}: ", what) for key, what in _KEYS.items() if frontmatter.canonical(key) not in keys]
-        )
+        typed, kind, offers = line, types.CompletionItemKind.Property, _keys(line, keys)
+    elif (ref := _ref_being_typed(library, line[-400:], bool(keys) and keys[-1] in links.REF_KEYS)) is not None:
+        typed, kind, offers = ref, types.CompletionItemKind.Reference, _refs(library, buffer.note, ref)
     else:
-        wants_ref = keys and keys[-1] in links.REF_KEYS
-        match = re.search(r"\[\[([^\[\]|#]*)$", line[-400:]) or re.search(r"([\w./-]*)$", line[-400:])
-        assert match
-        typed, kind, library = match[1], types.CompletionItemKind.Reference, editor.host.service.library
-        if not (
-            wants_ref or match[0].startswith("[[") or ("//" in typed and typed.partition("//")[0] in library.indexes)
-        ):
-            return None
-        offers = (
-            (name, name, snapshot.title(path))
-            for snapshot in library.snapshots()
-            for path in snapshot.paths
-            if (snapshot.bundle, path) != (buffer.note.bundle, buffer.note.path)
-            for name in [
-                refs.name_of(path)
-                if snapshot.bundle is buffer.note.bundle and "//" not in typed
-                else snapshot.bundle.ref(path)
-            ]
-        )
+        return None
     span = buffer.positions.range(offset - len(typed), offset)
-    fitting = (
-        offer for offer in offers if text.fold(typed) in text.fold(f"{offer[0]} {offer[2] * (offer[0] == offer[1])}")
-    )
     items = [
         types.CompletionItem(label, kind=kind, detail=text.visible(detail), text_edit=types.TextEdit(span, inserted))
-        for label, inserted, detail in islice(fitting, _MOST_ITEMS)
+        for label, inserted, detail in islice(offers, _MOST_ITEMS)
     ]
     return types.CompletionList(len(items) == _MOST_ITEMS, items)
+
+
+def _keys(typed: str, present: list[str]) -> Iterator[_Offer]:
+    for key, meaning in _KEYS.items():
+        if text.fold(typed) in key and frontmatter.canonical(key) not in present:
+            yield _Offer(key, f"{key}: ", meaning)
+
+
+def _ref_being_typed(library: Library, line: str, is_under_ref_key: bool) -> str | None:
+    if wiki_link := re.search(r"\[\[([^\[\]|#]*)$", line):
+        return wiki_link[1]
+    word: str = re.split(r"[^\w./-]", line)[-1]
+    bundle, slashes, _ = word.partition("//")
+    return word if is_under_ref_key or (slashes and bundle in library.indexes) else None
+
+
+def _refs(library: Library, own: Located, typed: str) -> Iterator[_Offer]:
+    """Other notes whose ref or title holds what was typed."""
+    wanted = text.fold(typed)
+    for snapshot in library.snapshots():
+        is_neighbour = snapshot.bundle is own.bundle
+        for path in snapshot.paths:
+            name = refs.name_of(path) if is_neighbour and "//" not in typed else snapshot.bundle.ref(path)
+            title = snapshot.title(path)
+            if not (is_neighbour and path == own.path) and wanted in text.fold(f"{name} {title}"):
+                yield _Offer(name, name, title)

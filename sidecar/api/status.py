@@ -1,0 +1,82 @@
+"""Methods that report on the bundles and their indexes."""
+
+from typing import Annotated, Literal
+
+from sidecar import __version__
+from sidecar.api.method import NoParams, doc
+from sidecar.api.service import Service
+from sidecar.caller import Caller
+from sidecar.errors import Refusal
+from sidecar.recall.library import Problem
+from sidecar.record import Record
+
+
+class BundleStatus(Record):
+    name: str
+    path: str
+    writable: bool
+    delivery: Literal["auto", "explicit"]
+    trusted: bool
+    notes: int
+
+
+class Status(Record):
+    version: str
+    bundles: list[BundleStatus]
+    semantic: Annotated[bool, doc("Whether the embedding model is in use.")]
+    warnings: list[str]
+    unembedded: Annotated[int | None, doc("Sections that still await their vectors.")] = None
+    workspace: str | None = None
+    default_bundle: str | None = None
+    write_target: str | None = None
+
+
+def status(service: Service, params: NoParams, caller: Caller) -> Status:
+    """Show the bundles, whether search is semantic, and what is amiss."""
+    library, warnings = service.library, service.warnings()
+    bundles = []
+    for bundle in service.bundles:
+        try:
+            count = len(library.snapshot(bundle).notes)
+        except (OSError, Refusal) as error:
+            count = 0
+            warnings.append(f"The bundle {bundle.name} cannot be indexed: {error}")
+        delivery: Literal["auto", "explicit"] = "auto" if bundle.trusted and not bundle.explicit else "explicit"
+        bundles.append(BundleStatus(bundle.name, str(bundle.root), bundle.writable, delivery, bundle.trusted, count))
+    is_indexed = all(index.scanned for index in library.indexes.values())
+    if is_indexed and (problems := library.problems()):
+        warnings.append(
+            f"{len(problems)} problem(s) in notes, first in {problems[0].path}. List them with: sidecar index"
+        )
+    if not bundles and not service.config.error:
+        warnings.append("No bundle is set up. Run: sidecar init")
+    if service.settings.semantic.enabled and not library.has_model():
+        where = service.settings.semantic.model
+        remedy = f"No usable model is in {where}." if where else "Fetch the model with: sidecar model pull"
+        warnings.append(f"Search is lexical, by words alone. {remedy}")
+    return Status(
+        __version__,
+        bundles,
+        library.has_model(),
+        warnings + library.warnings(),
+        unembedded=library.unembedded() if is_indexed else None,
+        workspace=str(service.config.workspace.root) if service.config.workspace else None,
+        default_bundle=service.bundles.default_name,
+        write_target=service.bundles.write_target_name,
+    )
+
+
+class Synced(Record):
+    notes: int
+    semantic: Annotated[bool, doc("Whether vectors are in use.")]
+    problems: list[Problem]
+
+
+def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
+    """Bring words and vectors up to date with the disk, and list the files that have problems."""
+    library = service.library
+    library.refresh(caller)
+    library.load_weights()
+    library.embed(caller)
+    count = sum(len(snapshot.notes) for snapshot in library.snapshots())
+    return Synced(count, library.has_model(), library.problems())

@@ -1,0 +1,1 @@
+"""When scheduled tasks fall due, and how cron is told to start them."""
