@@ -1,4 +1,4 @@
-"""Send one server a long mix of requests, and show its memory and open files along the way."""
+"""Send one server a long mix of requests, and fail if its memory or its open files grow."""
 
 import argparse
 import random
@@ -6,12 +6,15 @@ import random
 from tests.benchmarks import corpus
 from tests.benchmarks.machine import open_files, resident_mb, scratch_home
 
+_MOST_MB = 120
+_MOST_GROWTH = 1.1
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=100_000)
     args = parser.parse_args()
-    rng = random.Random(0)
+    rng, readings = random.Random(0), []
     with scratch_home(semantic=False) as home:
         texts, server = corpus.write_notes(home.bundle, 1_000), home.serve()
         for number in range(1, args.requests + 1):
@@ -33,8 +36,13 @@ def main():
             server.reply(server.request(method, **params))
             server.notifications.clear()
             if number % (args.requests // 5) == 0:
-                pid = server.process.pid
-                print(f"{number:9,} requests  {resident_mb(pid):6.1f} MB  {open_files(pid)} open files", flush=True)
+                readings.append((resident_mb(server.process.pid), open_files(server.process.pid)))
+                print("{:9,} requests  {:6.1f} MB  {} open files".format(number, *readings[-1]), flush=True)
+        peak = resident_mb(server.process.pid, "VmHWM")
+    print(f"At most {peak:.1f} MB")
+    memory, files = zip(*readings[1:], strict=True)  # the first fifth fills the caches
+    if peak > _MOST_MB or memory[-1] > memory[0] * _MOST_GROWTH or files[-1] > files[0] * _MOST_GROWTH:
+        raise SystemExit("The server grew.")
 
 
 if __name__ == "__main__":
