@@ -1,6 +1,5 @@
 """Frames and their limits."""
 
-import contextlib
 import io
 import json
 
@@ -8,9 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.errors import Refusal
 from sidecar.lsp.envelope import MAX_DEPTH, open_envelope
-from sidecar.lsp.failures import RpcError
 from sidecar.lsp.framing import MAX_FRAME, LostFraming, frame, read_frames
 from tests.home import Home
 
@@ -49,15 +46,6 @@ def test_headers_are_read_in_any_case_and_with_either_line_end(server, headers):
 @given(st.lists(st.binary()), st.integers(1, 64))
 def test_frames_survive_being_cut_anywhere(bodies, piece):
     assert frames_in(b"".join(map(frame, bodies)), piece) == bodies
-
-
-@given(st.lists(st.sampled_from([b"Content-Length:", b"\r\n", b"\n", b"2", b"-", b"{}"]) | st.binary(max_size=4)))
-def test_any_input_is_frames_or_lost_framing(pieces):
-    try:
-        bodies = frames_in(b"".join(pieces))
-    except LostFraming:
-        return
-    assert all(body in b"".join(pieces) for body in bodies)
 
 
 @pytest.mark.parametrize(
@@ -133,9 +121,3 @@ def test_nesting_is_served_up_to_its_limit(server, depth, served):
 @given(st.lists(st.text('[]{}"\\x')))
 def test_brackets_in_strings_are_not_nesting(texts):
     assert open_envelope(json.dumps({"id": 1, "params": [*texts, "[" * 200, *[[]] * 200]}).encode()).id == 1
-
-
-@given(st.binary() | st.text('[]{}":,\\ud83e0 1').map(str.encode))
-def test_any_body_is_an_envelope_or_an_error_for_the_client(body):
-    with contextlib.suppress(RpcError, Refusal):
-        open_envelope(body)

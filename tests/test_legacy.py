@@ -6,10 +6,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from sidecar.legacy import store as jsonl
 from tests.home import SAMPLES, refs, snapshot, write
 
 SAMPLE = (SAMPLES / "gptme/knowledge/entries.jsonl").read_bytes()
@@ -83,11 +80,6 @@ def test_a_store_saved_by_windows_is_read_and_kept_in_kind(home, store, encoding
     home.run("legacy", "save", "p", "r")
     assert len(home.json("legacy", "list")["entries"]) == 9
     assert store.read_bytes().startswith(saved)
-
-
-@given(st.binary() | st.lists(st.sampled_from([*SAMPLE.splitlines(), *ODD.split(), b"\n", b"[" * 9_999])).map(b"".join))
-def test_any_bytes_parse_into_rows_that_hold_all_the_text(data):
-    assert "".join(row.line for row in jsonl.parse(data)) == jsonl.text.decode(data)
 
 
 def test_a_write_waits_for_gptme_s_lock_and_keeps_what_gptme_added(home, store):

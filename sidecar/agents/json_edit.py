@@ -9,6 +9,7 @@ Keys = Sequence[str | int]
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
 _FILLER = re.compile(r"[\s,:]*")
+_SPACE = " \t\r\n"  # any other kind of space is part of a comment
 _DECODER = json.JSONDecoder()
 
 
@@ -31,7 +32,7 @@ def put(text: str, keys: Keys, value: Any) -> str:
     if old := _named(members, keys[-1]):
         return text[: old.value] + json.dumps(value, ensure_ascii=False) + text[old.end :]
     label = f"{json.dumps(keys[-1], ensure_ascii=False)}: " if isinstance(keys[-1], str) else ""
-    at = opening + len(text[opening:closing].rstrip())  # past a comment, which belongs to the member before it
+    at = opening + len(text[opening:closing].rstrip(_SPACE))  # past a comment, which belongs to the member before it
     before = text[: members[-1].end] + "," + text[members[-1].end : at] if members else text[:at]
     if members and "\n" not in text[opening:closing]:
         return f"{before} {label}{json.dumps(value, ensure_ascii=False)}{text[at:]}"
@@ -48,7 +49,7 @@ def remove(text: str, keys: Keys) -> str:
     opening, members, closing = _container(bare, keys[:-1])
     member = _named(members, keys[-1])
     assert member
-    start, end = len(text[: member.start].rstrip()), member.end
+    start, end = len(text[: member.start].rstrip(_SPACE)), member.end
     if bare[start - 1].isspace() and not re.match(r"\s*?\n|,\s*?\n", text[end:]):
         start = member.start  # the line break ends a comment, which would otherwise swallow what follows
     if member is not members[-1]:

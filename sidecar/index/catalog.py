@@ -11,7 +11,7 @@ from sidecar.notes.note import Facts, Note
 from sidecar.notes.scan import Stamp
 from sidecar.record import Record
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
 
 _NO_FACTS = Facts()

@@ -140,10 +140,9 @@ def writable(bundle: Bundle) -> Bundle:
 
 
 def _find(bundle: Bundle, name: str) -> Located | None:
-    cuts = [len(name), *(at for at, character in enumerate(name) if character == "#")]
-    for cut in cuts[:4]:
-        if path := bundle.find(name[:cut]):
-            return Located(bundle, path, name[cut + 1 :])
+    for stem, heading in refs.readings(name):
+        if path := bundle.find(stem):
+            return Located(bundle, path, heading)
     return None
 
 

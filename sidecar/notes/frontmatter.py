@@ -18,8 +18,10 @@ MAX_BYTES = 64 * 1024
 
 _OPENING = re.compile(r"\ufeff?(?:\s*\n)?---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
+_BEFORE_BLANK_LINE = re.compile(r"\n(?=\r?\n)")
 _KEY = re.compile(r"""["']?(\w[\w .-]{0,60}?)["']?[ \t]*:(?:\s|\Z)""")
 _COMMENT = re.compile(r"(?:^|[ \t])#(?:\s|$)")
+_COMMENT_LINE = re.compile(r"^(?:#|[ \t]+#(?!\S)).*", re.MULTILINE)
 
 
 class Entry(Record):
@@ -81,7 +83,7 @@ def parse(text: str) -> Header:
     if not opening:
         return Header({}, [])
     closing = _CLOSING.search(text, opening.end())
-    source = text[opening.end() : closing.start()] if closing else text[opening.end() :].split("\n\n")[0]
+    source = text[opening.end() : closing.start() if closing else _paragraph_end(text, opening.end())]
     entries = list(_entries(source[:MAX_BYTES], opening.end()))
     if not source.strip() and closing:
         return Header({}, entries, opening.end(), closing.end())
@@ -92,24 +94,34 @@ def parse(text: str) -> Header:
         raise Refusal("too_large", f"its frontmatter is over {MAX_BYTES // 1024} KiB")
     fields, unread = _fields(entries)
     if not closing:
-        return Header(fields, [], problem="its frontmatter is never closed with ---")
+        return Header(fields, [], opening.end(), problem="its frontmatter is never closed with ---")
     unread += [entry for entry in content if not entry.key]
     problem = f"its frontmatter is not valid YAML at {unread[0].source.strip()[:40]!r}" if unread else None
     return Header(fields, entries, opening.end(), closing.end(), problem)
 
 
 def with_key(text: str, key: str, value: Value) -> str:
-    """`text` with one key set, and every other character as it was."""
+    """`text` with one key set, and every other character as it was. A header that was left open is closed."""
     header = parse(text)
     newline = "\r\n" if "\r\n" in text else "\n"
     line = yaml_values.render(key, value).replace("\n", newline)
+    if header.start and not header.end:
+        entries = _entries(text[header.start : _paragraph_end(text, header.start)], header.start)
+        end = max(entry.end for entry in entries if entry.key)
+        rule = newline * (text[end - 1] != "\n") + "---" + newline
+        return with_key(text[:end] + rule + text[end:], key, value)
     if not header.end:
         bom = "\ufeff" * text.startswith("\ufeff")
         return f"{bom}---{newline}{line}---{newline}{text[len(bom) :]}"
     if old := header.entry(canonical(key)):
-        return text[: old.start] + line + text[old.start + len(old.source.rstrip("\r\n") + newline) :]
+        end = text.index("\n", old.start + len(old.source.rstrip("\r\n"))) + 1  # blank lines below it stay
+        return text[: old.start] + line + text[end:]
     at = header.entries[-1].end if header.entries else header.start
     return text[:at] + line + text[at:]
+
+
+def _paragraph_end(text: str, start: int) -> int:
+    return found.end() if (found := _BEFORE_BLANK_LINE.search(text, start)) else len(text)
 
 
 def _plain(source: str) -> str:
@@ -147,7 +159,7 @@ def _fields(entries: list[Entry]) -> tuple[dict[str, Value], list[Entry]]:
         if not entry.key:
             continue
         first, _, rest = entry.source.partition(":")[2].partition("\n")
-        first = first.strip()
+        first, rest = first.strip(), _COMMENT_LINE.sub("", rest)
         plain = _plain(entry.source)
         if (plain and plain[0] not in "[{\"'|>&*!") or not (plain or rest.strip()):
             fields[entry.key] = " ".join([plain, *rest.split()])

@@ -43,6 +43,12 @@ def parse(ref: str) -> Ref:
     return Ref(bundle, unicodedata.normalize("NFC", name))
 
 
+def readings(name: str) -> list[tuple[str, str]]:
+    """Each way to take a ref's name as a note and a heading, starting with the one that has no heading."""
+    cuts = [len(name), *(at for at, character in enumerate(name) if character == "#")][:4]
+    return [(name[:cut], name[cut + 1 :]) for cut in cuts if name[:cut].rpartition("/")[2] not in ("", ".", "..")]
+
+
 def is_markdown(path: str) -> bool:
     return path.lower().endswith(SUFFIXES)
 

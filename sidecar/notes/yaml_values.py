@@ -10,6 +10,8 @@ from sidecar.errors import Refusal
 
 MAX_DEPTH = 32
 MAX_NODES = 10_000
+_MOST_OPEN = 200
+"""Brackets left open. Far above the depth limit, since those in a text do not nest."""
 
 Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 
@@ -25,7 +27,7 @@ class Reader:
         """The value of a one-key mapping, or None if the source is not one."""
         import yaml
 
-        if source.count("[") + source.count("{") > MAX_DEPTH and _nesting(source) > MAX_DEPTH:
+        if source.count("[") + source.count("{") > _MOST_OPEN and _nesting(source) > _MOST_OPEN:
             raise _too_deep()  # before YAML's scanner, which is quadratic in it
         events = yaml.parse(source, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         try:
