@@ -56,10 +56,9 @@ def lint(library: Library, at: Located, content: str) -> list[Fault]:
 def _frontmatter(library: Library, parsed: Note, header: Header, content: str, first_line: Span) -> Iterator[Fault]:
     if header.problem:
         fixes: tuple[Fix, ...] = ()
-        if not header.end and (keys := re.match(r"\s*---.*\n(?:(?:[\w-]+:|[ \t-]).*\n)*", content)):
-            fixes = (
-                Fix("Close the frontmatter", (keys.end(), keys.end()), "---\r\n" if "\r\n" in content else "---\n"),
-            )
+        if missing := frontmatter.missing_rule(content, header):
+            at, rule = missing
+            fixes = (Fix("Close the frontmatter", (at, at), rule),)
         yield Fault("frontmatter", "error", first_line, f"In this note, {header.problem}.", fixes)
     expires = parsed.facts.expires
     if expires is not None and expires <= library.clock():

@@ -102,14 +102,11 @@ def parse(text: str) -> Header:
 
 def with_key(text: str, key: str, value: Value) -> str:
     """`text` with one key set, and every other character as it was. A header that was left open is closed."""
-    header = parse(text)
-    newline = "\r\n" if "\r\n" in text else "\n"
+    header, newline = parse(text), _newline(text)
+    if missing := missing_rule(text, header):
+        at, rule = missing
+        return with_key(text[:at] + rule + text[at:], key, value)
     line = yaml_values.render(key, value).replace("\n", newline)
-    if header.start and not header.end:
-        entries = _entries(text[header.start : _paragraph_end(text, header.start)], header.start)
-        end = max(entry.end for entry in entries if entry.key)
-        rule = newline * (text[end - 1] != "\n") + "---" + newline
-        return with_key(text[:end] + rule + text[end:], key, value)
     if not header.end:
         bom = "\ufeff" * text.startswith("\ufeff")
         return f"{bom}---{newline}{line}---{newline}{text[len(bom) :]}"
@@ -118,6 +115,19 @@ def with_key(text: str, key: str, value: Value) -> str:
         return text[: old.start] + line + text[end:]
     at = header.entries[-1].end if header.entries else header.start
     return text[:at] + line + text[at:]
+
+
+def missing_rule(text: str, header: Header) -> tuple[int, str] | None:
+    """For a header that was left open, where to close it and with what."""
+    if header.end or not header.start:
+        return None
+    entries = _entries(text[header.start : _paragraph_end(text, header.start)], header.start)
+    at, newline = max(entry.end for entry in entries if entry.key), _newline(text)
+    return at, newline * (text[at - 1] != "\n") + "---" + newline
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
 
 
 def _paragraph_end(text: str, start: int) -> int:
