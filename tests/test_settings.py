@@ -115,3 +115,9 @@ def test_settings_as_windows_saves_them_are_read_and_edited_in_kind(home, encodi
     home.run("secret", "allow", "0123456789ab")
     assert home.settings.read_bytes().startswith(before)
     assert home.json("status")["bundles"][0]["name"] == "main"
+
+
+@pytest.mark.parametrize(("value", "name"), [('\u00a0"main"', "NO-BREAK SPACE"), ("“main”", "QUOTATION MARK")])
+def test_a_character_that_only_looks_right_is_named(home, value, name):
+    home.configure(f"defaultBundle = {value}")
+    assert name in home.run("search", "a", status=1).stderr

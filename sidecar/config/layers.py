@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -23,10 +24,20 @@ class BadSettings(Exception):
 def parse_toml(content: bytes, source: str) -> Layer:
     import tomllib
 
+    written = text.decode(content)
     try:
-        return tomllib.loads(text.decode(content))
+        return tomllib.loads(written)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadSettings(f"{source} is not valid TOML: {error}") from None
+        raise BadSettings(f"{source} is not valid TOML: {error}{_lookalike(written, str(error))}") from None
+
+
+def _lookalike(written: str, error: str) -> str:
+    """A no-break space or a curly quote looks right to the reader, so the position alone would not help."""
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        found = written.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii():
+            return f", where it has U+{ord(found):04X} {unicodedata.name(found, '')}".rstrip()
+    return ""
 
 
 def checked(raw: object, source: str, base: Path, home: Path, warnings: list[str]) -> Layer:
