@@ -7,6 +7,7 @@ from sidecar.api.method import NoParams, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
+from sidecar.index import weights
 from sidecar.recall.library import Problem
 from sidecar.record import Record
 
@@ -76,7 +77,8 @@ def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     """Bring words and vectors up to date with the disk, and list the files that have problems."""
     library = service.library
     library.refresh(caller)
-    library.load_weights()
+    if not weights.is_cached(service.config.places.cache):
+        library.load_weights()
     library.embed(caller)
     count = sum(len(snapshot.notes) for snapshot in library.snapshots())
     return Synced(count, library.has_model(), library.problems())

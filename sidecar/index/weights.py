@@ -4,6 +4,7 @@ Unlike a bundle's own IDF, this still means something in a bundle of five notes.
 """
 
 import math
+import os
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -49,6 +50,10 @@ class Weights(dict[str, float]):
         if len(term) == 1:
             return LIGHTEST
         return _GRAM_WEIGHT if is_gram(term) else HEAVIEST
+
+
+def is_cached(cache_dir: Path) -> bool:
+    return os.path.exists(cache_dir / _CACHE_NAME)
 
 
 def _build() -> dict[str, float]:
