@@ -70,6 +70,15 @@ def test_a_link_is_mended_when_its_note_appears(home, server):
     assert editor.diagnostics() == []
 
 
+def test_diagnostics_that_have_not_changed_are_not_sent_again(home, server):
+    editor = Editor(server, home.bundle / "new.md", f"{OTHER} [[later]]")
+    assert editor.diagnostics()
+    home.write("unrelated.md", "Bake the sourdough for forty minutes.")
+    server.call("index/sync")
+    with pytest.raises(TimeoutError):
+        server.notification("textDocument/publishDiagnostics", wait=1.5)
+
+
 def test_markdown_outside_the_bundles_meets_silence(home, server):
     outside = Editor(server, write(home.cwd / "README.md", f"[[gateway]] [[missing]] {TOKEN}"))
     assert not any(outside.ask(feature, "[[gate") for feature in ("hover", "definition", "completion", "codeLens"))

@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
 from sidecar.chores import Chore, stamps
+from sidecar.errors import Refusal
 from sidecar.health.lint import Fault, lint
 from sidecar.lsp.features.buffers import Buffer
 from sidecar.notes import frontmatter, note, refs, sources
@@ -17,28 +20,40 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Watched:
+    """What is known of a buffer since it was opened."""
+
+    sources: tuple[tuple[str, str], ...] = ()
+    inputs: object = None
+    published: types.PublishDiagnosticsParams | None = None
+
+
 class Diagnostics:
     """One thread publishes, so that an older result can never overtake a newer."""
 
     def __init__(self, editor: "Editor") -> None:
         self._editor = editor
-        self._open: set[str] = set()
-        self._linted: dict[str, tuple[object, tuple[tuple[str, str], ...]]] = {}
+        self._open: dict[str, _Watched] = {}
+        self._shown: set[str] = set()
         self._chore: Chore | None = None
 
     def touched(self, uri: str, is_open: bool = True) -> None:
         if refs.is_markdown(uri):
-            self._open.add(uri) if is_open else self._open.discard(uri)
+            if is_open:
+                self._open.setdefault(uri, _Watched())
+            else:
+                self._open.pop(uri, None)
             self._chore = self._chore or self._editor.host.chore("diagnostics", self._publish_all, self._signs)
             self._chore.wake()
 
     def _signs(self) -> object:
         service = self._editor.host.service
-        named = [source for _, recorded in list(self._linted.values()) for source, _ in recorded]
+        named = [source for watched in list(self._open.values()) for source, _ in watched.sources]
         return service, service.library.versions(), stamps(service.config.root / each for each in named)
 
     def _publish_all(self) -> None:
-        for uri in self._open | self._linted.keys():
+        for uri in self._shown.union(list(self._open)):
             try:
                 self._publish(uri)
             except Exception:
@@ -46,22 +61,27 @@ class Diagnostics:
 
     def _publish(self, uri: str) -> None:
         service, publish = self._editor.host.service, self._editor.text_document_publish_diagnostics
-        version = self._editor.workspace.get_text_document(uri).version
-        buffer = self._editor.buffers.at(uri) if uri in self._open else None
-        if not (buffer and buffer.note):
-            if self._linted.pop(uri, None):
+        watched, version = self._open.get(uri), self._editor.workspace.get_text_document(uri).version
+        buffer = self._editor.buffers.at(uri) if watched else None
+        if not (watched and buffer and buffer.note):
+            if uri in self._shown:
+                self._shown.remove(uri)
                 publish(types.PublishDiagnosticsParams(uri, []))
+            if watched:
+                watched.inputs = watched.published = None
             return
-        last, recorded = self._linted.get(uri, (None, ()))
-        inputs = (version, buffer.text, service.library.snapshots(), sources.changed(service.config.root, recorded))
-        if inputs != last:
-            self._linted[uri] = inputs, recorded  # first, so that a note that fails is not tried again and again
-            faults = lint(service.library, buffer.note, buffer.text)
-            publish(types.PublishDiagnosticsParams(uri, [_diagnostic(buffer, each) for each in faults], version))
-            recorded = (
-                note.sources(frontmatter.parse(buffer.text)) if all(f.code != "unreadable" for f in faults) else ()
-            )
-            self._linted[uri] = (*inputs[:3], sources.changed(service.config.root, recorded)), recorded
+        with suppress(Refusal):
+            watched.sources = note.sources(frontmatter.parse(buffer.text))
+        changed = sources.changed(service.config.root, watched.sources)
+        inputs = (version, buffer.text, service.library.snapshots(), changed)
+        if inputs == watched.inputs:
+            return
+        watched.inputs = inputs  # before linting: a change meanwhile is not missed, and a note that fails is let be
+        found = [_diagnostic(buffer, each) for each in lint(service.library, buffer.note, buffer.text)]
+        if (params := types.PublishDiagnosticsParams(uri, found, version)) != watched.published:
+            watched.published = params
+            self._shown.add(uri)
+            publish(params)
 
 
 def quick_fixes(editor: "Editor", buffer: Buffer, wanted: types.Range) -> Iterator[types.CodeAction]:
