@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from sidecar.errors import Cancelled
+from sidecar.files import Stamp, stamp_of
 
 _log = logging.getLogger(__name__)
 
@@ -24,13 +25,12 @@ _LONGEST_SLEEP = 60.0
 _LONGEST_BACKOFF = 30.0
 
 
-def stamps(paths: Iterable[Path]) -> list[tuple[int, int, int] | None]:
+def stamps(paths: Iterable[Path]) -> list[Stamp | None]:
     """Signs that change when any of these files is made, written or removed."""
-    found: list[tuple[int, int, int] | None] = []
+    found: list[Stamp | None] = []
     for path in paths:
         try:
-            status = os.stat(path)
-            found.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+            found.append(stamp_of(os.stat(path)))
         except (OSError, ValueError):
             found.append(None)
     return found

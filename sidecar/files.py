@@ -1,4 +1,4 @@
-"""Atomic writes and cross-process locks."""
+"""Digests, stamps, atomic writes and cross-process locks."""
 
 import hashlib
 import os
@@ -9,6 +9,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sidecar.errors import Refusal
+
+Stamp = tuple[int, int, int]
+"""Size, modification time and change time. The last one catches tools that restore the second."""
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def digest(data: bytes) -> str:

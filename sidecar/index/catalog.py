@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from sidecar import files
+from sidecar.files import Stamp
 from sidecar.notes import secrets
 from sidecar.notes.note import Facts, Note
-from sidecar.notes.scan import Stamp
 from sidecar.record import Record
 
 FORMAT = 2

@@ -11,6 +11,7 @@ from pathlib import Path
 from sidecar import files
 from sidecar.caller import NOBODY, Caller
 from sidecar.errors import Refusal
+from sidecar.files import Stamp
 from sidecar.index import catalog, fulltext, heap, reading
 from sidecar.index.catalog import Catalog
 from sidecar.index.documents import Document
@@ -18,7 +19,6 @@ from sidecar.index.fulltext import Damaged, Reader, Writer, open_index
 from sidecar.index.reading import ReadAhead
 from sidecar.index.snapshot import Snapshot
 from sidecar.notes.bundle import Bundle
-from sidecar.notes.scan import Stamp
 
 _BATCH_SECONDS = 2.5
 """Work is committed this often, so that it survives a kill and other processes get their turn."""

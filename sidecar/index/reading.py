@@ -12,12 +12,12 @@ from typing import IO
 import msgspec
 
 from sidecar.errors import Refusal
+from sidecar.files import Stamp, stamp_of
 from sidecar.index import catalog
 from sidecar.index.catalog import Entry
 from sidecar.index.documents import Document, documents_of
 from sidecar.notes import note
 from sidecar.notes.bundle import read_file
-from sidecar.notes.scan import Stamp, stamp_of
 
 Reading = tuple[Entry | None, list[Document]]
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from sidecar.config import git
 from sidecar.errors import Refusal
+from sidecar.files import Stamp, stamp_of
 from sidecar.notes import note, refs
 from sidecar.notes.ignore import Rules
-from sidecar.notes.scan import MAX_DEPTH, Scan, Stamp, scan, stamp_of
+from sidecar.notes.scan import MAX_DEPTH, Scan, scan
 from sidecar.text import fold
 
 

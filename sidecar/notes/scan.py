@@ -5,18 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sidecar.files import Stamp, stamp_of
 from sidecar.notes import refs
 from sidecar.notes.ignore import Rules
 from sidecar.record import Record
 
 MAX_DEPTH = 64
-
-Stamp = tuple[int, int, int]
-"""Size, modification time and change time. The last one catches tools that restore the second."""
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Scan(Record):
@@ -46,7 +40,7 @@ def _take(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator[str]:
         for entry in entries:
             name, is_file = entry.name, entry.is_file(follow_symlinks=False)
             path, is_folder = folder + name, not is_file and os.path.isdir(root / folder / name)
-            if not (is_folder or name.lower().endswith(refs.SUFFIXES)) or rules.skips(folder, name, is_folder):
+            if not (is_folder or refs.is_markdown(name)) or rules.skips(folder, name, is_folder):
                 continue
             is_plain = is_file and name.isprintable() and "\\" not in name
             if not is_plain and (problem := _objection(root, entry, path)):

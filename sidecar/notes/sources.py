@@ -11,8 +11,8 @@ from pathlib import Path
 from sidecar import files
 from sidecar.config import git
 from sidecar.errors import Refusal
+from sidecar.files import Stamp, stamp_of
 from sidecar.notes import frontmatter, note
-from sidecar.notes.scan import Stamp, stamp_of
 
 _MOST_BYTES = 64 * 1024 * 1024
 

@@ -48,11 +48,12 @@ class Hearing:
         yield from self._named()
         yield from self._titled()
         worthy = [query for query in self._queries if self._is_worth_trying(query)]
-        is_long = len(self._whole.terms) > _LONG_PROMPT and len(worthy) > _MOST_EMBEDDED_TRIES
-        if len(worthy) > _MOST_EMBEDDED_TRIES and self._library.vectors(self._snapshot):
+        has_many_tries = len(worthy) > _MOST_EMBEDDED_TRIES
+        is_long = has_many_tries and len(self._whole.terms) > _LONG_PROMPT
+        if has_many_tries and self._library.vectors(self._snapshot):
             worthy = sorted(worthy, key=self._promise, reverse=True)[:_MOST_EMBEDDED_TRIES]
+        depth = min(len(self._snapshot.facts), 20)
         for query in worthy:
-            depth = min(len(self._snapshot.facts), 20)
             ranked = None if is_long and query is self._whole else ranking.by_meaning(self._snapshot, query, depth)
             yield from self._reseated(list(self._judge(query, ranked or ranking.by_words(self._snapshot, query))))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from sidecar.caller import NOBODY, Caller
 from sidecar.clock import Clock
 from sidecar.config.load import Config
+from sidecar.files import Stamp
 from sidecar.index import model
 from sidecar.index.fulltext import Damaged
 from sidecar.index.index import Index
@@ -18,7 +19,6 @@ from sidecar.notes import secrets
 from sidecar.notes.bundle import Bundle
 from sidecar.notes.bundles import Bundles
 from sidecar.notes.note import Mark
-from sidecar.notes.scan import Stamp
 from sidecar.recall.ratings import Ratings
 from sidecar.record import Record
 from sidecar.state.database import Database
