@@ -28,6 +28,7 @@ def framing(data):
         return found
 
     assert bodies(data, 1) == bodies(data, 7) == bodies(data, 8192)
+    assert all(body in data for body in bodies(data, 8192) if isinstance(body, bytes))
     assert bodies(frame(data) * 2, 7) == [data, data]
 
 
@@ -52,6 +53,7 @@ def any_note(data):
     except Refusal as refusal:
         assert refusal.message.startswith("it")
         return
+    assert parsed.path == "a.md"
     pieces = [section.text for section in sections.split(parsed.prose)]
     assert "".join("".join(pieces).split()) == "".join(parsed.prose.split())
     assert max(map(len, pieces), default=0) <= sections.MAX_CHARS
@@ -91,6 +93,8 @@ def ref(data):
     except Refusal as refusal:
         assert refusal.kind == "invalid_ref"
         return
+    assert not name.startswith("/")
+    assert ".." not in name.split("/")
     for each, _ in refs.readings(name):
         for path in (*refs.spellings(each), refs.path_for(each)):
             assert posixpath.normpath(posixpath.join("/root", path)).startswith("/root/")
@@ -129,43 +133,10 @@ def _whole(value):
 
 
 _JSON = ["{", "}", "[", "]", '"', ":", ",", " ", "\n", "\\", "1", "null", "\\ud83e", "\\udd8e", '"a":', '"a"']
-_NOTE = [
-    *(
-        "---\n",
-        "---",
-        "...\n",
-        "\n",
-        "\r\n",
-        "\r",
-        "\0",
-        "\ufeff",
-        " ",
-        "  ",
-        "\t",
-        "a",
-        "é",
-        ":",
-        ": ",
-        "- ",
-        "? ",
-        ",",
-    ),
-    *(
-        "title: ",
-        "tags:",
-        "expires: ",
-        "sources: ",
-        "match:\n  keywords:",
-        "2030-12-31",
-        "[",
-        "]",
-        "{",
-        "}",
-        "[[",
-        "]]",
-    ),
-    *("&x ", "*x", "!a ", "#", "# ", '"', "'", "\\", "|", ">", "```", "===", "](", ")", "<!--", "-->"),
-]
+_NOTE = ["---\n", "---", "...\n", "\n", "\r\n", "\r", "\0", "\ufeff", " ", "  ", "\t", "a", "é", ":", ": ", "- "]
+_NOTE += ["? ", ",", "title: ", "tags:", "expires: ", "sources: ", "match:\n  keywords:", "2030-12-31"]
+_NOTE += ["[", "]", "{", "}", "[[", "]]", "&x ", "*x", "!a ", "#", "# ", '"', "'", "\\", "|", ">"]
+_NOTE += ["```", "===", "](", ")", "<!--", "-->"]
 _ENTRY = '{"id":"a","problem":"p","resolution":"r","tags":["t"]}'
 
 LAWS = {

@@ -12,7 +12,7 @@ from tests import laws
 @given(st.data())
 def test_the_law_holds(law, data):
     start, words = laws.LAWS[law]
-    pieces = st.lists(st.sampled_from(words).map(str.encode) | st.binary(max_size=3))
+    pieces = st.lists((st.sampled_from(words) | st.text(max_size=3)).map(str.encode) | st.binary(max_size=3))
     law(data.draw(st.sampled_from([start.encode(), b""])) + b"".join(data.draw(pieces)))
 
 

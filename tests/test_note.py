@@ -136,9 +136,17 @@ def test_setting_a_key_keeps_every_other_byte(name):
     assert after.replace(line, b"") == before
 
 
-@given(st.lists(st.text(min_size=1)))
-def test_any_value_reads_back_as_it_was_set(items):
-    assert frontmatter.parse(frontmatter.with_key(CLEAN, "tags", items)).fields["tags"] == items
+HEADERISH = st.lists(
+    st.sampled_from(
+        ["---", "\n", "\r\n", "a", "title", ": ", ":", "- ", "  ", "[", "]", "{", "}", "&x ", "*x", "#", '"', "|"]
+    )
+    | st.text(max_size=3)
+).map(lambda parts: "---\n" + "".join(parts))
+
+
+@given(HEADERISH, st.lists(st.text(min_size=1)))
+def test_any_value_reads_back_as_it_was_set(content, items):
+    assert frontmatter.parse(frontmatter.with_key(content, "tags", items)).fields["tags"] == items
 
 
 @given(st.lists(st.sampled_from(["\n# One\n", "\n## Two\n", "\n```\n", "\n\n", "word " * 150, "x" * 900]), max_size=30))
