@@ -178,3 +178,16 @@ def test_a_comment_below_a_value_is_no_part_of_it():
 
 def test_brackets_in_a_text_are_not_nesting():
     assert parse(f'---\ntitle: "{"e[0m " * 39}"\n---\nText.').title.count("[") == 39
+
+
+@pytest.mark.parametrize(
+    ("header", "cues"),
+    [
+        ('genre: rule\ncues: ["add a dependency", "why is there a lock file"]', 2),
+        ("Genre: Rule\nCues:\n  - add a dependency\n  - yes, add it to the list", 2),
+        ("genre: rule\ncues: yes, add a dependency to the list", 1),
+    ],
+)
+def test_cues_and_genre_are_read_and_are_no_part_of_the_prose(header, cues):
+    parsed = note.parse("a.md", f"---\n{header}\n---\nUse bun.".encode())
+    assert (parsed.prose, parsed.genre, len(parsed.cues)) == ("Use bun.", "rule", cues)

@@ -11,7 +11,7 @@ from sidecar.notes import secrets
 from sidecar.notes.note import Facts, Note
 from sidecar.record import Record
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
 
 _NO_FACTS = Facts()
@@ -33,6 +33,8 @@ class Entry(Record, array_like=True, gc=False):
     problem: str | None = None
     links: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
+    cues: tuple[int, ...] = ()
+    """A key for the text of each cue, under which its vector is cached."""
 
 
 class Catalog(Record):
@@ -54,6 +56,7 @@ def entry_of(note: Note, stamp: Stamp, sections: tuple[int, ...]) -> Entry:
         note.problem,
         note.links,
         tuple(note.header.texts("aliases")),
+        tuple(map(files.short_digest, note.cues)),
     )
 
 

@@ -1,7 +1,7 @@
 """What one Markdown file says, in the conventions of akm, gptme, Obsidian and Agent Skills alike."""
 
 import re
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec.structs import replace
 
@@ -16,9 +16,18 @@ MAX_BYTES = 4 * 1024 * 1024
 Mark = Literal["superseded", "expired", "merge_conflict", "secret", "empty"]
 """Why a note that can be found must not be delivered."""
 
+Genre = Literal["rule", "reference", "spec", "record", "index"]
+"""What kind of text a note is: how to work, how things are, what to build, what happened, or a list of other notes."""
+GENRES: tuple[Genre, ...] = get_args(Genre)
+
+MOST_CUES = 24
+"""Each cue costs a vector, and gives chance one more try."""
+
 _RETIRED = re.compile(r"(?i)superseded|historical|deprecated|contradicted|archived|obsolete|retired|rejected")
 _CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
 
+# Keys that say when a note is needed. They are never delivered, however they are written.
+_SELECTION_KEYS = ("cues", "genre")
 # Keys that steer a tool. Any other key may be prose that only looks like a header, so it stays in the text.
 _BOOKKEEPING = frozenset(
     """aliases allowedtools beliefstate capturemode created createdat cssclasses date expires generated id keywords
@@ -57,6 +66,9 @@ class Note(Record):
     links: tuple[str, ...]
     """The `tail` of each link's target."""
     problem: str | None
+    cues: tuple[str, ...] = ()
+    """Things that someone would type when the note is needed."""
+    genre: Genre | None = None
 
     @property
     def body_key(self) -> int:
@@ -117,11 +129,20 @@ def parse(path: str, data: bytes) -> Note:
         )
     tags = [tag.lstrip("#") for tag in items(header, "tags")]
     tails = tuple({links.tail(link.target) for link in links.links(content, header)})
-    return Note(path, files.digest(data), header, _title(header, body), tags, body, prose, facts, tails, problem)
+    cues, genre = tuple(dict.fromkeys(header.texts("cues")))[:MOST_CUES], _genre(header)
+    title = _title(header, body)
+    return Note(path, files.digest(data), header, title, tags, body, prose, facts, tails, problem, cues, genre)
+
+
+def _genre(header: Header) -> Genre | None:
+    written = header.text("genre").lower()
+    return next((genre for genre in GENRES if genre == written), None)
 
 
 def _is_bookkeeping(entry: Entry, header: Header) -> bool:
     """`Status: the cluster is down until Monday` is prose: tools write no capitals and no sentences."""
+    if entry.key in _SELECTION_KEYS:
+        return True
     value = header.fields.get(entry.key)
     is_sentence = isinstance(value, str) and any(len(item.split()) > 3 for item in value.split(","))
     return entry.key in _BOOKKEEPING and entry.source[0].islower() and not is_sentence
