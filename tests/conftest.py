@@ -47,3 +47,9 @@ def engine(home):
     home.configure(f'[engines.local]\nurl = "{engine.url}"\nmodel = "mock"')
     yield engine
     engine.close()
+
+
+@pytest.fixture(params=["lexical", "semantic"])
+def either_mode(request):
+    if request.param == "semantic":
+        request.getfixturevalue("model")

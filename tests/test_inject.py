@@ -24,12 +24,6 @@ def delivered(server, prompt=PROMPT, **params):
     return refs(inject(server, prompt, **params)["delivered"])
 
 
-@pytest.fixture(params=["lexical", "semantic"])
-def either_mode(request):
-    if request.param == "semantic":
-        request.getfixturevalue("model")
-
-
 def test_a_note_arrives_whole_with_its_ref_and_hash(home):
     home.write("memories/port.md", NOTE)
     result = inject(home.serve())

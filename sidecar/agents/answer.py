@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sidecar import text
-from sidecar.agents import faults
+from sidecar.agents import faults, transcript
 from sidecar.agents.dialects import DIALECTS
 from sidecar.api.service import Service
 from sidecar.caller import Caller
@@ -28,6 +28,7 @@ class AgentEvent(Record, rename=None):
     session_id: str | None = None
     prompt: str = ""
     source: str | None = None
+    transcript_path: str | None = None
 
 
 class Request(Record):
@@ -70,6 +71,7 @@ def answer(service: Service, request: Request) -> str:
         limit=_MOST_PINNED if is_start else 3,
         budget_bytes=dialect.most_bytes,
         is_loaded=dialect.loads(service.config.root),
+        reply=transcript.last_reply(given.transcript_path) if name == dialect.prompt_event else "",
     )
     warnings, context = [], ""
     if name in _FORGETTING or (is_start and given.source in ("compact", "clear")):

@@ -30,6 +30,7 @@ feedback on a note.
 
     sidecar feedback REF positive
     sidecar feedback REF negative --reason "what is wrong, and what is true instead"
+    sidecar feedback REF irrelevant   # the note may be right, but did not bear on the prompt that it came with
 """
 
 

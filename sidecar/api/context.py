@@ -12,6 +12,7 @@ from sidecar.recall.evidence import Evidence
 from sidecar.record import Record
 
 SessionId = Annotated[str | None, doc("Names a conversation. It is never given the same unchanged note twice.")]
+Reply = Annotated[str, doc("The end of what the agent last said. It helps to choose notes, and is never stored.")]
 
 
 class InjectParams(Record):
@@ -21,6 +22,7 @@ class InjectParams(Record):
     budget_chars: Annotated[int, doc("The most characters in `text`.", ge=0)] = 6_000
     files: Annotated[tuple[str, ...], doc("Files that the work touches, for notes with `paths` globs.")] = ()
     bundle: OnlyBundle = None
+    reply: Reply = ""
 
 
 class Delivered(Record):
@@ -68,7 +70,7 @@ def inject(service: Service, params: InjectParams, caller: Caller) -> Injection:
 
 def explain(service: Service, params: InjectParams, caller: Caller) -> Explanation:
     """Show what `context/inject` would deliver, and the evidence on each candidate. Nothing is recorded."""
-    outcome = service.pipeline.run(_event(service, params), caller, record=False)
+    outcome = service.pipeline.run(_event(service, params, explain=True), caller, record=False)
     candidates = [
         Explained(
             each.offer.ref,
@@ -99,7 +101,7 @@ def withheld(outcome: Outcome) -> list[Withheld]:
     return [Withheld(each.offer.ref, each.reason) for each in outcome.verdicts if each.reason]
 
 
-def _event(service: Service, params: InjectParams) -> Event:
+def _event(service: Service, params: InjectParams, explain: bool = False) -> Event:
     if params.bundle and not service.config.error:
         service.bundles.named(params.bundle)
     return Event(
@@ -110,4 +112,6 @@ def _event(service: Service, params: InjectParams) -> Event:
         params.bundle,
         params.limit,
         params.budget_chars,
+        reply=params.reply,
+        explain=explain,
     )

@@ -1,6 +1,6 @@
 """Methods about what has happened to notes: feedback, the log, and whose history it is."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -8,42 +8,88 @@ from sidecar import clock
 from sidecar.api.method import Cursor, OnlyBundle, PageSize, Remark, WriteTarget, doc, position
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.errors import InvalidParams
+from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import note, refs, secrets
-from sidecar.notes.bundles import paths_for
+from sidecar.notes.bundles import Located, paths_for
+from sidecar.recall import ratings
+from sidecar.recall.prompt import search_terms
 from sidecar.record import Record
 from sidecar.review import reconnecting
-from sidecar.state import events, feedback
+from sidecar.state import events, feedback, irrelevance, receipts
 from sidecar.state.events import StoredEvent
-from sidecar.state.feedback import Feedback, Signal
+from sidecar.state.feedback import Feedback
+from sidecar.state.irrelevance import Misfire
 
 
 class FeedbackParams(Record):
     ref: str
-    signal: Signal
+    signal: Literal["positive", "negative", "irrelevant", "relevant"]
     reason: Annotated[Remark | None, doc("What is wrong with the note. Negative feedback needs it.")] = None
     bundle: OnlyBundle = None
+    prompt: Annotated[
+        str | None, doc("For `irrelevant` and `relevant`: the prompt. By default, the last one that got the note.")
+    ] = None
 
 
 class Rated(Record):
     ref: str
+    terms: Annotated[tuple[str, ...], doc("For `irrelevant` and `relevant`: the prompt's search terms.")] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def record_feedback(service: Service, params: FeedbackParams, caller: Caller) -> Rated:
     """Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not feedback.
 
-    It moves the note among its equals, and never writes to it.
+    `positive` and `negative` move the note among its equals. `irrelevant` says nothing of its content: it lowers the
+    note for prompts like one that got it, on this machine only, and `relevant` takes that back. None edits the note.
     """
     reason = secrets.redact((params.reason or "").strip()) or None
     if params.signal == "negative" and not reason:
         raise InvalidParams("Negative feedback needs a reason: say what is wrong with the note.")
     found, now = service.bundles.locate(params.ref, params.bundle), service.timestamp()
+    if params.signal == "irrelevant" or params.signal == "relevant":
+        return _record_relevance(service, found, params)
+    if params.prompt is not None:
+        raise InvalidParams("A prompt goes only with `irrelevant` or `relevant`. Other feedback is about the content.")
     body = str(note.parse(found.path, found.read()).body_key)
     details = {"signal": params.signal, **({"reason": reason} if reason else {})}
     with service.database.write() as db:
         feedback.add(db, found.bundle.key, Feedback(found.path, params.signal, reason, now, body))
         events.append(db, StoredEvent("feedback_recorded", now, found.bundle.key, found.path, details))
     return Rated(found.ref)
+
+
+def _record_relevance(service: Service, found: Located, params: FeedbackParams) -> Rated:
+    """It leaves no event, since the log may be shared and a prompt's terms may not."""
+    key, warnings = found.bundle.key, []
+    terms = (
+        _last_terms(service, found) if params.prompt is None else search_terms(params.prompt, service.library.weights)
+    )
+    if not terms:
+        raise InvalidParams("That prompt has no telling word, so no later prompt could be said to be like it.")
+    if params.reason:
+        warnings.append("The reason was not kept: feedback on relevance keeps only the prompt's search terms.")
+    facts = note.parse(found.path, found.read()).facts
+    if params.signal == "irrelevant" and (facts.triggers or facts.paths):
+        warnings.append(f"{found.ref} still arrives when its own `keywords` or `paths` match. Edit those to stop that.")
+    with service.database.write() as db:
+        misfire = Misfire(found.path, " ".join(terms))
+        if params.signal == "irrelevant":
+            irrelevance.add(db, key, misfire, service.timestamp())
+        else:
+            for each in irrelevance.of_bundle(db, key):
+                if each.path == found.path and ratings.likeness(terms, each.terms.split(), service.library.weights):
+                    irrelevance.remove(db, key, each)
+    return Rated(found.ref, tuple(terms), tuple(warnings))
+
+
+def _last_terms(service: Service, found: Located) -> list[str]:
+    since = receipts.oldest_kept(service.settings.receipts, service.now())
+    with service.database.read() as db:
+        for delivery in receipts.find(db, [found.bundle.key], since, paths=[found.path], limit=20):
+            if delivery.terms:  # a pinned note's delivery has none
+                return delivery.terms.split()
+    raise Refusal("not_found", f"No receipt shows {found.ref} arriving at a prompt.", "Give the prompt with --prompt.")
 
 
 class LogParams(Record):

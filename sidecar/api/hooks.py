@@ -3,7 +3,7 @@
 import time
 from typing import Annotated
 
-from sidecar.api.context import Delivered, SessionId, Withheld, delivered, withheld
+from sidecar.api.context import Delivered, Reply, SessionId, Withheld, delivered, withheld
 from sidecar.api.method import NoParams, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
@@ -41,6 +41,7 @@ class RunParams(Record):
     observation: Annotated[Observation | None, doc("For `tool.post`: what the tool saw.")] = None
     limit: Annotated[int | None, doc("The most notes: by default 3, and no limit for pinned ones.")] = None
     budget_chars: Annotated[int, doc("The most characters in `text`.", ge=0)] = 6_000
+    reply: Reply = ""
 
 
 class Timing(Record):
@@ -75,6 +76,7 @@ def run(service: Service, params: RunParams, caller: Caller) -> HookResult:
         budget_chars=params.budget_chars,
         tool=params.tool,
         observation=params.observation,
+        reply=params.reply,
     )
     outcome = service.pipeline.run(event, caller)
     return HookResult(

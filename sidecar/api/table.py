@@ -67,7 +67,11 @@ _ROWS = (
         "feedback/record",
         "history.record_feedback",
         "feedback REF SIGNAL",
-        ("feedback memories/vpn positive", "feedback memories/vpn negative --reason 'The port is 7412 now'"),
+        (
+            "feedback memories/vpn positive",
+            "feedback memories/vpn negative --reason 'The port is 7412 now'",
+            "feedback memories/vpn irrelevant --prompt 'rename the staging branch'",
+        ),
     ),
     Method("log/list", "history.list_events", "log", ("log --since 7d --type proposal_accepted",)),
     Method(

@@ -16,7 +16,7 @@ from sidecar.config.workspace import Workspace
 from sidecar.errors import InvalidParams
 from sidecar.record import Record
 
-_TRUSTED_WORKSPACE_KEYS = ("defaultBundle", "defaultWriteTarget", "secrets")
+_TRUSTED_WORKSPACE_KEYS = ("defaultBundle", "defaultWriteTarget", "secrets", "injection")
 
 
 class Config(Record):

@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from sidecar.record import Record
 
 Positive = Annotated[int, Meta(ge=1, le=1_000_000_000)]
+Eagerness = Literal["low", "normal", "high"]
 
 
 class BundleSettings(Record):
@@ -19,6 +20,10 @@ class BundleSettings(Record):
 class Semantic(Record):
     enabled: bool = True
     model: str | None = None
+
+
+class Injection(Record):
+    eagerness: Eagerness = "normal"
 
 
 class Hooks(Record):
@@ -83,3 +88,4 @@ class Settings(Record):
     default_engine: str | None = None
     engines: dict[str, EngineSettings] = field(default_factory=dict)
     improve: Improve = Improve()
+    injection: Injection = Injection()

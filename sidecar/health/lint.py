@@ -7,11 +7,12 @@ from itertools import islice
 from typing import Literal
 
 from sidecar.errors import Refusal
+from sidecar.index import vocabulary
 from sidecar.notes import frontmatter, links, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
 from sidecar.notes.note import Note
-from sidecar.recall import gate, linking
+from sidecar.recall import linking
 from sidecar.recall.library import Library
 from sidecar.record import Record
 
@@ -128,7 +129,7 @@ def _sources(library: Library, at: Located, parsed: Note, header: Header, conten
 
 def _worth(library: Library, at: Located, parsed: Note, first_line: Span) -> Iterator[Fault]:
     facts, snapshot = parsed.facts, library.snapshot(at.bundle)
-    if facts.mark != "superseded" and gate.is_too_generic(parsed, library.weights):
+    if facts.mark != "superseded" and vocabulary.is_too_generic(parsed, library.weights):
         yield Fault("too-generic", "information", first_line, "This note is too generic ever to be delivered.")
     copies = [path for path in snapshot.by_body.get(parsed.body_key, ()) if not library.mark(snapshot, path)]
     copies = [path for path in copies if path not in (at.path, *snapshot.twins.get(at.path, ()))]

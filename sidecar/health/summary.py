@@ -1,9 +1,9 @@
 """A note at a glance: what it says, whether it can be delivered, and how it has fared."""
 
 from sidecar.health.usage import usage
+from sidecar.index import vocabulary
 from sidecar.notes import note, secrets, sources
 from sidecar.notes.bundles import Located
-from sidecar.recall import gate
 from sidecar.recall.library import Library
 from sidecar.recall.snippet import snippet
 from sidecar.state.database import Database
@@ -12,7 +12,7 @@ from sidecar.state.database import Database
 def summary(library: Library, database: Database, at: Located) -> str:
     parsed, snapshot = note.parse(at.path, at.read()), library.snapshot(at.bundle)
     used, facts = usage(library, database, snapshot, [at.path])[at.path], parsed.facts
-    barrier = library.barrier(snapshot, at.path) or "too_generic" * gate.is_too_generic(parsed, library.weights)
+    barrier = library.barrier(snapshot, at.path) or "too_generic" * vocabulary.is_too_generic(parsed, library.weights)
     lines = [
         f"{parsed.title} ({at.ref})" if parsed.title else at.ref,
         snippet(secrets.redact(parsed.header.text("description") or parsed.body[:4_000]), ()),

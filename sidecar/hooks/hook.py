@@ -38,6 +38,10 @@ class Event(Record):
     """Tells the files that the agent loads by itself."""
     tool: Tool | None = None
     observation: Observation | None = None
+    reply: str = ""
+    """The end of what the agent last said."""
+    explain: bool = False
+    """The caller wants the evidence on what is withheld too."""
 
 
 class Context(Record):
@@ -45,6 +49,8 @@ class Context(Record):
     library: Library
     baselines: Baselines
     caller: Caller
+    delivered: frozenset[str] = frozenset()
+    """At a prompt: the `key` of each offer that its session has had."""
 
 
 class Offer(Record):

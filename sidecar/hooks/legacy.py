@@ -6,23 +6,24 @@ from sidecar.hooks.hook import LEGACY_SENTINEL, Answer, Context, Event, Hook, Re
 from sidecar.hooks.memory import offer_of
 from sidecar.legacy import view
 from sidecar.legacy.store import Store
-from sidecar.recall.candidates import candidates
+from sidecar.recall import gate
+from sidecar.recall.prompt import Prompt
 
 
 def _for_prompt(event: Event, context: Context) -> Answer:
     store = Store(context.config)
     if event.bundle or not (data := store.read()):
         return Answer()
-    rows = view.of(store.path, data)
+    rows, prompt = view.of(store.path, data), Prompt(context.library, event.prompt, event.reply)
     return Answer(
         [
             replace(
-                offer_of(each),
-                ref=f"legacy//{rows.entries[each.section.path]['id']}",
+                offer_of(each, event),
+                ref=f"legacy//{rows.entries[each.description.section.path]['id']}",
                 is_current=lambda: store.read().startswith(data),
                 source=None,
             )
-            for each in candidates(context.library, [rows.snapshot], event.prompt, (), event.limit)
+            for each in gate.candidates(context.library, [rows.snapshot], prompt, event.limit)
         ]
     )
 

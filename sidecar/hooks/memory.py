@@ -11,18 +11,20 @@ from sidecar.index.documents import Document
 from sidecar.index.snapshot import Snapshot
 from sidecar.notes import note, sources
 from sidecar.notes.bundle import Bundle
-from sidecar.recall.candidates import candidates
-from sidecar.recall.hearing import Candidate
+from sidecar.recall import gate
+from sidecar.recall.evidence import evidence_of
+from sidecar.recall.gate import Candidate
+from sidecar.recall.prompt import Prompt
 
 
 def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
-    found = candidates(
-        library, library.snapshots(event.bundle), event.prompt, event.files, event.limit, partial(_loaded, event)
+    snapshots, prompt = library.snapshots(event.bundle), Prompt(library, event.prompt, event.reply)
+    found = gate.candidates(
+        library, snapshots, prompt, event.limit, event.files, context.delivered, partial(_loaded, event)
     )
-    return Answer(
-        [_cautioned(context, each.snapshot, offer_of(each)) for each in found], library.warnings(event.bundle)
-    )
+    offers = [_cautioned(context, each.description.snapshot, offer_of(each, event)) for each in found]
+    return Answer(offers, library.warnings(event.bundle))
 
 
 def _pinned(event: Event, context: Context) -> Answer:
@@ -49,9 +51,11 @@ def _loaded(event: Event, snapshot: Snapshot, path: str) -> str | None:
     return "already_loaded" if event.is_loaded and event.is_loaded(snapshot.bundle.root / path) else None
 
 
-def offer_of(candidate: Candidate) -> Offer:
-    offer = _offer(candidate.snapshot, candidate.section, candidate.withheld)
-    return replace(offer, score=round(candidate.score, 4), evidence=candidate.evidence)
+def offer_of(candidate: Candidate, event: Event) -> Offer:
+    offer = _offer(candidate.description.snapshot, candidate.description.section, candidate.withheld)
+    is_wanted = event.explain or not candidate.withheld  # a receipt favours the words that matched
+    evidence = evidence_of(candidate, event.explain) if is_wanted else None
+    return replace(offer, score=round(candidate.score, 4), evidence=evidence)
 
 
 def _offer(snapshot: Snapshot, section: Document, withheld: str | None) -> Offer:

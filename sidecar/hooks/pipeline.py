@@ -1,6 +1,7 @@
 """The one loop that runs hooks. Hooks return values, and only this loop sends or records anything."""
 
 import os
+from contextlib import suppress
 from functools import partial
 from typing import get_args
 
@@ -44,17 +45,18 @@ class Pipeline:
         self._baselines = Baselines()
         self.registry = Registry(config.settings.hooks)
 
-    def context(self, caller: Caller) -> Context:
-        return Context(self._config, self._library, self._baselines, caller)
+    def context(self, caller: Caller, delivered: frozenset[str] = frozenset()) -> Context:
+        return Context(self._config, self._library, self._baselines, caller, delivered)
 
     def run(self, event: Event, caller: Caller, *, record: bool = True) -> Outcome:
         """Never raises for a broken hook or store. Delivery fails open, and permission fails closed."""
         warnings = [*self._config.warnings, *self.registry.warnings]
         answers: list[tuple[Hook, Answer]] = []
+        context = self.context(caller, self._delivered(event))
         for hook in [] if self._config.error else self.registry.for_event(event.name):
             seconds = self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
             try:
-                answer = deadline.within(seconds, partial(self._ask, hook, event, self.context(caller)))
+                answer = deadline.within(seconds, partial(self._ask, hook, event, context))
             except Exception as error:
                 answer = Answer(warnings=[f"The hook {hook.name} failed: {error}"], decision="ask")
             answers.append((hook, answer))
@@ -82,6 +84,13 @@ class Pipeline:
             if not all(isinstance(each, str) for each in (offer.ref, offer.hash, offer.text, offer.section or "")):
                 raise TypeError("it offered something that is not text")
         return Answer(list(answer.offers), list(map(str, answer.warnings)), answer.decision, answer.observation)
+
+    def _delivered(self, event: Event) -> frozenset[str]:
+        """A hint for the hooks. `_deliver` looks again inside its transaction, and reports a database that fails."""
+        if event.name == "prompt" and event.session_id and self._database.exists():
+            with suppress(Refusal, OSError), self._database.read(patience=0.2) as db:
+                return given.of_session(db, event.session_id)
+        return frozenset()
 
     def _deliver(
         self, offers: list[tuple[Hook, Offer]], event: Event, record: bool

@@ -4,18 +4,14 @@ from sidecar import clock
 from sidecar.hooks import blocks
 from sidecar.hooks.hook import Event
 from sidecar.hooks.selection import Verdict
-from sidecar.index import vocabulary
-from sidecar.index.terms import terms
 from sidecar.index.weights import Weights
-from sidecar.notes import secrets
 from sidecar.recall import prompt
 from sidecar.state.receipts import Delivery
 
-_MOST_TERMS = 24
-
 
 def deliveries(id: str, now: float, event: Event, sent: list[Verdict], weights: Weights) -> list[Delivery]:
-    searched = _search_terms(event.prompt, sent, weights)
+    matched = [word for each in sent if each.offer.evidence for word in each.offer.evidence.matched]
+    searched = " ".join(prompt.search_terms(event.prompt, weights, matched))
     return [
         Delivery(
             id,
@@ -31,11 +27,3 @@ def deliveries(id: str, now: float, event: Event, sent: list[Verdict], weights: 
         )
         for each in sent
     ]
-
-
-def _search_terms(text: str, sent: list[Verdict], weights: Weights) -> str:
-    """The terms that matched and then the heaviest others, sorted so that no sentence can be read back."""
-    kept = vocabulary.substance(terms(secrets.without_suspects(prompt.trimmed(text))), weights)
-    matched = {term for each in sent if each.offer.evidence for term in each.offer.evidence.matched}
-    ranked = sorted(kept, key=lambda term: (term not in matched, -weights[term], term))
-    return " ".join(sorted(ranked[:_MOST_TERMS]))

@@ -2,13 +2,16 @@
 
 from sidecar.improve import wording
 from sidecar.improve.survey import Survey
+from sidecar.index import vocabulary
 from sidecar.index.terms import terms
 from sidecar.notes.note import Note
-from sidecar.recall import gate, ranking
+from sidecar.recall import ranking
 from sidecar.recall.ranking import Query
 from sidecar.state import receipts
 
 _MOST_REPLAYS = 50
+_NEAR = 0.6
+"""The share of the best score, and of the retiring note's match, that a successor must reach."""
 
 
 def is_at_risk(survey: Survey, retiring: Note, successor: Note) -> bool:
@@ -25,7 +28,7 @@ def is_at_risk(survey: Survey, retiring: Note, successor: Note) -> bool:
 def _finds(survey: Survey, query: Query, retiring: Note, successor: Note) -> bool:
     """Replays a receipt's terms. The successor must match most of what the note did, and rank near the top."""
     old, new = (
-        gate.mass(
+        vocabulary.mass(
             [term for term in terms(f"{each.labels} {each.prose}") if term in query.weights], survey.library.weights
         )
         for each in (retiring, successor)
@@ -36,8 +39,8 @@ def _finds(survey: Survey, query: Query, retiring: Note, successor: Note) -> boo
     for each in ranking.by_words(survey.snapshot, query):
         if each.section.path != retiring.path:
             best = best or each.score
-            if each.score < gate.NEAR_LEXICAL * best:
+            if each.score < _NEAR * best:
                 break
             if each.section.path == successor.path:
-                return new >= gate.NEAR_LEXICAL * old
+                return new >= _NEAR * old
     return False

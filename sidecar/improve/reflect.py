@@ -9,11 +9,11 @@ from sidecar.improve import wording
 from sidecar.improve.consultant import Consultant, Skip
 from sidecar.improve.job import Job
 from sidecar.improve.survey import Survey
+from sidecar.index import vocabulary
 from sidecar.index.terms import identifiers, terms
 from sidecar.notes import frontmatter, secrets, sources
 from sidecar.notes.bundle import read_file
 from sidecar.notes.note import Note
-from sidecar.recall import gate
 from sidecar.record import Record
 from sidecar.review.drafting import Draft
 
@@ -91,5 +91,5 @@ def _revise(survey: Survey, note: Note, evidence: dict[str, list[str]], origin: 
 def _check_grounded(survey: Survey, revised: str, known: str) -> None:
     new = set(terms(revised)) - set(terms(known))
     has_new_fact = new & identifiers(revised) or any(map(str.isdigit, new))
-    if has_new_fact or gate.mass(list(new), survey.library.weights) > _MOST_NEW_MASS:
+    if has_new_fact or vocabulary.mass(list(new), survey.library.weights) > _MOST_NEW_MASS:
         raise Skip("ungrounded", f"neither the note nor its feedback says: {' '.join(sorted(new)[:10])}")

@@ -7,6 +7,7 @@ import msgspec
 
 from sidecar import files
 from sidecar.files import Stamp
+from sidecar.index.documents import Document
 from sidecar.notes import secrets
 from sidecar.notes.note import Facts, Note
 from sidecar.record import Record
@@ -33,8 +34,10 @@ class Entry(Record, array_like=True, gc=False):
     problem: str | None = None
     links: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
-    cues: tuple[int, ...] = ()
-    """A key for the text of each cue, under which its vector is cached."""
+    cues: int = 0
+    """For a note with cues, the key under which the mean of their vectors is cached."""
+    card: int = 0
+    """For a note of several sections, the same for its card."""
 
 
 class Catalog(Record):
@@ -43,20 +46,21 @@ class Catalog(Record):
     """Ties the catalog to one commit. A crash between the two, or any damage, breaks the seal."""
 
 
-def entry_of(note: Note, stamp: Stamp, sections: tuple[int, ...]) -> Entry:
+def entry_of(note: Note, stamp: Stamp, sections: list[Document]) -> Entry:
     facts = None if note.facts == _NO_FACTS else note.facts
     title = secrets.redact(note.title) if note.facts.secrets else note.title
     return Entry(
         stamp,
         note.hash,
         title,
-        sections,
+        tuple(each.key for each in sections),
         note.body_key,
         facts,
         note.problem,
         note.links,
         tuple(note.header.texts("aliases")),
-        tuple(map(files.short_digest, note.cues)),
+        files.short_digest("\0".join(["cues", *note.cues])) if note.cues else 0,
+        files.short_digest(sections[0].card) if len(sections) > 1 else 0,
     )
 
 

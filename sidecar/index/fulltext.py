@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,12 +11,13 @@ import tantivy
 from tantivy import DocAddress, Occur, Query
 
 from sidecar.index.catalog import Seal
-from sidecar.index.documents import Document
+from sidecar.index.documents import Document, handles
 from sidecar.index.terms import terms
 from sidecar.notes import refs
 
 _WRITER_HEAP = 32_000_000
-_TITLE_SHARE = 0.5
+_TEXT_FIELDS = (("body", 1.0), ("title", 0.5))
+"""Each with its share of a score."""
 
 Boosts = dict[str, float]
 """A query: how much each of its terms counts."""
@@ -29,9 +30,9 @@ class Damaged(Exception):
 
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
-    for field in ("path", "id", "type"):
+    for field in ("path", "id", "type", "handle"):
         builder.add_text_field(field, tokenizer_name="raw", index_option="basic")
-    for field in ("body", "title"):
+    for field in ("body", "title", "cues"):
         builder.add_text_field(field, tokenizer_name="whitespace", index_option="freq")
     builder.add_unsigned_field("key", fast=True)
     builder.add_bytes_field("stored", stored=True)
@@ -61,12 +62,12 @@ def open_index(folder: Path | None) -> tantivy.Index:
     return index
 
 
-def _any_of(boosts: Boosts) -> Query:
+def _any_of(boosts: Boosts, fields: Sequence[tuple[str, float]] = _TEXT_FIELDS) -> Query:
     return Query.boolean_query(
         [
             (Occur.Should, Query.boost_query(Query.term_query(_SCHEMA, field, term, "freq"), share * boost))
             for term, boost in boosts.items()
-            for field, share in (("body", 1), ("title", _TITLE_SHARE))
+            for field, share in fields
         ]
     )
 
@@ -96,6 +97,19 @@ class Reader:
             query = Query.boolean_query([(Occur.Must, query), (Occur.Must, _filter("type", type))])
         return self._hits(query, limit)
 
+    def search_cues(self, boosts: Boosts, limit: int) -> list[Document]:
+        """The first sections of the notes whose cues fit best."""
+        return self._documents(_any_of(boosts, [("cues", 1.0)]), limit)
+
+    def with_handle(self, handle: str, limit: int) -> list[Document]:
+        """The first sections of the notes that go by a name or number."""
+        with _watching_for_damage():
+            is_known = self._searcher.doc_freq("handle", handle)
+        return self._documents(_filter("handle", handle), limit) if is_known else []
+
+    def sections(self, path: str, limit: int) -> list[Document]:
+        return self._documents(_filter("path", path), limit)
+
     def document(self, address: DocAddress) -> Document:
         with _watching_for_damage():
             return _decode(self._searcher.doc(address)["stored"][0])
@@ -113,18 +127,21 @@ class Reader:
         fitting = Query.boolean_query([(Occur.Must, _filter("path", path)), (Occur.Must, _any_of(boosts))])
         return (self._first(fitting) if self.section(path, 1) else None) or self.section(path, 0)
 
-    def frequency(self, term: str) -> int:
-        """How many sections hold the term."""
+    def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
+        """How many sections hold each term."""
         with _watching_for_damage():
-            return self._searcher.doc_freq("body", term)
+            return {term: min(self._searcher.doc_freq("body", term), self.size) for term in terms}
 
     def attainable(self, boosts: Boosts) -> float:
         """The BM25 of an ordinary section that holds each term once."""
-        counts = {term: min(self.frequency(term), self.size) for term in boosts}
+        counts = self.frequencies(boosts)
         return sum(boosts[term] * math.log((self.size + 1) / (count + 0.5)) for term, count in counts.items())
 
     def _first(self, query: Query) -> Document | None:
-        return next((self.document(address) for _, address in self._hits(query, 1)), None)
+        return next(iter(self._documents(query, 1)), None)
+
+    def _documents(self, query: Query, limit: int) -> list[Document]:
+        return [self.document(address) for _, address in self._hits(query, limit)]
 
     def _hits(self, query: Query, limit: int) -> Hits:
         with _watching_for_damage():
@@ -146,8 +163,12 @@ class Writer:
         document.add_text("path", section.path)
         document.add_text("id", f"{section.number}:{section.path}")
         document.add_text("type", refs.type_of(section.path))
-        document.add_text("body", f"{section.terms} {section.label_terms}")
+        document.add_text("body", f"{section.terms} {section.label_terms} {section.trigger_terms}")
         document.add_text("title", " ".join(dict.fromkeys(terms(f"{section.title} {section.heading}"))))
+        for handle in () if section.number else handles(section.path):
+            document.add_text("handle", handle)
+        if section.cues:
+            document.add_text("cues", " ".join(terms(" ".join(section.cues))))
         document.add_unsigned("key", section.key)
         document.add_bytes("stored", msgspec.msgpack.encode(section))
         try:

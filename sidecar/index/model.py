@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 Vectors: TypeAlias = "NDArray[np.float32]"
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+"""The gate was fitted on this revision's cosines."""
 _TOKENIZER = "tokenizer.json"
 _GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _MAX_TOKENS = 256
@@ -41,8 +43,8 @@ def pull() -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        hf_hub_download(REPOSITORY, _GRAPHS[0])
-        return Path(hf_hub_download(REPOSITORY, _TOKENIZER)).parent
+        hf_hub_download(REPOSITORY, _GRAPHS[0], revision=REVISION)
+        return Path(hf_hub_download(REPOSITORY, _TOKENIZER, revision=REVISION)).parent
     except Exception as error:  # the kinds depend on the hub library's HTTP client
         cause = str(error).partition("\n")[0]
         raise Refusal(
@@ -91,7 +93,10 @@ def _graph(folder: Path) -> Path | None:
 
 
 def _downloaded(environ: Mapping[str, str]) -> Path | None:
+    """The pinned revision, or else the one that an older release fetched from the main branch."""
     repository = _repository(environ)
+    if _graph(pinned := repository / "snapshots" / REVISION):
+        return pinned
     try:
         return repository / "snapshots" / (repository / "refs/main").read_text().strip()
     except (OSError, ValueError):

@@ -46,7 +46,7 @@ def read(root: str, path: str, stamp: Stamp) -> Reading:
         cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
         return Entry(stamp, "", "", (), problem=cause), []
     documents = documents_of(parsed)
-    return catalog.entry_of(parsed, stamp, tuple(each.key for each in documents)), documents
+    return catalog.entry_of(parsed, stamp, documents), documents
 
 
 class ReadAhead:

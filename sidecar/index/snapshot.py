@@ -31,6 +31,10 @@ class Snapshot:
         return {path: entry.facts for path, entry in self.catalog.entries.items() if entry.facts}
 
     @cached_property
+    def has_cues(self) -> bool:
+        return any(entry.cues for entry in self.catalog.entries.values())
+
+    @cached_property
     def paths(self) -> list[str]:
         return sorted(self.notes)
 
@@ -96,7 +100,7 @@ def in_memory(bundle: Bundle, notes: list[Note]) -> Snapshot:
     writer = Writer(index)
     for note in notes:
         sections = documents_of(note)
-        entries[note.path] = entry_of(note, (0, 0, 0), tuple(each.key for each in sections))
+        entries[note.path] = entry_of(note, (0, 0, 0), sections)
         for section in sections:
             writer.add(section)
     writer.commit()

@@ -1,10 +1,10 @@
-"""Words that are rare in English and common in programming. They say little, whatever their weight."""
+"""Which words say something. Many that are rare in English are common in programming, and say little."""
 
-import re
 from collections.abc import Iterable
 
 from sidecar.index.terms import terms
 from sidecar.index.weights import Weights
+from sidecar.notes.note import Note
 
 _SMALL_TALK = frozenset(
     terms(
@@ -13,14 +13,23 @@ _SMALL_TALK = frozenset(
         run sample script test todo update use work write"""
     )
 )
-_FUNCTION_WORD = 0.75
-_EVERY_PROJECT_HAS = re.compile(
-    r"(?:readme|changelog|agents|claude|package|package-lock|tsconfig|pyproject|requirements|cargo|setup|config"
-    r"|index|main|app|init|utils|node|next|vue)(?:__)?\.\w{1,4}"
+_SHOP_TALK = _SMALL_TALK | frozenset(
+    terms(
+        """ahead args argument array bool call class cli com command comment const continue create default delete dict
+        directory doc dont edit else exist false folder git hmm http https implement import index init input int item
+        js json lets line list log look md module move name none null number object ok okay option param parameter
+        path please print proceed py remove rename replace result return self set show src start step str string task
+        text traceback true try ts txt type typo user value var variable version www yaml yep yes yml"""
+    )
 )
+"""Words that turn up in any prompt about code. A note may be about one of them, but sharing one proves little."""
+_MOST_SHOP_TALK_WEIGHT = 1.0
+_FUNCTION_WORD = 0.75
+_LEAST_NOTE_MASS = 6
 
 
 def substance(words: Iterable[str], weights: Weights) -> set[str]:
+    """All but the function words."""
     return {word for word in words if weights[word] > _FUNCTION_WORD}
 
 
@@ -29,6 +38,23 @@ def telling(words: Iterable[str], weights: Weights) -> set[str]:
     return substance(words, weights) - _SMALL_TALK
 
 
-def is_commonplace(name: str) -> bool:
-    """A file name such as README.md points at no note in particular."""
-    return _EVERY_PROJECT_HAS.fullmatch(name) is not None
+def weight_in_prompts(word: str, weights: Weights) -> float:
+    """How much a word says in a prompt to a coding agent."""
+    return min(weights[word], _MOST_SHOP_TALK_WEIGHT) if word in _SHOP_TALK else weights[word]
+
+
+def mass(words: Iterable[str], weights: Weights) -> float:
+    """How much a text says: the weights of its distinct words, summed."""
+    return sum(map(weights.__getitem__, set(words)))
+
+
+def says_enough(words: list[str], weights: Weights) -> bool:
+    """True of "never push to main", and not of "test problem, test resolution", which no prompt could need."""
+    worth = sum(weight_in_prompts(word, weights) for word in set(words))
+    return worth >= _LEAST_NOTE_MASS or len(telling(words, weights)) >= 2
+
+
+def is_too_generic(note: Note, weights: Weights) -> bool:
+    """Whether nothing could ever get this note delivered."""
+    declares = note.facts.pinned or note.facts.triggers or note.facts.paths
+    return not (declares or says_enough(terms(" ".join([note.prose[:4_000], *note.cues])), weights))

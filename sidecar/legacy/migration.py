@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from sidecar.errors import Refusal
+from sidecar.index import vocabulary
 from sidecar.index.terms import terms
 from sidecar.legacy import store
 from sidecar.legacy.store import Entry
 from sidecar.notes import frontmatter, note
 from sidecar.notes.bundle import Bundle
 from sidecar.notes.yaml_values import Value
-from sidecar.recall import gate
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review import drafting, memories
@@ -51,7 +51,7 @@ def migrate(
                     continue
                 if id in origins:
                     skipped.append(SkippedRow(id, "already_migrated"))
-                elif ids is None and not gate.says_enough(terms(body), library.weights):
+                elif ids is None and not vocabulary.says_enough(terms(body), library.weights):
                     skipped.append(SkippedRow(id, "junk"))
                 elif ids is None and is_copy:
                     skipped.append(SkippedRow(id, "duplicate"))

@@ -97,10 +97,13 @@ class Tools:
     def feedback(
         self,
         ref: Ref,
-        signal: Literal["positive", "negative"],
+        signal: Literal["positive", "negative", "irrelevant"],
         reason: Annotated[str | None, Field(description="What is wrong. Negative feedback needs it.")] = None,
     ) -> dict[str, Any]:
-        """Say that a note's content helped, or was wrong or stale. A failed command is not feedback."""
+        """Say that a note's content helped, or was wrong or stale. A failed command is not feedback.
+
+        `irrelevant` says only that it did not bear on the prompt that it last came with.
+        """
         with _tool_errors():
             return self._call("feedback/record", ref=ref, signal=signal, reason=reason)
 

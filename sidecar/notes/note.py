@@ -78,8 +78,7 @@ class Note(Record):
     def labels(self) -> str:
         """Words that find the note without being part of its prose."""
         name = refs.name_of(self.path).rpartition("/")[2]
-        given = [*self.header.texts("name"), *self.header.texts("aliases"), *self.facts.triggers]
-        return " ".join([name, *self.tags, *given])
+        return " ".join([name, *self.tags, *self.header.texts("name"), *self.header.texts("aliases")])
 
 
 def body_key(body: str) -> int:

@@ -1,84 +1,114 @@
-"""The rule that tells a note worth delivering from the best of a bad lot.
+"""The gate: retrieve, describe, score, decide. It gives a prompt the notes that it needs, or none.
 
-A word's weight is its rarity in the language at large, and a text's mass is the sum over its distinct words.
-The constants were fitted together, on the sets and by the method in docs/figures.md.
+`retrieval` finds the notes that come near, and `features` describes each. One logistic function, fitted by
+`fitting/fit.py`, turns a description into the chance that the note is needed, and one threshold decides.
+Only the triggers that a note's author wrote go around it.
 """
 
 import math
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from operator import mul
+from pathlib import Path
 
-from sidecar.index import vocabulary
-from sidecar.index.terms import terms
-from sidecar.index.weights import Weights
-from sidecar.notes.note import Note
+import msgspec
+from msgspec.structs import astuple, replace
 
-LEAST_PROMPT_MASS = 5
-LEAST_PHRASE_MASS = 4
-"""Enough for a prompt, as are two telling words, if the note holds all its words of substance, two side by side."""
-_LEAST_NOTE_MASS = 6
+from sidecar.config.settings import Eagerness
+from sidecar.index.snapshot import Snapshot
+from sidecar.recall import ratings, triggers
+from sidecar.recall.features import Description, Features, describe
+from sidecar.recall.library import Library
+from sidecar.recall.prompt import Prompt, search_terms
+from sidecar.recall.retrieval import Retrieval
+from sidecar.recall.triggers import Trigger
+from sidecar.record import Record
 
-_LONE_WORD_DISCOUNT = 0.75  # one shared word is chance, and the second is evidence
-_PAIR_SHARE = 0.75
-_PAIR_WEIGHT = 0.5  # words this light are passed over when neighbours are paired
-_SMALL_BUNDLE = 100
-_BAR_WITH_MODEL = 0.285
-_BAR_LEXICAL = 0.0135
-
-NEAR_WITH_MODEL = 0.85
-NEAR_LEXICAL = 0.6
-"""How near a runner-up must rank to a note that passed. Leaving out the others costs about a point of hits."""
+COEFFICIENTS = Path(__file__).with_name("coefficients.json")
+_MOST_WITHHELD = 10
+_USUAL_LIMIT = 3
 
 
-def mass(terms: list[str], weights: Weights) -> float:
-    return sum(map(weights.__getitem__, set(terms)))
+class Fit(Record):
+    """The fitted function for one mode."""
+
+    intercept: float
+    weights: Features
+    thresholds: dict[Eagerness, float]
+
+    def chance(self, features: Features) -> float:
+        odds = self.intercept + sum(map(mul, astuple(self.weights), astuple(features)))
+        return 1 / (1 + math.exp(min(-odds, 100)))
 
 
-def says_enough(terms: list[str], weights: Weights, least: float = _LEAST_NOTE_MASS) -> bool:
-    """True of "never push to main", and not of "test problem, test resolution", which no prompt could need."""
-    return mass(terms, weights) >= least or len(vocabulary.telling(terms, weights)) >= 2
+class Fits(Record):
+    lexical: Fit
+    with_model: Fit
 
 
-def is_too_generic(note: Note, weights: Weights) -> bool:
-    """Whether nothing could ever get this note delivered."""
-    declares = note.facts.pinned or note.facts.triggers or note.facts.paths
-    return not (declares or says_enough(terms(note.prose[:4_000]), weights))
+class Candidate(Record):
+    """A note that came near a prompt, and the verdict on it."""
+
+    description: Description
+    fit: Fit
+    chance: float
+    threshold: float
+    score: float
+    """The chance as praise and complaints sway it. It orders the candidates, and lets none through."""
+    withheld: str | None
+    trigger: Trigger | None
+    misfire: float
+    """How like a prompt this one is to which the note was said not to be relevant, from 0 to 1."""
 
 
-def strength(
-    prompt: list[str], note: list[str], cosine: float | None, tries: int, sections: int, weights: Weights
-) -> float:
-    """The evidence for a note over the bar, so that 1 or more passes."""
-    held = set(note)
-    prompt = list(_names_once(prompt, held))
-    prompt_mass = mass(prompt, weights)
-    shared = [weights[term] for term in held.intersection(prompt)]
-    pairs = _pairs(prompt, weights) & _pairs(note, weights)
-    # A light sentence among many is mostly pasted output, such as "Exit code 1", and gets less leeway.
-    needed = vocabulary.substance(prompt, weights) if tries == 1 else set(prompt)
-    if prompt_mass < LEAST_PROMPT_MASS and not (pairs and needed <= held):
-        return 0
-    matched = sum(shared) - _LONE_WORD_DISCOUNT * max(shared, default=0)
-    matched += _PAIR_SHARE * sum(min(weights[first], weights[second]) for first, second in pairs)
-    overlap = matched / (prompt_mass + 8)
-    # A long note, many tries and many notes each give chance more room.
-    length = math.log(mass(note, weights) + 20)
-    smallness = math.log(_SMALL_BUNDLE / min(sections, _SMALL_BUNDLE))
-    if cosine is None:
-        return overlap * math.exp(-0.55 * length - 0.15 * math.log(tries) + 0.1 * smallness) / _BAR_LEXICAL
-    return (cosine + overlap - 0.07 * length - 0.043 * math.log(tries) + 0.03 * smallness) / _BAR_WITH_MODEL
+@cache
+def fits() -> Fits:
+    return msgspec.json.decode(COEFFICIENTS.read_bytes(), type=Fits)
 
 
-def _names_once(prompt: list[str], held: set[str]) -> Iterator[str]:
-    """GitHub is one shared word and not three: a name's parts follow it, and are dropped if the note has it whole."""
-    whole, has_parts = "", False
-    for term in prompt:
-        start = term[: 1 if has_parts and len(term) < 3 else 4]  # stemming may have cut the name's end off
-        has_parts = len(whole) > len(term) > 1 and start in whole
-        if not has_parts:
-            whole = term if term in held else ""
-            yield term
+def candidates(
+    library: Library,
+    snapshots: list[Snapshot],
+    prompt: Prompt,
+    limit: int,
+    files: Sequence[str] = (),
+    delivered: frozenset[str] = frozenset(),
+    objection: Callable[[Snapshot, str], str | None] = lambda snapshot, path: None,
+) -> list[Candidate]:
+    """Triggered notes first, then the best first. Each bundle is judged alone, so that one never silences another."""
+    found = [
+        each
+        for snapshot in snapshots
+        if snapshot.reader.size
+        for each in _judge(library, snapshot, prompt, limit, files, delivered)
+    ]
+    passed, withheld = [], []
+    for each in sorted(found, key=lambda each: (not each.trigger, -each.score, -each.chance)):
+        if not each.withheld and (reason := objection(each.description.snapshot, each.description.section.path)):
+            each = replace(each, withheld=reason)
+        (withheld if each.withheld else passed).append(each)
+    # The cut comes before a session's earlier deliveries are taken out, so asking again never digs up weaker notes.
+    cut = [replace(each, withheld="over_limit") for each in passed[limit:]]
+    return passed[:limit] + cut[:_MOST_WITHHELD] + withheld[:_MOST_WITHHELD]
 
 
-def _pairs(terms: list[str], weights: Weights) -> set[tuple[str, str]]:
-    return set(pairwise([term for term in terms if weights[term] > _PAIR_WEIGHT]))
+def _judge(
+    library: Library, snapshot: Snapshot, prompt: Prompt, limit: int, files: Sequence[str], delivered: frozenset[str]
+) -> Iterator[Candidate]:
+    rated = library.ratings.of(snapshot)
+    triggered = triggers.of(snapshot).matching(prompt.text, files, library.weights, library.config.root)
+    spare = max(limit - _USUAL_LIMIT, 0) + (ratings.REACH if rated.factors else 0)
+    retrieval = Retrieval(library, snapshot, prompt, triggered, spare)
+    fit = fits().with_model if retrieval.meaning else fits().lexical
+    threshold = fit.thresholds[library.config.settings.injection.eagerness]
+    searched = search_terms(prompt.text, library.weights) if rated.misfires else []
+    for description in describe(retrieval, delivered):
+        path = description.section.path
+        likenesses = (ratings.likeness(searched, each, library.weights) for each in rated.misfires.get(path, ()))
+        misfire, trigger = max(likenesses, default=0), triggered.get(path)
+        chance = fit.chance(description.features) * (1 - misfire)
+        withheld = library.barrier(snapshot, path)
+        if not (withheld or trigger):
+            withheld = "below_threshold" if chance < threshold else "too_generic" if description.is_generic else None
+        score = (1 if trigger else chance) * rated.factors.get(path, 1)
+        yield Candidate(description, fit, chance, threshold, score, withheld, trigger, misfire)

@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 _FEW_SECTIONS = 12
 """So many are embedded on the spot, which spares a note that was just written the wait for `sidecar index`."""
+_FEW_SUMMARIES = 4
+"""Cards and cues are a help and no need, so a one-shot command does just a few of those that are missing."""
 
 _REASONS = {"superseded": "not_current", "expired": "not_current"}
 
@@ -114,13 +116,14 @@ class Library:
         if embeddings := self.embeddings():
             for snapshot in self.snapshots():
                 if not only_few or self.vectors(snapshot):
-                    embeddings.embed_missing(snapshot, caller)
+                    embeddings.embed_missing(snapshot, caller, _FEW_SUMMARIES if only_few else None)
 
     def unembedded(self) -> int | None:
         """How many sections await their vectors, if the model is loaded."""
         if not (embeddings := self._embeddings):
             return None
-        return sum(len(embeddings.table(snapshot).missing) for snapshot in self.snapshots())
+        tables = [table for each in self.snapshots() for table in (embeddings.table(each), embeddings.summaries(each))]
+        return sum(len(table.missing) for table in tables)
 
     def mark(self, snapshot: Snapshot, path: str) -> Mark | None:
         if facts := snapshot.facts.get(path):

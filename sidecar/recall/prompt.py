@@ -1,10 +1,103 @@
-"""A prompt as the gate tries it: whole, and then a sentence at a time, so that a buried question is found."""
+"""A prompt as the gate reads it: whole, and then a sentence at a time, so that a buried question is found."""
 
 import re
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+
+from sidecar.index import vocabulary
+from sidecar.index.terms import LONGEST_TERM, identifiers, is_gram, terms
+from sidecar.index.weights import Weights
+from sidecar.notes import secrets
+from sidecar.recall.library import Library
+from sidecar.recall.ranking import Query
+from sidecar.text import fold
 
 _MOST_CHARS = 24_000
 _MOST_SENTENCES = 150
+_LEAST_SENTENCE_MASS = 4
+"""A lighter sentence among many is mostly pasted output, such as "Exit code 1"."""
+_REPLY_CHARS = 600
+"""As much of the end of a reply as the gate was fitted on."""
+_MOST_HANDLES = 40
+_MOST_SEARCH_TERMS = 24
+_PAIR_WEIGHT = 0.5
+"""Words this light are passed over when neighbours are paired."""
+
+_PUNCTUATION = "\"'`.,;:!?()[]{}<>*@“”‘’"
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[。？！])|\n")
+_FILE_NAME = re.compile(r"(?<![\w-])(?:([\w-]{1,200}+)\.md[cx]?\b|(\w{1,100}+(?:-\w{1,100}+)++|[^\W_]{1,100}+_\w++))")
+_NUMBER = re.compile(r"(?:\b([^\W\d]{1,30}+)[ #-]{1,2})?(?<![\w.:])(\d{1,9})\b(?![.:]\d)")
+
+
+class Passage(Query):
+    """The whole prompt, one of its sentences, or the agent's reply."""
+
+    @cached_property
+    def worth(self) -> dict[str, float]:
+        """How much each of its terms says."""
+        return {term: self.worth_of(term) for term in self.weights}
+
+    def worth_of(self, term: str) -> float:
+        return vocabulary.weight_in_prompts(term, self.library.weights)
+
+    @cached_property
+    def total_worth(self) -> float:
+        return sum(self.worth.values())
+
+    @cached_property
+    def identifiers(self) -> set[str]:
+        return identifiers(self.text)
+
+    @cached_property
+    def compounds(self) -> dict[str, set[str]]:
+        """The parts of each name such as `GitHub` or `src/main.py`, by the term for the whole name."""
+        found = {}
+        for word in set(self.text.split()):
+            if len(pieces := terms(word)) > 1 and not is_gram(pieces[0]):
+                found[pieces[0]] = {each for each in pieces[1:] if each[:3] in pieces[0]} - {pieces[0]}
+        return found
+
+    def typed(self, wanted: Iterable[str]) -> list[str]:
+        """These terms as the person typed them, the most telling first."""
+        words = (self._typed[term] for term in sorted(wanted, key=lambda term: (-self.worth[term], term)))
+        return list(dict.fromkeys(words))
+
+    @cached_property
+    def _typed(self) -> dict[str, str]:
+        """A run of a script without spaces would be a whole clause, so its terms stand for themselves."""
+        words = (word.strip(_PUNCTUATION)[:LONGEST_TERM] for word in reversed(self.text.split()))
+        found = {term: word for word in words for term in terms(word) if word.isascii() or not _has_grams(word)}
+        return {term: found.get(term, term) for term in self.weights}
+
+    @cached_property
+    def pairs(self) -> set[tuple[str, str]]:
+        return neighbours(self.terms, self.library.weights)
+
+
+class Prompt:
+    """What the person typed, and the end of what the agent said before it. Neither is ever stored."""
+
+    def __init__(self, library: Library, text: str, reply: str = "") -> None:
+        self.text = trimmed(text)
+        self.whole = Passage(library, self.text)
+        pieces = list(dict.fromkeys(filter(None, map(str.strip, _SENTENCE_END.split(self.text)))))
+        half = _MOST_SENTENCES // 2
+        kept = dict.fromkeys([*pieces[:half], *pieces[-half:]]) if len(pieces) > 1 else ()
+        sentences = (Passage(library, each) for each in kept)
+        self.sentences = [each for each in sentences if each.mass >= _LEAST_SENTENCE_MASS]
+        self.reply = Passage(library, reply[-_REPLY_CHARS:]) if reply.strip() else None
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Words that may be a note's file name: `deploys.md`, and compounds such as `staging-vpn`."""
+        found = (fold(file or compound) for file, compound in _FILE_NAME.findall(self.text))
+        return list(dict.fromkeys(found))[:_MOST_HANDLES]
+
+    @cached_property
+    def numbers(self) -> list[tuple[str, str]]:
+        """Each whole number as it was written, after the word before it: `("task", "011")`."""
+        return list(dict.fromkeys(_NUMBER.findall(self.text)))[:_MOST_HANDLES]
 
 
 def trimmed(prompt: str) -> str:
@@ -13,7 +106,20 @@ def trimmed(prompt: str) -> str:
     return (prompt if len(prompt) <= _MOST_CHARS else f"{prompt[:half]}\n{prompt[-half:]}").strip()
 
 
-def tries(prompt: str) -> list[str]:
-    sentences = list(dict.fromkeys(filter(None, map(str.strip, _SENTENCE_END.split(prompt)))))
-    half = _MOST_SENTENCES // 2
-    return list(dict.fromkeys([prompt, *sentences[:half], *sentences[-half:]]))
+def search_terms(prompt: str, weights: Weights, first: Iterable[str] = ()) -> list[str]:
+    """All that is ever kept of a prompt: its heaviest terms, after those of the words `first`, and no credential.
+
+    They are sorted, so that no sentence can be read back.
+    """
+    kept = vocabulary.substance(terms(secrets.without_suspects(trimmed(prompt))), weights)
+    favoured = set(terms(" ".join(first)))
+    return sorted(sorted(kept, key=lambda term: (term not in favoured, -weights[term], term))[:_MOST_SEARCH_TERMS])
+
+
+def neighbours(words: Iterable[str], weights: Weights) -> set[tuple[str, str]]:
+    """The pairs of terms that stand side by side."""
+    return set(pairwise([term for term in words if weights[term] > _PAIR_WEIGHT]))
+
+
+def _has_grams(word: str) -> bool:
+    return any(map(is_gram, terms(word)))

@@ -43,11 +43,14 @@ class Query:
         return {term: math.sqrt(self.weights[term]) for term in heaviest}
 
     @cached_property
-    def vector(self) -> "Vectors | None":
-        """None without the model, and for scripts that it cannot read: to it, all Chinese looks alike."""
+    def is_latin(self) -> bool:
+        """The model reads no other script: to it, all Chinese looks alike."""
         letters = [letter for letter in self.text[:500] if letter.isalpha()]
-        is_latin = 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
-        embeddings = self.library.embeddings() if is_latin else None
+        return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
+
+    @cached_property
+    def vector(self) -> "Vectors | None":
+        embeddings = self.library.embeddings() if self.is_latin else None
         return embeddings.model.embed(self.text) if embeddings else None
 
 

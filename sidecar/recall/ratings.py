@@ -1,12 +1,19 @@
-"""What feedback does to a note's rank. It reorders notes that are near equal, and has no say at the gate."""
+"""What feedback does to a note. Praise and complaints reorder notes that are near equal, and have no say at the gate.
+
+"Not relevant" is another matter: it lowers the note's chance for prompts like the one that it was said of.
+"""
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 
 from sidecar.errors import Refusal
+from sidecar.index import vocabulary
 from sidecar.index.snapshot import Snapshot
-from sidecar.state import feedback
+from sidecar.index.weights import Weights
+from sidecar.record import Record
+from sidecar.state import feedback, irrelevance
 from sidecar.state.database import Database
 from sidecar.state.feedback import Feedback
 
@@ -15,23 +22,36 @@ REACH = 20
 """How far past a limit to look for a note that feedback lifts into it."""
 
 
+class BundleRatings(Record):
+    """By the path of each note that has any."""
+
+    factors: dict[str, float]
+    """What to multiply a score by."""
+    misfires: dict[str, list[list[str]]]
+    """The search terms of each prompt to which the note was not relevant."""
+
+
 class Ratings:
+    """Reads each bundle's feedback, and again only once that has changed. Search works on without the database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._cached: dict[str, tuple[Snapshot, int, dict[str, float]]] = {}
+        self._cached: dict[str, tuple[Snapshot, object, BundleRatings]] = {}
 
-    def factors(self, snapshot: Snapshot) -> dict[str, float]:
-        """What to multiply a score by, for each note that has feedback. Search works on without the database."""
+    def of(self, snapshot: Snapshot) -> BundleRatings:
         key = snapshot.bundle.key
         if self._database.exists():
             with suppress(Refusal, OSError), self._database.read(patience=0.2) as db:
-                version, cached = feedback.version(db, key), self._cached.get(key)
+                version, cached = (feedback.version(db, key), irrelevance.version(db, key)), self._cached.get(key)
                 if not cached or cached[0] is not snapshot or cached[1] != version:
                     nets = {path: net(each) for path, each in standing(snapshot, feedback.of_bundle(db, key)).items()}
                     factors = {path: 1 + _MOST_SWAY * math.tanh(total / 3) for path, total in nets.items()}
-                    cached = self._cached[key] = snapshot, version, factors
+                    misfires: dict[str, list[list[str]]] = {}
+                    for each in irrelevance.of_bundle(db, key):
+                        misfires.setdefault(each.path, []).append(each.terms.split())
+                    cached = self._cached[key] = snapshot, version, BundleRatings(factors, misfires)
                 return cached[2]
-        return {}
+        return BundleRatings({}, {})
 
 
 def standing(snapshot: Snapshot, given: list[Feedback]) -> dict[str, list[Feedback]]:
@@ -46,3 +66,10 @@ def standing(snapshot: Snapshot, given: list[Feedback]) -> dict[str, list[Feedba
 
 def net(given: list[Feedback]) -> int:
     return sum(1 if each.signal == "positive" else -1 for each in given)
+
+
+def likeness(prompt: Iterable[str], misfire: Iterable[str], weights: Weights) -> float:
+    """From 0 to 1: the share of the one's search terms that the other has, times the same the other way round."""
+    first, second = ({term: vocabulary.weight_in_prompts(term, weights) for term in each} for each in (prompt, misfire))
+    shared = sum(first[term] for term in first.keys() & second.keys())
+    return shared and shared**2 / (sum(first.values()) * sum(second.values()))

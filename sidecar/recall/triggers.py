@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 from weakref import WeakKeyDictionary
 
-from sidecar.config.load import Config
 from sidecar.index import vocabulary
 from sidecar.index.snapshot import Snapshot
 from sidecar.index.terms import is_gram, terms
 from sidecar.index.weights import Weights
+from sidecar.record import Record
 from sidecar.text import essence, fold
 
 _RARE_WORD = 2.6
@@ -20,8 +21,15 @@ _RARE_WORD = 2.6
 _MOST_WILDCARDS = 3
 """Each one multiplies the time that a pattern can take."""
 _MOST_PATHS = 200
+_MOST_TRIGGERED = 100
 _WORD = re.compile(r"\w+")
 _PATH_IN_TEXT = re.compile(r"(?<![\w@+~./\\-])[\w@+~./\\-]{3,300}+")
+
+
+class Trigger(Record):
+    rule: Literal["trigger", "path"]
+    matched: str
+    """The phrase, or the file that a glob matched."""
 
 
 class Triggers:
@@ -37,6 +45,12 @@ class Triggers:
             for glob in facts.paths:
                 self._by_glob[glob].append(path)
 
+    def matching(self, prompt: str, files: Iterable[str], weights: Weights, root: Path) -> dict[str, Trigger]:
+        """By the path of each note whose own phrase or glob matches."""
+        found = {path: Trigger("path", file) for path, file in self.globs_over(prompt, files, root).items()}
+        found |= {path: Trigger("trigger", phrase) for path, phrase in self.phrases_in(prompt, weights).items()}
+        return dict(sorted(found.items())[:_MOST_TRIGGERED])
+
     def phrases_in(self, prompt: str, weights: Weights) -> dict[str, str]:
         """The phrase that the prompt holds, by the path of each note that has one."""
         if not self._by_word:
@@ -49,13 +63,13 @@ class Triggers:
             if _holds(prompt, phrase) and is_specific(phrase, weights)
         }
 
-    def globs_over(self, prompt: str, files: Iterable[str], config: Config) -> dict[str, str]:
+    def globs_over(self, prompt: str, files: Iterable[str], root: Path) -> dict[str, str]:
         """The file that a note's globs match, by the path of each such note."""
         if not self._by_glob:
             return {}
         named = [each.rstrip(".") for each in _PATH_IN_TEXT.findall(prompt)]
         given = [*files, *(each for each in named if re.search(r"[/\\]|\w\.\w|^[A-Z]\w+file$", each))]
-        root, distinct = config.root, list(dict.fromkeys(given))[:_MOST_PATHS]
+        distinct = list(dict.fromkeys(given))[:_MOST_PATHS]
         spellings = [(each, file) for file in distinct for each in _spellings(file, root)]
         found = {}
         for glob, paths in self._by_glob.items():

@@ -13,6 +13,10 @@ def among(db: Connection, session: str, keys: Collection[str]) -> set[str]:
     return {key for (key,) in rows}
 
 
+def of_session(db: Connection, session: str) -> frozenset[str]:
+    return frozenset(key for (key,) in db.execute("SELECT key FROM given WHERE session = ?", (session,)))
+
+
 def record(db: Connection, session: str, keys: Collection[str], now: float) -> None:
     rows = [(session, key, timestamp(now)) for key in keys]
     db.executemany("INSERT OR REPLACE INTO given (session, key, at) VALUES (?, ?, ?)", rows)

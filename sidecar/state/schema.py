@@ -112,4 +112,14 @@ MIGRATIONS = (
     ) WITHOUT ROWID;
     CREATE INDEX given_by_time ON given (at);
     """,
+    """
+    CREATE TABLE irrelevance (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        bundle TEXT NOT NULL,
+        path TEXT NOT NULL,
+        terms TEXT NOT NULL,
+        at TEXT NOT NULL,
+        UNIQUE (bundle, path, terms)
+    );
+    """,
 )

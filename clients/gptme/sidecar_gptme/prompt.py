@@ -16,3 +16,8 @@ def latest_prompt(messages: Sequence[Message]) -> str | None:
     if latest is None or latest.content.startswith(_NUDGE_OPENINGS):
         return None
     return None if "compaction_checkpoint_view" in (latest.metadata or {}) else latest.content
+
+
+def latest_reply(messages: Sequence[Message]) -> str:
+    """The end of what the agent last said."""
+    return next((message.content[-2_000:] for message in reversed(messages) if message.role == "assistant"), "")

@@ -13,7 +13,7 @@ from gptme.message import Message
 
 from sidecar_client import SidecarError
 from sidecar_client.shapes import Block
-from sidecar_gptme.prompt import latest_prompt
+from sidecar_gptme.prompt import latest_prompt, latest_reply
 from sidecar_gptme.servers import client_for
 
 logger = logging.getLogger(__name__)
@@ -31,13 +31,13 @@ def deliver(manager: LogManager) -> Generator[Message | StopPropagation, None, N
     # Compaction makes a new view without the notes given so far, so each view is a session of its own.
     session = f"gptme:{manager.logdir}:{manager.current_view or ''}"
     try:
-        for block in _blocks(manager.workspace, session, prompt):
+        for block in _blocks(manager.workspace, session, prompt, latest_reply(manager.log.messages)):
             yield Message("system", block["text"], hide=True)
     except (SidecarError, OSError, ValueError) as error:
         _warn_once(f"going on without notes. {error}")
 
 
-def _blocks(workspace: Path, session: str, prompt: str) -> Iterator[Block]:
+def _blocks(workspace: Path, session: str, prompt: str, reply: str) -> Iterator[Block]:
     """Lazy, so that pinned notes, which the server now counts as delivered, survive a failure of the second call."""
     client = client_for(workspace)
     deadline = time.monotonic() + _timeout()
@@ -46,7 +46,7 @@ def _blocks(workspace: Path, session: str, prompt: str) -> Iterator[Block]:
         _started.add(session)
         _warn_once(*pinned["warnings"])
         yield from pinned["blocks"]
-    matched = client.context_inject(prompt=prompt, session_id=session, timeout=deadline - time.monotonic())
+    matched = client.context_inject(prompt=prompt, reply=reply, session_id=session, timeout=deadline - time.monotonic())
     _warn_once(*matched["warnings"])
     yield from matched["blocks"]
 

@@ -7,7 +7,9 @@ from sidecar.cli.views.layout import aside, show, table
 
 @show.register
 def _rated(result: history.Rated) -> None:
-    say(f"Recorded feedback on {result.ref}")
+    say(
+        f"Recorded feedback on {result.ref}" + (f", for prompts like: {' '.join(result.terms)}" if result.terms else "")
+    )
 
 
 @show.register

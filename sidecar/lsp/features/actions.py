@@ -60,7 +60,7 @@ def _on_source(editor: "Editor", buffer: Buffer) -> list[types.Command]:
     library, commands = editor.host.service.library, []
     root = library.config.root
     for snapshot in library.snapshots():
-        by_glob = triggers.of(snapshot).globs_over("", [source], library.config)
+        by_glob = triggers.of(snapshot).globs_over("", [source], library.config.root)
         for path, facts in snapshot.facts.items():
             recorded = [each for each in facts.sources if each[0].replace("\\", "/").removeprefix("./") == source]
             if (recorded or path in by_glob) and not library.mark(snapshot, path):

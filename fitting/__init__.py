@@ -1,0 +1,1 @@
+"""Fits the gate on labelled prompts. Run `python -m fitting.fit --help`."""

@@ -1,0 +1,293 @@
+"""Step two of the gate: each note that came near a prompt, described by numbers that mean the same in any bundle.
+
+No feature decides anything. `fitting/fit.py` learns what each is worth, so refit after changing one.
+"""
+
+import heapq
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from sidecar.index.documents import Document
+from sidecar.index.snapshot import Snapshot
+from sidecar.recall.profile import Profile, SectionWords, profile_of
+from sidecar.recall.prompt import Passage
+from sidecar.recall.retrieval import Meaning, Nominee, Retrieval
+from sidecar.record import Record
+
+_USUAL_SECTION = 150
+"""In terms. It is fixed, and not the bundle's mean, so that a bundle of one note scores like any other."""
+_CLOSE = 0.45
+_ANY_PROMPT_WORD = 1.0
+_RIVALS = 5
+_FEW_NOTES = 8
+_FILE = re.compile(r"[\w./-]+\.[a-z]{1,5}")
+
+
+class Features(Record):
+    """Zero is always "nothing to say", so a weight times a value is what that feature did to the odds."""
+
+    # How the prompt's words meet the note's.
+    words: float
+    """BM25 of the section, over the root of how much the passage says."""
+    overlap: float
+    """The share of the passage that the section holds, on a log scale."""
+    overlap_lead: float
+    """How far that share stands above those of the best other notes."""
+    heading: float
+    """The share of the note's title and the section's heading that the prompt holds."""
+    same_code: float
+    """Both hold one ticket, version or error code."""
+    named: float
+    """The prompt holds the note's file name."""
+    numbered: float
+    """The prompt holds the number that begins the note's name."""
+    unknown_words: float
+    """The share of the prompt that no note of the bundle holds."""
+    reply_lead: float
+    """How much better than the other notes it fits the agent's last reply."""
+    # What its author said of it.
+    has_cues: float
+    cue_words: float
+    """The share of its best cue that the prompt holds."""
+    cued_overlap: float
+    """`overlap` again if it has cues, which take over some of the text's say."""
+    record: float
+    spec: float
+    # What kind of text it seems to be.
+    commands: float
+    """How thick it is with words such as "always" and "never"."""
+    among_rules: float
+    """It lies where people keep rules."""
+    in_a_series: float
+    """Its name begins with a number, as those of tasks and work logs do."""
+    checklist: float
+    # Where it stands.
+    few_notes: float
+    """1 in a bundle of one note, and 0 from nine notes up."""
+    repeat: float
+    """The session already has another section of it."""
+    # A memory of one line and a long document need different evidence, so several features count again by `short`.
+    short: float
+    """1 up to about 130 terms, and 0 from about 470."""
+    short_overlap: float
+    short_overlap_lead: float
+    short_unknown_words: float
+    short_commands: float
+    short_few_notes: float
+    short_length: float
+    """The more a section says, the more it shares by chance."""
+    short_sentences: float
+    """The same goes for the number of sentences in the prompt."""
+    short_file_names: float
+    """How much of what is shared is only a file's name."""
+    short_lone_word: float
+    """All that it shares, beside words that any prompt has, is one word that is not in its heading."""
+    short_cue_words: float
+    short_numbered: float
+    # With the model.
+    cosine: float = 0
+    """Of the section to the passage, less its cosine to everyday prompts."""
+    close: float = 0
+    """How far that is past the point where two texts nearly say the same."""
+    card: float = 0
+    """The same cosine for the note as a whole: its name, title and opening."""
+    cue_meaning: float = 0
+    """The same for the mean of its cues."""
+    cued_cosine: float = 0
+    short_cosine: float = 0
+    short_cue_meaning: float = 0
+
+
+class Description(Record):
+    """A note's best section for a prompt, with its features and what is needed to put them into words."""
+
+    snapshot: Snapshot
+    section: Document
+    features: Features
+    is_generic: bool
+    """Whether the section is a placeholder, such as "test problem, test resolution"."""
+    match: "Match"
+
+
+class Match:
+    """One section against one passage of the prompt."""
+
+    def __init__(self, scorer: "_Scorer", nominee: Nominee, profile: Profile, words: SectionWords, passage: Passage):
+        self.retrieval, self.nominee, self.profile, self.words = scorer.retrieval, nominee, profile, words
+        self.passage = passage
+        self.shared = _shared(passage, words.counts)
+        self.bm25 = scorer.bm25(passage, self.shared, words.counts, len(words.terms) / _USUAL_SECTION)
+        self.overlap = _overlap(passage, self.shared, words)
+        self.cosine = 0.0
+
+    @property
+    def codes(self) -> set[str]:
+        """The tickets, versions and error codes that both hold."""
+        return set(filter(_has_digit, self.shared & self.passage.identifiers))
+
+    @property
+    def file_names(self) -> set[str]:
+        return set(filter(_FILE.fullmatch, self.shared))
+
+    @property
+    def lone_word(self) -> set[str]:
+        """The one telling word that the match rests on, if the note mentions it only in passing."""
+        telling = {term for term in self.shared if self.passage.worth[term] > _ANY_PROMPT_WORD}
+        is_passing = len(telling) == 1 and not self.codes and self.words.counts[min(telling)] == 1
+        return telling - self.words.heading if is_passing else set()
+
+    def worth(self, terms: Iterable[str]) -> float:
+        return sum(map(self.passage.worth.__getitem__, terms))
+
+    @cached_property
+    def cue(self) -> tuple[float, str]:
+        """The share of a cue that the prompt holds, for the cue with the largest, and that cue."""
+        whole, cues = self.retrieval.prompt.whole, self.profile.cues
+        return max(((_share_in(whole, words, 2), cue) for cue, words in cues.items()), default=(0, ""))
+
+
+class _Scorer:
+    """BM25 with the bundle's own word counts, damped so that they mean something in a small bundle too."""
+
+    def __init__(self, retrieval: Retrieval) -> None:
+        self.retrieval, self._reader = retrieval, retrieval.snapshot.reader
+        self._rarities: dict[str, float] = {}
+        self.counts = self._reader.frequencies(retrieval.prompt.whole.boosts)
+
+    def rarity(self, term: str) -> float:
+        """From 0 to 1, which is for a term that one section holds."""
+        if term not in self._rarities:
+            count = self.counts[term] if term in self.counts else self._reader.frequencies([term])[term]
+            size = self._reader.size + 20
+            self._rarities[term] = math.log(size / (max(count, 1) + 0.5)) / math.log(size / 1.5)
+        return self._rarities[term]
+
+    def bm25(self, passage: Passage, shared: Iterable[str], counts: Mapping[str, int], length: float) -> float:
+        damping, worth = 1.2 * (0.25 + 0.75 * length), passage.worth
+        total = sum(worth[term] * self.rarity(term) * 2.2 * counts[term] / (counts[term] + damping) for term in shared)
+        return total / math.sqrt(passage.total_worth + 4)
+
+
+def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> list[Description]:
+    """`delivered` holds the keys of what the session already has."""
+    snapshot, prompt, scorer = retrieval.snapshot, retrieval.prompt, _Scorer(retrieval)
+    matches = [_best_match(scorer, each) for each in retrieval.nominees.values() if each.sections]
+    few = max(0, 1 - (len(snapshot.notes) - 1) / _FEW_NOTES)
+    is_rival = [not retrieval.library.mark(snapshot, each.nominee.path) for each in matches]
+    overlap_leads = _leads([each.overlap for each in matches], is_rival, 1 - few)
+    replies = [Match(scorer, m.nominee, m.profile, m.words, prompt.reply).bm25 if prompt.reply else 0 for m in matches]
+    unknown = (1 - few) * sum(prompt.whole.worth[term] for term, count in scorer.counts.items() if not count)
+    unknown /= prompt.whole.total_worth + 4
+    held_in_part = {key.partition(":")[0] for key in delivered} - delivered
+    found = []
+    for match, lead, reply_lead in zip(matches, overlap_leads, _leads(replies, is_rival, 1 - few), strict=True):
+        profile, section, nominee = match.profile, match.words.section, match.nominee
+        hash, overlap = snapshot.notes[section.path].hash, math.log1p(20 * match.overlap)
+        short = min(max((6.2 - math.log(profile.length + 20)) / 1.2, 0), 1)
+        commands = 100 * profile.commands / (profile.length + 300)
+        features = Features(
+            words=match.bm25,
+            overlap=overlap,
+            overlap_lead=lead,
+            heading=_share_in(prompt.whole, match.words.heading, 6),
+            same_code=bool(match.codes),
+            named=bool(nominee.name) / nominee.namesakes,
+            numbered=bool(nominee.number) / nominee.namesakes,
+            unknown_words=unknown,
+            reply_lead=reply_lead,
+            has_cues=bool(profile.cues),
+            cue_words=match.cue[0],
+            cued_overlap=overlap if profile.cues else 0,
+            record=profile.genre == "record",
+            spec=profile.genre == "spec",
+            commands=commands,
+            among_rules=profile.is_among_rules,
+            in_a_series=profile.is_in_a_series,
+            checklist=min(100 * profile.checkboxes / (profile.length + 300), 3),
+            few_notes=few,
+            repeat=hash in held_in_part and f"{hash}:{section.number}" not in delivered,
+            short=short,
+            short_overlap=short * overlap,
+            short_overlap_lead=short * lead,
+            short_unknown_words=short * unknown,
+            short_commands=short * commands,
+            short_few_notes=short * few,
+            short_length=short * math.log1p(match.words.mass / 20),
+            short_sentences=short * math.log1p(len(prompt.sentences)),
+            short_file_names=short * match.worth(match.file_names) / (match.worth(match.shared) + 1),
+            short_lone_word=short * bool(match.lone_word),
+            short_cue_words=short * match.cue[0],
+            short_numbered=short * bool(nominee.number) / nominee.namesakes,
+            **(_of_meaning(retrieval.meaning, match, short) if retrieval.meaning else {}),
+        )
+        found.append(Description(snapshot, section, features, profile.is_too_generic(section), match))
+    return found
+
+
+def _of_meaning(meaning: Meaning, match: Match, short: float) -> dict[str, float]:
+    entry, column = match.retrieval.snapshot.notes[match.nominee.path], meaning.columns.get(match.passage, 0)
+    card = meaning.of_summary(entry.card) if entry.card else None
+    cues = meaning.of_summary(entry.cues) if entry.cues else None
+    return {
+        "cosine": match.cosine,
+        "close": max(match.cosine - _CLOSE, 0),
+        "card": card[column] if card else match.cosine,
+        "cue_meaning": cues[column] if cues else 0,
+        "cued_cosine": match.cosine if cues else 0,
+        "short_cosine": short * match.cosine,
+        "short_cue_meaning": short * cues[column] if cues else 0,
+    }
+
+
+def _best_match(scorer: _Scorer, nominee: Nominee) -> Match:
+    """Of all the note's sections that were found, against each passage."""
+    retrieval, meaning, matches = scorer.retrieval, scorer.retrieval.meaning, []
+    for section in nominee.sections.values():
+        profile = profile_of(retrieval.snapshot, section, retrieval.library.weights)
+        words, cosines = profile.words(section), meaning.of_section(section) if meaning else []
+        for passage in retrieval.passages:
+            matches.append(match := Match(scorer, nominee, profile, words, passage))
+            if meaning and passage in meaning.columns:
+                match.cosine = cosines[meaning.columns[passage]]
+    return max(matches, key=lambda each: 0.1 * each.bm25 + 0.5 * each.overlap + each.cosine)
+
+
+def _shared(passage: Passage, held: Counter[str]) -> set[str]:
+    """`GitHub` is one shared word and not three, and `OPS-205` shares nothing with `OPS-204`."""
+    shared = passage.worth.keys() & held.keys()
+    for name, parts in passage.compounds.items() if shared else ():
+        if name in held or (name in passage.identifiers and _has_digit(name)):
+            shared -= parts
+    return shared
+
+
+def _overlap(passage: Passage, shared: set[str], words: SectionWords) -> float:
+    """One shared word is chance and the second is evidence. Words that stand side by side in both count again."""
+    worth = passage.worth
+    each = [worth[term] for term in shared]
+    pairs = [pair for pair in passage.pairs if shared.issuperset(pair)] if len(shared) > 1 else []
+    paired = sum(min(worth[first], worth[second]) for first, second in pairs if (first, second) in words.pairs)
+    return (sum(each) - 0.75 * max(each, default=0) + 0.75 * paired) / (passage.total_worth + 8)
+
+
+def _share_in(passage: Passage, words: Iterable[str], damping: float) -> float:
+    """How much of a heading or a cue the passage holds."""
+    distinct = set(words)
+    held = sum(passage.worth[term] for term in distinct if term in passage.worth)
+    return held and held / (sum(map(passage.worth_of, distinct)) + damping)
+
+
+def _leads(values: list[float], is_rival: list[bool], scale: float) -> list[float]:
+    """How far each value stands above the best of the others."""
+    best = heapq.nlargest(_RIVALS + 1, (at for at in range(len(values)) if is_rival[at]), key=values.__getitem__)
+    return [
+        scale * (value - sum([values[other] for other in best if other != at][:_RIVALS]) / _RIVALS)
+        for at, value in enumerate(values)
+    ]
+
+
+def _has_digit(term: str) -> bool:
+    return any(map(str.isdigit, term))
