@@ -1,5 +1,6 @@
 """Doctor, stats and the guide for agents."""
 
+from sidecar.agents import guide
 from tests.home import refs, write
 
 
@@ -15,7 +16,7 @@ def test_doctor_finds_what_is_amiss_and_says_how_to_mend_each(home, engine):
     home.write("bad.md", "---\ntitle: x\nNever closed.")
     write(home.cwd / "sidecar.toml", "")
     write(home.root / ".claude/projects/-work/memory/a.md", "A memory.")
-    write(home.cwd / "AGENTS.md", home.run("help", "agents").stdout.replace("guide v1", "guide v0"))
+    write(home.cwd / "AGENTS.md", home.run("help", "agents").stdout.replace(f"guide v{guide.VERSION}", "guide v1"))
     report = findings(home)
     for expected in (
         "not trusted",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sidecar import files, text
 
-VERSION = 1
+VERSION = 2
 """Raise it when the guide changes, so that `sidecar doctor` flags older copies."""
 
 GUIDE = f"""<!-- sidecar-agents-guide v{VERSION} -->
@@ -22,8 +22,12 @@ effort to find, a convention, a decision and its reason. One fact a note, with t
 Never propose credentials, task progress, or text that was delivered to you. A person reviews each proposal, so do not
 accept your own, and do not edit the notes' files.
 
-    sidecar proposal create create memories/NAME --content "..." --reason "..."
+    sidecar proposal create create memories/NAME --content "..." --reason "..." --genre rule --cue "..." --cue "..."
     sidecar proposal create update REF --content-file FILE --base-hash HASH   # HASH: sidecar show REF --format json
+
+Give each note about six cues: short things that a person would type to you when the note is needed, such as "add a
+dependency" for a rule on package managers, and not a summary. Its genre is rule, reference, spec, record or index.
+If asked to write the missing cues, run `sidecar cues --brief`.
 
 **Give feedback** on a note's content: it helped, or was wrong, stale or unhelpful. A command that failed is not
 feedback on a note.

@@ -86,6 +86,10 @@ class Host:
             if all(index.scanned for index in library.indexes.values()):
                 library.embed(caller)
 
+        def follow_cues() -> None:
+            for index in library.indexes.values():
+                index.follow_cue_file(caller)
+
         def announce() -> None:
             if change := queue_watch.poll():
                 self._listener.notify("proposal/didChange", change)
@@ -94,6 +98,8 @@ class Host:
         self._chores.add("queue watch", announce, lambda: stamps(service.database.files), retired)
         # The watcher returns only where it cannot watch, and the clock as its sign makes it poll there.
         self._watcher = self._chores.add("watcher", watch, time.monotonic, retired)
+        if cue_files := {bundle.cue_file for bundle in service.bundles if bundle.cue_file}:
+            self._chores.add("cue file watch", follow_cues, lambda: stamps(cue_files), retired)
         self._chores.add("embedder", embed, lambda: (library.versions(), stamps(library.vector_files())), retired)
 
     def _load(self) -> Service:

@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams
+from sidecar.notes.note import Genre
 from sidecar.record import Record
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ OnlyBundle = Annotated[str | None, doc("Only this bundle.")]
 WriteTarget = Annotated[str | None, doc("The bundle to write to, instead of the default write target.")]
 Cursor = Annotated[str | None, doc("Go on from where an earlier result's `cursor` left off.")]
 Remark = Annotated[str, Meta(max_length=10_000)]
+NewCues = Annotated[tuple[str, ...], doc("Things that someone would type to an agent when the note is needed.")]
+NewGenre = Annotated[Genre | None, doc("What kind of text the note is.")]
 DryRun = Annotated[bool, doc("Show what would happen, and change nothing.")]
 PageSize = Annotated[int, doc("The most to return.", ge=1, le=1_000_000)]
 

@@ -4,11 +4,11 @@ import bisect
 from typing import Annotated, Literal
 
 from sidecar import files, text
-from sidecar.api.method import Cursor, OnlyBundle, PageSize, WriteTarget, doc
+from sidecar.api.method import Cursor, NewCues, NewGenre, OnlyBundle, PageSize, WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import note, refs, secrets, sections, sources
+from sidecar.notes import cues, note, refs, secrets, sections, sources
 from sidecar.notes.note import Mark
 from sidecar.recall import prompt
 from sidecar.recall.ranking import Query
@@ -127,6 +127,8 @@ class RememberParams(Record):
     bundle: WriteTarget = None
     tags: Annotated[tuple[str, ...], doc("Tags for the note.")] = ()
     sources: Annotated[tuple[str, ...], doc("Files that the note describes, from the workspace's root.")] = ()
+    cues: NewCues = ()
+    genre: NewGenre = None
 
 
 class Remembered(Record):
@@ -145,5 +147,6 @@ def remember(service: Service, params: RememberParams, caller: Caller) -> Rememb
         raise InvalidParams("There is nothing to remember: the text is empty.")
     described = [sources.checked(service.config.root, each) for each in params.sources]
     written = memories.compose(params.text, tags=params.tags, sources=described)
+    written = cues.added(written, params.cues, params.genre, service.settings.secrets.allow)
     proposal = direct.remember(service.queue, service.library.indexes[bundle.name], written, params.name)
     return Remembered(bundle.ref(proposal.path), str(bundle.root / proposal.path), proposal.id)

@@ -1,17 +1,19 @@
 """Methods that make and show proposals."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec.structs import replace
 
 from sidecar import clock
-from sidecar.api.method import Cursor, OnlyBundle, PageSize, Remark, WriteTarget, doc, position
+from sidecar.api.method import Cursor, NewCues, NewGenre, OnlyBundle, PageSize, Remark, WriteTarget, doc, position
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.notes import refs
+from sidecar.errors import InvalidParams
+from sidecar.notes import cues, refs
 from sidecar.notes.bundles import paths_for
 from sidecar.record import Record
-from sidecar.review import diff, drafting, drawing
+from sidecar.review import diff, drafting, drawing, filing
 from sidecar.review.freshness import staleness
 from sidecar.state.proposals import Kind, PastReview, Quality, Review, Status, StoredProposal
 
@@ -52,7 +54,7 @@ def presented(service: Service, stored: StoredProposal) -> Proposal:
         stored.status,
         stored.generator,
         stored.created_at,
-        stale=stored.status not in ("accepted", "reverted") and bool(staleness(bundle, stored)),
+        stale=stored.status not in ("accepted", "reverted") and bool(staleness(service.queue, stored)),
         review_history=list(stored.review_history),
         review=stored.review,
         quality=stored.quality,
@@ -70,12 +72,23 @@ class CreateParams(Record):
     generator: Annotated[str, doc("Who or what proposes it.", min_length=1, max_length=100)] = "manual"
     base_hash: Annotated[str | None, doc("The file's hash as its author read it.")] = None
     bundle: WriteTarget = None
+    cues: NewCues = ()
+    genre: NewGenre = None
 
 
 def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
     """Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable nor delivered."""
-    draft = drafting.Draft(**{name: getattr(params, name) for name in params.__struct_fields__})
+    shared = [name for name in params.__struct_fields__ if name in drafting.Draft.__struct_fields__]
+    draft = drafting.Draft(**{name: getattr(params, name) for name in shared})
+    if params.cues or params.genre:
+        draft = replace(draft, content=with_cues(service, params.content, params.cues, params.genre))
     return presented(service, drafting.propose(service.queue, draft))
+
+
+def with_cues(service: Service, content: str | None, given: Sequence[str], genre: str | None) -> str:
+    if not content or not content.strip():
+        raise InvalidParams("Cues and a genre go into a note's content, and none is given.")
+    return cues.added(content, given, genre, service.settings.secrets.allow)
 
 
 class ProposalListParams(Record):
@@ -137,7 +150,7 @@ class Diff(Record):
     id: str
     ref: str
     text: Annotated[str, doc("For people. Control and invisible characters are spelled out.")]
-    unified: Annotated[str, doc("For `git apply` at the bundle's root, if the note is UTF-8.")]
+    unified: Annotated[str, doc("For `git apply` at the bundle's root, or the cue file's, if the file is UTF-8.")]
     before: str
     after: str
     op: Literal["delete"] | None = None
@@ -154,6 +167,8 @@ def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
     plain = Diff(
         stored.id, ref, text, diff.unified(stored.path, before, after), diff.as_text(before), diff.as_text(after)
     )
+    if filing.is_filing(stored):
+        return replace(plain, unified=filing.unified(queue, stored))
     if not (retiring := stored.retirement):
         return plain
     successor = bundle.ref(retiring.successor_path)

@@ -16,6 +16,7 @@ from sidecar.api.table import METHODS
 from sidecar.caller import NOBODY, Caller
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
+from sidecar.notes import cue_file
 from sidecar.notes.bundle import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record
@@ -24,6 +25,8 @@ from sidecar.state.database import Database
 if TYPE_CHECKING:
     from sidecar.hooks.pipeline import Pipeline
     from sidecar.review.queue import Queue
+
+_MOST_CUE_PROBLEMS = 10
 
 
 class Service:
@@ -88,9 +91,10 @@ class Service:
         return clock.timestamp(self.now())
 
     def warnings(self) -> list[str]:
-        """What is amiss with the settings."""
+        """What is amiss with the settings and the cue file."""
         has_allowlist = self.settings.hooks.allowlist is not None
-        return [*self.config.warnings, *(self.pipeline.registry.warnings if has_allowlist else ())]
+        of_hooks = self.pipeline.registry.warnings if has_allowlist else ()
+        return [*self.config.warnings, *of_hooks, *cue_file.load(self.bundles.cue_file).problems[:_MOST_CUE_PROBLEMS]]
 
     def _written(self, bundle: Bundle, paths: list[str]) -> None:
         with suppress(OSError, Refusal):  # the write stands, and the index catches up at its next scan

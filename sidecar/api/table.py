@@ -111,6 +111,10 @@ _ROWS = (
     Method("legacy/restore", "legacy.restore", "legacy restore BACKUP_PATH"),
     Method("improve/run", "improve.run", "improve REFS", ("improve --plan", "improve team//skills/x"), slow=True),
     Method(
+        "cues/write", "cues.write", "cues REFS", ("cues --dry-run", "cues --bundle docs", "cues --brief"), slow=True
+    ),
+    Method("cues/propose", "cues.propose", "proposal cues NOTES", ("proposal cues - < cues.json",), slow=True),
+    Method(
         "task/add",
         "tasks.add",
         "task add NAME",

@@ -10,6 +10,7 @@ from sidecar.config.places import Places
 from sidecar.record import Record
 
 FILE_NAME = "sidecar.toml"
+CUE_FILE_NAME = "sidecar.cues.toml"
 
 
 class Workspace(Record):

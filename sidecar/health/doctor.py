@@ -10,9 +10,12 @@ from sidecar import clock
 from sidecar.caller import Caller
 from sidecar.config import load
 from sidecar.config.load import Config
+from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
+from sidecar.improve.cues import lacking
 from sidecar.improve.engine import Engine
 from sidecar.legacy.store import Store
+from sidecar.notes import cue_file
 from sidecar.notes.bundles import Bundles
 from sidecar.notes.scan import scan
 from sidecar.recall.library import Library
@@ -35,6 +38,7 @@ def examine(library: Library, database: Database, warnings: list[str], caller: C
     found = list(_settings(config, warnings))
     checks = {
         "bundles": _bundles(library, caller),
+        "cues": _cues(library),
         "model": _model(library),
         "engines": _engines(config, caller),
         "tasks": _tasks(library, database),
@@ -85,6 +89,28 @@ def _bundles(library: Library, caller: Caller) -> Iterator[Finding]:
         yield Finding(
             "index", "problem", f"{problem.path}: {problem.message}", "Mend the file. `sidecar index` lists all."
         )
+
+
+def _cues(library: Library) -> Iterator[Finding]:
+    unused = set(cue_file.load(library.bundles.cue_file).entries)
+    for snapshot in library.snapshots():
+        bundle = snapshot.bundle
+        if bundle.cue_file:
+            unused -= set(map(bundle.ref, snapshot.paths))
+        if not bundle.trusted or bundle.explicit or not snapshot.notes:
+            continue
+        if not (paths := lacking(library, snapshot)):
+            yield Finding("cues", "ok", f"{bundle.name}: every current note has cues.")
+            continue
+        message = f"{bundle.name}: {len(paths):,} of {len(snapshot.notes):,} notes lack cues."
+        if lapsed := sum(snapshot.notes[path].lapsed for path in paths):
+            message += f" For {lapsed:,} of them the cues have lapsed, since the note changed much."
+        first = "" if bundle.writable or bundle.cue_file else "Make a trusted workspace to keep them in. "
+        yield Finding("cues", "advice", message, f"{first}Run: sidecar cues --bundle {bundle.name}")
+    if unused:
+        listed = ", ".join(sorted(unused)[:_MOST_LISTED])
+        message = f"{CUE_FILE_NAME} has entries for no note of a read-only bundle ({len(unused):,}): {listed}."
+        yield Finding("cues", "advice", message, "Correct their refs, or remove them.")
 
 
 def _model(library: Library) -> Iterator[Finding]:

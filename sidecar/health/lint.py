@@ -8,7 +8,7 @@ from typing import Literal
 
 from sidecar.errors import Refusal
 from sidecar.index import vocabulary
-from sidecar.notes import frontmatter, links, note, refs, secrets, sources
+from sidecar.notes import cues, frontmatter, links, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
 from sidecar.notes.note import Note
@@ -45,6 +45,7 @@ def lint(library: Library, at: Located, content: str) -> list[Fault]:
         return [Fault("unreadable", "error", first_line, f"This file is not indexed: {refusal.message}.")]
     faults = [
         *_frontmatter(library, parsed, header, content, first_line),
+        *_cues(header, first_line),
         *_links(library, at, header, content),
         *_credentials(library, content),
         *_conflicts(parsed, content),
@@ -70,6 +71,19 @@ def _frontmatter(library: Library, parsed: Note, header: Header, content: str, f
         line_end = content.find("\n", span[1]) + 1
         fixes = (Fix("Remove the expiry", (span[0], line_end), ""),) if header.end else ()
         yield Fault("expired" if expires else "frontmatter", "warning", span, message, fixes)
+
+
+def _cues(header: Header, first_line: Span) -> Iterator[Fault]:
+    try:
+        cues.known_genre(header.text("genre"))
+    except Refusal as refusal:
+        yield Fault("unknown-genre", "warning", _entry(header, "genre") or first_line, f"{refusal} It is ignored.")
+    span = _entry(header, "cues") or first_line
+    if (count := len(set(header.texts("cues")))) > note.MOST_CUES:
+        yield Fault("too-many-cues", "warning", span, f"Only the first {note.MOST_CUES} of these {count} cues count.")
+    written = header.fields.get("cues")
+    if any(isinstance(each, dict) for each in (written if isinstance(written, list) else [written])):
+        yield Fault("unread-cue", "warning", span, "A cue that holds a colon is ignored unless it is in quotes.")
 
 
 def _links(library: Library, at: Located, header: Header, content: str) -> Iterator[Fault]:

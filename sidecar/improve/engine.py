@@ -120,9 +120,10 @@ class Engine:
         return Refusal("engine_unavailable", f"The engine {self.name} cannot be used: {cause[:300]}.")
 
 
-def instructions(prompt: str) -> str:
+def instructions(prompt: str, *, with_rules: bool = True) -> str:
+    """The rules say how an engine gets its data and must reply."""
     folder = resources.files(__package__) / "prompts"
-    return "\n".join((folder / f"{name}.txt").read_text("utf-8") for name in (prompt, "rules"))
+    return "\n".join((folder / f"{name}.txt").read_text("utf-8") for name in [prompt, *["rules"] * with_rules])
 
 
 def _seconds(retry_after: str, default: float) -> float:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 
 from sidecar import text
-from sidecar.improve import wording
+from sidecar.improve import cues, wording
 from sidecar.improve.consultant import Consultant
 from sidecar.improve.job import Job
 from sidecar.improve.survey import Survey
@@ -38,13 +38,25 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
             skip = "dedup_covered_by_knowledge"
         elif memory.body_key in bodies:
             skip = "dedup_same_body"
-        elif copy and not any(each.content_hash == copy.hash for each in survey.proposals if each.generator == STAGE):
+        elif copy and _was_edited(survey, copy):
             skip = "copy_was_edited"
         elif not copy and _slug(memory.path) in slugs:
             skip = "dedup_same_slug"
         else:
             skip = ""
         yield Job(STAGE, (memory.path,), skip or partial(_promote, survey, memory, copy))
+
+
+def _was_edited(survey: Survey, copy: Note) -> bool:
+    """Whether the copy differs from what was promoted, by more than the cues that were proposed for it since."""
+    without_cues = [
+        each.base_hash
+        for each in survey.proposals
+        if each.generator == cues.GENERATOR and each.content_hash == copy.hash
+    ]
+    return not any(
+        each.content_hash in (copy.hash, *without_cues) for each in survey.proposals if each.generator == STAGE
+    )
 
 
 def _is_covered(survey: Survey, memory: Note, copy: Note | None) -> bool:

@@ -38,6 +38,10 @@ class Entry(Record, array_like=True, gc=False):
     """For a note with cues, the key under which the mean of their vectors is cached."""
     card: int = 0
     """For a note of several sections, the same for its card."""
+    filed: int = 0
+    """The key of the note's entry in the cue file, as it was when the note was read."""
+    lapsed: bool = False
+    """That entry does not count, since the note has changed much."""
 
 
 class Catalog(Record):

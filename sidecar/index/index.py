@@ -4,8 +4,8 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from sidecar import files
@@ -18,7 +18,9 @@ from sidecar.index.documents import Document
 from sidecar.index.fulltext import Damaged, Reader, Writer, open_index
 from sidecar.index.reading import ReadAhead
 from sidecar.index.snapshot import Snapshot
+from sidecar.notes import cue_file
 from sidecar.notes.bundle import Bundle
+from sidecar.notes.cue_file import Filed
 
 _BATCH_SECONDS = 2.5
 """Work is committed this often, so that it survives a kill and other processes get their turn."""
@@ -33,11 +35,10 @@ class Index:
         """Why the follower's last scan failed."""
         self._followed_since: float | None = None
         self._scan_problems: dict[str, str] = {}
-        name = files.folder_name("\0".join([str(bundle.root), *bundle.exclude]))
-        folder = cache / f"index-{catalog.FORMAT}" / name
-        self._lock_file, self._catalog_file = folder.with_suffix(".lock"), folder / "catalog"
-        self._segments = folder / "tantivy"
-        self._root, self._segment_prefix = f"{bundle.root}{os.sep}", f"{self._segments}{os.sep}"
+        self._root, self._cache = f"{bundle.root}{os.sep}", cache
+        self._use_folder(self._folder_for(has_filed_cues=False))
+        self._filed: dict[str, Filed] = {}
+        """The bundle's entries in the cue file, as the last scan found them."""
         self._snapshot = Snapshot(bundle)
         self._loaded: Stamp | None = None
         self._scanning = threading.RLock()
@@ -77,15 +78,27 @@ class Index:
         with self._scanning:
             found = self.bundle.scan()
             stamps, self._scan_problems = found.stamps, found.problems
+            filed = self._read_cue_file()
+            self._move_to(self._folder_for(bool(filed)), copy=bool(filed))
             intact = self._load()
             known = self._snapshot.catalog.entries
             changed = [path for path, stamp in stamps.items() if path not in known or known[path].stamp != stamp]
+            if filed:
+                recued = (path for path in known if known[path].filed != reading.key_of(self._of(path, filed)))
+                changed = list({*changed, *(path for path in recued if path in stamps)})
             if changed or len(known) != len(stamps) or not intact:
                 self._apply(changed + list(known.keys() - stamps.keys()), stamps, caller)
+            self._filed = filed
             self._scanned.set()
+
+    def follow_cue_file(self, caller: Caller = NOBODY) -> None:
+        """Scan again if the bundle's entries in the cue file have changed."""
+        if self.scanned and self._read_cue_file() != self._filed:
+            self.refresh(caller)
 
     def update(self, paths: Collection[str]) -> None:
         """Bring in these files, which are known to have been written. Their stamps may not show it."""
+        self.follow_cue_file()
         known = self._snapshot.catalog.entries
         if not self.scanned or any(path in self._scan_problems for path in paths):
             self.refresh()
@@ -93,7 +106,7 @@ class Index:
             self._apply(wanted, {}, NOBODY)
 
     def rebuild(self) -> None:
-        with files.lock(self._lock_file):
+        with self._locked():
             if self._catalog_stamp() == self._loaded:  # or else another process has seen to it
                 self._discard()
         self.refresh()
@@ -103,7 +116,7 @@ class Index:
         paths.sort(reverse=True)
         with reading.reading_ahead(self._root, [path for path in paths if path in scanned]) as ahead:
             while True:
-                with files.lock(self._lock_file):
+                with self._locked():
                     if not self._load():
                         self._discard()
                         scanned = scanned or self.bundle.scan().stamps
@@ -130,19 +143,21 @@ class Index:
         before = self._snapshot.catalog
         entries, writer = dict(before.entries), None if before.seal else Writer(open_index(self._segments))
         deadline = time.monotonic() + _BATCH_SECONDS
+        # The index that workspaces share never takes cues from a file, even one that appeared after the scan.
+        cues = {} if self._folder == self._folder_for(has_filed_cues=False) else self._read_cue_file()
         while paths and time.monotonic() < deadline:
             path = paths.pop()
-            old, stamp = entries.get(path), reading.stamp(self._root + path)
-            if old and path in scanned and old.stamp == stamp:
+            old, stamp, filed = entries.get(path), reading.stamp(self._root + path), self._of(path, cues)
+            if old and path in scanned and old.stamp == stamp and old.filed == reading.key_of(filed):
                 continue
             entry, documents = None, list[Document]()
             if stamp and (path in scanned or self.bundle.admits(path)):
-                entry, documents = ahead.read(self._root, path, stamp)
+                entry, documents = ahead.read(self._root, path, stamp, filed)
             if entry:
                 entries[path] = entry
             else:
                 entries.pop(path, None)
-            if (entry and entry.hash) != (old and old.hash):
+            if (entry and (entry.hash, entry.filed)) != (old and (old.hash, old.filed)):
                 writer = writer or Writer(open_index(self._segments))
                 if old:
                     writer.remove(path)
@@ -158,6 +173,50 @@ class Index:
             self._snapshot = Snapshot(self.bundle, updated, Reader(open_index(self._segments)))
             self._loaded = self._catalog_stamp()
         heap.trim()
+
+    def _read_cue_file(self) -> dict[str, Filed]:
+        """This bundle's entries, by ref."""
+        prefix = f"{self.bundle.name}//"
+        return {
+            ref: each for ref, each in cue_file.load(self.bundle.cue_file).entries.items() if ref.startswith(prefix)
+        }
+
+    def _of(self, path: str, filed: dict[str, Filed]) -> Filed | None:
+        return filed.get(self.bundle.ref(path)) if filed else None
+
+    def _folder_for(self, has_filed_cues: bool) -> Path:
+        """Workspaces share the index of a folder of notes, but one that files cues for them has its own."""
+        own = [str(self.bundle.cue_file), self.bundle.name] if has_filed_cues else []
+        name = files.folder_name("\0".join([str(self.bundle.root), *self.bundle.exclude, *own]))
+        return self._cache / f"index-{catalog.FORMAT}" / name
+
+    def _use_folder(self, folder: Path) -> None:
+        self._folder, self._catalog_file, self._segments = folder, folder / "catalog", folder / "tantivy"
+        self._segment_prefix = f"{self._segments}{os.sep}"
+
+    def _move_to(self, folder: Path, copy: bool) -> None:
+        """Go on in another folder. Starting it as a copy spares reading every note again."""
+        if folder == self._folder:
+            return
+        if copy and not folder.exists():
+            # A copy that fails halfway has a broken seal, and is rebuilt.
+            with self._locked(), files.lock(folder.with_suffix(".lock")), suppress(OSError):
+                folder.mkdir(0o700)
+                shutil.copytree(self._folder, folder, dirs_exist_ok=True)
+        # Before the first scan nothing else writes, and a one-shot command must not wait for another's batch.
+        with self._locked() if self.scanned else nullcontext(), self._loading:
+            self._use_folder(folder)
+            self._snapshot, self._loaded = Snapshot(self.bundle), None
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Hold the folder against other writers. While this one waits, a scan may move the index to another."""
+        while True:
+            folder = self._folder
+            with files.lock(folder.with_suffix(".lock")):
+                if folder == self._folder:
+                    yield
+                    return
 
     def _load(self) -> bool:
         """Take up the saved commit. False if it is missing or damaged, or another process is in mid-commit."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 
 from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_of
@@ -18,6 +19,7 @@ from sidecar.index.catalog import Entry
 from sidecar.index.documents import Document, documents_of
 from sidecar.notes import note
 from sidecar.notes.bundle import read_file
+from sidecar.notes.cue_file import Filed
 
 Reading = tuple[Entry | None, list[Document]]
 
@@ -35,8 +37,11 @@ def stamp(path: Path | str) -> Stamp | None:
     return stamp_of(status) if stat.S_ISREG(status.st_mode) else None
 
 
-def read(root: str, path: str, stamp: Stamp) -> Reading:
-    """A file that cannot be used gets an entry with the cause, and costs no other file anything."""
+def read(root: str, path: str, stamp: Stamp, filed: Filed | None = None) -> Reading:
+    """A file that cannot be used gets an entry with the cause, and costs no other file anything.
+
+    `filed` is what the workspace's cue file holds for the note.
+    """
     try:
         data = read_file(root + path)
         if data is None:
@@ -44,9 +49,17 @@ def read(root: str, path: str, stamp: Stamp) -> Reading:
         parsed = note.parse(path, data)
     except (OSError, Refusal) as error:
         cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
-        return Entry(stamp, "", "", (), problem=cause), []
+        return Entry(stamp, "", "", (), problem=cause, filed=key_of(filed)), []
+    lapsed = filed is not None and filed.has_lapsed(parsed)
+    if filed and not lapsed:
+        parsed = filed.applied_to(parsed)
     documents = documents_of(parsed)
-    return catalog.entry_of(parsed, stamp, documents), documents
+    entry = catalog.entry_of(parsed, stamp, documents)
+    return replace(entry, filed=filed.key, lapsed=lapsed) if filed else entry, documents
+
+
+def key_of(filed: Filed | None) -> int:
+    return filed.key if filed else 0
 
 
 class ReadAhead:
@@ -56,13 +69,13 @@ class ReadAhead:
         self._ready: dict[str, msgspec.Raw] = {}
         self._has_met = False
 
-    def read(self, root: str, path: str, stamp: Stamp) -> Reading:
+    def read(self, root: str, path: str, stamp: Stamp, filed: Filed | None) -> Reading:
         if ready := self._ready.pop(path, None):
             self._has_met = True
             entry, documents = _decode(ready)
-            if entry and entry.stamp == stamp:
+            if entry and entry.stamp == stamp and not filed:  # the other process knows no cue file
                 return entry, documents
-        return read(root, path, stamp)
+        return read(root, path, stamp, filed)
 
     def collect(self, stream: IO[bytes]) -> None:
         """Closing the pipe ends the other process, and so does the death of this one."""

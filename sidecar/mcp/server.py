@@ -26,6 +26,7 @@ def serve() -> NoReturn:
     server.add_tool(tools.search, annotations=_READS)
     server.add_tool(tools.show, annotations=_READS)
     server.add_tool(tools.propose, annotations=_ADDS)
+    server.add_tool(tools.cues, annotations=_ADDS)
     server.add_tool(tools.feedback, annotations=_ADDS)
 
     def run() -> None:

@@ -24,6 +24,8 @@ class Bundle:
     explicit: bool = False
     trusted: bool = True
     exclude: tuple[str, ...] = ()
+    cue_file: Path | None = None
+    """Where the cues of its notes are kept, for a read-only bundle in a trusted workspace. It may not exist yet."""
 
     @cached_property
     def key(self) -> str:

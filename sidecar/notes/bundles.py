@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sidecar.config.layers import suggestion
 from sidecar.config.load import Config
+from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.notes import note, refs
 from sidecar.notes.bundle import Bundle
@@ -36,6 +37,7 @@ class Bundles:
     def __init__(self, config: Config) -> None:
         settings = config.settings
         roots = [Path(each.path) for name, each in settings.bundles.items() if name not in config.untrusted_bundles]
+        self.cue_file = config.root / CUE_FILE_NAME if config.trusted else None
         self._by_name = {
             name: Bundle(
                 name,
@@ -44,6 +46,7 @@ class Bundles:
                 explicit=each.delivery == "explicit",
                 trusted=name not in config.untrusted_bundles,
                 exclude=(*each.exclude, *_nested(Path(each.path), roots)),
+                cue_file=None if each.writable else self.cue_file,
             )
             for name, each in settings.bundles.items()
         }

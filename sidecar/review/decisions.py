@@ -6,7 +6,7 @@ from sidecar import files
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes.bundle import Bundle
-from sidecar.review import content
+from sidecar.review import content, filing
 from sidecar.review.freshness import hash_at, staleness
 from sidecar.review.queue import Queue, require, short
 from sidecar.review.scribe import Change
@@ -27,6 +27,10 @@ def accept(queue: Queue, id: str, edited: str | None, caller: Caller) -> StoredP
 def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: str | None = None) -> StoredProposal:
     """Accept, with the bundle already locked."""
     bundle, before = check_acceptable(queue, proposal), queue.blob(proposal.base_hash)
+    accepted = queue.decided(proposal, "accepted", reason)
+    if filing.is_filing(proposal):
+        filing.write(queue, accepted)
+        return accepted
     if proposal.retirement:
         mode = _mode(bundle, proposal.path)
         changes = [Change(archive_path(proposal), None, before, mode), Change(proposal.path, before, None, mode)]
@@ -34,7 +38,6 @@ def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: str | Non
         changes = [Change(proposal.path, before, queue.blob(proposal.content_hash))]
     else:
         changes = [Change(proposal.path, before, _vetted(queue, proposal, edited))]
-    accepted = queue.decided(proposal, "accepted", reason)
     queue.scribe.write(bundle, changes, accepted, queue.event("proposal_accepted", accepted))
     return accepted
 
@@ -43,8 +46,11 @@ def check_acceptable(queue: Queue, proposal: StoredProposal) -> Bundle:
     """All that can stop an accept before it writes. A dry run calls this too."""
     require(proposal, "pending", "accepted")
     bundle = queue.bundle_of(proposal)
-    queue.scribe.check_writable(bundle, proposal.path)
-    if change := staleness(bundle, proposal):
+    if filing.is_filing(proposal):
+        filing.check_writable(queue, bundle)
+    else:
+        queue.scribe.check_writable(bundle, proposal.path)
+    if change := staleness(queue, proposal):
         raise Refusal("target_changed", f"{change}.", f"See it with: sidecar proposal diff {short(proposal)}")
     if proposal.kind == "create":
         content.check_place(bundle, proposal.path)
@@ -71,6 +77,10 @@ def revert(queue: Queue, id: str, caller: Caller) -> StoredProposal:
     with queue.holding(id, "accepted") as proposal:
         caller.checkpoint()
         require(proposal, "accepted", "reverted")
+        reverted = queue.decided(proposal, "reverted", "")
+        if filing.is_filing(proposal):
+            filing.write(queue, reverted)
+            return reverted
         bundle, before = queue.bundle_of(proposal), queue.blob(proposal.base_hash)
         changes = [Change(proposal.path, queue.blob(proposal.content_hash), before)]
         # The archive may be absent, as in a worktree where git ignores it. The stored bytes serve then.
@@ -84,7 +94,6 @@ def revert(queue: Queue, id: str, caller: Caller) -> StoredProposal:
                     f"{bundle.ref(change.path)} changed after proposal {short(proposal)} was accepted.",
                     "Revert the later change first.",
                 )
-        reverted = queue.decided(proposal, "reverted", "")
         queue.scribe.write(bundle, changes, reverted, queue.event("proposal_reverted", reverted))
         return reverted
 
@@ -104,6 +113,8 @@ def _with_content(queue: Queue, proposal: StoredProposal, edited: str) -> Stored
 
 
 def _vetted(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
+    if filing.is_filing(proposal):
+        return filing.vetted(queue, proposal, edited)
     return content.vet(proposal.path, queue.blob(proposal.base_hash), edited, queue.settings.secrets.allow)[0]
 
 

@@ -4,8 +4,9 @@ A retirement is drawn as one. Shown as a plain diff, it looks like a file replac
 """
 
 from sidecar import text
+from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.notes.bundle import Bundle
-from sidecar.review import diff
+from sidecar.review import diff, filing
 from sidecar.review.queue import short
 from sidecar.state.proposals import StoredProposal
 
@@ -15,6 +16,9 @@ RETIREMENT_NOTE = "Accepting archives the file inside its bundle, and reverting 
 def drawn(bundle: Bundle, proposal: StoredProposal, before: bytes | None, after: bytes | None) -> str:
     head = [f"proposal {short(proposal)} ({proposal.kind}: {bundle.ref(proposal.path)})"]
     old, new = "/dev/null" if before is None else f"a/{proposal.path}", f"b/{proposal.path}"
+    if filing.is_filing(proposal):
+        head.append("note: The note is read-only, so this changes its entry in the workspace's cue file.")
+        old, new = f"a/{CUE_FILE_NAME}", f"b/{CUE_FILE_NAME}"
     if retiring := proposal.retirement:
         successor = bundle.ref(retiring.successor_path)
         cosine = "" if retiring.cosine is None else f" (cosine {retiring.cosine:.2f})"

@@ -2,12 +2,17 @@
 
 from sidecar import files
 from sidecar.notes.bundle import Bundle
+from sidecar.review import filing
 from sidecar.review.memories import is_occupied
+from sidecar.review.queue import Queue
 from sidecar.state.proposals import StoredProposal
 
 
-def staleness(bundle: Bundle, proposal: StoredProposal) -> str | None:
+def staleness(queue: Queue, proposal: StoredProposal) -> str | None:
     """What has changed since the proposal was made, or None if it is fresh."""
+    if filing.is_filing(proposal):
+        return filing.staleness(queue, proposal)
+    bundle = queue.bundle_of(proposal)
     if proposal.kind == "create":
         is_taken = is_occupied(bundle, proposal.path)
         return f"{bundle.ref(proposal.path)} was created after this proposal was made" if is_taken else None

@@ -57,6 +57,10 @@ class Queue:
 
     @contextmanager
     def locked(self, bundles: Iterable[Bundle]) -> Iterator[None]:
+        """Bundles that share the cue file are locked together."""
+        bundles = list(bundles)
+        if any(bundle.cue_file for bundle in bundles):
+            bundles += [bundle for bundle in self.bundles if bundle.cue_file]
         with ExitStack() as held:
             for _, bundle in sorted({bundle.key: bundle for bundle in bundles}.items()):  # one order, so no deadlock
                 held.enter_context(self.scribe.locked(bundle))

@@ -48,7 +48,7 @@ def _named(queue: Queue, id: str) -> StoredProposal:
 def _check(queue: Queue, proposal: StoredProposal, batch: list[StoredProposal]) -> None:
     if proposal.status not in ("rejected", "expired"):
         raise Refusal("wrong_status", f"It is {proposal.status}, not rejected or expired.")
-    if change := staleness(queue.bundle_of(proposal), proposal):
+    if change := staleness(queue, proposal):
         raise Refusal("target_changed", f"{change}.")
     if rival := rival_retirement(queue, proposal, *batch):
         raise Refusal("conflict", f"The {rival}.")

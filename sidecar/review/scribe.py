@@ -10,6 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from sidecar import files
@@ -73,16 +74,25 @@ class Scribe:
                 "conflict", f"{bundle.ref(path)} has unsaved edits in the editor.", "Save or discard them first."
             )
 
-    def write(self, bundle: Bundle, changes: list[Change], proposal: StoredProposal, event: StoredEvent) -> None:
-        """Make the changes, then store `proposal` and `event`. The caller is inside `locked`."""
+    def write(
+        self,
+        bundle: Bundle,
+        changes: list[Change],
+        proposal: StoredProposal,
+        event: StoredEvent,
+        *,
+        keep_bytes: bool = True,
+    ) -> None:
+        """Make the changes, then store `proposal` and `event`. The caller is inside `locked`.
+
+        A change of one file is atomic, so it can do without `keep_bytes` if a revert does not need them either.
+        """
         for change in changes:
             self.check_writable(bundle, change.path)
         with self._database.write() as db:
+            hash_of = partial(blobs.put, db) if keep_bytes else files.digest
             steps = [
-                Step(
-                    each.path,
-                    *(None if data is None else blobs.put(db, data) for data in (each.before, each.after)),
-                )
+                Step(each.path, *(None if data is None else hash_of(data) for data in (each.before, each.after)))
                 for each in changes
             ]
             intent = Intent(os.urandom(8).hex(), str(bundle.root), steps, proposal, event)
@@ -102,7 +112,7 @@ class Scribe:
                 message = f"{bundle.root / change.path} cannot be written: {error.strerror}. Nothing was changed."
                 raise Refusal("read_only" if denied else "refused", message) from None
             raise
-        self._touched[threading.get_ident(), bundle.key] += [change.path for change in changes]
+        self._touched[threading.get_ident(), proposal.bundle] += [change.path for change in changes]
 
     def _unfinished(self, bundle: Bundle) -> list[Intent]:
         with self._database.read() as db:
