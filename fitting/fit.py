@@ -16,7 +16,7 @@ from sidecar.config.settings import Eagerness
 from sidecar.recall.features import Features
 from sidecar.recall.gate import COEFFICIENTS, Fit, Fits
 
-NOISE_BUDGETS: dict[Eagerness, float] = {"low": 3.5, "normal": 7.5, "high": 15}
+NOISE_BUDGETS: dict[Eagerness, float] = {"low": 3.5, "normal": 8, "high": 15}
 """The most that a project left out of the fit may be `noisy`, in per cent, with its cues or without."""
 _THRESHOLDS = [step / 100 for step in range(30, 100)]
 

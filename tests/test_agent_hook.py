@@ -9,10 +9,12 @@ import stat
 import subprocess
 import sys
 import tempfile
+from itertools import combinations
 from pathlib import Path
 
 import pytest
 
+from sidecar.agents.transcript import last_reply
 from tests.home import eventually, write
 
 PROMPT = "which port does the pelican gateway listen on"
@@ -183,3 +185,36 @@ def test_only_this_project_s_own_memory_is_left_out_for_claude(home):
         write(home.root / f".claude/projects/{project}/memory/port.md", f"{NOTE} {project[:2]}")
     home.configure('[bundles.claude]\npath = "~/.claude/projects"')
     assert re.findall('ref="(.*?)"', context(ask(home))) == ["claude//-other/memory/port"]
+
+
+SAID = "The pelican gateway is next."
+REPLIES = {
+    "claude": {"type": "assistant", "message": {"content": [{"type": "text", "text": SAID}]}},
+    "codex": {"type": "response_item", "payload": {"role": "assistant", "content": [{"text": SAID}]}},
+    "gemini": {"type": "gemini", "content": [{"text": "Hmm.", "thought": True}, {"text": SAID}]},
+}
+
+
+@pytest.mark.parametrize("agent", REPLIES)
+def test_the_reply_is_the_agent_s_last_words_to_the_person(tmp_path, agent):
+    aside = {"type": "assistant", "isSidechain": True, "message": {"content": "A sub-agent speaks."}}
+    lines = [{"type": "gemini", "content": "x" * 300_000}, REPLIES[agent], aside, {"type": "user", "content": "ok"}]
+    path = write(tmp_path / "t.jsonl", "\n".join(map(json.dumps, lines)) + '\n{"type": "assist')
+    assert last_reply(str(path)) == SAID
+
+
+def test_the_hook_weighs_the_reply_and_serves_without_one(home):
+    home.write("port.md", NOTE)
+    for number, animal in enumerate(["otter", "wombat", "numbat", "heron", "ibis", "stoat", "vole", "newt", "crake"]):
+        home.write(f"{animal}.md", f"The {animal} queue keeps its messages for {number} weeks.")
+    path = write(home.root / "t.jsonl", json.dumps(REPLIES["claude"]))
+    server, words = home.serve(), ["gateway port", "banana", "violin", "harbour", "then", "next", "thing", "soon"]
+    prompts = (" ".join(each) for size in range(1, 6) for each in combinations(words, size))
+    borderline = next(
+        each
+        for each in prompts
+        if server.call("context/explain", prompt=each, reply=SAID)["text"]
+        and not server.call("context/explain", prompt=each)["text"]
+    )
+    assert NOTE not in context(ask(home, prompt=borderline, transcript_path=str(home.root)))
+    assert NOTE in context(ask(home, prompt=borderline, transcript_path=str(path)))

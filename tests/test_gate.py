@@ -95,6 +95,14 @@ def test_a_note_that_only_mentions_a_name_stays_out(home, request, is_alone, not
     assert delivered(server, asking) == ["main//memories/aside"]
 
 
+@pytest.mark.parametrize(
+    "note", ["Run pytest with -x, since the suite takes an hour.", "In CI, never run pytest as root."]
+)
+def test_a_note_about_the_name_arrives(home, note):
+    home.write("memories/a.md", note)
+    assert delivered(home.serve(), "run pytest") == ["main//memories/a"]
+
+
 def test_a_prompt_that_says_nothing_gets_nothing(project):
     server = project.serve()
     for prompt in ("Refactor now", "yes, add it", "continue", "add tests"):

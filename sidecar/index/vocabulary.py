@@ -13,7 +13,7 @@ _SMALL_TALK = frozenset(
         run sample script test todo update use work write"""
     )
 )
-_SHOP_TALK = _SMALL_TALK | frozenset(
+_SHOP_TALK = (_SMALL_TALK - {"commit"}) | frozenset(
     terms(
         """ahead args argument array bool call class cli com command comment const continue create default delete dict
         directory doc dont edit else exist false folder git hmm http https implement import index init input int item
@@ -22,7 +22,10 @@ _SHOP_TALK = _SMALL_TALK | frozenset(
         text traceback true try ts txt type typo user value var variable version www yaml yep yes yml"""
     )
 )
-"""Words that turn up in any prompt about code. A note may be about one of them, but sharing one proves little."""
+"""Words that turn up in any prompt about code. A note may be about one of them, but sharing one proves little.
+
+"Commit" is not among them: a prompt that says it is about to need the rule for commits.
+"""
 _MOST_SHOP_TALK_WEIGHT = 1.0
 _FUNCTION_WORD = 0.75
 _LEAST_NOTE_MASS = 6

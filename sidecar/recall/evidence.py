@@ -14,6 +14,26 @@ Rule = Literal["words", "meaning", "runner_up", "identifier", "title", "trigger"
 _MOST_WORDS = 12
 _LEAST_EFFECT = 0.15
 
+FACTORS = {
+    "words": "words overlap overlap_lead same_code cued_overlap short_overlap short_overlap_lead",
+    "heading": "heading",
+    "name": "named numbered short_numbered",
+    "file_name": "short_file_names",
+    "lone_word": "short_lone_word short_bare_name",
+    "meaning": "cosine close card cued_cosine short_cosine",
+    "cues": "has_cues cue_words cue_meaning short_cue_words short_cue_meaning",
+    "reply": "reply_lead",
+    "rule": "commands short_commands among_rules",
+    "genre": "record spec",
+    "work_log": "in_a_series checklist",
+    "short": "short short_length",
+    "long_prompt": "short_sentences",
+    "other_words": "unknown_words short_unknown_words",
+    "few_notes": "few_notes short_few_notes",
+    "repeat": "repeat",
+}
+"""The features that are explained together. One alone can mislead, since related features offset each other."""
+
 
 class Factor(Record):
     """One thing that raised or lowered a note's chance."""
@@ -65,17 +85,18 @@ def evidence_of(candidate: "Candidate", with_factors: bool) -> Evidence:
 
 def _factors(candidate: "Candidate") -> Iterator[Factor]:
     features, weights = candidate.description.features, candidate.fit.weights
-    for name, (members, raised, lowered) in _wordings(candidate).items():
-        effect = sum(getattr(features, each) * getattr(weights, each) for each in members.split())
+    for name, wording in _wordings(candidate).items():
+        raised, lowered = (wording, wording) if isinstance(wording, str) else wording
+        effect = sum(getattr(features, each) * getattr(weights, each) for each in FACTORS[name].split())
         if abs(effect) >= _LEAST_EFFECT:
-            yield Factor(name, round(effect, 2), raised if effect > 0 else lowered or raised)
+            yield Factor(name, round(effect, 2), raised if effect > 0 else lowered)
     if candidate.misfire:
         effect = math.log(max(1 - candidate.misfire, 0.001))
         yield Factor("feedback", round(effect, 2), "it was marked not relevant to a prompt like this one")
 
 
-def _wordings(candidate: "Candidate") -> dict[str, tuple[str, str, str]]:
-    """By factor: the features that make it up, and what to say when it raises the chance and when it lowers it."""
+def _wordings(candidate: "Candidate") -> dict[str, str | tuple[str, str]]:
+    """What to say of each factor. A pair is for when it raises the chance and when it lowers it."""
     match = candidate.description.match
     whole, profile = match.retrieval.prompt.whole, match.profile
     shared = ", ".join(match.passage.typed(match.shared)[:_MOST_WORDS])
@@ -84,35 +105,25 @@ def _wordings(candidate: "Candidate") -> dict[str, tuple[str, str, str]]:
     share, cue = match.cue
     return {
         "words": (
-            "words overlap overlap_lead same_code cued_overlap short_overlap short_overlap_lead",
             f"it shares {shared}" if shared else "the other notes share no more words",
             "other notes share more of the prompt's words",
         ),
-        "heading": ("heading", f"its title or heading has {heading}", ""),
-        "name": (
-            "named numbered short_numbered",
-            f"the prompt names it: {match.nominee.name or match.nominee.number}",
-            "",
-        ),
-        "file_name": ("short_file_names", f"it only mentions {files}", ""),
-        "lone_word": ("short_lone_word", f"it only mentions {', '.join(match.passage.typed(match.lone_word))}", ""),
-        "meaning": ("cosine close card cued_cosine short_cosine", "it is near in meaning", "it is far in meaning"),
-        "cues": (
-            "has_cues cue_words cue_meaning short_cue_words short_cue_meaning",
-            f'its cue "{cue}" is like the prompt' if share else "it has cues",
-            "its cues are unlike the prompt",
-        ),
-        "reply": ("reply_lead", "it fits the agent's last reply", "other notes fit the agent's last reply better"),
-        "rule": ("commands short_commands among_rules", "it reads like a rule", ""),
-        "genre": ("record spec", f"its genre is {profile.genre}", ""),
-        "work_log": ("in_a_series checklist", "it looks like a task or a work log", ""),
-        "short": ("short short_length", "it is short", "a short note has to match closely"),
-        "long_prompt": ("short_sentences", "the prompt has many sentences, so some match by chance", ""),
+        "heading": f"its title or heading has {heading}",
+        "name": f"the prompt names it: {match.nominee.name or match.nominee.number}",
+        "file_name": f"it only mentions {files}",
+        "lone_word": f"it only mentions {', '.join(match.passage.typed(match.lone_word))}",
+        "meaning": ("it is near in meaning", "it is far in meaning"),
+        "cues": (f'its cue "{cue}" is like the prompt' if share else "it has cues", "its cues are unlike the prompt"),
+        "reply": ("it fits the agent's last reply", "other notes fit the agent's last reply better"),
+        "rule": "it reads like a rule",
+        "genre": f"its genre is {profile.genre}",
+        "work_log": "it looks like a task or a work log",
+        "short": ("it is short", "a short note has to match closely"),
+        "long_prompt": "the prompt has many sentences, so some match by chance",
         "other_words": (
-            "unknown_words short_unknown_words",
             "the rest of the prompt is in no note, so this match stands out",
             "much of the prompt is in no note",
         ),
-        "few_notes": ("few_notes short_few_notes", "the bundle has few notes to compare it with", ""),
-        "repeat": ("repeat", "the session already has another part of it", ""),
+        "few_notes": "the bundle has few notes to compare it with",
+        "repeat": "the session already has another part of it",
     }

@@ -21,6 +21,7 @@ _USUAL_SECTION = 150
 """In terms. It is fixed, and not the bundle's mean, so that a bundle of one note scores like any other."""
 _CLOSE = 0.45
 _ANY_PROMPT_WORD = 1.0
+_FEW_TERMS = 4
 _RIVALS = 5
 _FEW_NOTES = 8
 _FILE = re.compile(r"[\w./-]+\.[a-z]{1,5}")
@@ -85,6 +86,8 @@ class Features(Record):
     """How much of what is shared is only a file's name."""
     short_lone_word: float
     """All that it shares, beside words that any prompt has, is one word that is not in its heading."""
+    short_bare_name: float
+    """That word is all that the prompt says, as in "run pytest", and the note neither opens with it nor is a rule."""
     short_cue_words: float
     short_numbered: float
     # With the model.
@@ -138,6 +141,14 @@ class Match:
         telling = {term for term in self.shared if self.passage.worth[term] > _ANY_PROMPT_WORD}
         is_passing = len(telling) == 1 and not self.codes and self.words.counts[min(telling)] == 1
         return telling - self.words.heading if is_passing else set()
+
+    @property
+    def is_bare_name(self) -> bool:
+        lone, worth = self.lone_word, self.retrieval.prompt.whole.worth
+        is_about_it = self.profile.commands or not lone.isdisjoint(self.words.terms[:_FEW_TERMS])
+        if not lone or is_about_it or len(worth) > _FEW_TERMS or self.nominee.number:
+            return False
+        return all(term in lone or value <= _ANY_PROMPT_WORD for term, value in worth.items())
 
     def worth(self, terms: Iterable[str]) -> float:
         return sum(map(self.passage.worth.__getitem__, terms))
@@ -219,6 +230,7 @@ def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> l
             short_sentences=short * math.log1p(len(prompt.sentences)),
             short_file_names=short * match.worth(match.file_names) / (match.worth(match.shared) + 1),
             short_lone_word=short * bool(match.lone_word),
+            short_bare_name=short * match.is_bare_name * (1 + few),  # a lack of rivals does not speak for it
             short_cue_words=short * match.cue[0],
             short_numbered=short * bool(nominee.number) / nominee.namesakes,
             **(_of_meaning(retrieval.meaning, match, short) if retrieval.meaning else {}),

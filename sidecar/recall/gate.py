@@ -82,7 +82,8 @@ def candidates(
         if snapshot.reader.size
         for each in _judge(library, snapshot, prompt, limit, files, delivered)
     ]
-    passed, withheld = [], []
+    passed: list[Candidate] = []
+    withheld: list[Candidate] = []
     for each in sorted(found, key=lambda each: (not each.trigger, -each.score, -each.chance)):
         if not each.withheld and (reason := objection(each.description.snapshot, each.description.section.path)):
             each = replace(each, withheld=reason)

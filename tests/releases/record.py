@@ -46,6 +46,7 @@ def live_in(home):
     call("knowledge/remember", text="The pelican gateway listens on port 7411.", name="port", sources=["port.py"])
     call("context/inject", prompt=PROMPT, sessionId="old")
     call("feedback/record", ref="memories/port", signal="positive", reason="It helped.")
+    call("feedback/record", ref="memories/port", signal="irrelevant", prompt="paint the gateway green")
     call("improve/run", refs=["memories/port"])
     engine.close()
     retired = call("proposal/accept", id=call("proposal/create", kind="retire", ref="b", successorRef="c")["id"])["id"]
@@ -70,6 +71,7 @@ def live_in(home):
         *(("knowledge/show", {"ref": ref}) for ref in ("a", "b", "../a")),
         ("knowledge/remember", {"text": "The numbat eats termites.", "tags": ["zoo"]}),
         ("feedback/record", {"ref": "a", "signal": "negative"}),
+        ("feedback/record", {"ref": "memories/port", "signal": "relevant", "prompt": "paint the gateway green"}),
         ("improve/run", {"dryRun": True}),
         ("legacy/restore", {"backupPath": backup.replace(str(home.root), "~")}),
         ("legacy/migrate", {"dryRun": True}),

@@ -106,6 +106,8 @@ class Methods(ABC):
         bundle: str | None = None,
         tags: list[str] | None = None,
         sources: list[str] | None = None,
+        cues: list[str] | None = None,
+        genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None = None,
         timeout: float | None = None,
     ) -> shapes.Remembered:
         """Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials.
@@ -119,8 +121,12 @@ class Methods(ABC):
         tags: Tags for the note.
 
         sources: Files that the note describes, from the workspace's root.
+
+        cues: Things that someone would type to an agent when the note is needed.
+
+        genre: What kind of text the note is.
         """
-        return cast("shapes.Remembered", self._call_with("knowledge/remember", {"text": text, "name": name, "bundle": bundle, "tags": tags, "sources": sources}, timeout))
+        return cast("shapes.Remembered", self._call_with("knowledge/remember", {"text": text, "name": name, "bundle": bundle, "tags": tags, "sources": sources, "cues": cues, "genre": genre}, timeout))
 
     def context_inject(
         self,
@@ -131,6 +137,7 @@ class Methods(ABC):
         budget_chars: int | None = None,
         files: list[str] | None = None,
         bundle: str | None = None,
+        reply: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Injection:
         """Give the few notes that bear on a prompt, or nothing.
@@ -146,8 +153,10 @@ class Methods(ABC):
         files: Files that the work touches, for notes with `paths` globs.
 
         bundle: Only this bundle.
+
+        reply: The end of what the agent last said. It helps to choose notes, and is never stored.
         """
-        return cast("shapes.Injection", self._call_with("context/inject", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle}, timeout))
+        return cast("shapes.Injection", self._call_with("context/inject", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle, "reply": reply}, timeout))
 
     def context_explain(
         self,
@@ -158,6 +167,7 @@ class Methods(ABC):
         budget_chars: int | None = None,
         files: list[str] | None = None,
         bundle: str | None = None,
+        reply: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Explanation:
         """Show what `context/inject` would deliver, and the evidence on each candidate. Nothing is
@@ -174,8 +184,10 @@ class Methods(ABC):
         files: Files that the work touches, for notes with `paths` globs.
 
         bundle: Only this bundle.
+
+        reply: The end of what the agent last said. It helps to choose notes, and is never stored.
         """
-        return cast("shapes.Explanation", self._call_with("context/explain", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle}, timeout))
+        return cast("shapes.Explanation", self._call_with("context/explain", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle, "reply": reply}, timeout))
 
     def proposal_create(
         self,
@@ -188,6 +200,8 @@ class Methods(ABC):
         generator: str | None = None,
         base_hash: str | None = None,
         bundle: str | None = None,
+        cues: list[str] | None = None,
+        genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None = None,
         timeout: float | None = None,
     ) -> shapes.Proposal:
         """Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable
@@ -204,8 +218,12 @@ class Methods(ABC):
         base_hash: The file's hash as its author read it.
 
         bundle: The bundle to write to, instead of the default write target.
+
+        cues: Things that someone would type to an agent when the note is needed.
+
+        genre: What kind of text the note is.
         """
-        return cast("shapes.Proposal", self._call_with("proposal/create", {"kind": kind, "ref": ref, "content": content, "successorRef": successor_ref, "reason": reason, "generator": generator, "baseHash": base_hash, "bundle": bundle}, timeout))
+        return cast("shapes.Proposal", self._call_with("proposal/create", {"kind": kind, "ref": ref, "content": content, "successorRef": successor_ref, "reason": reason, "generator": generator, "baseHash": base_hash, "bundle": bundle, "cues": cues, "genre": genre}, timeout))
 
     def proposal_list(
         self,
@@ -375,19 +393,24 @@ class Methods(ABC):
         self,
         *,
         ref: str,
-        signal: Literal['negative', 'positive'],
+        signal: Literal['irrelevant', 'negative', 'positive', 'relevant'],
         reason: str | None = None,
         bundle: str | None = None,
+        prompt: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Rated:
         """Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not
-        feedback. It moves the note among its equals, and never writes to it.
+        feedback. `positive` and `negative` move the note among its equals. `irrelevant` says nothing of
+        its content: it lowers the note for prompts like one that got it, on this machine only, and
+        `relevant` takes that back. None edits the note.
 
         reason: What is wrong with the note. Negative feedback needs it.
 
         bundle: Only this bundle.
+
+        prompt: For `irrelevant` and `relevant`: the prompt. By default, the last one that got the note.
         """
-        return cast("shapes.Rated", self._call_with("feedback/record", {"ref": ref, "signal": signal, "reason": reason, "bundle": bundle}, timeout))
+        return cast("shapes.Rated", self._call_with("feedback/record", {"ref": ref, "signal": signal, "reason": reason, "bundle": bundle, "prompt": prompt}, timeout))
 
     def log_list(
         self,
@@ -449,6 +472,7 @@ class Methods(ABC):
         observation: shapes.Observation | None = None,
         limit: int | None = None,
         budget_chars: int | None = None,
+        reply: str | None = None,
         timeout: float | None = None,
     ) -> shapes.HookResult:
         """Run the hooks for one event of a session. Tool events write nothing to disk.
@@ -464,8 +488,10 @@ class Methods(ABC):
         limit: The most notes: by default 3, and no limit for pinned ones.
 
         budget_chars: The most characters in `text`.
+
+        reply: The end of what the agent last said. It helps to choose notes, and is never stored.
         """
-        return cast("shapes.HookResult", self._call_with("hook/run", {"event": event, "sessionId": session_id, "prompt": prompt, "tool": tool, "observation": observation, "limit": limit, "budgetChars": budget_chars}, timeout))
+        return cast("shapes.HookResult", self._call_with("hook/run", {"event": event, "sessionId": session_id, "prompt": prompt, "tool": tool, "observation": observation, "limit": limit, "budgetChars": budget_chars, "reply": reply}, timeout))
 
     def context_readers(
         self,
@@ -682,6 +708,50 @@ class Methods(ABC):
         max_engine_calls: The cap for this run, instead of `improve.maxEngineCalls`.
         """
         return cast("shapes.Improvement", self._call_with("improve/run", {"refs": refs, "bundle": bundle, "dryRun": dry_run, "skipIfLocked": skip_if_locked, "requireEngines": require_engines, "maxEngineCalls": max_engine_calls}, timeout))
+
+    def cues_write(
+        self,
+        *,
+        refs: list[str] | None = None,
+        bundle: str | None = None,
+        dry_run: bool | None = None,
+        brief: bool | None = None,
+        limit: int | None = None,
+        max_engine_calls: int | None = None,
+        timeout: float | None = None,
+    ) -> shapes.CueRun:
+        """Have the engine propose cues for the notes that lack them. With no engine, give a brief for your
+        own agent.
+
+        refs: Only these notes.
+
+        bundle: Only this bundle.
+
+        dry_run: Show what would happen, and change nothing.
+
+        brief: Give a brief for an agent, even though an engine is set up.
+
+        limit: The most notes in a brief.
+
+        max_engine_calls: The cap for this run, instead of `improve.maxEngineCalls`.
+        """
+        return cast("shapes.CueRun", self._call_with("cues/write", {"refs": refs, "bundle": bundle, "dryRun": dry_run, "brief": brief, "limit": limit, "maxEngineCalls": max_engine_calls}, timeout))
+
+    def cues_propose(
+        self,
+        *,
+        notes: dict[str, Any],
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.CuesProposed:
+        """Propose cues for many notes, from JSON or - for standard input. A bad item is skipped, and the
+        rest are taken. The command exits 1 if any was skipped.
+
+        notes: By each note's ref: `{\"genre\": \"rule\", \"cues\": [\"...\"]}`.
+
+        bundle: Only this bundle.
+        """
+        return cast("shapes.CuesProposed", self._call_with("cues/propose", {"notes": notes, "bundle": bundle}, timeout))
 
     def task_add(
         self,

@@ -62,6 +62,25 @@ class CreateParams(_CreateParamsRequired, total=False):
     generator: str
     baseHash: str | None
     bundle: str | None
+    cues: list[str]
+    genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None
+
+
+class _CueRunRequired(TypedDict):
+    planned: list[str]
+    proposals: list[str]
+    skipped: list[Skipped]
+    warnings: list[str]
+
+
+class CueRun(_CueRunRequired, total=False):
+    batch: list[Excerpt]
+    brief: str | None
+
+
+class CuesProposed(TypedDict):
+    proposals: list[str]
+    skipped: list[Skipped]
 
 
 class _DecideManyParamsRequired(TypedDict):
@@ -148,6 +167,19 @@ class _EvidenceRequired(TypedDict):
 class Evidence(_EvidenceRequired, total=False):
     sentence: str | None
     cosine: float | None
+    chance: float | None
+    factors: list[Factor]
+
+
+class _ExcerptRequired(TypedDict):
+    ref: str
+    title: str
+    text: str
+
+
+class Excerpt(_ExcerptRequired, total=False):
+    """A note as the writer of its cues sees it."""
+    laterHeadings: list[str]
 
 
 class _ExplainedRequired(TypedDict):
@@ -175,14 +207,22 @@ class Explanation(_ExplanationRequired, total=False):
     receiptId: str | None
 
 
+class Factor(TypedDict):
+    """One thing that raised or lowered a note's chance."""
+    name: str
+    effect: float
+    text: str
+
+
 class _FeedbackParamsRequired(TypedDict):
     ref: str
-    signal: Literal['negative', 'positive']
+    signal: Literal['irrelevant', 'negative', 'positive', 'relevant']
 
 
 class FeedbackParams(_FeedbackParamsRequired, total=False):
     reason: str | None
     bundle: str | None
+    prompt: str | None
 
 
 class HistoryParams(TypedDict, total=False):
@@ -261,6 +301,7 @@ class InjectParams(_InjectParamsRequired, total=False):
     budgetChars: int
     files: list[str]
     bundle: str | None
+    reply: str
 
 
 class _InjectionRequired(TypedDict):
@@ -470,6 +511,14 @@ class Proposals(_ProposalsRequired, total=False):
     cursor: str | None
 
 
+class _ProposeCuesParamsRequired(TypedDict):
+    notes: dict[str, Any]
+
+
+class ProposeCuesParams(_ProposeCuesParamsRequired, total=False):
+    bundle: str | None
+
+
 class Quality(TypedDict):
     outcome: Literal['passed', 'review_needed']
     scores: dict[str, int]
@@ -490,8 +539,13 @@ class QueueChanged(TypedDict):
     pending: int
 
 
-class Rated(TypedDict):
+class _RatedRequired(TypedDict):
     ref: str
+
+
+class Rated(_RatedRequired, total=False):
+    terms: list[str]
+    warnings: list[str]
 
 
 class _ReaderRequired(TypedDict):
@@ -568,6 +622,8 @@ class RememberParams(_RememberParamsRequired, total=False):
     bundle: str | None
     tags: list[str]
     sources: list[str]
+    cues: list[str]
+    genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None
 
 
 class Remembered(TypedDict):
@@ -629,6 +685,7 @@ class RunParams(_RunParamsRequired, total=False):
     observation: Observation | None
     limit: int | None
     budgetChars: int
+    reply: str
 
 
 class _SaveParamsRequired(TypedDict):
@@ -786,3 +843,12 @@ class Usage(TypedDict):
 class Withheld(TypedDict):
     ref: str
     reason: str
+
+
+class WriteCuesParams(TypedDict, total=False):
+    refs: list[str]
+    bundle: str | None
+    dryRun: bool
+    brief: bool
+    limit: int
+    maxEngineCalls: int | None

@@ -37,7 +37,7 @@ export interface Methods {
   "proposal/decideMany": { params: DecideManyParams; result: Tally };
   /** Accept what your drain policy allows, which with no policy is nothing. It never accepts a retirement. */
   "proposal/drain": { params: DrainParams; result: Tally };
-  /** Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not feedback. It moves the note among its equals, and never writes to it. */
+  /** Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not feedback. `positive` and `negative` move the note among its equals. `irrelevant` says nothing of its content: it lowers the note for prompts like one that got it, on this machine only, and `relevant` takes that back. None edits the note. */
   "feedback/record": { params: FeedbackParams; result: Rated };
   /** Read the append-only log, oldest first. */
   "log/list": { params: LogParams; result: Log };
@@ -75,6 +75,10 @@ export interface Methods {
   "legacy/restore": { params: RestoreParams; result: Restored };
   /** Queue proposals for one bundle: retire copies, promote what helped and, with an engine, revise and distill. */
   "improve/run": { params: ImproveParams; result: Improvement };
+  /** Have the engine propose cues for the notes that lack them. With no engine, give a brief for your own agent. */
+  "cues/write": { params: WriteCuesParams; result: CueRun };
+  /** Propose cues for many notes, from JSON or - for standard input. A bad item is skipped, and the rest are taken. The command exits 1 if any was skipped. */
+  "cues/propose": { params: ProposeCuesParams; result: CuesProposed };
   /** Store a task for you, to run in this workspace. */
   "task/add": { params: AddParams; result: Task };
   /** List your tasks, in all workspaces. */
@@ -148,6 +152,27 @@ export type CreateParams = {
   baseHash?: string | null;
   /** The bundle to write to, instead of the default write target. */
   bundle?: string | null;
+  /** Things that someone would type to an agent when the note is needed. */
+  cues?: Array<string>;
+  /** What kind of text the note is. */
+  genre?: "index" | "record" | "reference" | "rule" | "spec" | null;
+};
+
+export type CueRun = {
+  /** The notes that want cues. */
+  planned: Array<string>;
+  proposals: Array<string>;
+  skipped: Array<Skipped>;
+  warnings: Array<string>;
+  /** The notes of `brief`. */
+  batch?: Array<Excerpt>;
+  /** With no engine: the job, as a text to hand to an agent with a shell. */
+  brief?: string | null;
+};
+
+export type CuesProposed = {
+  proposals: Array<string>;
+  skipped: Array<Skipped>;
 };
 
 export type DecideManyParams = {
@@ -190,7 +215,7 @@ export type Diff = {
   ref: string;
   /** For people. Control and invisible characters are spelled out. */
   text: string;
-  /** For `git apply` at the bundle's root, if the note is UTF-8. */
+  /** For `git apply` at the bundle's root, or the cue file's, if the file is UTF-8. */
   unified: string;
   before: string;
   after: string;
@@ -237,6 +262,16 @@ export type Evidence = {
   matched: Array<string>;
   sentence?: string | null;
   cosine?: number | null;
+  chance?: number | null;
+  factors?: Array<Factor>;
+};
+
+/** A note as the writer of its cues sees it. */
+export type Excerpt = {
+  ref: string;
+  title: string;
+  text: string;
+  laterHeadings?: Array<string>;
 };
 
 export type Explained = {
@@ -259,13 +294,22 @@ export type Explanation = {
   candidates: Array<Explained>;
 };
 
+/** One thing that raised or lowered a note's chance. */
+export type Factor = {
+  name: string;
+  effect: number;
+  text: string;
+};
+
 export type FeedbackParams = {
   ref: string;
-  signal: "negative" | "positive";
+  signal: "irrelevant" | "negative" | "positive" | "relevant";
   /** What is wrong with the note. Negative feedback needs it. */
   reason?: string | null;
   /** Only this bundle. */
   bundle?: string | null;
+  /** For `irrelevant` and `relevant`: the prompt. By default, the last one that got the note. */
+  prompt?: string | null;
 };
 
 export type HistoryParams = {
@@ -348,6 +392,8 @@ export type InjectParams = {
   files?: Array<string>;
   /** Only this bundle. */
   bundle?: string | null;
+  /** The end of what the agent last said. It helps to choose notes, and is never stored. */
+  reply?: string;
 };
 
 export type Injection = {
@@ -559,6 +605,13 @@ export type Proposals = {
   cursor?: string | null;
 };
 
+export type ProposeCuesParams = {
+  /** By each note's ref: `{"genre": "rule", "cues": ["..."]}`. */
+  notes: { [key: string]: unknown };
+  /** Only this bundle. */
+  bundle?: string | null;
+};
+
 export type Quality = {
   outcome: "passed" | "review_needed";
   scores: { [key: string]: number };
@@ -583,6 +636,9 @@ export type QueueChanged = {
 
 export type Rated = {
   ref: string;
+  /** For `irrelevant` and `relevant`: the prompt's search terms. */
+  terms?: Array<string>;
+  warnings?: Array<string>;
 };
 
 export type Reader = {
@@ -657,6 +713,10 @@ export type RememberParams = {
   tags?: Array<string>;
   /** Files that the note describes, from the workspace's root. */
   sources?: Array<string>;
+  /** Things that someone would type to an agent when the note is needed. */
+  cues?: Array<string>;
+  /** What kind of text the note is. */
+  genre?: "index" | "record" | "reference" | "rule" | "spec" | null;
 };
 
 export type Remembered = {
@@ -719,6 +779,8 @@ export type RunParams = {
   limit?: number | null;
   /** The most characters in `text`. */
   budgetChars?: number;
+  /** The end of what the agent last said. It helps to choose notes, and is never stored. */
+  reply?: string;
 };
 
 export type SaveParams = {
@@ -871,4 +933,19 @@ export type Usage = {
 export type Withheld = {
   ref: string;
   reason: string;
+};
+
+export type WriteCuesParams = {
+  /** Only these notes. */
+  refs?: Array<string>;
+  /** Only this bundle. */
+  bundle?: string | null;
+  /** Show what would happen, and change nothing. */
+  dryRun?: boolean;
+  /** Give a brief for an agent, even though an engine is set up. */
+  brief?: boolean;
+  /** The most notes in a brief. */
+  limit?: number;
+  /** The cap for this run, instead of `improve.maxEngineCalls`. */
+  maxEngineCalls?: number | null;
 };

@@ -9,10 +9,11 @@ const SCHEME = "sidecar-explanation";
 function verdict({ ref, section, delivered, reason, evidence }: Explained): string {
   const lines = [`${delivered ? "Delivered" : `Withheld (${reason})`}: ${section ? `${ref}#${section}` : ref}`];
   if (evidence) {
-    const { rule, score, threshold, matched, sentence } = evidence;
-    lines.push(`rule: ${rule}, score ${score.toFixed(2)}, threshold ${threshold.toFixed(2)}`);
+    const { rule, score, threshold, matched, sentence, factors } = evidence;
+    lines.push(`rule: ${rule}, chance ${score.toFixed(2)}, threshold ${threshold.toFixed(2)}`);
     if (matched.length) lines.push(`matched: ${matched.join(", ")}`);
     if (sentence) lines.push(`sentence: ${sentence}`);
+    for (const { effect, text } of factors ?? []) lines.push(`${effect > 0 ? "raised" : "lowered"}: ${text}`);
   }
   return lines.join("\n    ");
 }

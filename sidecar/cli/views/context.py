@@ -24,12 +24,14 @@ def _explanation(result: context.Explanation) -> None:
         click.echo(f"{verdict} {styled(f'{each.ref}#{each.section}' if each.section else each.ref, fg='cyan')}")
         if evidence := each.evidence:
             cosine = "" if evidence.cosine is None else f", cosine {evidence.cosine:.2f}"
-            scores = f"{evidence.score:.3f} of {evidence.threshold:.3f} needed{cosine}"
+            scores = f"chance {evidence.score:.0%}, and {evidence.threshold:.0%} is needed{cosine}"
             say(
                 f"{'':18}by {evidence.rule}: {scores}; matched {', '.join(evidence.matched) or 'no word'}",
                 dim=True,
             )
             if evidence.sentence:
                 say(f"{'':18}in: {evidence.sentence}", dim=True)
+            for factor in evidence.factors:
+                say(f"{'':18}{factor.effect:+5.1f} {factor.text}", dim=True)
     if not result.candidates:
         say("No note comes near this prompt, or the prompt is too generic to need one.")

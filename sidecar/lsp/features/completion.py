@@ -23,6 +23,8 @@ _KEYS = {
     "tags": "More words that find it",
     "aliases": "Other names for it",
     "keywords": "Phrases in a prompt that deliver it",
+    "cues": "Things that someone would type when it is needed",
+    "genre": "rule, reference, spec, record or index",
     "paths": "Globs over the files that it concerns",
     "sources": "Files whose change makes it possibly out of date",
     "pinned": "true delivers it at the start of each session",

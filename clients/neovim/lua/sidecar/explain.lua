@@ -10,12 +10,16 @@ local function describe(candidate)
     return line
   end
   local matched = #evidence.matched > 0 and ", matching " .. table.concat(evidence.matched, ", ") or ""
-  return ("%s\n           by %s: %.2f against %.2f%s"):format(
+  local factors = vim.tbl_map(function(factor)
+    return ("\n           %s: %s"):format(factor.effect > 0 and "raised" or "lowered", factor.text)
+  end, evidence.factors or {})
+  return ("%s\n           by %s: chance %.2f against %.2f%s%s"):format(
     line,
     evidence.rule,
     tonumber(evidence.score) or 0,
     tonumber(evidence.threshold) or 0,
-    matched
+    matched,
+    table.concat(factors)
   )
 end
 
