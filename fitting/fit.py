@@ -69,7 +69,7 @@ def main() -> None:
     try:
         loaded = [datasets.load(folder, arguments.prompts) for folder in folders]
     except (OSError, ValueError, KeyError) as error:
-        parser.error(f"a folder is not in the layout of docs/fitting.md: {error!r}")
+        parser.error(f"a folder is not in the layout of docs/fitting.md: {type(error).__name__}: {error}")
     if not any(each.source == "sessions" for each in loaded):
         parser.error("thresholds are set on sessions, so give at least one folder whose queries have a `session`")
     fits = []

@@ -208,7 +208,7 @@ def test_the_hook_weighs_the_reply_and_serves_without_one(home):
     for number, animal in enumerate(["otter", "wombat", "numbat", "heron", "ibis", "stoat", "vole", "newt", "crake"]):
         home.write(f"{animal}.md", f"The {animal} queue keeps its messages for {number} weeks.")
     path = write(home.root / "t.jsonl", json.dumps(REPLIES["claude"]))
-    server, words = home.serve(), ["gateway port", "banana", "violin", "harbour", "then", "next", "thing", "soon"]
+    server, words = home.serve(), ["gateway", "listens", "port", "7411", "banana", "violin", "next", "thing"]
     prompts = (" ".join(each) for size in range(1, 6) for each in combinations(words, size))
     borderline = next(
         each

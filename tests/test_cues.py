@@ -26,11 +26,11 @@ ANSWER = {"genre": "rule", "cues": CUES}
 
 
 def keys(cues):
-    return tuple(map(files.short_digest, cues))
+    return files.short_digest("\0".join(["cues", *cues]))
 
 
 def indexed(home, path, bundle="main"):
-    """The keys of a note's cues, as a new process finds them."""
+    """The key of a note's cues, as a new process finds them, or 0."""
     with Core(home) as core:
         return core.service.library.indexes[bundle].current().notes[path].cues
 
@@ -208,7 +208,7 @@ def test_mcp_hands_out_the_job_and_takes_the_cues(home, engine):
         assert job["notes"][0]["text"] == VPN.strip() and "six cues" in job["instructions"]
         assert agent.call("cues", notes={job["notes"][0]["ref"]: ANSWER}) == {"proposed": 1, "skipped": []}
         assert agent.call("cues")["lacking"] == 0
-    assert not engine.requests and indexed(home, "vpn.md") == ()
+    assert not engine.requests and indexed(home, "vpn.md") == 0
 
 
 @pytest.mark.parametrize("bundle", ["main", "docs"])
@@ -228,15 +228,15 @@ def test_cues_for_read_only_notes_are_accepted_together_and_reverted_in_any_orde
     before = snapshot(home.cwd)
     ids = hand_back(home, {"docs//vpn": ANSWER, "docs//日本 語": ANSWER, "docs//bun": ANSWER})["proposals"]
     assert "+++ b/sidecar.cues.toml" in home.run("proposal", "diff", ids[0]).stdout
-    assert indexed(home, "vpn.md", "docs") == () and accept_all(home)["accepted"] == ids
+    assert indexed(home, "vpn.md", "docs") == 0 and accept_all(home)["accepted"] == ids
     entries = tomllib.loads(cue_file.read_text("utf-8"))
     assert list(entries) == ["docs//bun", "docs//vpn", "docs//日本 語"] and entries["docs//vpn"]["cues"] == CUES
     assert snapshot(home.cwd).items() > before.items() and indexed(home, "日本 語.md", "docs") == keys(CUES)
     home.run("proposal", "revert", ids[0])
-    assert (indexed(home, "vpn.md", "docs"), indexed(home, "bun.md", "docs")) == ((), keys(CUES))
+    assert (indexed(home, "vpn.md", "docs"), indexed(home, "bun.md", "docs")) == (0, keys(CUES))
     for id in ids[1:]:
         home.run("proposal", "revert", id)
-    assert snapshot(home.cwd) == before and indexed(home, "bun.md", "docs") == ()
+    assert snapshot(home.cwd) == before and indexed(home, "bun.md", "docs") == 0
 
 
 @pytest.mark.parametrize("top", ["", "# Ours\r\n\r\n"])
@@ -276,7 +276,7 @@ def test_filed_cues_outlast_a_typo_lapse_with_a_rewrite_and_yield_to_frontmatter
     write(vpn, f"---\ncues: [its own]\n---\n{VPN}")
     assert indexed(home, "vpn.md", "docs") == keys(["its own"])
     write(vpn, REWRITE)
-    assert indexed(home, "vpn.md", "docs") == ()
+    assert indexed(home, "vpn.md", "docs") == 0
     assert re.search(r"2 of 2 notes lack cues. For 1 .* lapsed.* sidecar cues --bundle docs", advice(home))
     hand_back(home, {"docs//vpn": ANSWER})
     accept_all(home)
@@ -300,7 +300,7 @@ def test_a_running_server_follows_the_cue_file(home, cue_file):
 
     for cue in ("first", "second"):
         write(cue_file, f'["docs//vpn"]\ncues = ["{cue}"]\n')
-        eventually(lambda cue=cue: saved_cues() == {(), keys([cue])})
+        eventually(lambda cue=cue: saved_cues() == {0, keys([cue])})
         assert [hit["ref"] for hit in server.call("knowledge/search", query="gateway")["hits"]] == ["docs//vpn"]
 
 
@@ -311,7 +311,7 @@ def test_workspaces_over_one_folder_keep_their_own_cues_and_only_while_trusted(h
     for name in "ab":
         home.cwd = write(home.root / name / "sidecar.toml", "").parent
         write(home.cwd / "sidecar.cues.toml", f'["docs//vpn"]\ncues = ["{name}"]\n')
-        assert indexed(home, "vpn.md", "docs") == ()
+        assert indexed(home, "vpn.md", "docs") == 0
         home.run("trust", "--yes")
         assert indexed(home, "vpn.md", "docs") == keys(name)
     catalogs = {path: path.stat().st_mtime_ns for path in (home.root / "cache").rglob("catalog")}
@@ -343,7 +343,7 @@ def test_a_broken_entry_is_named_and_costs_no_other(home, cue_file, entry, cause
 def test_doctor_names_entries_that_count_for_nothing(home, cue_file):
     home.write("vpn.md", VPN)
     write(cue_file, "".join(f'["{ref}"]\ncues = ["x"]\n' for ref in ("docs//gone", "docs//vpn", "main//vpn")))
-    assert "(2): docs//gone, main//vpn." in advice(home) and indexed(home, "vpn.md") == ()
+    assert "(2): docs//gone, main//vpn." in advice(home) and indexed(home, "vpn.md") == 0
 
 
 def test_lint_names_the_cues_and_the_genre_that_are_dropped(home):

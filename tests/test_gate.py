@@ -156,6 +156,12 @@ def test_a_bundle_of_one_note_answers_and_keeps_silent(home, note, prompt, other
     assert (delivered(server, prompt), delivered(server, other)) == (["main//a"], [])
 
 
+def test_a_ticket_alone_finds_the_long_note_that_mentions_it(project):
+    project.write("ops.md", readme() + "## Incidents\n\nOPS-204 froze the interpreter version for a month.\n")
+    server = project.serve()
+    assert (delivered(server, "what about OPS-204?"), delivered(server, "OPS-205")) == (["main//ops"], [])
+
+
 def test_cues_bring_a_note_that_shares_no_word_and_are_never_delivered(home):
     text, prompt = "Reach it through the bastion, with the team key.", "why does the staging database time out"
     home.write("plain.md", text)

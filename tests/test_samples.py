@@ -75,7 +75,9 @@ def test_a_small_store_answers_a_plain_question_and_not_an_unrelated_one(home, r
     if semantic:
         request.getfixturevalue("model")
     server = serve_sample(home, sample)
-    assert refs(server.call("context/inject", prompt=prompt)["delivered"]) == [ref]
+    first, *others = refs(server.call("context/inject", prompt=prompt)["delivered"])
+    assert first == ref
+    assert set(others) <= {"main//lessons/memory-m1-lesson"}  # its `when_to_use` is "before any staging deploy"
     assert server.call("context/inject", prompt="why are the tooltips on the chart so slow?")["text"] == ""
 
 

@@ -122,10 +122,7 @@ class Tools:
         signal: Literal["positive", "negative", "irrelevant"],
         reason: Annotated[str | None, Field(description="What is wrong. Negative feedback needs it.")] = None,
     ) -> dict[str, Any]:
-        """Say that a note's content helped, or was wrong or stale. A failed command is not feedback.
-
-        `irrelevant` says only that it did not bear on the prompt that it last came with.
-        """
+        """Say that a note helped, was wrong or stale, or was irrelevant to the prompt. A failed command is no cause."""
         with _tool_errors():
             return self._call("feedback/record", ref=ref, signal=signal, reason=reason)
 

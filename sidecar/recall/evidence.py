@@ -15,7 +15,7 @@ _MOST_WORDS = 12
 _LEAST_EFFECT = 0.15
 
 FACTORS = {
-    "words": "words overlap overlap_lead same_code cued_overlap short_overlap short_overlap_lead",
+    "words": "words overlap overlap_lead same_code only_code cued_overlap short_overlap short_overlap_lead",
     "heading": "heading",
     "name": "named numbered short_numbered",
     "file_name": "short_file_names",
@@ -68,7 +68,7 @@ class Evidence(Record):
 def evidence_of(candidate: "Candidate", with_factors: bool) -> Evidence:
     match, trigger = candidate.description.match, candidate.trigger
     meaning, nominee = match.retrieval.meaning, match.nominee
-    matched = [*filter(None, [nominee.name, nominee.number]), *match.passage.typed(match.shared)]
+    matched = [*filter(None, [nominee.name, nominee.number]), *match.telling_words]
     rule: Rule = "title" if nominee.name or nominee.number else "identifier" if match.codes else "words"
     factors = sorted(_factors(candidate), key=lambda each: -abs(each.effect)) if with_factors else []
     return Evidence(
@@ -99,13 +99,13 @@ def _wordings(candidate: "Candidate") -> dict[str, str | tuple[str, str]]:
     """What to say of each factor. A pair is for when it raises the chance and when it lowers it."""
     match = candidate.description.match
     whole, profile = match.retrieval.prompt.whole, match.profile
-    shared = ", ".join(match.passage.typed(match.shared)[:_MOST_WORDS])
+    shared = ", ".join(match.telling_words[:_MOST_WORDS])
     heading = ", ".join(whole.typed(match.words.heading & whole.worth.keys()))
     files = ", ".join(match.passage.typed(match.file_names))
     share, cue = match.cue
     return {
         "words": (
-            f"it shares {shared}" if shared else "the other notes share no more words",
+            f"it shares {shared}" if shared else "other notes fit the prompt's words no better",
             "other notes share more of the prompt's words",
         ),
         "heading": f"its title or heading has {heading}",
@@ -115,7 +115,7 @@ def _wordings(candidate: "Candidate") -> dict[str, str | tuple[str, str]]:
         "meaning": ("it is near in meaning", "it is far in meaning"),
         "cues": (f'its cue "{cue}" is like the prompt' if share else "it has cues", "its cues are unlike the prompt"),
         "reply": ("it fits the agent's last reply", "other notes fit the agent's last reply better"),
-        "rule": "it reads like a rule",
+        "rule": "it reads like a rule" if profile.commands else "it is kept among rules or memories",
         "genre": f"its genre is {profile.genre}",
         "work_log": "it looks like a task or a work log",
         "short": ("it is short", "a short note has to match closely"),

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+from sidecar.index import vocabulary
 from sidecar.index.documents import Document
 from sidecar.index.snapshot import Snapshot
 from sidecar.recall.profile import Profile, SectionWords, profile_of
@@ -41,6 +42,8 @@ class Features(Record):
     """The share of the note's title and the section's heading that the prompt holds."""
     same_code: float
     """Both hold one ticket, version or error code."""
+    only_code: float
+    """That code is all that the prompt says, and few notes hold it."""
     named: float
     """The prompt holds the note's file name."""
     numbered: float
@@ -127,9 +130,20 @@ class Match:
         self.cosine = 0.0
 
     @property
+    def telling_words(self) -> list[str]:
+        """The shared words as they were typed, without those such as "the"."""
+        return self.passage.typed(vocabulary.substance(self.shared, self.retrieval.library.weights))
+
+    @property
     def codes(self) -> set[str]:
         """The tickets, versions and error codes that both hold."""
         return set(filter(_has_digit, self.shared & self.passage.identifiers))
+
+    @property
+    def is_only_codes(self) -> bool:
+        whole, codes = self.retrieval.prompt.whole, self.codes
+        parts = {part for code in codes for part in whole.compounds.get(code, ())} | codes
+        return bool(codes) and all(term in parts or worth <= _ANY_PROMPT_WORD for term, worth in whole.worth.items())
 
     @property
     def file_names(self) -> set[str]:
@@ -205,6 +219,7 @@ def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> l
             overlap_lead=lead,
             heading=_share_in(prompt.whole, match.words.heading, 6),
             same_code=bool(match.codes),
+            only_code=max(map(scorer.rarity, match.codes)) if match.is_only_codes else 0,
             named=bool(nominee.name) / nominee.namesakes,
             numbered=bool(nominee.number) / nominee.namesakes,
             unknown_words=unknown,

@@ -26,6 +26,8 @@ from sidecar.record import Record
 
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 _MOST_WITHHELD = 10
+_LEAST_LISTED = 0.05
+"""A note with less of a chance is not worth explaining, unless it is the nearest miss."""
 _USUAL_LIMIT = 3
 
 
@@ -90,6 +92,9 @@ def candidates(
         (withheld if each.withheld else passed).append(each)
     # The cut comes before a session's earlier deliveries are taken out, so asking again never digs up weaker notes.
     cut = [replace(each, withheld="over_limit") for each in passed[limit:]]
+    misses = [each for each in withheld if each.withheld == "below_threshold"]
+    hopeless = {id(each) for each in misses[1:] if each.chance < _LEAST_LISTED}
+    withheld = [each for each in withheld if id(each) not in hopeless]
     return passed[:limit] + cut[:_MOST_WITHHELD] + withheld[:_MOST_WITHHELD]
 
 
