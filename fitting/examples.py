@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from fitting.datasets import NEEDED, Dataset, Turn
 from sidecar.caller import NOBODY
 from sidecar.config import load
-from sidecar.index.snapshot import in_memory
+from sidecar.index.catalog import in_memory
 from sidecar.notes import note
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.recall.features import Features, describe
 from sidecar.recall.library import Library
 from sidecar.recall.prompt import Prompt

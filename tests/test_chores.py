@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from sidecar.chores import Chore, Chores, stamps
+from sidecar.background import Chore, Chores, stamps
 from tests.home import eventually
 
 

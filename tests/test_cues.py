@@ -11,7 +11,7 @@ import pytest
 from sidecar import files
 from sidecar.errors import Refusal
 from sidecar.index import catalog
-from sidecar.notes import fingerprints, note
+from sidecar.notes import cue_file, note
 from tests.core import Core
 from tests.engine import completion
 from tests.home import eventually, snapshot, write
@@ -285,7 +285,7 @@ def test_filed_cues_outlast_a_typo_lapse_with_a_rewrite_and_yield_to_frontmatter
 
 def test_the_fingerprint_of_a_text_never_changes():
     assert (
-        fingerprints.of(note.parse("", VPN.encode()))
+        cue_file.fingerprint_of(note.parse("", VPN.encode()))
         == "--mv-d------mm-9f---m-f--b-----nb-b-tbjb----8-8e-7-----c--o-7---"
     )
 
@@ -295,7 +295,7 @@ def test_a_running_server_follows_the_cue_file(home, cue_file):
 
     def saved_cues():
         """From the catalogs on disk, since a scan by this process would do the server's work."""
-        found = map(catalog.load, (home.root / "cache").rglob("catalog"))
+        found = map(catalog.load_catalog, (home.root / "cache").rglob("catalog"))
         return {each.entries["vpn.md"].cues for each in found if each and "vpn.md" in each.entries}
 
     for cue in ("first", "second"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sidecar import text
 from sidecar.config import git
-from sidecar.notes.bundle import read_file
+from sidecar.notes.bundles import read_file
 from sidecar.record import Record
 
 

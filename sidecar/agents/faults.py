@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sidecar import clock, files
-from sidecar.config.places import Places
+from sidecar.config.settings import Places
 from sidecar.notes import secrets
 
 _MOST_BYTES = 64 * 1024

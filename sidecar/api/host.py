@@ -9,8 +9,8 @@ from pathlib import Path
 from sidecar.api.method import Method
 from sidecar.api.queue_watch import QueueWatch
 from sidecar.api.service import Service
+from sidecar.background import Chore, Chores, stamps
 from sidecar.caller import Caller
-from sidecar.chores import Chore, Chores, stamps
 from sidecar.config import load
 from sidecar.errors import Cancelled
 from sidecar.index import watcher

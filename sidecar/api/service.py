@@ -17,7 +17,7 @@ from sidecar.caller import NOBODY, Caller
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.notes import cue_file
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.state.database import Database

@@ -1,5 +1,11 @@
-"""The one shape of settings, whichever source they come from. docs/settings.md describes each key."""
+"""The one shape of settings, whichever source they come from, and where a user's files are kept.
 
+docs/settings.md describes each key.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -89,3 +95,27 @@ class Settings(Record):
     engines: dict[str, EngineSettings] = field(default_factory=dict)
     improve: Improve = Improve()
     injection: Injection = Injection()
+
+
+class Places(Record):
+    home: Path
+    config: Path
+    data: Path
+    cache: Path
+    log: Path
+
+    @classmethod
+    def of(cls, environ: Mapping[str, str]) -> "Places":
+        home = Path(environ.get("HOME") or Path.home())
+
+        def root(kind: str, fallback: str) -> Path:
+            chosen = environ.get(f"XDG_{kind}_HOME", "")
+            return Path(chosen if os.path.isabs(chosen) else home / fallback, "sidecar")
+
+        return cls(
+            home=home,
+            config=root("CONFIG", ".config") / "config.toml",
+            data=root("DATA", ".local/share"),
+            cache=root("CACHE", ".cache"),
+            log=root("STATE", ".local/state") / "sidecar.log",
+        )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sidecar import files
 from sidecar.config import git
-from sidecar.config.places import Places
+from sidecar.config.settings import Places
 from sidecar.record import Record
 
 FILE_NAME = "sidecar.toml"

@@ -1,6 +1,6 @@
 """How each note of a bundle has fared: its deliveries, as far back as receipts go, and its feedback."""
 
-from sidecar.index.snapshot import Snapshot
+from sidecar.index.catalog import Snapshot
 from sidecar.recall import ratings
 from sidecar.recall.library import Library
 from sidecar.record import Record

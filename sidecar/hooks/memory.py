@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from sidecar import files
 from sidecar.hooks.hook import Answer, Context, Event, Hook, Offer, Readable
-from sidecar.index.documents import Document
-from sidecar.index.snapshot import Snapshot
+from sidecar.index.catalog import Snapshot
+from sidecar.index.fulltext import Document
 from sidecar.notes import note, sources
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.recall import gate
 from sidecar.recall.evidence import evidence_of
 from sidecar.recall.gate import Candidate

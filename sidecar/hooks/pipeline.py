@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 from typing import get_args
 
-from sidecar import deadline
 from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
@@ -56,7 +55,7 @@ class Pipeline:
         for hook in [] if self._config.error else self.registry.for_event(event.name):
             seconds = self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
             try:
-                answer = deadline.within(seconds, partial(self._ask, hook, event, context))
+                answer = caller.within(seconds, partial(self._ask, hook, event, context))
             except Exception as error:
                 answer = Answer(warnings=[f"The hook {hook.name} failed: {error}"], decision="ask")
             answers.append((hook, answer))

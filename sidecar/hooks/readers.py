@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
-from sidecar import deadline
+from sidecar import caller
 from sidecar.hooks.hook import Context, Hook, Readable
 from sidecar.hooks.registry import Registry
 from sidecar.legacy import store
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 
 _SECONDS_TO_COUNT = 60
@@ -51,7 +51,7 @@ def outside(context: Context) -> list[OutsideReader]:
 def _stores(hook: Hook, context: Context) -> list[Readable]:
     try:
         if hook.stores:
-            return deadline.within(_SECONDS_TO_COUNT, partial(hook.stores, context))
+            return caller.within(_SECONDS_TO_COUNT, partial(hook.stores, context))
     except Exception as error:
         return [Readable(f"unknown ({error})", None)]
     return [Readable("unknown", None)]

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
-from sidecar import deadline
-from sidecar.config.layers import suggestion
+from sidecar import caller
+from sidecar.config.load import suggestion
 from sidecar.config.settings import Hooks
 from sidecar.hooks import legacy, memory, tools
 from sidecar.hooks.hook import NOTES_SENTINEL, Answer, Context, Event, EventName, Hook
@@ -69,7 +69,7 @@ class Registry:
 
     def _load(self, entry_point: "EntryPoint") -> Hook:
         try:
-            hook = deadline.within(self._settings.deadline_ms / 1000, entry_point.load)
+            hook = caller.within(self._settings.deadline_ms / 1000, entry_point.load)
             if not isinstance(hook, Hook):
                 raise TypeError(f"{entry_point.value} is not a Hook")
         except Exception as error:

@@ -10,7 +10,7 @@ from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve.engine import Engine
 from sidecar.improve.replies import BadReply, Reply
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.review.queue import Queue
 from sidecar.state import events, ledger
 from sidecar.state.events import StoredEvent

@@ -14,9 +14,9 @@ from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve.consultant import Consultant, Skip
 from sidecar.improve.engine import instructions
-from sidecar.index.snapshot import Snapshot
-from sidecar.notes import cues, fingerprints, frontmatter, note, sections
-from sidecar.notes.bundle import Bundle
+from sidecar.index.catalog import Snapshot
+from sidecar.notes import cue_file, cues, frontmatter, note, sections
+from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import Filed
 from sidecar.notes.cues import Cues
 from sidecar.notes.note import GENRES, Note
@@ -104,7 +104,7 @@ class Cueing:
             origin = f"{GENERATOR if self.bundle.writable else filing.ORIGIN}:{parsed.body_key}:{digest}"
             if self.bundle.writable:
                 return drafting.propose(self._queue, self._draft(parsed, data, new, origin))
-            filed = Filed(new.cues, new.genre, fingerprints.of(parsed))
+            filed = Filed(new.cues, new.genre, cue_file.fingerprint_of(parsed))
             return filing.propose(self._queue, self.bundle, path, filed, GENERATOR, origin)
 
     def _read(self, path: str) -> tuple[Note, bytes]:

@@ -13,8 +13,8 @@ from sidecar.improve.consultant import Consultant, Skip
 from sidecar.improve.job import Job
 from sidecar.improve.survey import Survey
 from sidecar.notes import frontmatter, refs
+from sidecar.notes.frontmatter import Value
 from sidecar.notes.note import Note
-from sidecar.notes.yaml_values import Value
 from sidecar.recall import ranking
 from sidecar.recall.ranking import Query
 from sidecar.record import Record

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 from importlib import resources
 
-from sidecar import deadline
 from sidecar.caller import Caller
 from sidecar.config.settings import EngineSettings, Settings
 from sidecar.errors import Refusal
@@ -81,14 +80,14 @@ class Engine:
             wait = _seconds(response.retry_after, default=2**attempt)
             if response.status not in _BUSY or attempt == _RETRIES or wait > _LONGEST_WAIT:
                 break
-            deadline.within(wait + 1, partial(time.sleep, wait), caller)
+            caller.within(wait + 1, partial(time.sleep, wait), caller)
         return response
 
     def _send(self, path: str, request: object, caller: Caller) -> _Response:
         import httpx2
 
         try:
-            return deadline.within(self.settings.timeout_seconds, partial(self._exchange, path, request), caller)
+            return caller.within(self.settings.timeout_seconds, partial(self._exchange, path, request), caller)
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             raise self._unavailable(str(error) or type(error).__name__) from None
 

@@ -12,7 +12,7 @@ from sidecar.improve.survey import Survey
 from sidecar.index import vocabulary
 from sidecar.index.terms import identifiers, terms
 from sidecar.notes import frontmatter, secrets, sources
-from sidecar.notes.bundle import read_file
+from sidecar.notes.bundles import read_file
 from sidecar.notes.note import Note
 from sidecar.record import Record
 from sidecar.review.drafting import Draft

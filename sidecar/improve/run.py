@@ -13,7 +13,7 @@ from sidecar.improve.job import Job
 from sidecar.improve.report import Improvement, Skipped
 from sidecar.improve.survey import Survey
 from sidecar.notes import sources
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review import drafting

@@ -7,7 +7,7 @@ from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve import wording
 from sidecar.notes import note
-from sidecar.notes.bundle import Bundle, read_file
+from sidecar.notes.bundles import Bundle, read_file
 from sidecar.notes.note import Note
 from sidecar.recall import ratings
 from sidecar.recall.library import Library

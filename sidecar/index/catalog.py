@@ -1,24 +1,26 @@
-"""What an index holds: one entry a file, saved beside tantivy's segments."""
+"""What an index holds: a catalog with an entry for each file, and the snapshot through which requests read it."""
 
+import posixpath
 import zlib
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
 from sidecar import files
 from sidecar.files import Stamp
-from sidecar.index.documents import Document
-from sidecar.notes import secrets
+from sidecar.index.fulltext import Document, Reader, Seal, Writer, documents_of, open_index
+from sidecar.notes import refs, secrets
+from sidecar.notes.bundles import Bundle
 from sidecar.notes.note import Facts, Note
 from sidecar.record import Record
+from sidecar.text import fold
 
 FORMAT = 3
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
 
 _NO_FACTS = Facts()
-
-Seal = dict[str, tuple[int, int]]
-"""The size and modification time of each of tantivy's files."""
 
 
 class Entry(Record, array_like=True, gc=False):
@@ -68,7 +70,7 @@ def entry_of(note: Note, stamp: Stamp, sections: list[Document]) -> Entry:
     )
 
 
-def load(path: Path) -> Catalog | None:
+def load_catalog(path: Path) -> Catalog | None:
     try:
         data = memoryview(path.read_bytes())
         intact = data[:4] == zlib.crc32(data[4:]).to_bytes(4)
@@ -77,6 +79,100 @@ def load(path: Path) -> Catalog | None:
         return None
 
 
-def save(path: Path, catalog: Catalog) -> None:
+def save_catalog(path: Path, catalog: Catalog) -> None:
     data = msgspec.msgpack.encode(catalog)
     files.replace(path, zlib.crc32(data).to_bytes(4) + data)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    bundle: Bundle
+    catalog: Catalog = field(default_factory=lambda: Catalog({}, {}))
+    reader: Reader = field(default_factory=lambda: Reader(open_index(None)))
+    embeddable: bool = True
+
+    @cached_property
+    def notes(self) -> dict[str, Entry]:
+        """By path."""
+        return {path: entry for path, entry in self.catalog.entries.items() if entry.hash}
+
+    @cached_property
+    def facts(self) -> dict[str, Facts]:
+        """By path, for the few notes that have any."""
+        return {path: entry.facts for path, entry in self.catalog.entries.items() if entry.facts}
+
+    @cached_property
+    def has_cues(self) -> bool:
+        return any(entry.cues for entry in self.catalog.entries.values())
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return sorted(self.notes)
+
+    @cached_property
+    def superseded(self) -> frozenset[str]:
+        """The paths of notes that another says it supersedes, though they may not say so themselves."""
+        named = ((path, ref) for path, facts in self.facts.items() for ref in facts.supersedes)
+        return frozenset(old for path, ref in named if (old := self.resolve(ref, path)) and old != path)
+
+    @cached_property
+    def twins(self) -> dict[str, list[str]]:
+        """A memory's promoted copies by its path, and the memory by each copy's."""
+        found: dict[str, list[str]] = {}
+        for copy, facts in self.facts.items():
+            if facts.promoted_from and (memory := self.resolve(facts.promoted_from, copy)) and memory != copy:
+                found.setdefault(memory, []).append(copy)
+                found.setdefault(copy, []).append(memory)
+        return found
+
+    def resolve(self, ref: str, beside: str) -> str | None:
+        """The path of the note that the note at `beside` names: a neighbour, or else one from the root."""
+        bundle, _, name = ref.strip("[]").partition("|")[0].rpartition("//")
+        # A bundle's name is local to one user's settings, and akm calls every bundle `main`.
+        if bundle not in ("", "main", self.bundle.name):
+            return None
+        name = refs.name_of(name) if refs.is_markdown(name) else name
+        neighbour = posixpath.normpath(posixpath.join(posixpath.dirname(beside), name))
+        return self._by_name.get(fold(neighbour)) or self._by_name.get(fold(name))
+
+    @cached_property
+    def shadowed(self) -> dict[str, str]:
+        """Files that have another's ref, as `x/SKILL.md` has beside `x.md`, each with that other."""
+        rare = [path for path in self.notes if path[-3:] != ".md" or path[-9:] == "/SKILL.md"]
+        return {path: other for path in rare if (other := f"{refs.name_of(path)}.md") in self.notes}
+
+    @cached_property
+    def by_body(self) -> dict[int, list[str]]:
+        """Paths by their notes' `body_key`."""
+        found: dict[int, list[str]] = {}
+        for path in self.paths:
+            found.setdefault(self.notes[path].body, []).append(path)
+        return found
+
+    @cached_property
+    def by_short_name(self) -> dict[str, str]:
+        """Paths by what a wiki link may call them: the end of the path, or else a title or an alias."""
+        found = {fold(name): path for path, entry in self.notes.items() for name in (entry.title, *entry.aliases)}
+        for name, path in self._by_name.items():
+            found |= {name.split("/", depth)[-1]: path for depth in range(name.count("/") + 1)}
+        return found
+
+    def title(self, path: str) -> str:
+        return self.notes[path].title or refs.name_of(path).rpartition("/")[2]
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        return {fold(refs.name_of(path)): path for path in self.notes}
+
+
+def in_memory(bundle: Bundle, notes: list[Note]) -> Snapshot:
+    """For text that lies in no bundle's files. Nothing embeds it, so it is searched by words."""
+    index, entries = open_index(None), {}
+    writer = Writer(index)
+    for note in notes:
+        sections = documents_of(note)
+        entries[note.path] = entry_of(note, (0, 0, 0), sections)
+        for section in sections:
+            writer.add(section)
+    writer.commit()
+    return Snapshot(bundle, Catalog(entries, {}), Reader(index), embeddable=False)

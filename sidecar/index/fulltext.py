@@ -1,24 +1,96 @@
-"""Reads and writes one tantivy index of documents."""
+"""One tantivy index: the document that it holds for each section of a note, and how it is read and written."""
 
 import math
 import os
+import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 import tantivy
 from tantivy import DocAddress, Occur, Query
 
-from sidecar.index.catalog import Seal
-from sidecar.index.documents import Document, handles
+from sidecar import files
 from sidecar.index.terms import terms
-from sidecar.notes import refs
+from sidecar.notes import refs, sections
+from sidecar.notes.note import Genre, Note
+from sidecar.record import Record
+from sidecar.text import fold
+
+_CARD_CHARS = 400
+_STANDARD_NAMES = ("readme", "index")
+_LEADING_NUMBER = re.compile(r"(?:^|/)0*(\d{1,9})(?=[-_ /]|$)(?!-\d\d-\d\d)")
+
+
+class Document(Record, array_like=True, gc=False):
+    """One section. The first section of a note also carries its cues and genre."""
+
+    path: str
+    number: int
+    title: str
+    heading: str
+    text: str
+    terms: str
+    """Of the text and its title, joined by spaces."""
+    label_terms: str
+    """Of the note's file name, tags and aliases."""
+    key: int
+    """Stands for `titled_text`, under which the section's vector is cached."""
+    cues: tuple[str, ...] = ()
+    genre: Genre | None = None
+    trigger_terms: str = ""
+    """Search finds the note by them. For the gate, a trigger phrase counts whole or not at all."""
+
+    @property
+    def titled_text(self) -> str:
+        return _titled(self.title, self.text)
+
+    @property
+    def card(self) -> str:
+        """Of a first section: what the whole note is about, going by its name, title and opening."""
+        name = re.sub(r"[-_/]+", " ", "/".join(refs.name_of(self.path).split("/")[-2:]))
+        return f"{name}. {_titled(self.title, self.text[:_CARD_CHARS])}"
+
+
+def documents_of(note: Note) -> list[Document]:
+    labels, triggers = " ".join(terms(note.labels)), " ".join(terms(" ".join(note.facts.triggers)))
+    found = []
+    for number, section in enumerate(sections.split(note.prose)):
+        titled = _titled(note.title, section.text)
+        words, key = " ".join(terms(titled)), files.short_digest(titled)
+        cues, genre = ((), None) if number else (note.cues, note.genre)
+        found.append(
+            Document(
+                note.path, number, note.title, section.heading, section.text, words, labels, key, cues, genre, triggers
+            )
+        )
+    return found
+
+
+def handles(path: str) -> list[str]:
+    """What a prompt may call a note: its file's name, and `#11` for `011-login.md` or `011/spec.md`.
+
+    README is no handle, since it points at no note in particular. Nor is the year of a date.
+    """
+    parts = refs.name_of(path).split("/")[-2:]
+    numbers = [f"#{number}" for number in _LEADING_NUMBER.findall("/".join(parts))]
+    name = fold(parts[-1])
+    return numbers if name in _STANDARD_NAMES else [name, *numbers]
+
+
+def _titled(title: str, text: str) -> str:
+    """A later section says which note it belongs to."""
+    return text if title in text[: len(title) + 200] else f"{title}\n\n{text}"
+
 
 _WRITER_HEAP = 32_000_000
 _TEXT_FIELDS = (("body", 1.0), ("title", 0.5))
 """Each with its share of a score."""
 
+Seal = dict[str, tuple[int, int]]
+"""The size and modification time of each of tantivy's files."""
 Boosts = dict[str, float]
 """A query: how much each of its terms counts."""
 Hits = list[tuple[float, DocAddress]]
@@ -180,3 +252,23 @@ class Writer:
         with _watching_for_damage():
             self._writer.commit()
             self._writer.wait_merging_threads()
+
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MOST_KEPT = 1 << 20
+"""A writer takes its memory in blocks of this size."""
+
+
+def release_memory() -> None:
+    """Each tantivy writer has threads of its own, and glibc keeps what they free, so a server would grow by writing.
+
+    Left alone, glibc raises both thresholds to fit the largest block it has seen freed.
+    """
+    if sys.platform == "linux":
+        with suppress(ImportError, AttributeError, OSError):  # another C library has no such calls, and no such need
+            import ctypes
+
+            libc = ctypes.CDLL(None)
+            libc.mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
+            libc.mallopt(_M_MMAP_THRESHOLD, _MOST_KEPT)
+            libc.malloc_trim(0)

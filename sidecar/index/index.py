@@ -12,14 +12,12 @@ from sidecar import files
 from sidecar.caller import NOBODY, Caller
 from sidecar.errors import Refusal
 from sidecar.files import Stamp
-from sidecar.index import catalog, fulltext, heap, reading
-from sidecar.index.catalog import Catalog
-from sidecar.index.documents import Document
-from sidecar.index.fulltext import Damaged, Reader, Writer, open_index
+from sidecar.index import catalog, fulltext, reading
+from sidecar.index.catalog import Catalog, Snapshot
+from sidecar.index.fulltext import Damaged, Document, Reader, Writer, open_index
 from sidecar.index.reading import ReadAhead
-from sidecar.index.snapshot import Snapshot
 from sidecar.notes import cue_file
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import Filed
 
 _BATCH_SECONDS = 2.5
@@ -168,11 +166,11 @@ class Index:
         elif entries == before.entries:
             return
         updated = Catalog(entries, fulltext.seal_of(self._segments))
-        catalog.save(self._catalog_file, updated)
+        catalog.save_catalog(self._catalog_file, updated)
         with self._loading:
             self._snapshot = Snapshot(self.bundle, updated, Reader(open_index(self._segments)))
             self._loaded = self._catalog_stamp()
-        heap.trim()
+        fulltext.release_memory()
 
     def _read_cue_file(self) -> dict[str, Filed]:
         """This bundle's entries, by ref."""
@@ -222,7 +220,9 @@ class Index:
         """Take up the saved commit. False if it is missing or damaged, or another process is in mid-commit."""
         with self._loading, suppress(OSError, Damaged):
             stamp = self._catalog_stamp()
-            saved = self._snapshot.catalog if stamp and stamp == self._loaded else catalog.load(self._catalog_file)
+            saved = (
+                self._snapshot.catalog if stamp and stamp == self._loaded else catalog.load_catalog(self._catalog_file)
+            )
             if saved is None or not self._is_sealed(saved):
                 return False
             if saved is not self._snapshot.catalog:

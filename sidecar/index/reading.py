@@ -16,9 +16,9 @@ from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_of
 from sidecar.index import catalog
 from sidecar.index.catalog import Entry
-from sidecar.index.documents import Document, documents_of
+from sidecar.index.fulltext import Document, documents_of
 from sidecar.notes import note
-from sidecar.notes.bundle import read_file
+from sidecar.notes.bundles import read_file
 from sidecar.notes.cue_file import Filed
 
 Reading = tuple[Entry | None, list[Document]]

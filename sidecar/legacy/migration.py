@@ -9,8 +9,8 @@ from sidecar.index.terms import terms
 from sidecar.legacy import store
 from sidecar.legacy.store import Entry
 from sidecar.notes import frontmatter, note
-from sidecar.notes.bundle import Bundle
-from sidecar.notes.yaml_values import Value
+from sidecar.notes.bundles import Bundle
+from sidecar.notes.frontmatter import Value
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review import drafting, memories

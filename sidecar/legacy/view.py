@@ -5,12 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from sidecar.errors import Refusal
-from sidecar.index import snapshot
-from sidecar.index.snapshot import Snapshot
+from sidecar.index import catalog
+from sidecar.index.catalog import Snapshot
 from sidecar.legacy import store
 from sidecar.legacy.store import Entry
 from sidecar.notes import note
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 from sidecar.review import memories
 
@@ -29,4 +29,4 @@ def of(path: Path, data: bytes) -> View:
             name = f"{number}/_.md"  # a file's name counts as words of its note, and this one has none
             notes.append(note.parse(name, memories.compose(store.markdown(entry), tags=store.tags_of(entry)).encode()))
             entries[name] = entry
-    return View(snapshot.in_memory(Bundle("legacy", path), notes), entries)
+    return View(catalog.in_memory(Bundle("legacy", path), notes), entries)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NoReturn
 
-from sidecar.config.places import Places
+from sidecar.config.settings import Places
 from sidecar.lifetime import Ending, Lifetime
 from sidecar.lsp.log import Log
 from sidecar.lsp.stdio import Outbox, claim_stdio

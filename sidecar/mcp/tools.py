@@ -15,7 +15,7 @@ from sidecar.api.proposals import with_cues
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.improve.cues import guidance
 from sidecar.notes import refs, secrets
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.notes.note import Genre
 from sidecar.review import memories, remember
 

@@ -15,10 +15,10 @@ import msgspec
 from msgspec.structs import replace
 
 from sidecar import files, text
-from sidecar.config.layers import BadSettings, parse_toml
+from sidecar.config.load import BadSettings, parse_toml
 from sidecar.errors import Refusal
-from sidecar.notes import cues, fingerprints
-from sidecar.notes.bundle import read_file
+from sidecar.notes import cues
+from sidecar.notes.bundles import read_file
 from sidecar.notes.note import MAX_BYTES, MOST_CUES, Note
 from sidecar.record import Record
 
@@ -40,7 +40,7 @@ class Filed(Record, forbid_unknown_fields=True):
         return files.short_digest(repr(msgspec.structs.astuple(self)))
 
     def has_lapsed(self, note: Note) -> bool:
-        return self.fingerprint is not None and not fingerprints.still_fits(self.fingerprint, note)
+        return self.fingerprint is not None and not still_fits(self.fingerprint, note)
 
     def applied_to(self, note: Note) -> Note:
         """What the note's own frontmatter says wins."""
@@ -155,6 +155,40 @@ def _entry(source: str) -> tuple[str, Filed]:
         raise ValueError(f"it has {len(filed.cues)} cues, and the most for a note is {MOST_CUES}")
     if not all(cue.strip() for cue in filed.cues):
         raise ValueError("one of its cues is empty")
-    if filed.fingerprint is not None and not fingerprints.is_valid(filed.fingerprint):
+    if filed.fingerprint is not None and not _is_fingerprint(filed.fingerprint):
         raise ValueError("its fingerprint is damaged")
     return ref, filed
+
+
+_BINS = 64
+_ALPHABET = "0123456789abcdefghijklmnopqrstuv"
+_EMPTY = "-"
+_WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"  # Chinese and Japanese put no spaces between words
+_LEAST_SHARED = 0.4
+"""Between what a light edit keeps and what a rewrite on the same subject does. docs/cues.md has the figures."""
+
+
+def fingerprint_of(note: Note) -> str:
+    """A short text that tells whether a note is still much the same. It is committed, so the method must never change.
+
+    It is a MinHash with one permutation. The note's words and pairs of words are hashed into bins, and each bin gives
+    one character, from its lowest hash. The share of bins on which two fingerprints agree estimates the share of words
+    and pairs that the two texts have in common.
+    """
+    words = re.findall(_WORD, text.fold(note.body or note.prose))
+    bins = [_EMPTY] * _BINS
+    for hash in sorted(map(files.short_digest, {*words, *map(" ".join, pairwise(words))}), reverse=True):
+        bins[hash % _BINS] = _ALPHABET[hash // _BINS % len(_ALPHABET)]
+    return "".join(bins)
+
+
+def _is_fingerprint(fingerprint: str) -> bool:
+    return len(fingerprint) == _BINS and set(fingerprint) <= {*_ALPHABET, _EMPTY}
+
+
+def still_fits(fingerprint: str, note: Note) -> bool:
+    """Whether `note` is much the same as the one that the fingerprint was taken of."""
+    agreements = [
+        old == new for old, new in zip(fingerprint, fingerprint_of(note), strict=True) if not old == new == _EMPTY
+    ]
+    return sum(agreements) >= _LEAST_SHARED * len(agreements)

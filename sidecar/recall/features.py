@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from sidecar.index import vocabulary
-from sidecar.index.documents import Document
-from sidecar.index.snapshot import Snapshot
+from sidecar.index.catalog import Snapshot
+from sidecar.index.fulltext import Document
 from sidecar.recall.profile import Profile, SectionWords, profile_of
 from sidecar.recall.prompt import Passage
 from sidecar.recall.retrieval import Meaning, Nominee, Retrieval

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from sidecar.config.settings import Eagerness
-from sidecar.index.snapshot import Snapshot
+from sidecar.index.catalog import Snapshot
 from sidecar.recall import ratings, triggers
 from sidecar.recall.features import Description, Features, describe
 from sidecar.recall.library import Library

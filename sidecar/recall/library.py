@@ -11,13 +11,12 @@ from sidecar.clock import Clock
 from sidecar.config.load import Config
 from sidecar.files import Stamp
 from sidecar.index import model
+from sidecar.index.catalog import Snapshot
 from sidecar.index.fulltext import Damaged
 from sidecar.index.index import Index
-from sidecar.index.snapshot import Snapshot
 from sidecar.index.weights import Weights
 from sidecar.notes import secrets
-from sidecar.notes.bundle import Bundle
-from sidecar.notes.bundles import Bundles
+from sidecar.notes.bundles import Bundle, Bundles
 from sidecar.notes.note import Mark
 from sidecar.recall.ratings import Ratings
 from sidecar.record import Record

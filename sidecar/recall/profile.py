@@ -6,8 +6,8 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from sidecar.index import vocabulary
-from sidecar.index.documents import Document, handles
-from sidecar.index.snapshot import Snapshot
+from sidecar.index.catalog import Snapshot
+from sidecar.index.fulltext import Document, handles
 from sidecar.index.terms import terms
 from sidecar.index.weights import Weights
 from sidecar.notes import refs

@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from sidecar.index.documents import Document
-from sidecar.index.snapshot import Snapshot
+from sidecar.index.catalog import Snapshot
+from sidecar.index.fulltext import Document
 from sidecar.index.terms import terms
 from sidecar.notes import refs
 from sidecar.recall.library import Library

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from sidecar.errors import Refusal
 from sidecar.index import vocabulary
-from sidecar.index.snapshot import Snapshot
+from sidecar.index.catalog import Snapshot
 from sidecar.index.weights import Weights
 from sidecar.record import Record
 from sidecar.state import feedback, irrelevance

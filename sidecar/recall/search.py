@@ -3,8 +3,8 @@
 import math
 from itertools import islice
 
-from sidecar.index.documents import Document
-from sidecar.index.snapshot import Snapshot
+from sidecar.index.catalog import Snapshot
+from sidecar.index.fulltext import Document
 from sidecar.recall import ranking, ratings
 from sidecar.recall.ranking import Query
 from sidecar.record import Record

@@ -9,7 +9,7 @@ from typing import Literal
 from weakref import WeakKeyDictionary
 
 from sidecar.index import vocabulary
-from sidecar.index.snapshot import Snapshot
+from sidecar.index.catalog import Snapshot
 from sidecar.index.terms import is_gram, terms
 from sidecar.index.weights import Weights
 from sidecar.record import Record

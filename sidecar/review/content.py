@@ -8,7 +8,7 @@ from pathlib import Path
 from sidecar import text
 from sidecar.errors import Refusal
 from sidecar.notes import note, secrets
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.notes.note import Note
 
 _SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|legacy-inject) -->", re.MULTILINE)

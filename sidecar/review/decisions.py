@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from sidecar import files
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.review import content, filing
 from sidecar.review.freshness import hash_at, staleness
 from sidecar.review.queue import Queue, require, short

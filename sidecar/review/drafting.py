@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from sidecar import files, text
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import refs, secrets, sources
-from sidecar.notes.bundle import Bundle
-from sidecar.notes.bundles import Located
+from sidecar.notes.bundles import Bundle, Located
 from sidecar.record import Record
 from sidecar.review import content, memories
 from sidecar.review.queue import Queue, short

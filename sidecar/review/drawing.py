@@ -5,7 +5,7 @@ A retirement is drawn as one. Shown as a plain diff, it looks like a file replac
 
 from sidecar import text
 from sidecar.config.workspace import CUE_FILE_NAME
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.review import diff, filing
 from sidecar.review.queue import short
 from sidecar.state.proposals import StoredProposal

@@ -12,7 +12,7 @@ from sidecar import files, text
 from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.notes import cue_file, cues, note
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import CueFile, Filed
 from sidecar.review import diff
 from sidecar.review.queue import Queue, short

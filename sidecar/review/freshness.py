@@ -1,7 +1,7 @@
 """The one rule for whether a proposal still fits the files. Accept, reopen, drain and `stale` all use it."""
 
 from sidecar import files
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.review import filing
 from sidecar.review.memories import is_occupied
 from sidecar.review.queue import Queue

@@ -8,7 +8,7 @@ from collections.abc import Container, Sequence
 
 from sidecar.errors import Refusal
 from sidecar.notes import frontmatter, note, refs
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 
 _MAX_WORDS = 8
 _MAX_BYTES = 80

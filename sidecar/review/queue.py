@@ -11,8 +11,7 @@ from sidecar import clock
 from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import refs, secrets
-from sidecar.notes.bundle import Bundle
-from sidecar.notes.bundles import Bundles, paths_for
+from sidecar.notes.bundles import Bundle, Bundles, paths_for
 from sidecar.review.scribe import Scribe
 from sidecar.state import blobs, events, proposals
 from sidecar.state.database import Database

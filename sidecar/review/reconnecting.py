@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sidecar.errors import Refusal
-from sidecar.notes.bundle import Bundle
+from sidecar.notes.bundles import Bundle
 from sidecar.notes.scan import scan
 from sidecar.review.queue import Queue
 from sidecar.state import events, histories, journal

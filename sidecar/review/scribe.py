@@ -15,8 +15,7 @@ from pathlib import Path
 
 from sidecar import files
 from sidecar.errors import Refusal
-from sidecar.notes.bundle import Bundle, read_file
-from sidecar.notes.bundles import writable
+from sidecar.notes.bundles import Bundle, read_file, writable
 from sidecar.record import Record
 from sidecar.state import blobs, events, journal, proposals
 from sidecar.state.database import Database

@@ -146,7 +146,7 @@ def fill_vectors(home):
     """Notes that no prompt is about get random vectors, which cost a request the same and spare a long wait."""
     import numpy as np
 
-    from sidecar.index.vector_cache import VectorCache
+    from sidecar.index.embeddings import VectorCache
 
     with Core(home) as core:
         library = core.service.library

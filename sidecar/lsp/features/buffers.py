@@ -11,8 +11,7 @@ from sidecar import text
 from sidecar.api.host import Host
 from sidecar.lsp.features.positions import Positions
 from sidecar.notes import refs, sources
-from sidecar.notes.bundle import read_file
-from sidecar.notes.bundles import Located
+from sidecar.notes.bundles import Located, read_file
 from sidecar.record import Record
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
-from sidecar.chores import Chore, stamps
+from sidecar.background import Chore, stamps
 from sidecar.errors import Refusal
 from sidecar.health.lint import Fault, lint
 from sidecar.lsp.features.buffers import Buffer
