@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.review import alignment, diff
+from sidecar.review import diff
 from tests.home import eventually, snapshot
 from tests.wire import SIDECAR
 
@@ -56,7 +56,7 @@ def test_a_note_keeps_its_encoding_on_accept(home, encoding):
 @given(*[st.lists(st.sampled_from("abcd"), max_size=12)] * 2)
 def test_edits_are_correct_and_minimal(before, after):
     result, longest = list(before), [0] * (len(after) + 1)
-    edits = alignment.edits(before, after)
+    edits = diff.edits(before, after)
     for edit in reversed(edits):
         result[edit.old.start : edit.old.stop] = after[edit.new.start : edit.new.stop]
     for item in before:

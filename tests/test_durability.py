@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from sidecar.errors import Refusal
-from sidecar.review.scribe import Scribe
+from sidecar.review.writer import Scribe
 from tests.core import Core
 from tests.home import Home, refs, snapshot
 

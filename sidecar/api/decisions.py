@@ -17,7 +17,7 @@ from sidecar.api.proposals import (
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.record import Record
-from sidecar.review import bulk, decisions, reopening
+from sidecar.review import bulk, decisions
 from sidecar.review.bulk import Tally
 from sidecar.state.proposals import StoredProposal
 
@@ -54,7 +54,7 @@ class ReopenParams(Record):
 
 def reopen(service: Service, params: ReopenParams, caller: Caller) -> Proposals:
     """Put rejected or expired proposals back to pending: all of them, or none with every refusal listed."""
-    return Proposals([presented(service, each) for each in reopening.reopen(service.queue, params.ids, params.reason)])
+    return Proposals([presented(service, each) for each in decisions.reopen(service.queue, params.ids, params.reason)])
 
 
 class DrainParams(Record):

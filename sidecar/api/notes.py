@@ -11,9 +11,9 @@ from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import cues, note, refs, secrets, sections, sources
 from sidecar.notes.note import Mark
 from sidecar.recall import prompt
-from sidecar.recall.ranking import Query
+from sidecar.recall.prompt import Query
 from sidecar.recall.search import search as search_in
-from sidecar.recall.snippet import snippet
+from sidecar.recall.search import snippet
 from sidecar.record import Record
 
 OnlyType = Annotated[Literal["memories", "knowledge", "lessons", "skills"] | None, doc("Only this type of note.")]
@@ -140,7 +140,6 @@ class Remembered(Record):
 def remember(service: Service, params: RememberParams, caller: Caller) -> Remembered:
     """Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials."""
     from sidecar.review import memories
-    from sidecar.review import remember as direct
 
     bundle = service.bundles.write_target(params.bundle)
     if not params.text.strip():
@@ -148,5 +147,5 @@ def remember(service: Service, params: RememberParams, caller: Caller) -> Rememb
     described = [sources.checked(service.config.root, each) for each in params.sources]
     written = memories.compose(params.text, tags=params.tags, sources=described)
     written = cues.added(written, params.cues, params.genre, service.settings.secrets.allow)
-    proposal = direct.remember(service.queue, service.library.indexes[bundle.name], written, params.name)
+    proposal = memories.remember(service.queue, service.library.indexes[bundle.name], written, params.name)
     return Remembered(bundle.ref(proposal.path), str(bundle.root / proposal.path), proposal.id)

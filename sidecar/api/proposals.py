@@ -13,8 +13,8 @@ from sidecar.errors import InvalidParams
 from sidecar.notes import cues, refs
 from sidecar.notes.bundles import paths_for
 from sidecar.record import Record
-from sidecar.review import diff, drafting, drawing, filing
-from sidecar.review.freshness import staleness
+from sidecar.review import cue_entries, diff, drafting
+from sidecar.review.decisions import staleness
 from sidecar.state.proposals import Kind, PastReview, Quality, Review, Status, StoredProposal
 
 Id = Annotated[str, doc("A full id, a unique prefix, or a ref for that note's newest proposal.")]
@@ -163,19 +163,19 @@ def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
     queue = service.queue
     stored = queue.pick(params.id)
     bundle, before, after = queue.bundle_of(stored), queue.blob(stored.base_hash), queue.blob(stored.content_hash)
-    ref, text = bundle.ref(stored.path), drawing.drawn(bundle, stored, before, after)
+    ref, text = bundle.ref(stored.path), diff.drawn(bundle, stored, before, after)
     plain = Diff(
         stored.id, ref, text, diff.unified(stored.path, before, after), diff.as_text(before), diff.as_text(after)
     )
-    if filing.is_filing(stored):
-        return replace(plain, unified=filing.unified(queue, stored))
+    if stored.is_cue_entry:
+        return replace(plain, unified=cue_entries.unified(queue, stored))
     if not (retiring := stored.retirement):
         return plain
     successor = bundle.ref(retiring.successor_path)
     verdict = Retirement(
         ref, successor, retiring.judge_label, stored.reason or "", retiring.cosine, retiring.continuity_risk
     )
-    return replace(plain, op="delete", note=drawing.RETIREMENT_NOTE, retirement=verdict)
+    return replace(plain, op="delete", note=diff.RETIREMENT_NOTE, retirement=verdict)
 
 
 def queued_by(service: Service, older_than: str | None) -> str | None:

@@ -47,7 +47,7 @@ class Service:
     @cached_property
     def queue(self) -> "Queue":
         from sidecar.review.queue import Queue
-        from sidecar.review.scribe import Scribe
+        from sidecar.review.writer import Scribe
 
         scribe = Scribe(self.database, self._written, self._has_unsaved_edits)
         return Queue(self.config, self.bundles, self.database, scribe, self.now)

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import click
 
-from sidecar.review.alignment import edits
+from sidecar.review.diff import edits
 
 _MOST_MARKED = 20_000
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}

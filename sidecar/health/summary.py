@@ -5,7 +5,7 @@ from sidecar.index import vocabulary
 from sidecar.notes import note, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.recall.library import Library
-from sidecar.recall.snippet import snippet
+from sidecar.recall.search import snippet
 from sidecar.state.database import Database
 
 

@@ -5,8 +5,8 @@ from sidecar.improve.survey import Survey
 from sidecar.index import vocabulary
 from sidecar.index.terms import terms
 from sidecar.notes.note import Note
-from sidecar.recall import ranking
-from sidecar.recall.ranking import Query
+from sidecar.recall import search
+from sidecar.recall.prompt import Query
 from sidecar.state import receipts
 
 _MOST_REPLAYS = 50
@@ -36,7 +36,7 @@ def _finds(survey: Survey, query: Query, retiring: Note, successor: Note) -> boo
     if not old:  # it was found by meaning alone, which terms cannot replay
         return wording.statements(retiring.body) <= wording.statements(successor.body)
     best = None
-    for each in ranking.by_words(survey.snapshot, query):
+    for each in search.by_words(survey.snapshot, query):
         if each.section.path != retiring.path:
             best = best or each.score
             if each.score < _NEAR * best:

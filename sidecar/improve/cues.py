@@ -22,11 +22,11 @@ from sidecar.notes.cues import Cues
 from sidecar.notes.note import GENRES, Note
 from sidecar.recall.library import Library
 from sidecar.record import Record
-from sidecar.review import drafting, filing
+from sidecar.review import cue_entries, drafting
+from sidecar.review.decisions import staleness
 from sidecar.review.drafting import Draft
-from sidecar.review.freshness import staleness
 from sidecar.review.queue import Queue
-from sidecar.state.proposals import StoredProposal
+from sidecar.state.proposals import CUE_FILE_ORIGIN, StoredProposal
 
 GENERATOR = "cues"
 _ENGINE_CHARS = 6_000
@@ -68,7 +68,7 @@ class Cueing:
         if not bundle.trusted:
             raise Refusal("read_only", f"The bundle {bundle.name} is not trusted.", "Trust it with: sidecar trust")
         if not bundle.writable:
-            filing.editable(bundle)
+            cue_entries.editable(bundle)
         self.bundle, self._library, self._queue = bundle, library, queue
         library.indexes[bundle.name].refresh(caller)
         queue.catch_up([bundle])
@@ -101,11 +101,11 @@ class Cueing:
             parsed, data = self._read(path)
             if digest in [said for _, said in self._turned_down(path)]:
                 raise Skip("held", "These very cues were turned down.")
-            origin = f"{GENERATOR if self.bundle.writable else filing.ORIGIN}:{parsed.body_key}:{digest}"
+            origin = f"{GENERATOR if self.bundle.writable else CUE_FILE_ORIGIN}:{parsed.body_key}:{digest}"
             if self.bundle.writable:
                 return drafting.propose(self._queue, self._draft(parsed, data, new, origin))
             filed = Filed(new.cues, new.genre, cue_file.fingerprint_of(parsed))
-            return filing.propose(self._queue, self.bundle, path, filed, GENERATOR, origin)
+            return cue_entries.propose(self._queue, self.bundle, path, filed, GENERATOR, origin)
 
     def _read(self, path: str) -> tuple[Note, bytes]:
         """The very bytes that were indexed, so that the index's check for credentials holds for what is sent."""

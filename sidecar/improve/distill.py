@@ -15,8 +15,8 @@ from sidecar.improve.survey import Survey
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.frontmatter import Value
 from sidecar.notes.note import Note
-from sidecar.recall import ranking
-from sidecar.recall.ranking import Query
+from sidecar.recall import search
+from sidecar.recall.prompt import Query
 from sidecar.record import Record
 from sidecar.review import memories
 from sidecar.review.drafting import Draft
@@ -91,7 +91,7 @@ def _distill(survey: Survey, memory: Note, said: object, origin: str, consultant
 
 
 def _nearest(survey: Survey, lesson: Lesson) -> list[str]:
-    ranked = ranking.by_words(survey.snapshot, Query(survey.library, lesson.lesson), type="lessons")
+    ranked = search.by_words(survey.snapshot, Query(survey.library, lesson.lesson), type="lessons")
     return [each.section.text[:600] for each in islice(ranked, 3) if each.section.path in survey.notes]
 
 

@@ -12,8 +12,8 @@ from sidecar.improve.job import Job
 from sidecar.improve.survey import Survey
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.note import Note
-from sidecar.recall import ranking, ratings
-from sidecar.recall.ranking import Query
+from sidecar.recall import ratings, search
+from sidecar.recall.prompt import Query
 from sidecar.review.drafting import Draft
 
 STAGE = "consolidate"
@@ -62,7 +62,7 @@ def _was_edited(survey: Survey, copy: Note) -> bool:
 def _is_covered(survey: Survey, memory: Note, copy: Note | None) -> bool:
     """Nearest is by words, with or without the model, since it is runs of words that are counted."""
     own = wording.runs(memory.body, _RUN_LENGTH)
-    ranked = ranking.by_words(survey.snapshot, Query(survey.library, memory.body[:20_000]), _NEAREST, "knowledge")
+    ranked = search.by_words(survey.snapshot, Query(survey.library, memory.body[:20_000]), _NEAREST, "knowledge")
     nearest = [survey.notes.get(each.section.path) for each in islice(ranked, _NEAREST)]
     others = [note for note in nearest if note and note is not copy]
     return bool(own) and any(2 * len(own & wording.runs(note.body, _RUN_LENGTH)) >= len(own) for note in others)

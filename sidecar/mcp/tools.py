@@ -17,7 +17,7 @@ from sidecar.improve.cues import guidance
 from sidecar.notes import refs, secrets
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.note import Genre
-from sidecar.review import memories, remember
+from sidecar.review import memories
 
 Ref = Annotated[str, Field(description="A note, as bundle//path.")]
 
@@ -139,7 +139,7 @@ class Tools:
         path = next((each.path for each in pending if each.kind == "create" and each.content_hash == digest), None)
         if not path:
             index, taken = service.library.indexes[bundle.name], {each.path for each in pending}
-            path = memories.free_path(bundle, remember.check_new(service.queue, index, content), taken)
+            path = memories.free_path(bundle, memories.check_new(service.queue, index, content), taken)
         return refs.name_of(path)
 
 

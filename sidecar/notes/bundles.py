@@ -69,6 +69,10 @@ class Bundle:
                 return path
         return None
 
+    def is_occupied(self, path: str) -> bool:
+        """A name that differs only by case is taken too, since the bundle may be cloned to a disk that ignores it."""
+        return os.path.lexists(f"{self.root}/{path}") or any(self.matches(refs.spellings(refs.name_of(path))))
+
     def read(self, path: str) -> bytes | None:
         """A file's bytes, or None if no regular file is there. Nothing is read through a symlink."""
         return read_file(f"{self.root}/{path}") if self.is_direct(path) else None

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from sidecar.recall.gate import Candidate
 from sidecar.record import Record
-
-if TYPE_CHECKING:
-    from sidecar.recall.gate import Candidate
 
 Rule = Literal["words", "meaning", "runner_up", "identifier", "title", "trigger", "path"]
 
@@ -65,7 +63,7 @@ class Evidence(Record):
         return self.score >= self.threshold
 
 
-def evidence_of(candidate: "Candidate", with_factors: bool) -> Evidence:
+def evidence_of(candidate: Candidate, with_factors: bool) -> Evidence:
     match, trigger = candidate.description.match, candidate.trigger
     meaning, nominee = match.retrieval.meaning, match.nominee
     matched = [*filter(None, [nominee.name, nominee.number]), *match.telling_words]
@@ -83,7 +81,7 @@ def evidence_of(candidate: "Candidate", with_factors: bool) -> Evidence:
     )
 
 
-def _factors(candidate: "Candidate") -> Iterator[Factor]:
+def _factors(candidate: Candidate) -> Iterator[Factor]:
     features, weights = candidate.description.features, candidate.fit.weights
     for name, wording in _wordings(candidate).items():
         raised, lowered = (wording, wording) if isinstance(wording, str) else wording
@@ -95,7 +93,7 @@ def _factors(candidate: "Candidate") -> Iterator[Factor]:
         yield Factor("feedback", round(effect, 2), "it was marked not relevant to a prompt like this one")
 
 
-def _wordings(candidate: "Candidate") -> dict[str, str | tuple[str, str]]:
+def _wordings(candidate: Candidate) -> dict[str, str | tuple[str, str]]:
     """What to say of each factor. A pair is for when it raises the chance and when it lowers it."""
     match = candidate.description.match
     whole, profile = match.retrieval.prompt.whole, match.profile

@@ -1,17 +1,22 @@
 """A prompt as the gate reads it: whole, and then a sentence at a time, so that a buried question is found."""
 
+import heapq
+import math
 import re
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from sidecar.index import vocabulary
 from sidecar.index.terms import LONGEST_TERM, identifiers, is_gram, terms
 from sidecar.index.weights import Weights
 from sidecar.notes import secrets
 from sidecar.recall.library import Library
-from sidecar.recall.ranking import Query
 from sidecar.text import fold
+
+if TYPE_CHECKING:
+    from sidecar.index.model import Vectors
 
 _MOST_CHARS = 24_000
 _MOST_SENTENCES = 150
@@ -19,6 +24,7 @@ _LEAST_SENTENCE_MASS = 4
 """A lighter sentence among many is mostly pasted output, such as "Exit code 1"."""
 _REPLY_CHARS = 600
 """As much of the end of a reply as the gate was fitted on."""
+_MOST_TERMS = 96
 _MOST_HANDLES = 40
 _MOST_SEARCH_TERMS = 24
 _PAIR_WEIGHT = 0.5
@@ -28,6 +34,32 @@ _PUNCTUATION = "\"'`.,;:!?()[]{}<>*@“”‘’"
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[。？！])|\n")
 _FILE_NAME = re.compile(r"(?<![\w-])(?:([\w-]{1,200}+)\.md[cx]?\b|(\w{1,100}+(?:-\w{1,100}+)++|[^\W_]{1,100}+_\w++))")
 _NUMBER = re.compile(r"(?:\b([^\W\d]{1,30}+)[ #-]{1,2})?(?<![\w.:])(\d{1,9})\b(?![.:]\d)")
+
+
+class Query:
+    """A text to rank by, with what is costly to work out from it kept for every bundle."""
+
+    def __init__(self, library: Library, text: str, known_terms: list[str] | None = None) -> None:
+        self.library, self.text, self.terms = library, text, known_terms or terms(text)
+        self.weights = {term: library.weights[term] for term in self.terms}
+        self.mass = sum(self.weights.values())
+
+    @cached_property
+    def boosts(self) -> dict[str, float]:
+        """Function words stay in: dropping them cost 1.5 points of nDCG."""
+        heaviest = heapq.nlargest(_MOST_TERMS, self.weights, key=self.weights.__getitem__)
+        return {term: math.sqrt(self.weights[term]) for term in heaviest}
+
+    @cached_property
+    def is_latin(self) -> bool:
+        """The model reads no other script: to it, all Chinese looks alike."""
+        letters = [letter for letter in self.text[:500] if letter.isalpha()]
+        return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
+
+    @cached_property
+    def vector(self) -> "Vectors | None":
+        embeddings = self.library.embeddings() if self.is_latin else None
+        return embeddings.model.embed(self.text) if embeddings else None
 
 
 class Passage(Query):

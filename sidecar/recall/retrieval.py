@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sidecar.index.catalog import Snapshot
 from sidecar.index.fulltext import Document
 from sidecar.index.terms import terms
-from sidecar.recall import ranking
+from sidecar.recall import search
 from sidecar.recall.library import Library
 from sidecar.recall.prompt import Passage, Prompt
 
@@ -130,7 +130,7 @@ class Retrieval:
         return Meaning(embeddings, table, readable) if embeddings else None
 
     def _by_words(self, passage: Passage, count: int) -> None:
-        for each in islice(ranking.by_words(self.snapshot, passage, count), count + _MOST_BARRED):
+        for each in islice(search.by_words(self.snapshot, passage, count), count + _MOST_BARRED):
             self.nominate(each.section.path, each.section)
             if not (count := count - self._counts(each.section.path)):
                 return

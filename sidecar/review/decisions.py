@@ -1,16 +1,17 @@
-"""Accepting, rejecting and reverting one proposal."""
+"""Deciding one proposal and taking a decision back: accept, reject, revert and reopen."""
 
 from msgspec.structs import replace
 
 from sidecar import files
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
+from sidecar.notes import secrets
 from sidecar.notes.bundles import Bundle
-from sidecar.review import content, filing
-from sidecar.review.freshness import hash_at, staleness
+from sidecar.review import cue_entries, drafting
+from sidecar.review.drafting import rival_retirement
 from sidecar.review.queue import Queue, require, short
-from sidecar.review.scribe import Change
-from sidecar.state.proposals import StoredProposal
+from sidecar.review.writer import Change
+from sidecar.state.proposals import PastReview, StoredProposal
 
 ARCHIVE = ".archive"
 """Inside the bundle, so it travels with it, and a dot folder, so it is never indexed."""
@@ -28,8 +29,8 @@ def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: str | Non
     """Accept, with the bundle already locked."""
     bundle, before = check_acceptable(queue, proposal), queue.blob(proposal.base_hash)
     accepted = queue.decided(proposal, "accepted", reason)
-    if filing.is_filing(proposal):
-        filing.write(queue, accepted)
+    if proposal.is_cue_entry:
+        cue_entries.write(queue, accepted)
         return accepted
     if proposal.retirement:
         mode = _mode(bundle, proposal.path)
@@ -46,14 +47,14 @@ def check_acceptable(queue: Queue, proposal: StoredProposal) -> Bundle:
     """All that can stop an accept before it writes. A dry run calls this too."""
     require(proposal, "pending", "accepted")
     bundle = queue.bundle_of(proposal)
-    if filing.is_filing(proposal):
-        filing.check_writable(queue, bundle)
+    if proposal.is_cue_entry:
+        cue_entries.check_writable(queue, bundle)
     else:
         queue.scribe.check_writable(bundle, proposal.path)
     if change := staleness(queue, proposal):
         raise Refusal("target_changed", f"{change}.", f"See it with: sidecar proposal diff {short(proposal)}")
     if proposal.kind == "create":
-        content.check_place(bundle, proposal.path)
+        drafting.check_place(bundle, proposal.path)
     return bundle
 
 
@@ -78,8 +79,8 @@ def revert(queue: Queue, id: str, caller: Caller) -> StoredProposal:
         caller.checkpoint()
         require(proposal, "accepted", "reverted")
         reverted = queue.decided(proposal, "reverted", "")
-        if filing.is_filing(proposal):
-            filing.write(queue, reverted)
+        if proposal.is_cue_entry:
+            cue_entries.write(queue, reverted)
             return reverted
         bundle, before = queue.bundle_of(proposal), queue.blob(proposal.base_hash)
         changes = [Change(proposal.path, queue.blob(proposal.content_hash), before)]
@@ -113,10 +114,90 @@ def _with_content(queue: Queue, proposal: StoredProposal, edited: str) -> Stored
 
 
 def _vetted(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
-    if filing.is_filing(proposal):
-        return filing.vetted(queue, proposal, edited)
-    return content.vet(proposal.path, queue.blob(proposal.base_hash), edited, queue.settings.secrets.allow)[0]
+    if proposal.is_cue_entry:
+        return cue_entries.vetted(queue, proposal, edited)
+    return drafting.vet(proposal.path, queue.blob(proposal.base_hash), edited, queue.settings.secrets.allow)[0]
 
 
 def _mode(bundle: Bundle, path: str) -> int:
     return (bundle.root / path).stat().st_mode & 0o777
+
+
+def reopen(queue: Queue, ids: list[str], reason: str | None) -> list[StoredProposal]:
+    """Put rejected and expired proposals back in the queue, all or none."""
+    reason = reason and secrets.redact(reason)
+    queue.catch_up(queue.bundles)
+    batch: dict[str, StoredProposal] = {}
+    refusals = []
+    with queue.locked(queue.bundles):
+        for id in dict.fromkeys(ids):
+            try:
+                proposal = _named_in_full(queue, id.strip())
+                if proposal.id not in batch:
+                    _check_reopenable(queue, proposal, list(batch.values()))
+                    batch[proposal.id] = _reopened(proposal, queue.timestamp(), reason)
+            except Refusal as refusal:
+                refusals.append({"id": id, "reason": refusal.message})
+        if refusals:
+            lines = "".join(f"\n  {each['id']}: {each['reason']}" for each in refusals)
+            raise Refusal("refused", f"Nothing was reopened.{lines}", refusals=refusals)
+        queue.save("proposal_reopened", list(batch.values()), reason)
+    return list(batch.values())
+
+
+def _named_in_full(queue: Queue, id: str) -> StoredProposal:
+    """Never by prefix: among old proposals, a prefix that was unique yesterday need not be today."""
+    if len(id) == 36 and (exact := queue.find(queue.bundles, id_prefix=id.lower())):
+        return exact[0]
+    history = queue.for_ref(id)
+    if not history:
+        raise Refusal("not_found", "No proposal has this full id or ref. A prefix is not enough to reopen.")
+    if pending := next((each for each in history if each.status == "pending"), None):
+        raise Refusal("conflict", f"Proposal {pending.id} is pending for this note. Reopen an older one by its id.")
+    if history[-1].retirement:
+        raise Refusal("refused", f"A retirement is reopened by its full id: {history[-1].id}")
+    return history[-1]
+
+
+def _check_reopenable(queue: Queue, proposal: StoredProposal, batch: list[StoredProposal]) -> None:
+    if proposal.status not in ("rejected", "expired"):
+        raise Refusal("wrong_status", f"It is {proposal.status}, not rejected or expired.")
+    if change := staleness(queue, proposal):
+        raise Refusal("target_changed", f"{change}.")
+    if rival := rival_retirement(queue, proposal, *batch):
+        raise Refusal("conflict", f"The {rival}.")
+
+
+def _reopened(proposal: StoredProposal, now: str, reason: str | None) -> StoredProposal:
+    review = proposal.review
+    assert review
+    history = (*proposal.review_history, PastReview(review.outcome, review.reason, review.decided_at, now, reason))
+    return replace(proposal, status="pending", queued_at=now, review=None, review_history=history)
+
+
+def staleness(queue: Queue, proposal: StoredProposal) -> str | None:
+    """What has changed since the proposal was made, or None if it is fresh.
+
+    This is the one rule for whether a proposal still fits the files. Accept, reopen, drain and `stale` all use it.
+    """
+    if proposal.is_cue_entry:
+        return cue_entries.staleness(queue, proposal)
+    bundle = queue.bundle_of(proposal)
+    if proposal.kind == "create":
+        is_taken = bundle.is_occupied(proposal.path)
+        return f"{bundle.ref(proposal.path)} was created after this proposal was made" if is_taken else None
+    expected = {proposal.path: proposal.base_hash}
+    if proposal.retirement:
+        expected[proposal.retirement.successor_path] = proposal.retirement.successor_hash
+    for path, hash in expected.items():
+        if (now := hash_at(bundle, path)) != hash:
+            return f"{bundle.ref(path)} {'changed' if now else 'went'} after this proposal was made"
+    return None
+
+
+def hash_at(bundle: Bundle, path: str) -> str | None:
+    try:
+        data = bundle.read(path)
+    except OSError:
+        return None
+    return None if data is None else files.digest(data)

@@ -1,11 +1,16 @@
-"""Unified diffs between two versions of a file. None is no file."""
+"""Diffs between two versions of a file, as a patch for git and as text for a person. None is no file."""
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 
 from sidecar import text
-from sidecar.review.alignment import Edit, edits
+from sidecar.config.workspace import CUE_FILE_NAME
+from sidecar.notes.bundles import Bundle
+from sidecar.record import Record
+from sidecar.review.queue import short
+from sidecar.state.proposals import StoredProposal
 
 _CONTEXT = 3
 _NO_NEWLINE = "\n\\ No newline at end of file\n"
@@ -80,3 +85,76 @@ def _quoted(path: str) -> str:
     if '"' in path:
         return '"' + re.sub(r'["\\]', r"\\\g<0>", path) + '"'
     return path + "\t" * (" " in path)
+
+
+RETIREMENT_NOTE = "Accepting archives the file inside its bundle, and reverting restores it byte for byte."
+
+
+def drawn(bundle: Bundle, proposal: StoredProposal, before: bytes | None, after: bytes | None) -> str:
+    """A proposal's diff as a person reads it.
+
+    A retirement is drawn as one. As a plain diff it would look like a file replaced by nothing, and get rejected.
+    """
+    head = [f"proposal {short(proposal)} ({proposal.kind}: {bundle.ref(proposal.path)})"]
+    old, new = "/dev/null" if before is None else f"a/{proposal.path}", f"b/{proposal.path}"
+    if proposal.is_cue_entry:
+        head.append("note: The note is read-only, so this changes its entry in the workspace's cue file.")
+        old, new = f"a/{CUE_FILE_NAME}", f"b/{CUE_FILE_NAME}"
+    if retiring := proposal.retirement:
+        successor = bundle.ref(retiring.successor_path)
+        cosine = "" if retiring.cosine is None else f" (cosine {retiring.cosine:.2f})"
+        head.append(f"verdict: {retiring.judge_label or 'not judged'}{cosine}")
+        new = f"/dev/null (retired: archived; successor {successor})"
+    if proposal.reason:
+        head.append(f"reason: {' '.join(proposal.reason.split())}")  # on one line, so it cannot pose as a hunk
+    if retiring and retiring.continuity_risk:
+        head.append(f"continuity risk: past prompts that got this note would not find {successor}")
+    if retiring:
+        head.append(f"note: {RETIREMENT_NOTE}")
+    return text.visible("\n".join([*head, f"--- {old}", f"+++ {new}", ""])) + readable(before, after)
+
+
+_MOST_CELLS = 400_000_000
+"""The exact method keeps a bit for each pair of items, so this is 50 MB: 20,000 lines that occur on both sides."""
+
+
+class Edit(Record):
+    """Items `old` of the first sequence give way to items `new` of the second."""
+
+    old: range
+    new: range
+
+
+def edits(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[Edit]:
+    """What differs between two sequences, by a longest common subsequence, within bounded time and memory."""
+    # An item that only one side has can never stay. Leaving such items out keeps the result minimal.
+    codes = {item: code for code, item in enumerate(set(before).intersection(after))}
+    old_at, new_at = ([at for at, item in enumerate(side) if item in codes] for side in (before, after))
+    kept = _common([codes[before[at]] for at in old_at], [codes[after[at]] for at in new_at], 0, 0)
+    found, old, new = [], 0, 0
+    for next_old, next_new in [*((old_at[left], new_at[right]) for left, right in kept), (len(before), len(after))]:
+        if (next_old, next_new) != (old, new):
+            found.append(Edit(range(old, next_old), range(new, next_new)))
+        old, new = next_old + 1, next_new + 1
+    return found
+
+
+def _common(left: list[int], right: list[int], left_start: int, right_start: int) -> Iterator[tuple[int, int]]:
+    from rapidfuzz.distance import LCSseq
+
+    if len(left) * len(right) <= _MOST_CELLS or left == right:
+        for block in LCSseq.editops(left, right).as_matching_blocks():
+            yield from ((left_start + block.a + step, right_start + block.b + step) for step in range(block.size))
+        return
+    cut_left, cut_right = _anchor(left, right)
+    yield from _common(left[:cut_left], right[:cut_right], left_start, right_start)
+    yield from _common(left[cut_left:], right[cut_right:], left_start + cut_left, right_start + cut_right)
+
+
+def _anchor(left: list[int], right: list[int]) -> tuple[int, int]:
+    """Where to cut a problem that is too large: at an item near the middle that each side has once."""
+    in_left, in_right = Counter(left), Counter(right)
+    place = {item: at for at, item in enumerate(right)}
+    middle = range(len(left) // 4, 3 * len(left) // 4)
+    unique = sorted((place[left[at]], at) for at in middle if at and in_left[left[at]] == in_right[left[at]] == 1)
+    return unique[len(unique) // 2][::-1] if unique else (len(left) // 2, len(right) // 2)

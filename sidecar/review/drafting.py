@@ -1,15 +1,19 @@
-"""Making a proposal."""
+"""Making a proposal, and the checks on what may be written into a bundle."""
 
+import os
+import re
 import uuid
+from collections.abc import Collection
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from sidecar import files, text
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import refs, secrets, sources
+from sidecar.notes import note, refs, secrets, sources
 from sidecar.notes.bundles import Bundle, Located
+from sidecar.notes.note import Note
 from sidecar.record import Record
-from sidecar.review import content, memories
 from sidecar.review.queue import Queue, short
 from sidecar.state.proposals import Kind, Quality, Retiring, StoredProposal
 
@@ -66,7 +70,7 @@ def prepare(queue: Queue, draft: Draft) -> tuple[StoredProposal, bytes | None, b
         written = draft.content
         if draft.vouches:
             written = sources.stamped(queue.config.root, bundle.root, written, text.decode(before or b""))
-        after = content.vet(path, before, written, allowed)[0]
+        after = vet(path, before, written, allowed)[0]
     now = queue.timestamp()
     proposal = StoredProposal(
         id=str(uuid.uuid4()),
@@ -112,8 +116,8 @@ def _new_path(bundle: Bundle, ref: refs.Ref, draft: Draft) -> str:
     if "#" in ref.name:
         raise _not_whole(draft.ref)
     path = refs.path_for(ref.name)
-    content.check_place(bundle, path)
-    if memories.is_occupied(bundle, path):
+    check_place(bundle, path)
+    if bundle.is_occupied(path):
         if bundle.read(path) == (draft.content or "").encode():
             raise Refusal("duplicate", f"{bundle.ref(path)} already says this.")
         raise Refusal("conflict", f"{bundle.ref(path)} exists.", "Propose an update, or choose another name.")
@@ -144,3 +148,42 @@ def _retiring(queue: Queue, bundle: Bundle, path: str, draft: Draft) -> Retiring
 def _change_of(proposal: StoredProposal) -> object:
     successor = proposal.retirement and (proposal.retirement.successor_path, proposal.retirement.successor_hash)
     return proposal.base_hash, proposal.content_hash, successor
+
+
+_SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|legacy-inject) -->", re.MULTILINE)
+
+
+def vet(path: str, before: bytes | None, content: str, allowed_secrets: Collection[str]) -> tuple[bytes, Note]:
+    """The bytes to write for `content`, and the note that they make."""
+    note.check_size(len(content), "The content")
+    if not content.lstrip("\ufeff").strip():
+        raise Refusal("refused", "The content is empty.", "To take a note out, propose its retirement.")
+    after = content.encode() if before is None else text.encode_like(before, content)
+    if after == before:
+        raise Refusal("duplicate", "The content is unchanged: the note already says exactly this.")
+    try:
+        parsed = note.parse(path, after)
+    except Refusal as refusal:
+        raise Refusal(refusal.kind, f"The content cannot be a note: {refusal.message}.") from None
+    secrets.refuse_any(content, allowed_secrets, "The content")
+    if len(_SENTINEL_LINE.findall(content)) > len(_SENTINEL_LINE.findall(text.decode(before or b""))):
+        raise Refusal(
+            "refused",
+            "The content holds a block that the sidecar delivered. Stored again, it would feed itself.",
+            "Leave out the block that starts with the <!-- sidecar-... --> line.",
+        )
+    return after, parsed
+
+
+def check_place(bundle: Bundle, path: str) -> None:
+    """Refuse a new file that the bundle would not count as a note."""
+    if not bundle.is_direct(path):
+        raise Refusal("invalid_ref", f"{bundle.ref(path)} lies behind a link, and no write follows one.")
+    if blocking := next((each for each in Path(path).parents if os.path.isfile(bundle.root / each)), None):
+        raise Refusal("conflict", f"{bundle.ref(path)} cannot be made, since {blocking} is a file.")
+    if not bundle.admits(path):
+        raise Refusal(
+            "invalid_ref",
+            f"{bundle.ref(path)} would never be indexed.",
+            "Choose a path outside dot folders, env/, secrets/, .gitignore and the bundle's `exclude`.",
+        )

@@ -1,14 +1,43 @@
-"""The name and the content of a new memory."""
+"""New memories: their names and content, and a person's direct write of one."""
 
 import itertools
-import os
 import re
 import unicodedata
 from collections.abc import Container, Sequence
 
 from sidecar.errors import Refusal
+from sidecar.index.index import Index
 from sidecar.notes import frontmatter, note, refs
 from sidecar.notes.bundles import Bundle
+from sidecar.review import drafting
+from sidecar.review.drafting import Draft
+from sidecar.review.queue import Queue
+from sidecar.review.writer import Change
+from sidecar.state.proposals import StoredProposal
+
+
+def remember(queue: Queue, index: Index, written: str, name: str | None) -> StoredProposal:
+    """A person's direct write. It is recorded as an accepted proposal, so it can be reverted like one."""
+    bundle = index.bundle
+    with queue.locked([bundle]):
+        subject = check_new(queue, index, written)
+        path = named_path(name) if name else free_path(bundle, subject)
+        proposal, _, data = drafting.prepare(
+            queue, Draft("create", f"{bundle.name}//{path}", written, generator="remember")
+        )
+        accepted = queue.decided(proposal, "accepted", "")
+        queue.scribe.write(bundle, [Change(path, None, data)], accepted, queue.event("proposal_accepted", accepted))
+    return accepted
+
+
+def check_new(queue: Queue, index: Index, written: str) -> str:
+    """Refuse what cannot be a memory, or is a note already. Gives the text to name its file after."""
+    _, parsed = drafting.vet("memories/new.md", None, written, queue.settings.secrets.allow)
+    index.refresh()
+    for other in map(index.bundle.ref, index.current().by_body.get(parsed.body_key, ())):
+        raise Refusal("duplicate", f"{other} already says this.", ref=other)
+    return parsed.title or parsed.body or written
+
 
 _MAX_WORDS = 8
 _MAX_BYTES = 80
@@ -28,7 +57,7 @@ def free_path(bundle: Bundle, text: str, taken: Container[str] = (), folder: str
     """A path that is named for the text, and that no file has."""
     stem = f"{folder}/{slug(text)}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(f"{name}.md" for name in names if f"{name}.md" not in taken and not is_occupied(bundle, f"{name}.md"))
+    return next(f"{name}.md" for name in names if f"{name}.md" not in taken and not bundle.is_occupied(f"{name}.md"))
 
 
 def named_path(name: str) -> str:
@@ -36,11 +65,6 @@ def named_path(name: str) -> str:
     if ref.bundle or "#" in name:
         raise Refusal("invalid_ref", f"{name!r} cannot name a memory.", "Use a plain name, such as staging-vpn.")
     return refs.path_for(f"memories/{ref.name.removeprefix('memories/')}")
-
-
-def is_occupied(bundle: Bundle, path: str) -> bool:
-    """A name that differs only by case is taken too, since the bundle may be cloned to a disk that ignores it."""
-    return os.path.lexists(f"{bundle.root}/{path}") or any(bundle.matches(refs.spellings(refs.name_of(path))))
 
 
 def compose(text: str, **lists: Sequence[str]) -> str:

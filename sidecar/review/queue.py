@@ -12,7 +12,7 @@ from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import refs, secrets
 from sidecar.notes.bundles import Bundle, Bundles, paths_for
-from sidecar.review.scribe import Scribe
+from sidecar.review.writer import Scribe
 from sidecar.state import blobs, events, proposals
 from sidecar.state.database import Database
 from sidecar.state.events import StoredEvent

@@ -10,6 +10,7 @@ from sidecar.state.database import Connection, marks, where
 
 Kind = Literal["create", "update", "retire"]
 Status = Literal["pending", "accepted", "rejected", "reverted", "expired"]
+CUE_FILE_ORIGIN = "cue-file"
 
 
 class Review(Record):
@@ -59,6 +60,11 @@ class StoredProposal(Record, rename=None):
     review: Review | None = None
     review_history: tuple[PastReview, ...] = ()
     seq: int | None = None
+
+    @property
+    def is_cue_entry(self) -> bool:
+        """Whether it changes the note's entry in the cue file, and not the note."""
+        return (self.origin or "").startswith(f"{CUE_FILE_ORIGIN}:")
 
     @property
     def paths(self) -> tuple[str, ...]:

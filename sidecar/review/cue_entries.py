@@ -16,12 +16,9 @@ from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import CueFile, Filed
 from sidecar.review import diff
 from sidecar.review.queue import Queue, short
-from sidecar.review.scribe import Change
+from sidecar.review.writer import Change
 from sidecar.state import blobs
 from sidecar.state.proposals import StoredProposal
-
-ORIGIN = "cue-file"
-"""The `origin` of these proposals starts with this, which is how they are told from updates of the note."""
 
 
 class _Workspace(Bundle):
@@ -29,10 +26,6 @@ class _Workspace(Bundle):
 
     def ref(self, path: str) -> str:
         return str(self.root / path)
-
-
-def is_filing(proposal: StoredProposal) -> bool:
-    return (proposal.origin or "").startswith(f"{ORIGIN}:")
 
 
 def propose(queue: Queue, bundle: Bundle, path: str, filed: Filed, generator: str, origin: str) -> StoredProposal:
