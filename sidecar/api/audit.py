@@ -6,9 +6,8 @@ from typing import Annotated
 from sidecar.api.method import NoParams, PageSize, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.hooks import census, readers
-from sidecar.hooks.census import Census
-from sidecar.hooks.readers import OutsideReader, Reader
+from sidecar.health import audit
+from sidecar.health.audit import Census, OutsideReader, Reader
 from sidecar.notes import refs
 from sidecar.notes.bundles import paths_for
 from sidecar.record import Record
@@ -25,7 +24,7 @@ def list_readers(service: Service, params: NoParams, caller: Caller) -> Readers:
     """List every hook with every store that it can read, and other programs known to read the same stores."""
     context = service.pipeline.context(caller)
     service.library.refresh(caller)
-    return Readers(readers.readers(service.pipeline.registry, context), readers.outside(context))
+    return Readers(audit.readers(service.pipeline.registry, context), audit.outside(context))
 
 
 class ReceiptParams(Record):
@@ -79,7 +78,7 @@ class CensusParams(Record):
 
 def take_census(service: Service, params: CensusParams, caller: Caller) -> Census:
     """Count deliveries in message logs by sentinel. A log in another format is listed, never counted as zero."""
-    return census.census(map(service.config.path, params.paths), caller)
+    return audit.census(map(service.config.path, params.paths), caller)
 
 
 def _receipt(rows: list[Delivery]) -> Receipt:

@@ -5,9 +5,8 @@ from typing import Annotated
 from sidecar.api.method import OnlyBundle, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.hooks.blocks import Block
 from sidecar.hooks.hook import Event
-from sidecar.hooks.pipeline import Outcome
+from sidecar.hooks.pipeline import Block, Outcome
 from sidecar.recall.evidence import Evidence
 from sidecar.record import Record
 

@@ -12,10 +12,9 @@ from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve import cues
-from sidecar.improve.consultant import Consultant, Skip
 from sidecar.improve.cues import Cueing, Excerpt
-from sidecar.improve.engine import Engine
-from sidecar.improve.report import Skipped
+from sidecar.improve.engine import Consultant, Engine, Skip
+from sidecar.improve.jobs import Skipped
 from sidecar.notes import secrets
 from sidecar.record import Record
 

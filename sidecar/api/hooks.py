@@ -7,8 +7,8 @@ from sidecar.api.context import Delivered, Reply, SessionId, Withheld, delivered
 from sidecar.api.method import NoParams, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.hooks.blocks import Block
 from sidecar.hooks.hook import Decision, Event, EventName, Tool
+from sidecar.hooks.pipeline import Block
 from sidecar.record import Record
 from sidecar.sessions.observations import Observation
 

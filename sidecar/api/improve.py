@@ -5,7 +5,7 @@ from typing import Annotated
 from sidecar.api.method import DryRun, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.improve.report import Improvement
+from sidecar.improve.jobs import Improvement
 from sidecar.notes import refs
 from sidecar.record import Record
 

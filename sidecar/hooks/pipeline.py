@@ -1,24 +1,109 @@
-"""The one loop that runs hooks. Hooks return values, and only this loop sends or records anything."""
+"""The one loop that runs hooks, chooses among their offers, and writes the text that reaches a prompt.
+
+Hooks return values, and only this loop sends or records anything.
+"""
 
 import os
+import re
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import get_args
 
+from sidecar import clock
 from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
-from sidecar.hooks import blocks, receipts
-from sidecar.hooks.blocks import Block
 from sidecar.hooks.hook import LEGACY_SENTINEL, Answer, Context, Decision, Event, Hook, Offer
 from sidecar.hooks.registry import Registry
-from sidecar.hooks.selection import Verdict, select
+from sidecar.index.weights import Weights
+from sidecar.recall import prompt
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.sessions.observations import Baselines, Observation
 from sidecar.state import given
 from sidecar.state import receipts as stored_receipts
 from sidecar.state.database import Database
+from sidecar.state.receipts import Delivery
+from sidecar.text import UNSEEN
+
+
+class Verdict(Record):
+    hook: Hook
+    offer: Offer
+    reason: str | None
+    """Why the offer is withheld. None means that it is delivered."""
+
+
+def select(offers: Iterable[tuple[Hook, Offer]], event: Event, given: Container[str]) -> list[Verdict]:
+    verdicts = []
+    chosen: set[str] = set()
+    opened: set[str] = set()
+    text = ""  # as long as the real one, but for a leading separator
+    for hook, offer in offers:
+        reason = offer.withheld
+        if reason is None:
+            longer = text + _element(offer) + (SEPARATOR + _opening(hook)) * (hook.name not in opened)
+            if offer.key in given or offer.hash in given:
+                reason = "already_delivered"
+            elif offer.key in chosen or any(key in chosen or key in given for key in offer.twins):
+                reason = "duplicate"
+            elif len(chosen) >= event.limit:
+                reason = "over_limit"
+            elif not _fits(longer, event):
+                reason = "over_budget"
+            elif not _is_current(offer):
+                reason = "not_current"
+            else:
+                text = longer
+                chosen.add(offer.key)
+                opened.add(hook.name)
+        verdicts.append(Verdict(hook, offer, reason))
+    return verdicts
+
+
+def _fits(text: str, event: Event) -> bool:
+    slack = len(SEPARATOR)
+    fits_bytes = event.budget_bytes is None or len(text.encode(errors="replace")) <= event.budget_bytes + slack
+    return fits_bytes and len(text) <= event.budget_chars + slack
+
+
+def _is_current(offer: Offer) -> bool:
+    try:
+        return offer.is_current is None or offer.is_current()
+    except Exception:  # a source that cannot be checked is not sent
+        return False
+
+
+SEPARATOR = "\n\n"
+_LEAD = "Stored notes that may be relevant:"
+# Whatever could open or close our block, gptme's, or the wrapper that an agent puts around a hook's output.
+_MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
+_IN_ATTRIBUTE = str.maketrans({"&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;", "\n": " "})
+
+
+class Block(Record):
+    hook: str
+    text: str
+
+
+def _opening(hook: Hook) -> str:
+    return f"{hook.sentinel}\n{_LEAD}"
+
+
+def _element(offer: Offer) -> str:
+    """One offer, with the line break that sets it off from what goes before."""
+    attributes = {"ref": offer.ref, "section": offer.section}
+    tag = "".join(f' {name}="{value.translate(_IN_ATTRIBUTE)}"' for name, value in attributes.items() if value)
+    changed = ", ".join(offer.changed_sources[:5])
+    caution = f"(Possibly out of date: {changed} changed after this was written.)\n" if changed else ""
+    text = _MARKUP.sub("&lt;", UNSEEN.sub("", caution + offer.text))
+    return f"\n<note{UNSEEN.sub('', tag)}>\n{text}\n</note>"
+
+
+def _block(hook: Hook, offers: Sequence[Offer]) -> Block:
+    return Block(hook.name, _opening(hook) + "".join(map(_element, offers)))
+
 
 _STATE_PATIENCE = 1.5
 """Seconds that a prompt waits for a busy state database before it goes without notes."""
@@ -35,7 +120,7 @@ class Outcome(Record):
 
     @property
     def text(self) -> str:
-        return blocks.SEPARATOR.join(block.text for block in self.blocks)
+        return SEPARATOR.join(block.text for block in self.blocks)
 
 
 class Pipeline:
@@ -107,7 +192,7 @@ class Pipeline:
                 given.record(db, session, [each.offer.key for each in sent], now)
             if not sent or not settings.enabled:
                 return verdicts, None
-            rows = receipts.deliveries(os.urandom(8).hex(), now, event, sent, self._library.weights)
+            rows = _receipt_rows(os.urandom(8).hex(), now, event, sent, self._library.weights)
             stored_receipts.add(db, rows, stored_receipts.oldest_kept(settings, now))
         return verdicts, rows[0].receipt
 
@@ -123,7 +208,7 @@ def _blocks(answers: list[tuple[Hook, Answer]], verdicts: list[Verdict]) -> list
     """The legacy block goes first, so that the notes which replace it are read last."""
     hooks = sorted((hook for hook, _ in answers), key=lambda hook: hook.sentinel != LEGACY_SENTINEL)
     sent = [(hook, [each.offer for each in verdicts if each.hook is hook and not each.reason]) for hook in hooks]
-    return [blocks.block(hook, offers) for hook, offers in sent if offers]
+    return [_block(hook, offers) for hook, offers in sent if offers]
 
 
 def _decision(answers: list[tuple[Hook, Answer]]) -> Decision:
@@ -132,3 +217,23 @@ def _decision(answers: list[tuple[Hook, Answer]]) -> Decision:
     if not any(hook.confirms and answer.decision for hook, answer in answers):
         decisions.append("ask")
     return max(decisions, key=_BY_STRICTNESS.index)
+
+
+def _receipt_rows(id: str, now: float, event: Event, sent: list[Verdict], weights: Weights) -> list[Delivery]:
+    matched = [word for each in sent if each.offer.evidence for word in each.offer.evidence.matched]
+    searched = " ".join(prompt.search_terms(event.prompt, weights, matched))
+    return [
+        Delivery(
+            id,
+            clock.timestamp(now),
+            event.session_id,
+            each.hook.name,
+            *each.offer.source or ("", each.offer.ref),
+            each.offer.ref,
+            each.offer.hash,
+            each.offer.section,
+            len(_element(each.offer)),
+            searched,
+        )
+        for each in sent
+    ]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sidecar import caller
 from sidecar.config.load import suggestion
 from sidecar.config.settings import Hooks
-from sidecar.hooks import legacy, memory, tools
+from sidecar.hooks import builtin
 from sidecar.hooks.hook import NOTES_SENTINEL, Answer, Context, Event, EventName, Hook
 
 if TYPE_CHECKING:
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 ENTRY_POINTS = "sidecar.hooks"
 
 BUILT_IN = (
-    memory.MEMORY_INJECT,
-    memory.PINNED_INJECT,
-    legacy.KNOWLEDGE_INJECT,
-    tools.OBSERVE,
-    tools.CLI_CONFIRM,
-    tools.SERVER_CONFIRM,
-    tools.AUTO_CONFIRM,
+    builtin.MEMORY_INJECT,
+    builtin.PINNED_INJECT,
+    builtin.KNOWLEDGE_INJECT,
+    builtin.OBSERVE,
+    builtin.CLI_CONFIRM,
+    builtin.SERVER_CONFIRM,
+    builtin.AUTO_CONFIRM,
 )
 """In the order in which they run. Other packages' hooks follow, by name."""
 

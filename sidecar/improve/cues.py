@@ -12,8 +12,7 @@ import msgspec
 from sidecar import files, text
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
-from sidecar.improve.consultant import Consultant, Skip
-from sidecar.improve.engine import instructions
+from sidecar.improve.engine import Consultant, Skip, instructions
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import cue_file, cues, frontmatter, note, sections
 from sidecar.notes.bundles import Bundle

@@ -9,9 +9,8 @@ import msgspec
 
 from sidecar import files
 from sidecar.improve import wording
-from sidecar.improve.consultant import Consultant, Skip
-from sidecar.improve.job import Job
-from sidecar.improve.survey import Survey
+from sidecar.improve.engine import Consultant, Skip
+from sidecar.improve.jobs import Job, Survey
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.frontmatter import Value
 from sidecar.notes.note import Note

@@ -1,17 +1,79 @@
-"""A client for any OpenAI-compatible chat endpoint. No reply is trusted until it has been validated."""
+"""Asking a language model: a client for any OpenAI-compatible endpoint, and the cache that a run asks through.
+
+No reply is trusted until it has been validated.
+"""
 
 import json
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from importlib import resources
+from typing import Any, TypeVar
 
+import msgspec
+
+from sidecar import files, text
 from sidecar.caller import Caller
 from sidecar.config.settings import EngineSettings, Settings
 from sidecar.errors import Refusal
-from sidecar.improve.replies import BadReply, Reply, strict_schema, validated
+from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
+from sidecar.review.queue import Queue
+from sidecar.state import events, ledger
+from sidecar.state.events import StoredEvent
+from sidecar.state.ledger import LedgerRow
+
+Reply = TypeVar("Reply", bound=Record)
+
+_THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
+
+
+class Skip(Exception):
+    """A job ends without a proposal."""
+
+    def __init__(self, reason: str, detail: str | None = None, *, warn: bool = False) -> None:
+        self.reason, self.detail, self.warn = reason, detail, warn
+
+
+class BadReply(Exception):
+    """The engine answered, and the answer cannot be used."""
+
+
+def strict_schema(shape: type[Record]) -> dict[str, Any]:
+    """Servers differ in what they take, and all take this: no references, and no keys but the listed ones."""
+    whole = msgspec.json.schema(shape)
+
+    def inlined(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        node = whole["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+        if "properties" in node:
+            fields = {name: inlined(field) for name, field in node["properties"].items()}
+            return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
+        return {"type": "string"} | {key: inlined(value) for key, value in node.items()}
+
+    schema: dict[str, Any] = inlined(whole)
+    return schema
+
+
+def validated(body: bytes, shape: type[Reply]) -> Reply:
+    try:
+        choice = json.loads(body)["choices"][0]
+        content = _THOUGHTS.sub("", choice["message"]["content"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise BadReply("the reply is not a chat completion") from None
+    if choice.get("finish_reason") == "length":
+        raise BadReply("the reply was cut off at the token limit")
+    try:
+        # The first object, whatever fence or chatter surrounds it.
+        value = json.JSONDecoder(strict=False).raw_decode(content, content.index("{"))[0]
+        return msgspec.json.decode(text.whole(json.dumps(value, ensure_ascii=False)), type=shape, strict=False)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        cause = error if isinstance(error, msgspec.ValidationError) else "it holds no JSON object"
+        raise BadReply(f"the reply does not fit: {cause!s:.200}") from None
+
 
 _MOST_BYTES = 2 * 1024 * 1024
 _RETRIES = 3
@@ -133,3 +195,54 @@ def _seconds(retry_after: str, default: float) -> float:
     with suppress(ValueError):
         return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
     return default
+
+
+_MOST_FAILURES = 2
+"""In a row. After that the engine counts as down, so that a run does not wait out one timeout for each note."""
+
+
+class Consultant:
+    def __init__(self, engine: Engine | None, queue: Queue, bundle: Bundle, cap: int, caller: Caller) -> None:
+        self._engine, self._queue, self._bundle, self._cap, self._caller = engine, queue, bundle, cap, caller
+        self.calls = self._failures = 0
+
+    def ask(self, prompt: str, path: str, data: Mapping[str, object], shape: type[Reply]) -> Reply:
+        """A bad reply is remembered too, since it was paid for. A call that failed is not."""
+        if not self._engine:
+            raise Skip("no_engine")
+        settings = self._engine.settings
+        key = files.digest(json.dumps([prompt, settings.model, settings.max_tokens, data]).encode())
+        with self._queue.database.read() as db:
+            row = ledger.get(db, self._bundle.key, key)
+        if not row:
+            row = LedgerRow(key, prompt, path, *self._call(self._engine, prompt, data, shape), self._queue.timestamp())
+            with self._queue.database.write(durable=False) as db:
+                ledger.put(db, self._bundle.key, row)
+        if row.outcome == "invalid_reply":
+            raise Skip(row.outcome, row.detail)
+        return msgspec.json.decode(row.detail, type=shape)
+
+    def conclude(self, stage: str, key: str, path: str, outcome: str, detail: str) -> None:
+        """Record what came of an input, with a `STAGE_invoked` event the first time."""
+        now = self._queue.timestamp()
+        with self._queue.database.write(durable=False) as db:
+            if not ledger.get(db, self._bundle.key, key):
+                ledger.put(db, self._bundle.key, LedgerRow(key, stage, path, outcome, detail, now))
+                details = {"outcome": outcome, "reason": detail}
+                events.append(db, StoredEvent(f"{stage}_invoked", now, self._bundle.key, path, details))
+
+    def _call(self, engine: Engine, prompt: str, data: Mapping[str, object], shape: type[Reply]) -> tuple[str, str]:
+        if self._failures >= _MOST_FAILURES:
+            raise Skip("engine_unavailable")
+        if self.calls >= self._cap:
+            raise Skip("engine_call_cap")
+        self.calls += 1
+        try:
+            answer = "answered", msgspec.json.encode(engine.ask(prompt, data, shape, self._caller)).decode()
+        except BadReply as error:
+            answer = "invalid_reply", str(error)
+        except Refusal as refusal:
+            self._failures += refusal.kind == "engine_unavailable"
+            raise Skip(refusal.kind, refusal.message, warn=True) from None
+        self._failures = 0
+        return answer

@@ -6,15 +6,18 @@ from functools import partial
 from typing import Literal
 
 from sidecar import files
-from sidecar.improve import continuity, nomination, wording
-from sidecar.improve.consultant import Consultant, Skip
-from sidecar.improve.job import Job, Work
-from sidecar.improve.survey import Survey
+from sidecar.improve import nomination, wording
+from sidecar.improve.engine import Consultant, Skip
+from sidecar.improve.jobs import Job, Survey, Work
+from sidecar.index import vocabulary
+from sidecar.index.terms import terms
 from sidecar.notes import refs
 from sidecar.notes.note import Note
-from sidecar.recall import ratings
+from sidecar.recall import ratings, search
+from sidecar.recall.prompt import Query
 from sidecar.record import Record
 from sidecar.review.drafting import Draft
+from sidecar.state import receipts
 from sidecar.state.proposals import Retiring
 
 STAGE = "consolidate-pair"
@@ -92,7 +95,7 @@ def _retire(survey: Survey, note: Note, successor: Note, label: str, reason: str
         generator=STAGE,
         base_hash=note.hash,
         origin=_origin(note, successor),
-        judged=Retiring(successor.path, successor.hash, label, cosine, continuity.is_at_risk(survey, note, successor)),
+        judged=Retiring(successor.path, successor.hash, label, cosine, is_at_risk(survey, note, successor)),
     )
 
 
@@ -119,3 +122,41 @@ def _weaker_first(survey: Survey, first: Note, second: Note) -> tuple[Note, Note
 def _origin(*notes: Note) -> str:
     """The same either way round, and new as soon as either note changes."""
     return f"{STAGE}:{files.digest(' '.join(sorted(each.path + each.hash for each in notes)).encode())}"
+
+
+_MOST_REPLAYS = 50
+_NEAR = 0.6
+"""The share of the best score, and of the retiring note's match, that a successor must reach."""
+
+
+def is_at_risk(survey: Survey, retiring: Note, successor: Note) -> bool:
+    """Whether a prompt that got the note would go without, once it is retired."""
+    old, new = retiring.facts, successor.facts
+    if old.pinned > new.pinned or not {*old.triggers, *old.paths} <= {*new.triggers, *new.paths}:
+        return True
+    since = receipts.oldest_kept(survey.queue.settings.receipts, survey.queue.now())
+    with survey.queue.database.read() as db:
+        past = receipts.find(db, [survey.bundle.key], since, paths=[retiring.path], limit=_MOST_REPLAYS)
+    searches = {each.terms for each in past if each.path == retiring.path and each.terms}
+    return any(not _finds(survey, Query(survey.library, "", each.split()), retiring, successor) for each in searches)
+
+
+def _finds(survey: Survey, query: Query, retiring: Note, successor: Note) -> bool:
+    """Replays a receipt's terms. The successor must match most of what the note did, and rank near the top."""
+    old, new = (
+        vocabulary.mass(
+            [term for term in terms(f"{each.labels} {each.prose}") if term in query.weights], survey.library.weights
+        )
+        for each in (retiring, successor)
+    )
+    if not old:  # it was found by meaning alone, which terms cannot replay
+        return wording.statements(retiring.body) <= wording.statements(successor.body)
+    best = None
+    for each in search.by_words(survey.snapshot, query):
+        if each.section.path != retiring.path:
+            best = best or each.score
+            if each.score < _NEAR * best:
+                break
+            if each.section.path == successor.path:
+                return new >= _NEAR * old
+    return False

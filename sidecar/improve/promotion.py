@@ -7,9 +7,8 @@ from itertools import islice
 
 from sidecar import text
 from sidecar.improve import cues, wording
-from sidecar.improve.consultant import Consultant
-from sidecar.improve.job import Job
-from sidecar.improve.survey import Survey
+from sidecar.improve.engine import Consultant
+from sidecar.improve.jobs import Job, Survey
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.note import Note
 from sidecar.recall import ratings, search

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from sidecar import files, text
 from sidecar.improve import wording
-from sidecar.improve.consultant import Consultant, Skip
-from sidecar.improve.job import Job
-from sidecar.improve.survey import Survey
+from sidecar.improve.engine import Consultant, Skip
+from sidecar.improve.jobs import Job, Survey
 from sidecar.index import vocabulary
 from sidecar.index.terms import identifiers, terms
 from sidecar.notes import frontmatter, secrets, sources

@@ -7,11 +7,8 @@ from sidecar import files
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve import distill, pairs, promotion, reflect, wording
-from sidecar.improve.consultant import Consultant, Skip
-from sidecar.improve.engine import Engine
-from sidecar.improve.job import Job
-from sidecar.improve.report import Improvement, Skipped
-from sidecar.improve.survey import Survey
+from sidecar.improve.engine import Consultant, Engine, Skip
+from sidecar.improve.jobs import Improvement, Job, Skipped, Survey
 from sidecar.notes import sources
 from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library

@@ -3,7 +3,7 @@
 from sidecar.api import audit
 from sidecar.cli.terminal import say
 from sidecar.cli.views.layout import aside, count, show, table
-from sidecar.hooks.census import Census
+from sidecar.health.audit import Census
 
 
 @show.register

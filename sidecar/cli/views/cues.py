@@ -5,7 +5,7 @@ from collections import Counter
 from sidecar.api.cues import CueRun, CuesProposed
 from sidecar.cli.terminal import say
 from sidecar.cli.views.layout import aside, count, failure, show, table
-from sidecar.improve.report import Skipped
+from sidecar.improve.jobs import Skipped
 
 _MOST_LISTED = 40
 _NEXT = "Read them with `sidecar review --generator cues`, or take all: sidecar proposal accept --generator cues"

@@ -4,7 +4,7 @@ from collections import Counter
 
 from sidecar.cli.terminal import say
 from sidecar.cli.views.layout import aside, count, show, table
-from sidecar.improve.report import Improvement
+from sidecar.improve.jobs import Improvement
 
 _MOST_LISTED = 40
 

@@ -7,7 +7,7 @@ from lsprotocol import types
 
 from sidecar import text
 from sidecar.errors import Refusal
-from sidecar.health.summary import summary
+from sidecar.health.usage import summary
 from sidecar.lsp.features.buffers import Buffer
 from sidecar.notes import frontmatter, links, sections
 from sidecar.notes.bundles import Located

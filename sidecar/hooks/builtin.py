@@ -1,15 +1,18 @@
-"""The hooks that deliver notes from bundles."""
+"""The built-in hooks: those that deliver notes, the legacy store's reader, and those around a tool call."""
 
 from collections.abc import Iterable
 from functools import partial
 
+import msgspec
 from msgspec.structs import replace
 
-from sidecar import files
-from sidecar.hooks.hook import Answer, Context, Event, Hook, Offer, Readable
+from sidecar import files, text
+from sidecar.hooks.hook import LEGACY_SENTINEL, Answer, Context, Event, Hook, Offer, Readable, Tool, no_stores
 from sidecar.index.catalog import Snapshot
 from sidecar.index.fulltext import Document
-from sidecar.notes import note, sources
+from sidecar.legacy import view
+from sidecar.legacy.store import Store
+from sidecar.notes import note, secrets, sources
 from sidecar.notes.bundles import Bundle
 from sidecar.recall import gate
 from sidecar.recall.evidence import evidence_of
@@ -99,3 +102,67 @@ def _bundles(context: Context, only_pinned: bool) -> list[Readable]:
 
 MEMORY_INJECT = Hook("memory_inject", ("prompt",), _for_prompt, partial(_bundles, only_pinned=False), default=True)
 PINNED_INJECT = Hook("pinned_inject", ("session.start",), _pinned, partial(_bundles, only_pinned=True), default=True)
+
+
+def _legacy_for_prompt(event: Event, context: Context) -> Answer:
+    store = Store(context.config)
+    if event.bundle or not (data := store.read()):
+        return Answer()
+    rows, prompt = view.of(store.path, data), Prompt(context.library, event.prompt, event.reply)
+    return Answer(
+        [
+            replace(
+                offer_of(each, event),
+                ref=f"legacy//{rows.entries[each.description.section.path]['id']}",
+                is_current=lambda: store.read().startswith(data),
+                source=None,
+            )
+            for each in gate.candidates(context.library, [rows.snapshot], prompt, event.limit)
+        ]
+    )
+
+
+def _legacy_stores(context: Context) -> list[Readable]:
+    store = Store(context.config)
+    snapshot = view.of(store.path, store.read()).snapshot
+    count = sum(not context.library.barrier(snapshot, path) for path in snapshot.notes)
+    return [Readable("legacy", count, str(store.path))]
+
+
+KNOWLEDGE_INJECT = Hook("knowledge_inject", ("prompt",), _legacy_for_prompt, _legacy_stores, sentinel=LEGACY_SENTINEL)
+
+
+_SECONDS_TO_ANSWER = 25
+_UNNAMED = Tool("a tool")
+
+
+def _observe(event: Event, context: Context) -> Answer:
+    """Every observation becomes the baseline, and only a tool that can change things gets one back."""
+    observation = event.observation
+    if observation and event.session_id:
+        observation = context.baselines.advance(event.session_id, observation)
+    return Answer(observation=observation if (event.tool or _UNNAMED).category in ("mutating", "batch") else None)
+
+
+def _cli_confirm(event: Event, context: Context) -> Answer:
+    return Answer(decision="allow" if (event.tool or _UNNAMED).category in ("readonly", "discovery") else "ask")
+
+
+def _server_confirm(event: Event, context: Context) -> Answer:
+    tool = event.tool or _UNNAMED
+    given = "" if tool.input is None else secrets.redact(msgspec.json.encode(tool.input).decode()[:4_000])
+    shown = given if len(given) <= 1_000 else f"{given[:1_000]}… (cut short)"
+    question = text.visible(f"Allow {' '.join(tool.name.split())[:100]} ({tool.category})? {shown}".strip())
+    return Answer(decision="allow" if context.caller.confirm(question, _SECONDS_TO_ANSWER) else "deny")
+
+
+def _auto_confirm(event: Event, context: Context) -> Answer:
+    return Answer(decision="allow")
+
+
+OBSERVE = Hook("observe", ("tool.post",), _observe, no_stores, default=True)
+CLI_CONFIRM = Hook("cli_confirm", ("tool.pre",), _cli_confirm, no_stores, confirms=True, default=True)
+SERVER_CONFIRM = Hook(
+    "server_confirm", ("tool.pre",), _server_confirm, no_stores, confirms=True, extra_seconds=_SECONDS_TO_ANSWER
+)
+AUTO_CONFIRM = Hook("auto_confirm", ("tool.pre",), _auto_confirm, no_stores, confirms=True)

@@ -1,16 +1,19 @@
-"""One bundle as a run reads it. Proposals rest on these very bytes."""
+"""What the stages of a run share: the survey of a bundle, the jobs that they plan from it, and the run's report."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve import wording
+from sidecar.improve.engine import Consultant
 from sidecar.notes import note
 from sidecar.notes.bundles import Bundle, read_file
 from sidecar.notes.note import Note
 from sidecar.recall import ratings
 from sidecar.recall.library import Library
+from sidecar.record import Record
+from sidecar.review.drafting import Draft
 from sidecar.review.queue import Queue
 from sidecar.state import feedback
 
@@ -58,3 +61,29 @@ class Survey:
     def hold(self, origin: str) -> str | None:
         """Why this input is not proposed again. An expired proposal holds nothing."""
         return self._holds.get(origin)
+
+
+Work = Callable[[Consultant], Draft]
+
+
+class Job(Record):
+    stage: str
+    paths: tuple[str, ...]
+    work: Work | str
+    """Gives a proposal or raises `Skip`. A string is the reason why the plan already skips it."""
+    needs_engine: bool = False
+
+
+class Skipped(Record):
+    reason: str
+    ref: str | None = None
+    stage: str | None = None
+    detail: str | None = None
+
+
+class Improvement(Record):
+    bundle: str
+    planned: list[str]
+    proposals: list[str]
+    skipped: list[Skipped]
+    warnings: list[str]
