@@ -7,6 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
+_GLANCE = 0.1
+T = TypeVar("T")
+
+Inbox = queue.SimpleQueue[Callable[[], None]]
+_idle: list[Inbox] = []
+
 
 class Caller:
     """A caller that shows nothing, never cancels and cannot be asked. Doors override what they support."""
@@ -25,14 +31,7 @@ class Caller:
 NOBODY = Caller()
 
 
-_GLANCE = 0.1
-T = TypeVar("T")
-
-Inbox = queue.SimpleQueue[Callable[[], None]]
-_idle: list[Inbox] = []
-
-
-def within(seconds: float, work: Callable[[], T], caller: Caller = NOBODY) -> T:
+def run_with_timeout(seconds: float, work: Callable[[], T], caller: Caller = NOBODY) -> T:
     """Raises TimeoutError when time is up. Python cannot stop the thread, so its late result is dropped."""
     outcome: queue.SimpleQueue[tuple[T] | BaseException] = queue.SimpleQueue()
 

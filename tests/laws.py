@@ -5,13 +5,15 @@ import io
 import json
 import posixpath
 
+from msgspec import UNSET
+
 from sidecar import text
-from sidecar.agents import json_edit
+from sidecar.agents.install import json_edit
 from sidecar.errors import Refusal
 from sidecar.legacy import store
-from sidecar.lsp import envelope
-from sidecar.lsp.failures import RpcError
-from sidecar.lsp.framing import LostFraming, Oversized, frame, read_frames
+from sidecar.lsp import messages
+from sidecar.lsp.messages import RpcError
+from sidecar.lsp.transport import LostFraming, Oversized, frame, read_frames
 from sidecar.notes import frontmatter, note, refs, sections
 
 
@@ -34,13 +36,13 @@ def framing(data):
 
 def message(data):
     """A body is read as the standard library reads it, or the client gets an error."""
-    skimmed = envelope.skim_id([data])
+    skimmed = messages.skim_id([data])
     try:
-        opened = envelope.open_envelope(data)
+        opened = messages.open_envelope(data)
     except (RpcError, Refusal):
         return
     expected = _whole(json.loads(data.decode()))
-    assert opened.method == expected.get("method", envelope.UNSET)
+    assert opened.method == expected.get("method", UNSET)
     assert opened.reply_id == (expected["id"] if type(expected.get("id")) in (int, str) else None)
     if skimmed is not None and data.count(b'"id"') == 1 and b"\\" not in data:
         assert skimmed == opened.reply_id

@@ -11,7 +11,8 @@ import pytest
 from sidecar import files
 from sidecar.errors import Refusal
 from sidecar.index import catalog
-from sidecar.notes import cue_file, note
+from sidecar.notes import note
+from sidecar.notes.cue_file import fingerprint_of
 from tests.core import Core
 from tests.engine import completion
 from tests.home import eventually, snapshot, write
@@ -285,7 +286,7 @@ def test_filed_cues_outlast_a_typo_lapse_with_a_rewrite_and_yield_to_frontmatter
 
 def test_the_fingerprint_of_a_text_never_changes():
     assert (
-        cue_file.fingerprint_of(note.parse("", VPN.encode()))
+        fingerprint_of(note.parse("", VPN.encode()))
         == "--mv-d------mm-9f---m-f--b-----nb-b-tbjb----8-8e-7-----c--o-7---"
     )
 

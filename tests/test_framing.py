@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.lsp.envelope import MAX_DEPTH, open_envelope
-from sidecar.lsp.framing import MAX_FRAME, LostFraming, frame, read_frames
+from sidecar.lsp.messages import MAX_DEPTH, open_envelope
+from sidecar.lsp.transport import MAX_FRAME, LostFraming, frame, read_frames
 from tests.home import Home
 
 STATUS = b'{"jsonrpc":"2.0","id":"s","method":"sidecar/status"}'

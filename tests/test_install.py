@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.agents import json_edit
-from sidecar.agents.install import connecting
-from sidecar.agents.install_files import save
-from sidecar.agents.install_rules import GUARDED
-from sidecar.agents.install_targets import CODEX, target
-from sidecar.agents.installed import installations
+from sidecar.agents.install import json_edit
+from sidecar.agents.install.drafts import save
+from sidecar.agents.install.installed import installations
+from sidecar.agents.install.permissions import GUARDED
+from sidecar.agents.install.plan import connecting
+from sidecar.agents.install.targets import CODEX, target
 from sidecar.cli.main import root
 from sidecar.config import load
 from tests.home import snapshot, write

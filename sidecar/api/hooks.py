@@ -1,7 +1,7 @@
-"""Methods that list and run hooks."""
+"""Methods for an agent's runtime: listing and running hooks, and writing a session's metadata."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from sidecar.api.context import Delivered, Reply, SessionId, Withheld, delivered, withheld
 from sidecar.api.method import NoParams, doc
@@ -10,6 +10,7 @@ from sidecar.caller import Caller
 from sidecar.hooks.hook import Decision, Event, EventName, Tool
 from sidecar.hooks.pipeline import Block
 from sidecar.record import Record
+from sidecar.sessions import metadata
 from sidecar.sessions.observations import Observation
 
 
@@ -90,3 +91,19 @@ def run(service: Service, params: RunParams, caller: Caller) -> HookResult:
         outcome.observation,
         outcome.receipt_id,
     )
+
+
+class MetadataParams(Record):
+    artifacts_dir: Annotated[str, doc("A relative folder starts at the process's working directory.")]
+    metadata: Annotated[dict[str, Any], doc("`sessionId`, and optionally `tags`, `build`, `launch` and `createdAt`.")]
+
+
+class MetadataWritten(Record):
+    path: str
+    warnings: list[str]
+
+
+def write_metadata(service: Service, params: MetadataParams, caller: Caller) -> MetadataWritten:
+    """Atomically write `<artifactsDir>/<sessionId>/session.json`. Unknown fields are left out with a warning."""
+    path, warnings = metadata.write(params.artifacts_dir, params.metadata, service.now())
+    return MetadataWritten(str(path), warnings)

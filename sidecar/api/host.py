@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sidecar.api.method import Method
-from sidecar.api.queue_watch import QueueWatch
+from sidecar.api.proposals import QueueChanged
 from sidecar.api.service import Service
 from sidecar.background import Chore, Chores, stamps
 from sidecar.caller import Caller
@@ -15,6 +15,7 @@ from sidecar.config import load
 from sidecar.errors import Cancelled
 from sidecar.index import watcher
 from sidecar.record import Record
+from sidecar.state import events, proposals
 
 
 class Listener(Caller):
@@ -118,3 +119,22 @@ class Host:
             self._retired = threading.Event()
             self.service = self._load()
             self.tend()
+
+
+class QueueWatch:
+    def __init__(self, service: Service) -> None:
+        self._service, self._since = service, service.timestamp()
+        self._seen: int | None = None
+
+    def poll(self) -> QueueChanged | None:
+        database, keys = self._service.database, self._service.bundles.by_key
+        if not database.exists():
+            return None
+        with database.read() as db:
+            if (newest := events.newest(db)) == self._seen:
+                return None
+            news = events.find(db, keys, after=self._seen or 0, since=None if self._seen else self._since)
+            self._seen = newest
+            if any(event.type.startswith(("proposal_", "bundle_")) for event in news):
+                return QueueChanged(proposals.count_pending(db, keys))
+        return None

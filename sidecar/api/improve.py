@@ -1,12 +1,21 @@
-"""The method that turns use and feedback into proposals."""
+"""Methods that generate proposals: improvements from use and feedback, and cues for the notes that lack them."""
 
-from typing import Annotated
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
-from sidecar.api.method import DryRun, doc
+from msgspec.structs import replace
+
+from sidecar.api.method import DryRun, OnlyBundle, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.improve.jobs import Improvement
-from sidecar.notes import refs
+from sidecar.errors import Refusal
+from sidecar.improve import cues
+from sidecar.improve.cues import Cueing, Excerpt
+from sidecar.improve.engine import Consultant, Engine, Skip
+from sidecar.improve.jobs import Improvement, Skipped
+from sidecar.notes import refs, secrets
 from sidecar.record import Record
 
 
@@ -29,3 +38,110 @@ def run(service: Service, params: ImproveParams, caller: Caller) -> Improvement:
     cap = service.settings.improve.max_engine_calls if params.max_engine_calls is None else params.max_engine_calls
     options = Options(only, params.dry_run, params.skip_if_locked, params.require_engines, cap)
     return improve(service.library, service.queue, bundle, options, caller)
+
+
+class WriteCuesParams(Record):
+    refs: Annotated[tuple[str, ...], doc("Only these notes.")] = ()
+    bundle: OnlyBundle = None
+    dry_run: DryRun = False
+    brief: Annotated[bool, doc("Give a brief for an agent, even though an engine is set up.")] = False
+    limit: Annotated[int, doc("The most notes in a brief.", ge=1, le=1_000)] = 15
+    max_engine_calls: Annotated[int | None, doc("The cap for this run, instead of `improve.maxEngineCalls`.")] = None
+
+
+class CueRun(Record):
+    planned: Annotated[list[str], doc("The notes that want cues.")]
+    proposals: list[str]
+    skipped: list[Skipped]
+    warnings: list[str]
+    batch: Annotated[tuple[Excerpt, ...], doc("The notes of `brief`.")] = ()
+    brief: Annotated[str | None, doc("With no engine: the job, as a text to hand to an agent with a shell.")] = None
+
+
+def write_cues(service: Service, params: WriteCuesParams, caller: Caller) -> CueRun:
+    """Have the engine propose cues for the notes that lack them. With no engine, give a brief for your own agent."""
+    engine = None if params.brief else Engine.chosen(service.settings, service.config.environ)
+    run, batch = CueRun([], [], [], []), list[Excerpt]()
+    calls_left = service.settings.improve.max_engine_calls
+    calls_left = calls_left if params.max_engine_calls is None else params.max_engine_calls
+    for cueing, paths in _selected(service, params, run, caller):
+        consultant = Consultant(engine, service.queue, cueing.bundle, calls_left, caller)
+        for done, path in enumerate(paths, 1):
+            caller.checkpoint()
+            with _skipping(cueing.bundle.ref(path), run.skipped, run.warnings):
+                note = cueing.wanting(path, is_named=bool(params.refs))
+                run.planned.append(cueing.bundle.ref(path))
+                if engine and not params.dry_run:
+                    run.proposals.append(cueing.propose(path, cueing.ask(consultant, note)).id)
+                elif not params.dry_run and len(batch) < params.limit:
+                    batch.append(cueing.for_agent(note))
+            caller.progress(f"Cues for {cueing.bundle.name}", done, len(paths))
+        calls_left -= consultant.calls
+    if not batch:
+        return run
+    # By its folder, since a bundle that was given as one has no name in the next command.
+    flags = f" --bundle {shlex.quote(str(service.bundles.named(params.bundle).root))}" if params.bundle else ""
+    return replace(run, batch=tuple(batch), brief=cues.brief(batch, len(run.planned) - len(batch), flags))
+
+
+class ProposeCuesParams(Record):
+    notes: Annotated[dict[str, Any], doc('By each note\'s ref: `{"genre": "rule", "cues": ["..."]}`.')]
+    bundle: OnlyBundle = None
+
+
+class CuesProposed(Record):
+    proposals: list[str]
+    skipped: list[Skipped]
+
+
+def propose_cues(service: Service, params: ProposeCuesParams, caller: Caller) -> CuesProposed:
+    """Propose cues for many notes, from JSON or - for standard input. A bad item is skipped, and the rest are taken.
+
+    The command exits 1 if any was skipped.
+    """
+    result, by_bundle = CuesProposed([], []), dict[str, Cueing]()
+    for ref, given in params.notes.items():
+        caller.checkpoint()
+        with _skipping(secrets.redact(ref), result.skipped, []):
+            found = service.bundles.locate(ref, params.bundle)
+            if found.heading:
+                raise Refusal("invalid_ref", f"{ref} names a section, and cues are for a whole note.")
+            if found.bundle.name not in by_bundle:
+                by_bundle[found.bundle.name] = Cueing(service.library, service.queue, found.bundle, caller)
+            result.proposals.append(by_bundle[found.bundle.name].propose(found.path, cues.answer_from(given)).id)
+    return result
+
+
+def _selected(
+    service: Service, params: WriteCuesParams, run: CueRun, caller: Caller
+) -> Iterator[tuple[Cueing, list[str]]]:
+    """Each bundle with its notes. One that cannot take cues is an error if it was asked for, and else a warning."""
+    named = [service.bundles.locate(ref, params.bundle) for ref in params.refs]
+    is_asked_for = bool(named or params.bundle)
+    for bundle in service.bundles.selected(params.bundle):
+        only = {each.path for each in named if each.bundle is bundle}
+        if (named and not only) or (bundle.explicit and not is_asked_for):
+            continue
+        try:
+            cueing = Cueing(service.library, service.queue, bundle, caller)
+        except Refusal as refusal:
+            if params.bundle or len(only) == len(named) > 0:
+                raise
+            run.warnings.append(f"{bundle.name} is left out. {refusal.message} {refusal.hint or ''}".rstrip())
+        else:
+            yield cueing, cueing.paths(only)
+
+
+@contextmanager
+def _skipping(ref: str, skipped: list[Skipped], warnings: list[str]) -> Iterator[None]:
+    """What goes wrong with one note is recorded, and costs no other note anything."""
+    try:
+        yield
+    except Skip as skip:
+        skipped.append(Skipped(skip.reason, ref, detail=skip.detail))
+        if skip.warn and skip.detail and skip.detail not in warnings:
+            warnings.append(skip.detail)
+    except Refusal as refusal:
+        skipped.append(Skipped(refusal.kind, ref, detail=f"{refusal.message} {refusal.hint or ''}".rstrip()))
+    except OSError as error:
+        skipped.append(Skipped("unreadable", ref, detail=error.strerror))

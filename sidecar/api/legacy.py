@@ -10,8 +10,9 @@ from sidecar.legacy import migration, quarantine, store, view
 from sidecar.legacy.migration import Migrated, SkippedRow
 from sidecar.legacy.store import DEPRECATED, Entry, EntryType, Store
 from sidecar.notes import secrets
-from sidecar.recall import prompt, search
+from sidecar.recall import prompt
 from sidecar.recall.prompt import Query
+from sidecar.recall.search import by_words
 from sidecar.record import Record
 
 WithTags = Annotated[tuple[str, ...], doc("Only entries that have all these tags.")]
@@ -62,7 +63,7 @@ def search(service: Service, params: EntrySearchParams, caller: Caller) -> Entri
     """Search the deprecated store by words."""
     legacy = Store(service.config)
     rows = view.of(legacy.path, data := legacy.read())
-    ranked = search.by_words(rows.snapshot, Query(service.library, prompt.trimmed(params.query)), len(rows.entries))
+    ranked = by_words(rows.snapshot, Query(service.library, prompt.trimmed(params.query)), len(rows.entries))
     return _page([rows.entries[each.section.path] for each in ranked], params, data)
 
 

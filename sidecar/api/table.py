@@ -47,22 +47,22 @@ _ROWS = (
     Method("proposal/diff", "proposals.show_diff", "proposal diff ID", ("proposal diff 3fa2 --unified | git apply",)),
     Method(
         "proposal/accept",
-        "decisions.accept",
+        "proposals.accept",
         "proposal accept ID",
         ("proposal accept 3fa2", "proposal accept --generator consolidate --yes"),
     ),
     Method(
         "proposal/reject",
-        "decisions.reject",
+        "proposals.reject",
         "proposal reject ID",
         ("proposal reject 3fa2 --reason 'Still true'", "proposal reject --older-than 30d --reason 'Too old'"),
     ),
-    Method("proposal/revert", "decisions.revert", "proposal revert ID", ("proposal revert memories/vpn",)),
+    Method("proposal/revert", "proposals.revert", "proposal revert ID", ("proposal revert memories/vpn",)),
     Method(
-        "proposal/reopen", "decisions.reopen", "proposal reopen IDS", ("proposal reopen memories/vpn --reason Misread",)
+        "proposal/reopen", "proposals.reopen", "proposal reopen IDS", ("proposal reopen memories/vpn --reason Misread",)
     ),
-    Method("proposal/decideMany", "decisions.decide_many", "proposal decide-many OUTCOME", slow=True),
-    Method("proposal/drain", "decisions.drain", "proposal drain", ("proposal drain --dry-run",), slow=True),
+    Method("proposal/decideMany", "proposals.decide_many", "proposal decide-many OUTCOME", slow=True),
+    Method("proposal/drain", "proposals.drain", "proposal drain", ("proposal drain --dry-run",), slow=True),
     Method(
         "feedback/record",
         "history.record_feedback",
@@ -95,7 +95,7 @@ _ROWS = (
     Method("context/census", "audit.take_census", "census PATHS", ("census ~/.local/share/gptme/logs",), slow=True),
     Method(
         "session/writeMetadata",
-        "sessions.write_metadata",
+        "hooks.write_metadata",
         "session write-metadata ARTIFACTS_DIR",
         ("session write-metadata artifacts --session-id s1 --tag smoke",),
         fails_open=True,
@@ -111,9 +111,13 @@ _ROWS = (
     Method("legacy/restore", "legacy.restore", "legacy restore BACKUP_PATH"),
     Method("improve/run", "improve.run", "improve REFS", ("improve --plan", "improve team//skills/x"), slow=True),
     Method(
-        "cues/write", "cues.write", "cues REFS", ("cues --dry-run", "cues --bundle docs", "cues --brief"), slow=True
+        "cues/write",
+        "improve.write_cues",
+        "cues REFS",
+        ("cues --dry-run", "cues --bundle docs", "cues --brief"),
+        slow=True,
     ),
-    Method("cues/propose", "cues.propose", "proposal cues NOTES", ("proposal cues - < cues.json",), slow=True),
+    Method("cues/propose", "improve.propose_cues", "proposal cues NOTES", ("proposal cues - < cues.json",), slow=True),
     Method(
         "task/add",
         "tasks.add",

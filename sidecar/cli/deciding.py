@@ -6,7 +6,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from sidecar.api import decisions, proposals
+from sidecar.api import proposals
 from sidecar.api.table import METHODS
 from sidecar.cli import methods, terminal
 from sidecar.cli.invocation import confirm, refusals_exit, usable_service
@@ -44,7 +44,7 @@ def _decide_many(output: str, yes: bool, **given: Any) -> None:
         service, bundle = usable_service(given["bundle"])
         params, person = params_from(_MANY, given | {"bundle": bundle}), terminal.Person()
         if not (yes or params.dry_run):
-            plan = decisions.decide_many(service, replace(params, dry_run=True), person)
+            plan = proposals.decide_many(service, replace(params, dry_run=True), person)
             if ids := plan.accepted + plan.rejected:
                 for id in ids:
                     each = proposals.presented(service, service.queue.pick(id))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-from sidecar.agents import faults, guide, installed
+from sidecar.agents import faults, guide
+from sidecar.agents.install import installed
 from sidecar.api.service import Service
 from sidecar.cli import terminal
 from sidecar.cli.invocation import FORMAT, open_service, refusals_exit

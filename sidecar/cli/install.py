@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from sidecar.agents.install import connecting, disconnecting
-from sidecar.agents.install_files import Draft, save
-from sidecar.agents.install_targets import AGENTS, CLAUDE, Scope, Target, target
-from sidecar.agents.installed import installations
+from sidecar.agents.install.drafts import Draft, save
+from sidecar.agents.install.installed import installations
+from sidecar.agents.install.plan import connecting, disconnecting
+from sidecar.agents.install.targets import AGENTS, CLAUDE, Scope, Target, target
 from sidecar.cli import diffs, terminal
 from sidecar.cli.invocation import confirm, examples, offer, refusals_exit, usable_service, yes_option
 from sidecar.cli.terminal import say

@@ -2,9 +2,8 @@
 
 import click
 
-from sidecar.api import decisions, proposals
-from sidecar.api.decisions import AcceptParams, RejectParams, ReopenParams
-from sidecar.api.proposals import IdParams, Proposal, ProposalListParams
+from sidecar.api import proposals
+from sidecar.api.proposals import AcceptParams, IdParams, Proposal, ProposalListParams, RejectParams, ReopenParams
 from sidecar.api.service import Service
 from sidecar.caller import NOBODY
 from sidecar.cli import diffs, terminal
@@ -65,10 +64,10 @@ class _Walk:
         outcome = "skipped"
         if key == "r":
             reason = click.prompt("Reason")
-            outcome = decisions.reject(self._service, RejectParams(proposal.id, reason), NOBODY).status
+            outcome = proposals.reject(self._service, RejectParams(proposal.id, reason), NOBODY).status
         elif key != "s":
             edited = self._edited(proposal) if key == "e" else None
-            outcome = decisions.accept(self._service, AcceptParams(proposal.id, edited), NOBODY).status
+            outcome = proposals.accept(self._service, AcceptParams(proposal.id, edited), NOBODY).status
         say(f"{outcome.capitalize()} {proposal.ref}", fg="green" if outcome == "accepted" else None)
         self._trail.append((self._at, outcome))
         self._at += 1
@@ -88,10 +87,10 @@ class _Walk:
         at, outcome = self._trail.pop()
         proposal = self._queue[at]
         if outcome == "accepted":
-            decisions.revert(self._service, IdParams(proposal.id), NOBODY)
+            proposals.revert(self._service, IdParams(proposal.id), NOBODY)
             say(f"Reverted {proposal.ref}")
             del self._queue[at]  # a reverted proposal stays reverted
         elif outcome == "rejected":
-            decisions.reopen(self._service, ReopenParams([proposal.id], "Undone in review."), NOBODY)
+            proposals.reopen(self._service, ReopenParams([proposal.id], "Undone in review."), NOBODY)
             say(f"Reopened {proposal.ref}")
         self._at = at

@@ -20,8 +20,7 @@ def serve(stdio: bool, client: str | None) -> None:
 @click.option("--markdown", is_flag=True, help="Print the method reference instead.")
 def schema(markdown: bool) -> None:
     """Print the JSON Schema of every method."""
-    from sidecar.api.reference import reference
-    from sidecar.api.schema import schema
+    from sidecar.api.schema import reference, schema
 
     if markdown:
         click.echo(reference(), nl=False)

@@ -20,6 +20,11 @@ from sidecar.record import Record
 _TRUSTED_WORKSPACE_KEYS = ("defaultBundle", "defaultWriteTarget", "secrets", "injection")
 
 
+Layer = dict[str, Any]
+
+BUNDLE_NAME = re.compile(r"\w[\w.-]*")
+
+
 class Config(Record):
     """Settings as resolved for one process."""
 
@@ -154,11 +159,6 @@ def _workspace_layer(found: Workspace, trusted: bool, user: Layer, places: Place
         else:
             kept[key] = value
     return kept
-
-
-Layer = dict[str, Any]
-
-BUNDLE_NAME = re.compile(r"\w[\w.-]*")
 
 
 class BadSettings(Exception):

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from sidecar import caller, text
-from sidecar.caller import Caller
+from sidecar import text
+from sidecar.caller import Caller, run_with_timeout
 from sidecar.hooks.hook import LEGACY_SENTINEL, NOTES_SENTINEL, Context, Hook, Readable
 from sidecar.hooks.registry import Registry
 from sidecar.legacy import store
@@ -16,6 +16,10 @@ from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 
 _SECONDS_TO_COUNT = 60
+
+
+SENTINELS = (NOTES_SENTINEL, LEGACY_SENTINEL, "<!-- gptme-knowledge-inject -->")
+_LOG_SUFFIXES = (".jsonl", ".ndjson", ".json", ".log")
 
 
 class Reader(Record):
@@ -55,7 +59,7 @@ def outside(context: Context) -> list[OutsideReader]:
 def _stores(hook: Hook, context: Context) -> list[Readable]:
     try:
         if hook.stores:
-            return caller.within(_SECONDS_TO_COUNT, partial(hook.stores, context))
+            return run_with_timeout(_SECONDS_TO_COUNT, partial(hook.stores, context))
     except Exception as error:
         return [Readable(f"unknown ({error})", None)]
     return [Readable("unknown", None)]
@@ -72,10 +76,6 @@ def _others(bundle: Bundle) -> Iterator[tuple[str, str]]:
         yield "Codex CLI or Gemini CLI", "They load skills from their own folders."
     if parts & {"akm", ".akm"} or os.path.isdir(bundle.root / ".akm"):
         yield "akm", "Its agent plugins search its bundles."
-
-
-SENTINELS = (NOTES_SENTINEL, LEGACY_SENTINEL, "<!-- gptme-knowledge-inject -->")
-_LOG_SUFFIXES = (".jsonl", ".ndjson", ".json", ".log")
 
 
 class Census(Record):

@@ -19,6 +19,9 @@ from sidecar.recall.evidence import evidence_of
 from sidecar.recall.gate import Candidate
 from sidecar.recall.prompt import Prompt
 
+_SECONDS_TO_ANSWER = 25
+_UNNAMED = Tool("a tool")
+
 
 def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
@@ -130,10 +133,6 @@ def _legacy_stores(context: Context) -> list[Readable]:
 
 
 KNOWLEDGE_INJECT = Hook("knowledge_inject", ("prompt",), _legacy_for_prompt, _legacy_stores, sentinel=LEGACY_SENTINEL)
-
-
-_SECONDS_TO_ANSWER = 25
-_UNNAMED = Tool("a tool")
 
 
 def _observe(event: Event, context: Context) -> Answer:

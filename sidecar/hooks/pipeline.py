@@ -11,7 +11,7 @@ from functools import partial
 from typing import get_args
 
 from sidecar import clock
-from sidecar.caller import Caller
+from sidecar.caller import Caller, run_with_timeout
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.hooks.hook import LEGACY_SENTINEL, Answer, Context, Decision, Event, Hook, Offer
@@ -26,6 +26,17 @@ from sidecar.state import receipts as stored_receipts
 from sidecar.state.database import Database
 from sidecar.state.receipts import Delivery
 from sidecar.text import UNSEEN
+
+SEPARATOR = "\n\n"
+_LEAD = "Stored notes that may be relevant:"
+# Whatever could open or close our block, gptme's, or the wrapper that an agent puts around a hook's output.
+_MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
+_IN_ATTRIBUTE = str.maketrans({"&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;", "\n": " "})
+
+
+_STATE_PATIENCE = 1.5
+"""Seconds that a prompt waits for a busy state database before it goes without notes."""
+_BY_STRICTNESS: tuple[Decision, ...] = get_args(Decision)
 
 
 class Verdict(Record):
@@ -75,13 +86,6 @@ def _is_current(offer: Offer) -> bool:
         return False
 
 
-SEPARATOR = "\n\n"
-_LEAD = "Stored notes that may be relevant:"
-# Whatever could open or close our block, gptme's, or the wrapper that an agent puts around a hook's output.
-_MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
-_IN_ATTRIBUTE = str.maketrans({"&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;", "\n": " "})
-
-
 class Block(Record):
     hook: str
     text: str
@@ -103,11 +107,6 @@ def _element(offer: Offer) -> str:
 
 def _block(hook: Hook, offers: Sequence[Offer]) -> Block:
     return Block(hook.name, _opening(hook) + "".join(map(_element, offers)))
-
-
-_STATE_PATIENCE = 1.5
-"""Seconds that a prompt waits for a busy state database before it goes without notes."""
-_BY_STRICTNESS: tuple[Decision, ...] = get_args(Decision)
 
 
 class Outcome(Record):
@@ -140,7 +139,7 @@ class Pipeline:
         for hook in [] if self._config.error else self.registry.for_event(event.name):
             seconds = self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
             try:
-                answer = caller.within(seconds, partial(self._ask, hook, event, context))
+                answer = run_with_timeout(seconds, partial(self._ask, hook, event, context))
             except Exception as error:
                 answer = Answer(warnings=[f"The hook {hook.name} failed: {error}"], decision="ask")
             answers.append((hook, answer))

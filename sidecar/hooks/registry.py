@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
-from sidecar import caller
+from sidecar.caller import run_with_timeout
 from sidecar.config.load import suggestion
 from sidecar.config.settings import Hooks
 from sidecar.hooks import builtin
@@ -69,7 +69,7 @@ class Registry:
 
     def _load(self, entry_point: "EntryPoint") -> Hook:
         try:
-            hook = caller.within(self._settings.deadline_ms / 1000, entry_point.load)
+            hook = run_with_timeout(self._settings.deadline_ms / 1000, entry_point.load)
             if not isinstance(hook, Hook):
                 raise TypeError(f"{entry_point.value} is not a Hook")
         except Exception as error:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from sidecar import files, text
-from sidecar.caller import Caller
+from sidecar.caller import Caller, run_with_timeout
 from sidecar.config.settings import EngineSettings, Settings
 from sidecar.errors import Refusal
 from sidecar.notes.bundles import Bundle
@@ -28,6 +28,16 @@ from sidecar.state.ledger import LedgerRow
 Reply = TypeVar("Reply", bound=Record)
 
 _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
+
+
+_MOST_BYTES = 2 * 1024 * 1024
+_RETRIES = 3
+_LONGEST_WAIT = 60
+_BUSY = (429, 503)
+
+
+_MOST_FAILURES = 2
+"""In a row. After that the engine counts as down, so that a run does not wait out one timeout for each note."""
 
 
 class Skip(Exception):
@@ -73,12 +83,6 @@ def validated(body: bytes, shape: type[Reply]) -> Reply:
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         cause = error if isinstance(error, msgspec.ValidationError) else "it holds no JSON object"
         raise BadReply(f"the reply does not fit: {cause!s:.200}") from None
-
-
-_MOST_BYTES = 2 * 1024 * 1024
-_RETRIES = 3
-_LONGEST_WAIT = 60
-_BUSY = (429, 503)
 
 
 class _Response(Record):
@@ -142,14 +146,14 @@ class Engine:
             wait = _seconds(response.retry_after, default=2**attempt)
             if response.status not in _BUSY or attempt == _RETRIES or wait > _LONGEST_WAIT:
                 break
-            caller.within(wait + 1, partial(time.sleep, wait), caller)
+            run_with_timeout(wait + 1, partial(time.sleep, wait), caller)
         return response
 
     def _send(self, path: str, request: object, caller: Caller) -> _Response:
         import httpx2
 
         try:
-            return caller.within(self.settings.timeout_seconds, partial(self._exchange, path, request), caller)
+            return run_with_timeout(self.settings.timeout_seconds, partial(self._exchange, path, request), caller)
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             raise self._unavailable(str(error) or type(error).__name__) from None
 
@@ -195,10 +199,6 @@ def _seconds(retry_after: str, default: float) -> float:
     with suppress(ValueError):
         return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
     return default
-
-
-_MOST_FAILURES = 2
-"""In a row. After that the engine counts as down, so that a run does not wait out one timeout for each note."""
 
 
 class Consultant:

@@ -20,6 +20,9 @@ from sidecar.state import feedback
 _HOLDS = {"pending": "already_pending", "accepted": "already_accepted", "rejected": "held", "reverted": "held"}
 
 
+Work = Callable[[Consultant], Draft]
+
+
 class Survey:
     def __init__(self, library: Library, queue: Queue, bundle: Bundle, only: Collection[str], caller: Caller) -> None:
         self.library, self.queue, self.bundle, self.only = library, queue, bundle, only
@@ -61,9 +64,6 @@ class Survey:
     def hold(self, origin: str) -> str | None:
         """Why this input is not proposed again. An expired proposal holds nothing."""
         return self._holds.get(origin)
-
-
-Work = Callable[[Consultant], Draft]
 
 
 class Job(Record):

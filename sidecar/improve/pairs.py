@@ -25,6 +25,11 @@ _MOST_CHARS = 8_000
 """A judge that has not read all of a note cannot call it needless, so longer ones are not judged."""
 
 
+_MOST_REPLAYS = 50
+_NEAR = 0.6
+"""The share of the best score, and of the retiring note's match, that a successor must reach."""
+
+
 class Judgement(Record):
     reason: str
     label: Literal["duplicate", "subsumed", "supersedes", "contradicts", "overlap", "unrelated"]
@@ -122,11 +127,6 @@ def _weaker_first(survey: Survey, first: Note, second: Note) -> tuple[Note, Note
 def _origin(*notes: Note) -> str:
     """The same either way round, and new as soon as either note changes."""
     return f"{STAGE}:{files.digest(' '.join(sorted(each.path + each.hash for each in notes)).encode())}"
-
-
-_MOST_REPLAYS = 50
-_NEAR = 0.6
-"""The share of the best score, and of the retiring note's match, that a successor must reach."""
 
 
 def is_at_risk(survey: Survey, retiring: Note, successor: Note) -> bool:

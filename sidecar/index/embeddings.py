@@ -26,6 +26,9 @@ _BATCH = 16
 _EVERYDAY_PROMPTS = Path(__file__).with_name("everyday_prompts.txt")
 
 
+_RECORD = struct.Struct("<QQII")  # key, offset, length, checksum
+
+
 class Table(Record):
     """A matrix with a row for each distinct text of a snapshot that has been embedded."""
 
@@ -146,9 +149,6 @@ def _summary_places(snapshot: Snapshot) -> dict[int, list[Place]]:
         if entry.cues:
             places[entry.cues].append((path, CUES))
     return dict(places)
-
-
-_RECORD = struct.Struct("<QQII")  # key, offset, length, checksum
 
 
 class VectorCache:

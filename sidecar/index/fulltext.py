@@ -24,6 +24,22 @@ _STANDARD_NAMES = ("readme", "index")
 _LEADING_NUMBER = re.compile(r"(?:^|/)0*(\d{1,9})(?=[-_ /]|$)(?!-\d\d-\d\d)")
 
 
+_WRITER_HEAP = 32_000_000
+_TEXT_FIELDS = (("body", 1.0), ("title", 0.5))
+"""Each with its share of a score."""
+
+Seal = dict[str, tuple[int, int]]
+"""The size and modification time of each of tantivy's files."""
+Boosts = dict[str, float]
+"""A query: how much each of its terms counts."""
+Hits = list[tuple[float, DocAddress]]
+
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MOST_KEPT = 1 << 20
+"""A writer takes its memory in blocks of this size."""
+
+
 class Document(Record, array_like=True, gc=False):
     """One section. The first section of a note also carries its cues and genre."""
 
@@ -83,17 +99,6 @@ def handles(path: str) -> list[str]:
 def _titled(title: str, text: str) -> str:
     """A later section says which note it belongs to."""
     return text if title in text[: len(title) + 200] else f"{title}\n\n{text}"
-
-
-_WRITER_HEAP = 32_000_000
-_TEXT_FIELDS = (("body", 1.0), ("title", 0.5))
-"""Each with its share of a score."""
-
-Seal = dict[str, tuple[int, int]]
-"""The size and modification time of each of tantivy's files."""
-Boosts = dict[str, float]
-"""A query: how much each of its terms counts."""
-Hits = list[tuple[float, DocAddress]]
 
 
 class Damaged(Exception):
@@ -252,11 +257,6 @@ class Writer:
         with _watching_for_damage():
             self._writer.commit()
             self._writer.wait_merging_threads()
-
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_MOST_KEPT = 1 << 20
-"""A writer takes its memory in blocks of this size."""
 
 
 def release_memory() -> None:

@@ -1,28 +1,75 @@
-"""Requests for the method table: their order, their threads and their cancellation."""
+"""Requests for the method table: their order, their threads, their cancellation, and how they reach the client."""
 
 import threading
+import uuid
 from collections import deque
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field
 from functools import partial
+from queue import SimpleQueue
+from typing import Any
 
+from anyio import CapacityLimiter, to_thread
 from anyio.from_thread import BlockingPortal
 
-from sidecar.api.host import Host
+from sidecar.api.host import Host, Listener
 from sidecar.api.method import Method
+from sidecar.caller import Caller
 from sidecar.errors import Cancelled
-from sidecar.lsp.callers import RequestCaller
-from sidecar.lsp.envelope import Envelope, Id
-from sidecar.lsp.outgoing import Outgoing
-from sidecar.lsp.params import decode_params
-from sidecar.lsp.workers import Workers
+from sidecar.lsp.messages import Envelope, Id, decode_params
+from sidecar.lsp.outgoing import Declined, Outgoing, ProgressBar
 from sidecar.record import Record
 
 QUICK_THREADS = 16  # more than there are cores, since a call may wait for a lock or for a person
 SLOW_THREADS = 4
 
 
+_WARNING = 2  # a MessageType
+_ACTIONS = [{"title": "Allow"}, {"title": "Deny"}]
+
+
 class _Progress(Record):
     work_done_token: int | str | None = None
+
+
+class RequestCaller(Caller):
+    def __init__(self, outgoing: Outgoing, progress_token: int | str | None) -> None:
+        self._outgoing = outgoing
+        self._cancelled = False
+        self._question: Future[Any] | None = None
+        self._bar = None
+        if progress_token is not None:
+            self._bar = ProgressBar(outgoing, progress_token, granted=True)
+
+    def progress(self, title: str, done: int, total: int) -> None:
+        # A token serves once, so the bar stays open for the request's next piece of work.
+        if self._bar:
+            self._bar.step(title, done, total)
+
+    def checkpoint(self) -> None:
+        if self._cancelled:
+            raise Cancelled
+
+    def confirm(self, question: str, timeout: float) -> bool | None:
+        params = {"type": _WARNING, "message": question, "actions": _ACTIONS}
+        asked = self._question = self._outgoing.questions.ask("window/showMessageRequest", params)
+        try:
+            match asked.result(0 if self._cancelled else timeout):
+                case {"title": "Allow" | "Deny" as choice}:
+                    return bool(choice == "Allow")
+        except (TimeoutError, CancelledError, Declined):
+            asked.cancel()
+        return None
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._question:
+            self._question.cancel()
+
+    def finish(self) -> None:
+        if self._bar:
+            self._bar.end()
 
 
 @dataclass(slots=True)
@@ -101,3 +148,78 @@ class Calls:
                 return self._waiting[session].popleft()
             del self._waiting[session]
             return None
+
+
+class Workers:
+    """Up to `most` anyio worker threads, started as needed, that take jobs from one queue.
+
+    A thread stays on the queue between jobs, because going through the event loop for each would
+    cost more than all the rest of a request's overhead.
+    """
+
+    def __init__(self, portal: BlockingPortal, most: int) -> None:
+        self._portal = portal
+        self._most = most
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._threads = 0
+        self._unfinished = 0
+
+    def submit(self, job: Callable[[], None]) -> None:
+        """Run `job`, which must not raise. Not for use on the event loop."""
+        with self._lock:
+            self._unfinished += 1
+            short_handed = self._threads < min(self._unfinished, self._most)
+            self._threads += short_handed
+        self._jobs.put(job)
+        if short_handed:
+            self._portal.start_task_soon(self._add_thread)
+
+    async def _add_thread(self) -> None:
+        await to_thread.run_sync(self._work, limiter=CapacityLimiter(1))
+
+    def _work(self) -> None:
+        while True:
+            self._jobs.get()()
+            with self._lock:
+                self._unfinished -= 1
+
+
+class ClientListener(Listener):
+    def __init__(self, outgoing: Outgoing, *, shows_progress: bool, refreshes_lenses: bool) -> None:
+        self._refreshes_lenses = refreshes_lenses
+        self._outgoing = outgoing
+        self._shows_progress = shows_progress
+        self._bars: dict[str, ProgressBar] = {}
+        self._lock = threading.Lock()
+
+    def progress(self, title: str, done: int, total: int) -> None:
+        if not self._shows_progress:
+            return
+        with self._lock:
+            if done < total:
+                if title not in self._bars:
+                    self._bars[title] = self._create_bar()
+                self._bars[title].step(title, done, total)
+            elif bar := self._bars.pop(title, None):
+                bar.end()
+
+    def notify(self, method: str, params: Record) -> None:
+        self._outgoing.notify(method, params)
+        if self._refreshes_lenses and method == "proposal/didChange":
+            self._outgoing.questions.ask("workspace/codeLens/refresh", None)
+
+    def warn(self, message: str) -> None:
+        self._outgoing.notify("window/showMessage", {"type": _WARNING, "message": message})
+
+    def _create_bar(self) -> ProgressBar:
+        token = str(uuid.uuid4())
+        bar = ProgressBar(self._outgoing, token, granted=False)
+
+        def on_answer(answer: Future[Any]) -> None:
+            if not answer.cancelled() and not answer.exception():
+                bar.grant()
+
+        creation = self._outgoing.questions.ask("window/workDoneProgress/create", {"token": token})
+        creation.add_done_callback(on_answer)
+        return bar

@@ -18,14 +18,23 @@ from sidecar.api.method import Method
 from sidecar.config.settings import Settings
 from sidecar.errors import Refusal
 from sidecar.lifetime import Lifetime
-from sidecar.lsp.callers import ClientListener
-from sidecar.lsp.calls import Calls
-from sidecar.lsp.envelope import Envelope, open_envelope, skim_id
-from sidecar.lsp.failures import INVALID_REQUEST, METHOD_NOT_FOUND, NOT_INITIALIZED, PARSE_ERROR, RpcError
-from sidecar.lsp.framing import MAX_FRAME, LostFraming, Oversized, read_frames
+from sidecar.lsp.calls import Calls, ClientListener
 from sidecar.lsp.handshake import Handshake
+from sidecar.lsp.messages import (
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    NOT_INITIALIZED,
+    PARSE_ERROR,
+    Envelope,
+    RpcError,
+    decode_params,
+    mend,
+    open_envelope,
+    plain_params,
+    skim_id,
+)
 from sidecar.lsp.outgoing import Outgoing
-from sidecar.lsp.params import decode_params, mend, plain_params
+from sidecar.lsp.transport import MAX_FRAME, LostFraming, Oversized, read_frames
 from sidecar.record import Record
 
 if TYPE_CHECKING:

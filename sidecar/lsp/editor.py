@@ -11,8 +11,8 @@ from pygls.lsp.server import LanguageServer
 from sidecar import __version__
 from sidecar.api.host import Host
 from sidecar.errors import InvalidParams
+from sidecar.lsp.buffers import Buffers
 from sidecar.lsp.features import actions, completion, navigation
-from sidecar.lsp.features.buffers import Buffers
 from sidecar.lsp.features.commands import COMMANDS
 from sidecar.lsp.features.diagnostics import Diagnostics
 from sidecar.lsp.handshake import NAME, Handshake

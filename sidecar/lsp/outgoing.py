@@ -1,15 +1,56 @@
-"""Messages to the client, always as valid JSON in UTF-8."""
+"""Everything sent to the client: replies, notifications, questions and progress bars."""
 
+import itertools
 import threading
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec import UNSET
 
-from sidecar.lsp.envelope import Id
-from sidecar.lsp.failures import error_object
-from sidecar.lsp.questions import Questions
-from sidecar.lsp.stdio import Outbox
+from sidecar.lsp.messages import Envelope, Id, error_object
+from sidecar.lsp.transport import Outbox
 from sidecar.text import whole
+
+
+class Declined(Exception):
+    """The client answered with an error."""
+
+
+class Questions:
+    def __init__(self, send: Callable[[dict[str, object]], None]) -> None:
+        self._send = send
+        self._numbers = itertools.count(1)
+        self._open: dict[object, Future[Any]] = {}
+
+    def ask(self, method: str, params: object) -> Future[Any]:
+        """The client's result, as builtins. Cancelling the future withdraws the question."""
+        question_id = f"sidecar-{next(self._numbers)}"
+        answer = self._open[question_id] = Future()
+        answer.add_done_callback(partial(self._forget, question_id))
+        self._send({"id": question_id, "method": method, "params": params})
+        return answer
+
+    def settle(self, message: Envelope) -> bool:
+        """Take `message` if it is a response, even a late one."""
+        if message.method is not UNSET:
+            return False
+        if (answer := self._open.get(message.reply_id)) is None:
+            return message.result is not UNSET or message.error is not UNSET
+        with suppress(InvalidStateError):  # withdrawn meanwhile
+            if message.error:
+                answer.set_exception(Declined(message.error))
+            else:  # Lua leaves out a result that is nil
+                answer.set_result(None if message.result is UNSET else message.result)
+        return True
+
+    def _forget(self, question_id: str, answer: Future[Any]) -> None:
+        del self._open[question_id]
+        if answer.cancelled():
+            self._send({"method": "$/cancelRequest", "params": {"id": question_id}})
 
 
 class Outgoing:
@@ -82,3 +123,50 @@ def _without_surrogates(value: object) -> object:
         case dict():
             return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
     return value
+
+
+class ProgressBar:
+    """Sends one `begin`, a `report` for each new percentage and one `end`, once its token may be used."""
+
+    def __init__(self, outgoing: Outgoing, token: int | str, *, granted: bool) -> None:
+        self._outgoing = outgoing
+        self._token = token
+        self._granted = granted
+        self._lock = threading.Lock()
+        self._step: tuple[str, int, int] | None = None
+        self._shown: tuple[str, int] | None = None
+        self._ended = False
+
+    def grant(self) -> None:
+        """The client has agreed to the token. Catch up with what happened meanwhile."""
+        with self._lock:
+            self._granted = True
+            self._show()
+            if self._ended and self._shown:
+                self._send(kind="end")
+
+    def step(self, title: str, done: int, total: int) -> None:
+        with self._lock:
+            self._step = (title, done, total)
+            if self._granted and not self._ended:
+                self._show()
+
+    def end(self) -> None:
+        with self._lock:
+            if self._shown and not self._ended:
+                self._send(kind="end")
+            self._ended = True
+
+    def _show(self) -> None:
+        if self._step is None:
+            return
+        title, done, total = self._step
+        percentage = 100 * done // total if done < total else 100
+        if self._shown is None:
+            self._send(kind="begin", title=title, message=f"{done}/{total}", percentage=percentage)
+        elif self._shown != (title, percentage):
+            self._send(kind="report", message=f"{title}: {done}/{total}", percentage=percentage)
+        self._shown = (title, percentage)
+
+    def _send(self, **value: object) -> None:
+        self._outgoing.notify("$/progress", {"token": self._token, "value": value})

@@ -15,8 +15,7 @@ from pygls.protocol import LanguageServerProtocol
 from pygls.workspace import TextDocument
 
 from sidecar.errors import Cancelled, InvalidParams
-from sidecar.lsp.envelope import Id
-from sidecar.lsp.failures import INTERNAL_ERROR, RpcError
+from sidecar.lsp.messages import INTERNAL_ERROR, Id, RpcError
 from sidecar.lsp.outgoing import Outgoing
 
 logger = logging.getLogger(__name__)

@@ -1,19 +1,22 @@
-"""`sidecar serve`: the process from start to exit."""
+"""`sidecar serve`: the process from start to exit, and its log."""
 
 from __future__ import annotations
 
+import faulthandler
 import gc
+import logging
 import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from sidecar.config.settings import Places
 from sidecar.lifetime import Ending, Lifetime
-from sidecar.lsp.log import Log
-from sidecar.lsp.stdio import Outbox, claim_stdio
+from sidecar.lsp.transport import Outbox, claim_stdio
 
 if TYPE_CHECKING:
     from sidecar.api.method import Method
@@ -26,6 +29,9 @@ _TO_FINISH = 1.0
 _TO_CANCEL = 0.15
 _TO_CLOSE = 0.55
 _TO_FLUSH = 0.1
+
+
+MAX_LOG = 1024 * 1024
 
 
 def serve(methods: Mapping[str, Method] | None = None, features: Callable[[Editor], None] | None = None) -> NoReturn:
@@ -71,3 +77,33 @@ def _exit(ending: Ending, connection: Connection, outgoing: Outgoing) -> NoRetur
         outgoing.flush(max(deadline - time.monotonic(), _TO_FLUSH))
     finally:
         os._exit(ending.status)
+
+
+class Log:
+    """Shared by all of a user's servers. If it cannot be opened, output is thrown away."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        except OSError:
+            self._descriptor = os.open(os.devnull, os.O_WRONLY)
+        self.trim()
+
+    def capture_output(self) -> None:
+        os.dup2(self._descriptor, 1)
+        os.dup2(self._descriptor, 2)
+        faulthandler.enable(self._descriptor)
+        logging.basicConfig(format="%(asctime)s [%(process)d] %(levelname)s %(name)s: %(message)s", force=True)
+
+    def trim(self) -> None:
+        """Keep the newer half of a full log. A rename would leave other servers on the old file."""
+        with suppress(OSError):
+            if os.fstat(self._descriptor).st_size > MAX_LOG:
+                newer = b""
+                with suppress(OSError), self._path.open("rb") as stream:
+                    stream.seek(-MAX_LOG // 2, os.SEEK_END)
+                    newer = stream.read(MAX_LOG // 2).partition(b"\n")[2]
+                os.ftruncate(self._descriptor, 0)
+                os.write(self._descriptor, newer)

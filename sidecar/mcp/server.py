@@ -41,6 +41,10 @@ _MARKS = {
 }
 
 
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False)
+
+
 class Tools:
     """A method's docstring is its description, which costs an agent context in every session."""
 
@@ -165,10 +169,6 @@ def _tool_errors() -> Iterator[None]:
         raise ToolError(f"{refusal.kind}: {refusal.message} {hint}".rstrip()) from None
     except (InvalidParams, msgspec.ValidationError, OSError) as error:
         raise ToolError(str(error)) from None
-
-
-_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-_ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False)
 
 
 def serve() -> NoReturn:

@@ -26,6 +26,14 @@ _BANNER = "# What people type when they need a note of a read-only bundle. Add m
 _TABLE_START = re.compile(r"^[ \t]*\[", re.MULTILINE)
 
 
+_BINS = 64
+_ALPHABET = "0123456789abcdefghijklmnopqrstuv"
+_EMPTY = "-"
+_WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"  # Chinese and Japanese put no spaces between words
+_LEAST_SHARED = 0.4
+"""Between what a light edit keeps and what a rewrite on the same subject does. docs/cues.md has the figures."""
+
+
 class Filed(Record, forbid_unknown_fields=True):
     """One note's entry."""
 
@@ -158,14 +166,6 @@ def _entry(source: str) -> tuple[str, Filed]:
     if filed.fingerprint is not None and not _is_fingerprint(filed.fingerprint):
         raise ValueError("its fingerprint is damaged")
     return ref, filed
-
-
-_BINS = 64
-_ALPHABET = "0123456789abcdefghijklmnopqrstuv"
-_EMPTY = "-"
-_WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"  # Chinese and Japanese put no spaces between words
-_LEAST_SHARED = 0.4
-"""Between what a light edit keeps and what a rewrite on the same subject does. docs/cues.md has the figures."""
 
 
 def fingerprint_of(note: Note) -> str:

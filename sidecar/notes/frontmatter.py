@@ -25,6 +25,17 @@ _COMMENT = re.compile(r"(?:^|[ \t])#(?:\s|$)")
 _COMMENT_LINE = re.compile(r"^(?:#|[ \t]+#(?!\S)).*", re.MULTILINE)
 
 
+_NOTHING = ("", "~", "null")
+
+
+MAX_DEPTH = 32
+MAX_NODES = 10_000
+_MOST_OPEN = 200
+"""Brackets left open. Far above the depth limit, since those in a text do not nest."""
+
+Value: TypeAlias = "str | list[Value] | dict[str, Value]"
+
+
 class Entry(Record):
     """A top-level key with the lines below it. Comments and stray prose are entries with no key."""
 
@@ -62,9 +73,6 @@ class Header(Record):
 
     def text(self, *keys: str) -> str:
         return " ".join(" ".join(self.texts(*keys)).split())
-
-
-_NOTHING = ("", "~", "null")
 
 
 def _scalars(value: Value) -> list[str]:
@@ -181,14 +189,6 @@ def _fields(entries: list[Entry]) -> tuple[dict[str, Value], list[Entry]]:
             if rest.strip() or first.count("[") != first.count("]"):
                 unread.append(entry)
     return fields, unread
-
-
-MAX_DEPTH = 32
-MAX_NODES = 10_000
-_MOST_OPEN = 200
-"""Brackets left open. Far above the depth limit, since those in a text do not nest."""
-
-Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 
 
 class _YamlReader:

@@ -31,6 +31,16 @@ _FEW_NOTES = 8
 _FILE = re.compile(r"[\w./-]+\.[a-z]{1,5}")
 
 
+_MOST_SECTIONS = 24
+_MOST_CACHED = 200
+
+_COMMAND = re.compile(r"\b(?:always|never|must|should|don't|do not|avoid|prefer|ensure|instead of|make sure)\b")
+_PLACE_OF_RULES = re.compile(
+    r"(?:^|/)(?:(?:rules?|memories|lessons|instructions|steering)/|(?:claude|agents|gemini|contributing|.*instructions)$)"
+)
+_CHECKBOX = re.compile(r"\] |✅")
+
+
 class Features(Record):
     """Zero is always "nothing to say", so a weight times a value is what that feature did to the odds."""
 
@@ -119,6 +129,54 @@ class Description(Record):
     is_generic: bool
     """Whether the section is a placeholder, such as "test problem, test resolution"."""
     match: "Match"
+
+
+class SectionWords:
+    """The terms of one section, in the forms that matching needs."""
+
+    def __init__(self, section: Document, weights: Weights) -> None:
+        self.section, self._weights = section, weights
+        self.terms = section.terms.split()
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter([*self.terms, *self.section.label_terms.split()])
+
+    @cached_property
+    def pairs(self) -> set[tuple[str, str]]:
+        return neighbours(self.terms, self._weights)
+
+    @cached_property
+    def mass(self) -> float:
+        return sum(map(self._weights.__getitem__, self.counts))
+
+    @cached_property
+    def heading(self) -> set[str]:
+        """Of the section's heading and its note's title."""
+        return set(terms(f"{self.section.title} {self.section.heading}"))
+
+
+class Profile:
+    """Read from the index when a prompt first comes near the note, so that indexing pays nothing for it."""
+
+    def __init__(self, sections: list[Document], weights: Weights) -> None:
+        first, self._weights = sections[0], weights
+        self._sections = {each.number: SectionWords(each, weights) for each in sections}
+        self.length = sum(len(each.terms) for each in self._sections.values()) + len(first.label_terms.split())
+        self.genre = first.genre
+        self.cues = {cue: terms(cue) for cue in first.cues}
+        self.is_in_a_series = any(each.startswith("#") for each in handles(first.path))
+        text = " ".join(each.text for each in sections).lower()
+        self.commands = len(_COMMAND.findall(text))
+        self.checkboxes = len(_CHECKBOX.findall(text))
+        self.is_among_rules = bool(_PLACE_OF_RULES.search(refs.name_of(first.path).lower()))
+
+    def words(self, section: Document) -> SectionWords:
+        return self._sections.get(section.number) or SectionWords(section, self._weights)
+
+    def is_too_generic(self, section: Document) -> bool:
+        cued = [term for each in self.cues.values() for term in each]
+        return not vocabulary.says_enough(self.words(section).terms + cued, self._weights)
 
 
 class Match:
@@ -321,64 +379,6 @@ def _leads(values: list[float], is_rival: list[bool], scale: float) -> list[floa
 
 def _has_digit(term: str) -> bool:
     return any(map(str.isdigit, term))
-
-
-_MOST_SECTIONS = 24
-_MOST_CACHED = 200
-
-_COMMAND = re.compile(r"\b(?:always|never|must|should|don't|do not|avoid|prefer|ensure|instead of|make sure)\b")
-_PLACE_OF_RULES = re.compile(
-    r"(?:^|/)(?:(?:rules?|memories|lessons|instructions|steering)/|(?:claude|agents|gemini|contributing|.*instructions)$)"
-)
-_CHECKBOX = re.compile(r"\] |✅")
-
-
-class SectionWords:
-    """The terms of one section, in the forms that matching needs."""
-
-    def __init__(self, section: Document, weights: Weights) -> None:
-        self.section, self._weights = section, weights
-        self.terms = section.terms.split()
-
-    @cached_property
-    def counts(self) -> Counter[str]:
-        return Counter([*self.terms, *self.section.label_terms.split()])
-
-    @cached_property
-    def pairs(self) -> set[tuple[str, str]]:
-        return neighbours(self.terms, self._weights)
-
-    @cached_property
-    def mass(self) -> float:
-        return sum(map(self._weights.__getitem__, self.counts))
-
-    @cached_property
-    def heading(self) -> set[str]:
-        """Of the section's heading and its note's title."""
-        return set(terms(f"{self.section.title} {self.section.heading}"))
-
-
-class Profile:
-    """Read from the index when a prompt first comes near the note, so that indexing pays nothing for it."""
-
-    def __init__(self, sections: list[Document], weights: Weights) -> None:
-        first, self._weights = sections[0], weights
-        self._sections = {each.number: SectionWords(each, weights) for each in sections}
-        self.length = sum(len(each.terms) for each in self._sections.values()) + len(first.label_terms.split())
-        self.genre = first.genre
-        self.cues = {cue: terms(cue) for cue in first.cues}
-        self.is_in_a_series = any(each.startswith("#") for each in handles(first.path))
-        text = " ".join(each.text for each in sections).lower()
-        self.commands = len(_COMMAND.findall(text))
-        self.checkboxes = len(_CHECKBOX.findall(text))
-        self.is_among_rules = bool(_PLACE_OF_RULES.search(refs.name_of(first.path).lower()))
-
-    def words(self, section: Document) -> SectionWords:
-        return self._sections.get(section.number) or SectionWords(section, self._weights)
-
-    def is_too_generic(self, section: Document) -> bool:
-        cued = [term for each in self.cues.values() for term in each]
-        return not vocabulary.says_enough(self.words(section).terms + cued, self._weights)
 
 
 _cached: WeakKeyDictionary[Snapshot, dict[str, Profile]] = WeakKeyDictionary()

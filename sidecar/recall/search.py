@@ -18,6 +18,20 @@ if TYPE_CHECKING:
     from sidecar.index.model import Vectors
 
 
+_BM25_SHARE = 0.2
+"""Beside a cosine of share 1. Fitted with the gate."""
+_BM25_DEPTH = 100
+_FIRST_DEPTH = 6
+_NOMINEES = 20
+_LEAST_COSINE = 0.15
+"""Below it, and with no word in common, a note is noise."""
+
+
+_SNIPPET_CHARS = 200
+_LEAD = 40
+_LONGEST_WORD = 20
+
+
 class Found(Record, gc=False):
     snapshot: Snapshot
     section: Document
@@ -54,15 +68,6 @@ def _best_share(snapshots: list[Snapshot], attainable: list[float], query: Query
         for score, _ in snapshot.reader.search(query.boosts, 1, type)
     ]
     return max(shares, default=1)
-
-
-_BM25_SHARE = 0.2
-"""Beside a cosine of share 1. Fitted with the gate."""
-_BM25_DEPTH = 100
-_FIRST_DEPTH = 6
-_NOMINEES = 20
-_LEAST_COSINE = 0.15
-"""Below it, and with no word in common, a note is noise."""
 
 
 class Ranked(Record, gc=False):
@@ -128,11 +133,6 @@ def _one_a_note(ranked: Iterator[Ranked]) -> Iterator[Ranked]:
         if each.section.path not in seen:
             seen.add(each.section.path)
             yield each
-
-
-_SNIPPET_CHARS = 200
-_LEAD = 40
-_LONGEST_WORD = 20
 
 
 def snippet(text: str, wanted: Iterable[str]) -> str:

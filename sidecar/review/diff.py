@@ -16,6 +16,13 @@ _CONTEXT = 3
 _NO_NEWLINE = "\n\\ No newline at end of file\n"
 
 
+RETIREMENT_NOTE = "Accepting archives the file inside its bundle, and reverting restores it byte for byte."
+
+
+_MOST_CELLS = 400_000_000
+"""The exact method keeps a bit for each pair of items, so this is 50 MB: 20,000 lines that occur on both sides."""
+
+
 def as_text(data: bytes | None) -> str:
     """Keeps a UTF-8 BOM, so that for a UTF-8 file the text is exactly its bytes."""
     data = data or b""
@@ -66,6 +73,13 @@ def hunks(before: str, after: str) -> str:
     return "".join(line if line.endswith("\n") else line + _NO_NEWLINE for line in lines)
 
 
+class Edit(Record):
+    """Items `old` of the first sequence give way to items `new` of the second."""
+
+    old: range
+    new: range
+
+
 def _groups(all_edits: list[Edit]) -> Iterator[list[Edit]]:
     group: list[Edit] = []
     for edit in all_edits:
@@ -85,9 +99,6 @@ def _quoted(path: str) -> str:
     if '"' in path:
         return '"' + re.sub(r'["\\]', r"\\\g<0>", path) + '"'
     return path + "\t" * (" " in path)
-
-
-RETIREMENT_NOTE = "Accepting archives the file inside its bundle, and reverting restores it byte for byte."
 
 
 def drawn(bundle: Bundle, proposal: StoredProposal, before: bytes | None, after: bytes | None) -> str:
@@ -112,17 +123,6 @@ def drawn(bundle: Bundle, proposal: StoredProposal, before: bytes | None, after:
     if retiring:
         head.append(f"note: {RETIREMENT_NOTE}")
     return text.visible("\n".join([*head, f"--- {old}", f"+++ {new}", ""])) + readable(before, after)
-
-
-_MOST_CELLS = 400_000_000
-"""The exact method keeps a bit for each pair of items, so this is 50 MB: 20,000 lines that occur on both sides."""
-
-
-class Edit(Record):
-    """Items `old` of the first sequence give way to items `new` of the second."""
-
-    old: range
-    new: range
 
 
 def edits(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[Edit]:

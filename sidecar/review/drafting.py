@@ -17,6 +17,8 @@ from sidecar.record import Record
 from sidecar.review.queue import Queue, short
 from sidecar.state.proposals import Kind, Quality, Retiring, StoredProposal
 
+_SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|legacy-inject) -->", re.MULTILINE)
+
 
 class Draft(Record):
     """What an author asks for. The fields after `bundle` are the server's own to set."""
@@ -148,9 +150,6 @@ def _retiring(queue: Queue, bundle: Bundle, path: str, draft: Draft) -> Retiring
 def _change_of(proposal: StoredProposal) -> object:
     successor = proposal.retirement and (proposal.retirement.successor_path, proposal.retirement.successor_hash)
     return proposal.base_hash, proposal.content_hash, successor
-
-
-_SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|legacy-inject) -->", re.MULTILINE)
 
 
 def vet(path: str, before: bytes | None, content: str, allowed_secrets: Collection[str]) -> tuple[bytes, Note]:

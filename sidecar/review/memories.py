@@ -15,6 +15,10 @@ from sidecar.review.queue import Queue
 from sidecar.review.writer import Change
 from sidecar.state.proposals import StoredProposal
 
+_MAX_WORDS = 8
+_MAX_BYTES = 80
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+
 
 def remember(queue: Queue, index: Index, written: str, name: str | None) -> StoredProposal:
     """A person's direct write. It is recorded as an accepted proposal, so it can be reverted like one."""
@@ -37,11 +41,6 @@ def check_new(queue: Queue, index: Index, written: str) -> str:
     for other in map(index.bundle.ref, index.current().by_body.get(parsed.body_key, ())):
         raise Refusal("duplicate", f"{other} already says this.", ref=other)
     return parsed.title or parsed.body or written
-
-
-_MAX_WORDS = 8
-_MAX_BYTES = 80
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
 def slug(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from sidecar.api.cues import CueRun, CuesProposed
+from sidecar.api.improve import CueRun, CuesProposed
 from sidecar.cli.terminal import say
 from sidecar.cli.views.layout import aside, count, failure, show, table
 from sidecar.improve.jobs import Skipped

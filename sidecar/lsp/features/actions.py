@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from lsprotocol import types
 
 from sidecar import text
+from sidecar.lsp.buffers import Buffer
 from sidecar.lsp.features import diagnostics
-from sidecar.lsp.features.buffers import Buffer
 from sidecar.lsp.features.navigation import TOP
 from sidecar.notes import sources
 from sidecar.notes.bundles import Located

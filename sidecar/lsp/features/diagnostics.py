@@ -11,7 +11,7 @@ from lsprotocol import types
 from sidecar.background import Chore, stamps
 from sidecar.errors import Refusal
 from sidecar.health.lint import Fault, lint
-from sidecar.lsp.features.buffers import Buffer
+from sidecar.lsp.buffers import Buffer
 from sidecar.notes import frontmatter, note, refs, sources
 
 if TYPE_CHECKING:

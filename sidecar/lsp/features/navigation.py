@@ -8,7 +8,7 @@ from lsprotocol import types
 from sidecar import text
 from sidecar.errors import Refusal
 from sidecar.health.usage import summary
-from sidecar.lsp.features.buffers import Buffer
+from sidecar.lsp.buffers import Buffer
 from sidecar.notes import frontmatter, links, sections
 from sidecar.notes.bundles import Located
 from sidecar.notes.links import Link

@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from sidecar.agents.json_edit import Keys
+from sidecar.agents.install.json_edit import Keys
 
 
 def put(source: str, keys: Keys, value: Any) -> str:

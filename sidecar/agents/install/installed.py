@@ -6,9 +6,9 @@ import shlex
 import shutil
 from pathlib import PureWindowsPath
 
-from sidecar.agents.install_files import Tree
-from sidecar.agents.install_targets import AGENTS, Target, target
-from sidecar.agents.json_edit import Keys
+from sidecar.agents.install.drafts import Tree
+from sidecar.agents.install.json_edit import Keys
+from sidecar.agents.install.targets import AGENTS, Target, target
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.record import Record

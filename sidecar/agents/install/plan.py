@@ -5,10 +5,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from sidecar.agents import install_rules
-from sidecar.agents.install_files import Draft, Rules, Tree
-from sidecar.agents.install_targets import CLAUDE, CODEX, Agent, Target
-from sidecar.agents.installed import entries, is_named
+from sidecar.agents.install import permissions
+from sidecar.agents.install.drafts import Draft, Rules, Tree
+from sidecar.agents.install.installed import entries, is_named
+from sidecar.agents.install.targets import CLAUDE, CODEX, Agent, Target
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
 
@@ -29,14 +29,14 @@ def connecting(config: Config, target: Target, *, with_rules: bool) -> list[Draf
     _add_server(servers, target)
     drafts: list[Draft] = [hooks, servers]
     if with_rules and target.agent is CLAUDE:
-        for rule in install_rules.for_claude(config, target.scope):
+        for rule in permissions.for_claude(config, target.scope):
             if rule not in hooks.get(_ASK, list):
                 hooks.append(_ASK, rule)
     elif with_rules:
         drafts.append(rules := Rules(target.rules))
         programs = list(dict.fromkeys(["sidecar", _script("sidecar", target)]))
         is_codex = target.agent is CODEX
-        for block in install_rules.for_codex(programs) if is_codex else install_rules.for_gemini(config, target.scope):
+        for block in permissions.for_codex(programs) if is_codex else permissions.for_gemini(config, target.scope):
             rules.add(block)
     return _changed(drafts)
 
@@ -53,7 +53,7 @@ def disconnecting(config: Config, target: Target) -> list[Draft]:
     if target.agent is not CLAUDE:
         (rules := Rules(target.rules)).remove_ours()
         return _changed([hooks, servers, rules])
-    asked, ours = hooks.get(_ASK, list), install_rules.for_claude(config, target.scope)
+    asked, ours = hooks.get(_ASK, list), permissions.for_claude(config, target.scope)
     if any(rule in asked for rule in ours if rule.startswith("Bash")):  # else an edit rule is the person's own
         for number in reversed(range(len(asked))):
             if asked[number] in ours:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sidecar import files, text
-from sidecar.agents import json_edit, toml_edit
-from sidecar.agents.json_edit import Keys
+from sidecar.agents.install import json_edit, toml_edit
+from sidecar.agents.install.json_edit import Keys
 from sidecar.errors import Refusal
 from sidecar.notes import secrets
 

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from sidecar.agents.install_targets import Scope
+from sidecar.agents.install.targets import Scope
 from sidecar.config.load import Config
 
 GUARDED = (

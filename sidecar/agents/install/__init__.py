@@ -1,0 +1,1 @@
+"""Connects an agent by editing its settings, and finds what is installed."""
