@@ -23,7 +23,7 @@ from sidecar.recall.features import Features, describe
 from sidecar.recall.library import Library
 from sidecar.recall.prompt import Prompt
 from sidecar.recall.retrieval import Retrieval
-from sidecar.state.database import Database
+from sidecar.state.stores import State
 
 Numbers = NDArray[np.float64]
 
@@ -57,11 +57,11 @@ def open_library(scratch: Path, with_model: bool) -> Library:
     hub = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface")
     environ = {"HOME": str(scratch), "HF_HOME": str(hub)} | {k: v for k, v in os.environ.items() if k.startswith("HF_")}
     config = load.load(scratch, environ, {"semantic": {"enabled": with_model}})
-    library = Library(config, Database(scratch / "state.db"), time.time)
-    if embeddings := library.embeddings():
+    library = Library(config, State(config, time.time), time.time)
+    if embeddings := library.semantic.embeddings():
         embeddings.model.embed = cache(embeddings.model.embed)  # type: ignore[method-assign]  # prompts recur
     elif with_model:
-        raise SystemExit(library.model_fault or "The embedding model is missing. Run: sidecar model pull")
+        raise SystemExit(library.semantic.fault or "The embedding model is missing. Run: sidecar model pull")
     return library
 
 
@@ -88,7 +88,7 @@ def _described(
 ) -> Examples:
     turns: list[Turn] = []
     places, names, sections, rows = [], [], [], []
-    embeddings = library.embeddings()
+    embeddings = library.semantic.embeddings()
     for notes, prompts in bundles:
         parsed = [note.parse(f"{name}.md", text.encode()) for name, text in notes.items()]
         snapshot = dataclasses.replace(in_memory(Bundle("fit", Path("fit")), parsed), embeddable=True)
@@ -99,7 +99,7 @@ def _described(
             if embeddings and not retrieval.meaning:
                 continue  # in a script that the model cannot read, so it is for the lexical fit
             for each in describe(retrieval):
-                if not (each.is_generic or library.barrier(snapshot, each.section.path)):
+                if not (each.is_generic or library.eligibility.delivery_reason(snapshot, each.section.path)):
                     places.append(len(turns))
                     names.append(each.section.path.removesuffix(".md"))
                     sections.append(each.section.number)

@@ -1,7 +1,7 @@
 """Background work that costs next to nothing until there is some to do.
 
-Each chore sleeps in a thread of its own. One more thread looks at their signs, which are cheap to read, and wakes
-a chore when its signs change.
+Each job sleeps in a thread of its own. One more thread looks at their signals, which are cheap to read, and wakes
+a job when its signals change.
 """
 
 import logging
@@ -17,11 +17,11 @@ from sidecar.files import Stamp, stamp_of
 
 _log = logging.getLogger(__name__)
 
-_PULSE = 0.5
-_AFTERGLOW = 2.0
-"""Seconds for which a change goes on waking its chore: a file's time can show a write before a reader can see it."""
+_POLL_INTERVAL = 0.5
+_SETTLING_TIME = 2.0
+"""Seconds for which a change goes on waking its job: a file's time can show a write before a reader can see it."""
 _LONGEST_SLEEP = 60.0
-"""In case the signs miss something."""
+"""In case the signals miss something."""
 _LONGEST_BACKOFF = 30.0
 
 
@@ -36,11 +36,11 @@ def stamps(paths: Iterable[Path]) -> list[Stamp | None]:
     return found
 
 
-class Chore:
+class BackgroundJob:
     def __init__(
-        self, name: str, work: Callable[[], None], signs: Callable[[], object], until: threading.Event
+        self, name: str, work: Callable[[], None], signals: Callable[[], object], until: threading.Event
     ) -> None:
-        self._work, self._signs, self._until = work, signs, until
+        self._work, self._signals, self._until = work, signals, until
         self._seen: object = None
         self._changed_at = self._woken_at = -math.inf
         self._due = threading.Event()
@@ -49,14 +49,14 @@ class Chore:
     def wake(self) -> None:
         self._due.set()
 
-    def glance(self, now: float) -> bool:
-        """Wake the chore if it may have work. False once it is over."""
+    def poll(self, now: float) -> bool:
+        """Wake the job if it may have work. False once it is over."""
         if self._until.is_set():
             self.wake()
             return False
-        if (signs := self._signs()) != self._seen:
-            self._seen, self._changed_at = signs, now
-        if now < self._changed_at + _AFTERGLOW or now > self._woken_at + _LONGEST_SLEEP:
+        if (signals := self._signals()) != self._seen:
+            self._seen, self._changed_at = signals, now
+        if now < self._changed_at + _SETTLING_TIME or now > self._woken_at + _LONGEST_SLEEP:
             self._woken_at = now
             self.wake()
         return True
@@ -71,33 +71,35 @@ class Chore:
                 return
             except Exception:
                 _log.exception("The %s failed, and will try again", self.thread.name)
-                backoff = min(2 * backoff + _PULSE, _LONGEST_BACKOFF)
+                backoff = min(2 * backoff + _POLL_INTERVAL, _LONGEST_BACKOFF)
                 continue
             backoff = 0
             if not self._until.is_set():
                 self._due.wait()
 
 
-class Chores:
+class BackgroundJobs:
     def __init__(self) -> None:
-        self._chores: list[Chore] = []
+        self._jobs: list[BackgroundJob] = []
         self._guard = threading.Lock()
 
-    def add(self, name: str, work: Callable[[], None], signs: Callable[[], object], until: threading.Event) -> Chore:
-        """Do `work` now, and again whenever `signs` gives something new. `signs` must neither block nor raise."""
-        chore = Chore(name, work, signs, until)
+    def add(
+        self, name: str, work: Callable[[], None], signals: Callable[[], object], until: threading.Event
+    ) -> BackgroundJob:
+        """Do `work` now, and again whenever `signals` gives something new. `signals` must neither block nor raise."""
+        job = BackgroundJob(name, work, signals, until)
         with self._guard:
-            if not self._chores:
-                threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
-            self._chores.append(chore)
-        chore.thread.start()
-        return chore
+            if not self._jobs:
+                threading.Thread(target=self._poll_all, name="pulse", daemon=True).start()
+            self._jobs.append(job)
+        job.thread.start()
+        return job
 
-    def _pulse(self) -> None:
+    def _poll_all(self) -> None:
         while True:
-            time.sleep(_PULSE)
+            time.sleep(_POLL_INTERVAL)
             with self._guard:
                 now = time.monotonic()
-                self._chores = [chore for chore in self._chores if chore.glance(now)]
-                if not self._chores:
+                self._jobs = [job for job in self._jobs if job.poll(now)]
+                if not self._jobs:
                     return

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-_GLANCE = 0.1
+_CANCEL_CHECK_INTERVAL = 0.1
 T = TypeVar("T")
 
 Inbox = queue.SimpleQueue[Callable[[], None]]
@@ -45,7 +45,7 @@ def run_with_timeout(seconds: float, work: Callable[[], T], caller: Caller = NOB
     end = time.monotonic() + seconds
     while True:
         try:
-            result = outcome.get(timeout=max(min(end - time.monotonic(), _GLANCE), 0))
+            result = outcome.get(timeout=max(min(end - time.monotonic(), _CANCEL_CHECK_INTERVAL), 0))
             break
         except queue.Empty:
             caller.checkpoint()

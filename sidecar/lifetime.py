@@ -13,7 +13,7 @@ TICK = 0.5  # seconds between looks at the parent
 
 class Ending(NamedTuple):
     status: int
-    patient: bool  # whether the client may still want the replies that it is owed
+    awaits_replies: bool  # whether the client may still want the replies that it is owed
 
 
 class Lifetime:
@@ -31,15 +31,15 @@ class Lifetime:
         if 0 < pid < 2**31 and _is_running(pid):
             self._watched.append(pid)
 
-    def end(self, status: int = 0, *, patient: bool = False) -> None:
-        self._endings.put(Ending(status, patient))
+    def end(self, status: int = 0, *, awaits_replies: bool = False) -> None:
+        self._endings.put(Ending(status, awaits_replies))
 
     def wait(self, each_tick: Callable[[], None]) -> Ending:
         while os.getppid() == self._parent and all(map(_is_running, self._watched)):
             with suppress(Empty):
                 return self._endings.get(timeout=TICK)
             each_tick()
-        return Ending(0, patient=False)
+        return Ending(0, awaits_replies=False)
 
 
 if sys.platform == "win32":

@@ -5,6 +5,7 @@ import time
 import msgspec
 
 from sidecar.api.service import Service
+from sidecar.api.table import call_by_name
 from sidecar.config import load
 
 
@@ -14,10 +15,10 @@ class Core:
         self.service = Service(load.load(home.cwd, home.env, options), lambda: time.time() + self.days_passed * 86_400)
 
     def call(self, name, /, **params):
-        return msgspec.json.decode(msgspec.json.encode(self.service.call_plainly(name, params)))
+        return msgspec.json.decode(msgspec.json.encode(call_by_name(self.service, name, params)))
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.service.database.close()
+        self.service.state.close()

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from sidecar.errors import Refusal
-from sidecar.review.writer import Scribe
+from sidecar.review.writer import BundleWriter
 from tests.core import Core
 from tests.home import Home, refs, snapshot
 
@@ -44,7 +44,7 @@ def in_child(work):
 
 def call_with_fault(home, verb, id, step, fault):
     """Strike before the write routine's `step`th effect on the disk or the database."""
-    effects, write = itertools.count(), Scribe.write
+    effects, write = itertools.count(), BundleWriter.write
 
     def strike(frame, event, function):
         if event == "c_call" and function.__name__ in EFFECTS and next(effects) == step:
@@ -62,7 +62,7 @@ def call_with_fault(home, verb, id, step, fault):
             sys.setprofile(None)
         os._exit(0 if next(effects) <= step else 2)
 
-    Scribe.write = watched
+    BundleWriter.write = watched
     try:
         Core(home).call(f"proposal/{verb}", id=id)
     except Refusal:
@@ -164,7 +164,7 @@ class Proposals(RuleBasedStateMachine):
             self.edit_outside(name, "One.\n")
 
     def teardown(self):
-        self.core.service.database.close()
+        self.core.service.state.close()
         self.scratch.cleanup()
 
     def attempt(self, should_work, method, **params):

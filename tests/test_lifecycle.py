@@ -8,6 +8,7 @@ import pytest
 from lsprotocol.converters import get_converter
 
 from sidecar.lsp.editor import Editor
+from sidecar.lsp.features.registration import register_features
 from sidecar.lsp.handshake import Handshake
 from tests.probes import PROBE, await_begun, probe
 
@@ -87,7 +88,7 @@ def test_an_unreadable_capability_costs_only_itself(home):
 
 def test_the_advertised_capabilities_are_those_of_the_registered_features():
     editor = Editor(host=None, outgoing=None)
-    editor.offer_features()
+    register_features(editor)
     editor.catch_up(Handshake())
     assert get_converter().unstructure(editor.server_capabilities) == Handshake().answer()["capabilities"]
 

@@ -37,7 +37,7 @@ def parse(content, path="a.md"):
 )
 def test_a_note_reads_the_same_however_it_was_saved(saved):
     parsed = parse(saved)
-    assert (parsed.title, parsed.tags, parsed.facts.mark) == ("Café déjà", ["ops", "cache"], "superseded")
+    assert (parsed.title, parsed.tags, parsed.facts.reason) == ("Café déjà", ["ops", "cache"], "superseded")
     assert (parsed.body, parsed.problem) == ("Restart the gecko.\n\nThen wait.", None)
 
 
@@ -95,7 +95,7 @@ def test_bookkeeping_stays_out_of_the_prose():
     ],
 )
 def test_each_tool_s_way_of_retiring_a_note_is_honoured(header, mark):
-    assert parse(f"---\n{header}\n---\nText.").facts.mark == mark
+    assert parse(f"---\n{header}\n---\nText.").facts.reason == mark
 
 
 def test_an_expiry_that_cannot_be_read_counts_as_past_and_is_reported():
@@ -105,7 +105,7 @@ def test_an_expiry_that_cannot_be_read_counts_as_past_and_is_reported():
 
 
 def test_a_heading_s_underline_is_no_merge_conflict():
-    assert parse("Heading\n=======\n\nText.").facts.mark is None
+    assert parse("Heading\n=======\n\nText.").facts.reason is None
 
 
 @pytest.mark.parametrize(

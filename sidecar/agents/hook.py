@@ -14,7 +14,7 @@ import time
 from sidecar.agents import address
 
 DEADLINE = 4.0
-_SERVER_PATIENCE = 2.0
+_SERVER_TIMEOUT = 2.0
 _MARGIN = 0.3
 """Work stops this long before its caller does, so that a note is never marked as delivered and then not printed."""
 
@@ -81,7 +81,7 @@ def main() -> None:
 def _from_a_server(request: dict[str, object], cwd: str) -> str | None:
     if not (folder := address.folder()):
         return None
-    name, deadline = address.name(cwd), time.time() + _SERVER_PATIENCE
+    name, deadline = address.name(cwd), time.time() + _SERVER_TIMEOUT
     for path in [f"{folder}/{each}" for each in os.listdir(folder) if each.startswith(name)]:
         connection = _socket.socket(_socket.AF_UNIX)
         try:

@@ -24,8 +24,8 @@ class AnsweringHost(Host):
         self._unbind()
         super().close()
 
-    def tend(self) -> None:
-        super().tend()
+    def start_background(self) -> None:
+        super().start_background()
         self._unbind()
         config = self.service.config
         with suppress(OSError):  # without a socket the hook does its own work

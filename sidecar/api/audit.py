@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Annotated
 
-from sidecar.api.method import NoParams, PageSize, doc
+from sidecar.api.params import NoParams, PageSize, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.health import audit
@@ -11,8 +11,7 @@ from sidecar.health.audit import Census, OutsideReader, Reader
 from sidecar.notes import refs
 from sidecar.notes.bundles import paths_for
 from sidecar.record import Record
-from sidecar.state import receipts
-from sidecar.state.receipts import Delivery
+from sidecar.state.deliveries import Delivery
 
 
 class Readers(Record):
@@ -62,12 +61,10 @@ def list_receipts(service: Service, params: ReceiptParams, caller: Caller) -> Re
         bundles = [bundle for bundle in service.bundles if ref.bundle in (None, bundle.name)]
         keys = {"", *(bundle.key for bundle in bundles)}
         paths = {params.ref, *paths_for(ref, bundles)}
-    if not service.database.exists():
+    if not service.state.exists():
         return Receipts([])
-    since = receipts.oldest_kept(service.settings.receipts, service.now())
-    with service.database.write(durable=False) as db:
-        receipts.expire(db, since)
-        rows = receipts.find(db, keys, since, session=params.session_id, paths=paths, limit=params.limit)
+    service.state.deliveries.expire_receipts()
+    rows = service.state.deliveries.receipts(keys, session=params.session_id, paths=paths, limit=params.limit)
     by_block = groupby(rows, key=lambda row: (row.receipt, row.hook))
     return Receipts([_receipt(list(block)) for _, block in by_block][: params.limit])
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from sidecar.api.method import OnlyBundle, doc
+from sidecar.api.params import OnlyBundle, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.hooks.hook import Event

@@ -3,13 +3,12 @@
 from typing import Annotated, Literal
 
 from sidecar import text
-from sidecar.api.method import OnlyBundle, PageSize, doc
+from sidecar.api.params import OnlyBundle, PageSize, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.health.usage import Usage, usage
 from sidecar.notes.bundles import Located
 from sidecar.record import Record
-from sidecar.state import receipts
 
 _CHARS_A_TOKEN = 4
 
@@ -34,18 +33,20 @@ class Stats(Record):
 def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
     """Show what was delivered most, what never was, what got negative feedback, and how much context it cost."""
     library, limit = service.library, params.limit
-    since = receipts.oldest_kept(service.settings.receipts, service.now())
+    since = service.state.deliveries.oldest_receipt()
     notes: list[Usage] = []
     never: list[str] = []
     for snapshot in library.snapshots(params.bundle):
-        by_path = usage(library, service.database, snapshot, snapshot.paths)
+        by_path = usage(library, service.state, snapshot, snapshot.paths)
         notes += by_path.values()
         never += [
-            each.ref for path, each in by_path.items() if not each.deliveries and not library.barrier(snapshot, path)
+            each.ref
+            for path, each in by_path.items()
+            if not each.deliveries and not library.eligibility.delivery_reason(snapshot, path)
         ]
-    keys = [bundle.key for bundle in service.bundles.selected(params.bundle)] + [""] * (not params.bundle)
-    with service.database.read() as db:  # notes that have gone since, and other stores, cost context too
-        totals = [each for key in set(keys) for each in receipts.tally(db, key, since).values()]
+    # Notes that have gone since cost context too, and so do other stores, whose key is empty.
+    keys = {service.bundles.named(params.bundle).key} if params.bundle else {"", *service.bundles.by_key}
+    totals = [each for key in keys for each in service.state.deliveries.totals(key).values()]
     chars = sum(chars for _, chars in totals)
     return Stats(
         since,

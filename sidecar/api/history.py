@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from sidecar import clock
-from sidecar.api.method import Cursor, OnlyBundle, PageSize, Remark, WriteTarget, doc, position
+from sidecar.api.params import Cursor, OnlyBundle, PageSize, Remark, WriteTarget, doc, position
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
@@ -14,11 +14,9 @@ from sidecar.notes.bundles import Located, paths_for
 from sidecar.recall import ratings
 from sidecar.recall.prompt import search_terms
 from sidecar.record import Record
-from sidecar.review import reconnecting
-from sidecar.state import events, feedback, irrelevance, receipts
-from sidecar.state.events import StoredEvent
-from sidecar.state.feedback import Feedback
-from sidecar.state.irrelevance import Misfire
+from sidecar.review import queue
+from sidecar.state.deliveries import Misfire
+from sidecar.state.queue import EventFilter, Feedback, StoredEvent
 
 
 class FeedbackParams(Record):
@@ -53,9 +51,8 @@ def record_feedback(service: Service, params: FeedbackParams, caller: Caller) ->
         raise InvalidParams("A prompt goes only with `irrelevant` or `relevant`. Other feedback is about the content.")
     body = str(note.parse(found.path, found.read()).body_key)
     details = {"signal": params.signal, **({"reason": reason} if reason else {})}
-    with service.database.write() as db:
-        feedback.add(db, found.bundle.key, Feedback(found.path, params.signal, reason, now, body))
-        events.append(db, StoredEvent("feedback_recorded", now, found.bundle.key, found.path, details))
+    event = StoredEvent("feedback_recorded", now, found.bundle.key, found.path, details)
+    service.state.queue.add_feedback(Feedback(found.path, params.signal, reason, now, body), event)
     return Rated(found.ref)
 
 
@@ -72,23 +69,20 @@ def _record_relevance(service: Service, found: Located, params: FeedbackParams) 
     facts = note.parse(found.path, found.read()).facts
     if params.signal == "irrelevant" and (facts.triggers or facts.paths):
         warnings.append(f"{found.ref} still arrives when its own `keywords` or `paths` match. Edit those to stop that.")
-    with service.database.write() as db:
-        misfire = Misfire(found.path, " ".join(terms))
-        if params.signal == "irrelevant":
-            irrelevance.add(db, key, misfire, service.timestamp())
-        else:
-            for each in irrelevance.of_bundle(db, key):
-                if each.path == found.path and ratings.likeness(terms, each.terms.split(), service.library.weights):
-                    irrelevance.remove(db, key, each)
+    deliveries = service.state.deliveries
+    if params.signal == "irrelevant":
+        deliveries.add_misfire(key, Misfire(found.path, " ".join(terms)))
+    else:
+        for each in deliveries.misfires(key):
+            if each.path == found.path and ratings.likeness(terms, each.terms.split(), service.library.weights):
+                deliveries.remove_misfire(key, each)
     return Rated(found.ref, tuple(terms), tuple(warnings))
 
 
 def _last_terms(service: Service, found: Located) -> list[str]:
-    since = receipts.oldest_kept(service.settings.receipts, service.now())
-    with service.database.read() as db:
-        for delivery in receipts.find(db, [found.bundle.key], since, paths=[found.path], limit=20):
-            if delivery.terms:  # a pinned note's delivery has none
-                return delivery.terms.split()
+    for delivery in service.state.deliveries.receipts([found.bundle.key], paths=[found.path], limit=20):
+        if delivery.terms:  # a pinned note's delivery has none
+            return delivery.terms.split()
     raise Refusal("not_found", f"No receipt shows {found.ref} arriving at a prompt.", "Give the prompt with --prompt.")
 
 
@@ -122,16 +116,9 @@ def list_events(service: Service, params: LogParams, caller: Caller) -> Log:
     ref = None if params.ref is None else refs.parse(params.ref)
     bundles, after = service.bundles.in_ref(ref, params.bundle), position(params.cursor)
     service.queue.catch_up(bundles)
-    with service.database.read() as db:
-        found = events.find(
-            db,
-            {bundle.key for bundle in bundles},
-            type=params.type,
-            paths=paths_for(ref, bundles),
-            since=params.since and clock.timestamp(clock.parse_since(params.since, service.now())),
-            after=after,
-            limit=params.limit,
-        )
+    since = params.since and clock.timestamp(clock.parse_since(params.since, service.now()))
+    wanted = EventFilter(params.type, paths_for(ref, bundles), since, after, params.limit)
+    found = service.state.queue.events({bundle.key for bundle in bundles}, wanted)
     return Log([_logged(service, each) for each in found], str(found[-1].seq if found else after))
 
 
@@ -147,7 +134,7 @@ class Reconnected(Record):
 def reconnect(service: Service, params: ReconnectParams, caller: Caller) -> Reconnected:
     """Give a bundle that was moved, or put under git, its proposals, feedback and log back."""
     name = params.bundle or service.bundles.write_target(None).name
-    reconnecting.reconnect(service.queue, service.bundles.named(name), service.config.path(params.old_path))
+    queue.reconnect(service.queue, service.bundles.named(name), service.config.path(params.old_path))
     return Reconnected(name)
 
 

@@ -4,7 +4,7 @@ import time
 from typing import Annotated, Any
 
 from sidecar.api.context import Delivered, Reply, SessionId, Withheld, delivered, withheld
-from sidecar.api.method import NoParams, doc
+from sidecar.api.params import NoParams, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.hooks.hook import Decision, Event, EventName, Tool

@@ -6,16 +6,16 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from sidecar.api.method import Method
 from sidecar.api.proposals import QueueChanged
 from sidecar.api.service import Service
-from sidecar.background import Chore, Chores, stamps
+from sidecar.api.table import Method
+from sidecar.background import BackgroundJob, BackgroundJobs, stamps
 from sidecar.caller import Caller
 from sidecar.config import load
 from sidecar.errors import Cancelled
 from sidecar.index import watcher
 from sidecar.record import Record
-from sidecar.state import events, proposals
+from sidecar.state.queue import EventFilter
 
 
 class Listener(Caller):
@@ -47,30 +47,30 @@ class Host:
         self.has_unsaved_edits: Callable[[Path], bool] = lambda file: False
         """A door that knows an editor's buffers replaces this."""
         self.service = self._load()
-        self._chores = Chores()
+        self._jobs = BackgroundJobs()
         self._closed = threading.Event()
         self._retired = threading.Event()
-        self._watcher: Chore | None = None
+        self._watcher: BackgroundJob | None = None
 
     def start(self) -> None:
-        self.tend()
-        self.chore("settings", self._follow_settings, lambda: stamps(self._settings_files))
+        self.start_background()
+        self.add_job("settings", self._follow_settings, lambda: stamps(self._settings_files))
 
     def close(self) -> None:
         self._closed.set()
         self._retired.set()
         if self._watcher:
             self._watcher.thread.join(0.3)
-        self.service.database.close()
+        self.service.state.close()
 
     def call(self, method: Method, params: Record, caller: Caller) -> Record:
-        return self.service.call(method, params, caller)
+        return method.call(self.service, params, caller)
 
-    def chore(self, name: str, work: Callable[[], None], signs: Callable[[], object]) -> Chore:
+    def add_job(self, name: str, work: Callable[[], None], signals: Callable[[], object]) -> BackgroundJob:
         """Background work that outlives a change of settings."""
-        return self._chores.add(name, work, signs, self._closed)
+        return self._jobs.add(name, work, signals, self._closed)
 
-    def tend(self) -> None:
+    def start_background(self) -> None:
         """Start the current service's background work, which runs until that service is retired."""
         service, library = self.service, self.service.library
         caller = _Background(self._listener, self._retired)
@@ -85,7 +85,7 @@ class Host:
         def embed() -> None:
             library.load_weights()
             if all(index.scanned for index in library.indexes.values()):
-                library.embed(caller)
+                library.semantic.embed(library.snapshots(), caller)
 
         def follow_cues() -> None:
             for index in library.indexes.values():
@@ -96,12 +96,14 @@ class Host:
                 self._listener.notify("proposal/didChange", change)
 
         retired, queue_watch = self._retired, QueueWatch(service)
-        self._chores.add("queue watch", announce, lambda: stamps(service.database.files), retired)
+        self._jobs.add("queue watch", announce, lambda: stamps(service.state.files), retired)
         # The watcher returns only where it cannot watch, and the clock as its sign makes it poll there.
-        self._watcher = self._chores.add("watcher", watch, time.monotonic, retired)
+        self._watcher = self._jobs.add("watcher", watch, time.monotonic, retired)
         if cue_files := {bundle.cue_file for bundle in service.bundles if bundle.cue_file}:
-            self._chores.add("cue file watch", follow_cues, lambda: stamps(cue_files), retired)
-        self._chores.add("embedder", embed, lambda: (library.versions(), stamps(library.vector_files())), retired)
+            self._jobs.add("cue file watch", follow_cues, lambda: stamps(cue_files), retired)
+        self._jobs.add(
+            "embedder", embed, lambda: (library.versions(), stamps(library.semantic.vector_files())), retired
+        )
 
     def _load(self) -> Service:
         config = load.load(self._root, os.environ, self._options)
@@ -109,7 +111,7 @@ class Host:
         service = Service(config, has_unsaved_edits=lambda file: self.has_unsaved_edits(file))
         _ = service.queue, service.pipeline  # now, before threads could each make their own
         for index in service.library.indexes.values():
-            index.expect_follower()
+            index.expect_watcher()
         return service
 
     def _follow_settings(self) -> None:
@@ -118,7 +120,7 @@ class Host:
             self._retired.set()
             self._retired = threading.Event()
             self.service = self._load()
-            self.tend()
+            self.start_background()
 
 
 class QueueWatch:
@@ -127,14 +129,10 @@ class QueueWatch:
         self._seen: int | None = None
 
     def poll(self) -> QueueChanged | None:
-        database, keys = self._service.database, self._service.bundles.by_key
-        if not database.exists():
+        state, keys = self._service.state, self._service.bundles.by_key
+        if not state.exists() or (newest := state.queue.newest_event()) == self._seen:
             return None
-        with database.read() as db:
-            if (newest := events.newest(db)) == self._seen:
-                return None
-            news = events.find(db, keys, after=self._seen or 0, since=None if self._seen else self._since)
-            self._seen = newest
-            if any(event.type.startswith(("proposal_", "bundle_")) for event in news):
-                return QueueChanged(proposals.count_pending(db, keys))
-        return None
+        news = state.queue.events(keys, EventFilter(after=self._seen or 0, since=None if self._seen else self._since))
+        self._seen = newest
+        has_changed = any(event.type.startswith(("proposal_", "bundle_")) for event in news)
+        return QueueChanged(state.queue.count_pending(keys)) if has_changed else None

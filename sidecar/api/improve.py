@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from msgspec.structs import replace
 
-from sidecar.api.method import DryRun, OnlyBundle, doc
+from sidecar.api.params import DryRun, OnlyBundle, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve import cues
-from sidecar.improve.cues import Cueing, Excerpt
-from sidecar.improve.engine import Consultant, Engine, Skip
+from sidecar.improve.cues import CueWriter, Excerpt
+from sidecar.improve.engine import CachedEngine, Engine, Skip
 from sidecar.improve.jobs import Improvement, Skipped
 from sidecar.notes import refs, secrets
 from sidecar.record import Record
@@ -64,19 +64,19 @@ def write_cues(service: Service, params: WriteCuesParams, caller: Caller) -> Cue
     run, batch = CueRun([], [], [], []), list[Excerpt]()
     calls_left = service.settings.improve.max_engine_calls
     calls_left = calls_left if params.max_engine_calls is None else params.max_engine_calls
-    for cueing, paths in _selected(service, params, run, caller):
-        consultant = Consultant(engine, service.queue, cueing.bundle, calls_left, caller)
+    for cue_writer, paths in _selected(service, params, run, caller):
+        cached_engine = CachedEngine(engine, service.queue, cue_writer.bundle, calls_left, caller)
         for done, path in enumerate(paths, 1):
             caller.checkpoint()
-            with _skipping(cueing.bundle.ref(path), run.skipped, run.warnings):
-                note = cueing.wanting(path, is_named=bool(params.refs))
-                run.planned.append(cueing.bundle.ref(path))
+            with _skipping(cue_writer.bundle.ref(path), run.skipped, run.warnings):
+                note = cue_writer.wanting(path, is_named=bool(params.refs))
+                run.planned.append(cue_writer.bundle.ref(path))
                 if engine and not params.dry_run:
-                    run.proposals.append(cueing.propose(path, cueing.ask(consultant, note)).id)
+                    run.proposals.append(cue_writer.propose(path, cue_writer.ask(cached_engine, note)).id)
                 elif not params.dry_run and len(batch) < params.limit:
-                    batch.append(cueing.for_agent(note))
-            caller.progress(f"Cues for {cueing.bundle.name}", done, len(paths))
-        calls_left -= consultant.calls
+                    batch.append(cue_writer.for_agent(note))
+            caller.progress(f"Cues for {cue_writer.bundle.name}", done, len(paths))
+        calls_left -= cached_engine.calls
     if not batch:
         return run
     # By its folder, since a bundle that was given as one has no name in the next command.
@@ -99,7 +99,7 @@ def propose_cues(service: Service, params: ProposeCuesParams, caller: Caller) ->
 
     The command exits 1 if any was skipped.
     """
-    result, by_bundle = CuesProposed([], []), dict[str, Cueing]()
+    result, by_bundle = CuesProposed([], []), dict[str, CueWriter]()
     for ref, given in params.notes.items():
         caller.checkpoint()
         with _skipping(secrets.redact(ref), result.skipped, []):
@@ -107,14 +107,14 @@ def propose_cues(service: Service, params: ProposeCuesParams, caller: Caller) ->
             if found.heading:
                 raise Refusal("invalid_ref", f"{ref} names a section, and cues are for a whole note.")
             if found.bundle.name not in by_bundle:
-                by_bundle[found.bundle.name] = Cueing(service.library, service.queue, found.bundle, caller)
+                by_bundle[found.bundle.name] = CueWriter(service.library, service.queue, found.bundle, caller)
             result.proposals.append(by_bundle[found.bundle.name].propose(found.path, cues.answer_from(given)).id)
     return result
 
 
 def _selected(
     service: Service, params: WriteCuesParams, run: CueRun, caller: Caller
-) -> Iterator[tuple[Cueing, list[str]]]:
+) -> Iterator[tuple[CueWriter, list[str]]]:
     """Each bundle with its notes. One that cannot take cues is an error if it was asked for, and else a warning."""
     named = [service.bundles.locate(ref, params.bundle) for ref in params.refs]
     is_asked_for = bool(named or params.bundle)
@@ -123,13 +123,13 @@ def _selected(
         if (named and not only) or (bundle.explicit and not is_asked_for):
             continue
         try:
-            cueing = Cueing(service.library, service.queue, bundle, caller)
+            cue_writer = CueWriter(service.library, service.queue, bundle, caller)
         except Refusal as refusal:
             if params.bundle or len(only) == len(named) > 0:
                 raise
             run.warnings.append(f"{bundle.name} is left out. {refusal.message} {refusal.hint or ''}".rstrip())
         else:
-            yield cueing, cueing.paths(only)
+            yield cue_writer, cue_writer.paths(only)
 
 
 @contextmanager

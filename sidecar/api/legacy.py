@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from sidecar import text
-from sidecar.api.method import DryRun, PageSize, WriteTarget, doc
+from sidecar.api.params import DryRun, PageSize, WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.legacy import migration, quarantine, store, view

@@ -4,12 +4,12 @@ import bisect
 from typing import Annotated, Literal
 
 from sidecar import files, text
-from sidecar.api.method import Cursor, NewCues, NewGenre, OnlyBundle, PageSize, WriteTarget, doc
+from sidecar.api.params import Cursor, NewCues, NewGenre, OnlyBundle, PageSize, WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import cues, note, refs, secrets, sections, sources
-from sidecar.notes.note import Mark
+from sidecar.notes.reasons import Mark, as_mark
 from sidecar.recall import prompt
 from sidecar.recall.prompt import Query
 from sidecar.recall.search import search as search_in
@@ -48,7 +48,7 @@ def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
     hits = []
     for match in search_in(library.snapshots(params.bundle), query, params.limit, params.type):
         snapshot, path = match.snapshot, match.section.path
-        mark = library.mark(snapshot, path)
+        mark = as_mark(library.eligibility.note_reason(snapshot, path))
         shown, heading = match.section.text, match.section.heading
         if mark == "secret":
             shown, heading = secrets.redact(shown) if len(snapshot.notes[path].sections) == 1 else "", ""
@@ -89,7 +89,7 @@ def list_notes(service: Service, params: ListParams, caller: Caller) -> Listing:
             if params.type in (None, refs.type_of(path)):
                 if len(notes) == params.limit:
                     return Listing(notes, cursor)
-                mark = service.library.mark(snapshot, path)
+                mark = as_mark(service.library.eligibility.note_reason(snapshot, path))
                 notes.append(Listed(snapshot.bundle.ref(path), snapshot.title(path), mark))
                 cursor = f"{name}//{path}"
     return Listing(notes)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 
 from sidecar import clock
-from sidecar.api.method import (
+from sidecar.api.params import (
     Cursor,
     DryRun,
     NewCues,
@@ -27,7 +27,7 @@ from sidecar.record import Record
 from sidecar.review import bulk, cue_entries, decisions, diff, drafting
 from sidecar.review.bulk import Tally
 from sidecar.review.decisions import staleness
-from sidecar.state.proposals import Kind, PastReview, Quality, Review, Status, StoredProposal
+from sidecar.state.queue import Kind, PastReview, Quality, Review, Status, StoredProposal
 
 Id = Annotated[str, doc("A full id, a unique prefix, or a ref for that note's newest proposal.")]
 OnlyGenerator = Annotated[str | None, doc("Only proposals from this generator.")]
@@ -255,7 +255,7 @@ def drain(service: Service, params: DrainParams, caller: Caller) -> Tally:
     """Accept what your drain policy allows, which with no policy is nothing. It never accepts a retirement."""
     queue, reason = service.queue, "Accepted by the drain policy."
     return bulk.decide(
-        queue, _selected(service, params), "accepted", reason, bulk.policy(queue), params.dry_run, caller
+        queue, _selected(service, params), "accepted", reason, bulk.drain_policy(queue), params.dry_run, caller
     )
 
 

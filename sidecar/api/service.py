@@ -2,25 +2,20 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import msgspec
+from typing import TYPE_CHECKING
 
 from sidecar import clock
-from sidecar.api.method import Method
-from sidecar.api.table import METHODS
-from sidecar.caller import NOBODY, Caller
+from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.notes import cue_file
 from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
-from sidecar.record import Record
-from sidecar.state.database import Database
+from sidecar.state.stores import State
 
 if TYPE_CHECKING:
     from sidecar.hooks.pipeline import Pipeline
@@ -39,39 +34,24 @@ class Service:
         has_unsaved_edits: Callable[[Path], bool] = lambda file: False,
     ) -> None:
         self.config, self.settings, self.now = config, config.settings, now
-        self.database = Database(config.places.data / "state.db")
-        self.library = Library(config, self.database, now)
+        self.state = State(config, now)
+        self.library = Library(config, self.state, now)
         self.bundles = self.library.bundles
         self._has_unsaved_edits = has_unsaved_edits
 
     @cached_property
     def queue(self) -> "Queue":
         from sidecar.review.queue import Queue
-        from sidecar.review.writer import Scribe
+        from sidecar.review.writer import BundleWriter
 
-        scribe = Scribe(self.database, self._written, self._has_unsaved_edits)
-        return Queue(self.config, self.bundles, self.database, scribe, self.now)
+        writer = BundleWriter(self.state, self._written, self._has_unsaved_edits)
+        return Queue(self.config, self.bundles, self.state, writer, self.now)
 
     @cached_property
     def pipeline(self) -> "Pipeline":
         from sidecar.hooks.pipeline import Pipeline
 
-        return Pipeline(self.config, self.library, self.database)
-
-    def call(self, method: Method, params: Record, caller: Caller = NOBODY) -> Record:
-        if not method.fails_open:
-            self.check_settings()
-        try:
-            return self.library.mending(lambda: method.handler(self, params, caller))
-        except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            raise Refusal("refused", f"{where}{error.strerror or error}.") from None
-
-    def call_plainly(self, name: str, params: Mapping[str, object], caller: Caller = NOBODY) -> dict[str, Any]:
-        """As `call`, with params and result as they are on the wire."""
-        method = METHODS[name]
-        result: dict[str, Any] = msgspec.to_builtins(self.call(method, msgspec.convert(params, method.params), caller))
-        return result
+        return Pipeline(self.config, self.library, self.state)
 
     def check_settings(self) -> None:
         if self.config.error:
@@ -80,12 +60,16 @@ class Service:
     def prepare(self, caller: Caller, *, embed: bool = True) -> None:
         """What a server does in the background, for a process that will rank notes just once."""
         with suppress(OSError, Refusal):  # the call itself will meet the fault and report it
-            if embed and self.library.has_model():  # much of the loading is native code, which runs beside the scan
-                threading.Thread(target=self.library.embeddings, name="model", daemon=True).start()
+            if (
+                embed and self.library.semantic.has_model()
+            ):  # much of the loading is native code, which runs beside the scan
+                threading.Thread(target=self.library.semantic.embeddings, name="model", daemon=True).start()
             self.library.refresh(caller)
             self.library.load_weights()
             if embed:
-                self.library.mending(lambda: self.library.embed(caller, only_few=True))
+                self.library.with_repair(
+                    lambda: self.library.semantic.embed(self.library.snapshots(), caller, only_few=True)
+                )
 
     def timestamp(self) -> str:
         return clock.timestamp(self.now())

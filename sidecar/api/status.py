@@ -3,12 +3,12 @@
 from typing import Annotated, Literal
 
 from sidecar import __version__
-from sidecar.api.method import NoParams, doc
+from sidecar.api.params import NoParams, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
+from sidecar.health.problems import Problem, file_problems
 from sidecar.index import weights
-from sidecar.recall.library import Problem
 from sidecar.record import Record
 
 
@@ -45,22 +45,22 @@ def status(service: Service, params: NoParams, caller: Caller) -> Status:
         delivery: Literal["auto", "explicit"] = "auto" if bundle.trusted and not bundle.explicit else "explicit"
         bundles.append(BundleStatus(bundle.name, str(bundle.root), bundle.writable, delivery, bundle.trusted, count))
     is_indexed = all(index.scanned for index in library.indexes.values())
-    if is_indexed and (problems := library.problems()):
+    if is_indexed and (problems := file_problems(library)):
         warnings.append(
             f"{len(problems)} problem(s) in notes, first in {problems[0].path}. List them with: sidecar index"
         )
     if not bundles and not service.config.error:
         warnings.append("No bundle is set up. Run: sidecar init")
-    if service.settings.semantic.enabled and not library.has_model():
+    if service.settings.semantic.enabled and not library.semantic.has_model():
         where = service.settings.semantic.model
         remedy = f"No usable model is in {where}." if where else "Fetch the model with: sidecar model pull"
         warnings.append(f"Search is lexical, by words alone. {remedy}")
     return Status(
         __version__,
         bundles,
-        library.has_model(),
+        library.semantic.has_model(),
         warnings + library.warnings(),
-        unembedded=library.unembedded() if is_indexed else None,
+        unembedded=library.semantic.unembedded(library.snapshots()) if is_indexed else None,
         workspace=str(service.config.workspace.root) if service.config.workspace else None,
         default_bundle=service.bundles.default_name,
         write_target=service.bundles.write_target_name,
@@ -79,6 +79,6 @@ def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     library.refresh(caller)
     if not weights.is_cached(service.config.places.cache):
         library.load_weights()
-    library.embed(caller)
+    library.semantic.embed(library.snapshots(), caller)
     count = sum(len(snapshot.notes) for snapshot in library.snapshots())
-    return Synced(count, library.has_model(), library.problems())
+    return Synced(count, library.semantic.has_model(), file_problems(library))

@@ -1,6 +1,70 @@
 """Every method. The server, the command line, the JSON Schema and the reference all come from here."""
 
-from sidecar.api.method import Method
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from sidecar.caller import NOBODY, Caller
+from sidecar.errors import Refusal
+from sidecar.record import Record
+
+if TYPE_CHECKING:
+    from sidecar.api.service import Service
+
+
+@dataclass(frozen=True)
+class Method:
+    """One row of the table. Every door calls a method through its row, so all of them behave alike."""
+
+    name: str
+    implementation: str
+    """A function in `sidecar.api`, as `module.name`. It is imported at first use, to keep start-up short."""
+    command: str
+    """Its words on the command line, then its positional parameters in capitals."""
+    examples: tuple[str, ...] = ()
+    slow: bool = False
+    """It may run for minutes, so a server keeps it off the threads that quick calls need."""
+    fails_open: bool = False
+    """It answers even when the settings are broken, and reports that in its result."""
+
+    @cached_property
+    def handler(self) -> Callable[["Service", Any, Caller], Record]:
+        module, name = self.implementation.split(".")
+        function: Callable[[Service, Any, Caller], Record] = getattr(import_module(f"sidecar.api.{module}"), name)
+        return function
+
+    @property
+    def words(self) -> list[str]:
+        return [word for word in self.command.split() if word.islower()]
+
+    @property
+    def params(self) -> type[Record]:
+        shape: type[Record] = self.handler.__annotations__["params"]
+        return shape
+
+    @property
+    def result(self) -> type[Record]:
+        shape: type[Record] = self.handler.__annotations__["return"]
+        return shape
+
+    @property
+    def description(self) -> str:
+        return inspect.cleandoc(self.handler.__doc__ or "")
+
+    def call(self, service: "Service", params: Record, caller: Caller = NOBODY) -> Record:
+        if not self.fails_open:
+            service.check_settings()
+        try:
+            return service.library.with_repair(lambda: self.handler(service, params, caller))
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise Refusal("refused", f"{where}{error.strerror or error}.") from None
+
 
 _ROWS = (
     Method("sidecar/status", "status.status", "status", fails_open=True),
@@ -131,3 +195,12 @@ _ROWS = (
 )
 
 METHODS = {method.name: method for method in _ROWS}
+
+
+def call_by_name(
+    service: "Service", name: str, params: Mapping[str, object], caller: Caller = NOBODY
+) -> dict[str, Any]:
+    """With params and result as they are on the wire."""
+    method = METHODS[name]
+    result: dict[str, Any] = msgspec.to_builtins(method.call(service, msgspec.convert(params, method.params), caller))
+    return result

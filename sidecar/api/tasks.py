@@ -6,17 +6,15 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from sidecar import clock
-from sidecar.api.method import NoParams, PageSize, doc
+from sidecar.api.params import NoParams, PageSize, doc
 from sidecar.api.service import Service
-from sidecar.api.table import METHODS
+from sidecar.api.table import METHODS, call_by_name
 from sidecar.caller import Caller
 from sidecar.config import load
 from sidecar.errors import Cancelled, InvalidParams, Refusal
 from sidecar.record import Record
-from sidecar.state import tasks
 from sidecar.state.tasks import Task, TaskRun
-from sidecar.tasks import schedule
+from sidecar.tasks.scheduler import Outcome, Scheduler
 
 Schedulable = Literal["improve/run", "proposal/drain", "index/sync"]
 
@@ -37,17 +35,8 @@ def add(service: Service, params: AddParams, caller: Caller) -> Task:
     if unknown := params.params.keys() - set(given.__struct_encode_fields__):
         raise InvalidParams(f"{params.method} has no param {min(unknown)}.")
     service.bundles.selected(params.params.get("bundle"))
-    first = clock.timestamp(schedule.next_after(params.schedule, service.now()))
-    task = Task(
-        params.name, params.schedule, str(service.config.root), params.method, msgspec.to_builtins(given), first
-    )
-    with service.database.write() as db:
-        if tasks.find(db, task.name):
-            raise Refusal(
-                "conflict", f"There is already a task {task.name}.", f"First run: sidecar task remove {task.name}"
-            )
-        tasks.add(db, task)
-    return task
+    stored = msgspec.to_builtins(given)
+    return _scheduler(service).add(params.name, params.schedule, str(service.config.root), params.method, stored)
 
 
 class Tasks(Record):
@@ -56,8 +45,7 @@ class Tasks(Record):
 
 def list_tasks(service: Service, params: NoParams, caller: Caller) -> Tasks:
     """List your tasks, in all workspaces."""
-    with service.database.read() as db:
-        return Tasks(tasks.find(db))
+    return Tasks(service.state.tasks.find())
 
 
 class TaskRunParams(Record):
@@ -72,20 +60,12 @@ class TaskRuns(Record):
 def run(service: Service, params: TaskRunParams, caller: Caller) -> TaskRuns:
     """Run one task, or those that are due. Of several callers, only one runs a due task."""
     if not (params.name or params.due):
-        raise InvalidParams("Name a task, or ask for those that are due.")
-    runs = []
-    for task in [_named(service, params.name)] if params.name else list_tasks(service, NoParams(), caller).tasks:
+        raise InvalidParams("Name a task, or give `due`.")
+    scheduler, runs = _scheduler(service), []
+    for task in [scheduler.named(params.name)] if params.name else service.state.tasks.find():
         caller.checkpoint()
-        if params.due and task.next_run > service.timestamp():
-            continue
-        following, started = clock.timestamp(schedule.next_after(task.schedule, service.now())), service.timestamp()
-        with service.database.write() as db:
-            if params.due and not tasks.advance(db, task, following):
-                continue
-            seq = tasks.start_run(db, task.name, started)
-        runs.append(TaskRun(task.name, started, *_perform(service, task, caller), service.timestamp()))
-        with service.database.write() as db:
-            tasks.finish_run(db, seq, runs[-1])
+        if done := scheduler.run(task, lambda task: _perform(service, task, caller), only_if_due=params.due):
+            runs.append(done)
     return TaskRuns(runs)
 
 
@@ -96,8 +76,7 @@ class HistoryParams(Record):
 
 def history(service: Service, params: HistoryParams, caller: Caller) -> TaskRuns:
     """List past runs, newest first."""
-    with service.database.read() as db:
-        return TaskRuns(tasks.runs(db, params.name, params.limit))
+    return TaskRuns(service.state.tasks.runs(params.name, params.limit))
 
 
 class RemoveParams(Record):
@@ -106,13 +85,12 @@ class RemoveParams(Record):
 
 def remove(service: Service, params: RemoveParams, caller: Caller) -> Task:
     """Remove a task. Its history stays."""
-    task = _named(service, params.name)
-    with service.database.write() as db:
-        tasks.remove(db, task.name)
+    task = _scheduler(service).named(params.name)
+    service.state.tasks.remove(task.name)
     return task
 
 
-def _perform(service: Service, task: Task, caller: Caller) -> tuple[Literal["succeeded", "failed"], str]:
+def _perform(service: Service, task: Task, caller: Caller) -> Outcome:
     """With its own workspace's settings and trust, as they stand now."""
     if not os.path.isdir(task.workspace):
         return "failed", f"Its workspace {task.workspace} is gone."
@@ -120,16 +98,13 @@ def _perform(service: Service, task: Task, caller: Caller) -> tuple[Literal["suc
     try:
         if workspace := own.config.untrusted_workspace:  # the write target would fall to another bundle
             return "failed", f"{workspace.file} is not trusted."
-        result = own.call_plainly(task.method, task.params, caller)
+        result = call_by_name(own, task.method, task.params, caller)
         return "succeeded", ", ".join(f"{key} {len(v) if isinstance(v, list) else v}" for key, v in result.items())
     except (Refusal, ValueError, KeyError, Cancelled) as error:
         return "failed", str(error) or "It was cancelled."
     finally:
-        own.database.close()
+        own.state.close()
 
 
-def _named(service: Service, name: str) -> Task:
-    with service.database.read() as db:
-        for task in tasks.find(db, name):
-            return task
-    raise Refusal("not_found", f"There is no task {name}.", "See them with: sidecar task list")
+def _scheduler(service: Service) -> Scheduler:
+    return Scheduler(service.state.tasks, service.now)

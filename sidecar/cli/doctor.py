@@ -8,7 +8,7 @@ from sidecar.agents import faults, guide
 from sidecar.agents.install import installed
 from sidecar.api.service import Service
 from sidecar.cli import terminal
-from sidecar.cli.invocation import FORMAT, open_service, refusals_exit
+from sidecar.cli.commands import FORMAT, open_service, refusals_exit
 from sidecar.cli.terminal import styled
 from sidecar.health.doctor import Finding, examine
 
@@ -20,7 +20,7 @@ def doctor(output: str) -> None:
     """Check settings, trust, bundles, index, model, engines, tasks and agents' hooks, and say how to mend each."""
     with refusals_exit(output):
         service, _ = open_service()
-        found = examine(service.library, service.database, service.warnings(), terminal.Person())
+        found = examine(service.library, service.state, service.warnings(), terminal.Person())
         findings = list(dict.fromkeys([*found, *_agents(service)]))
     if output == "json":
         terminal.say_json({"findings": findings})

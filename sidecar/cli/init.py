@@ -10,9 +10,9 @@ import click
 from sidecar import files
 from sidecar.api import tasks
 from sidecar.api.table import METHODS
-from sidecar.cli import methods, terminal
-from sidecar.cli.invocation import examples, offer, refusals_exit, usable_service, yes_option
-from sidecar.cli.setup import ask_for_trust
+from sidecar.cli import commands, terminal
+from sidecar.cli.commands import examples, offer, refusals_exit, usable_service, yes_option
+from sidecar.cli.settings import ask_for_trust
 from sidecar.cli.terminal import say
 from sidecar.config import edit, git, workspace
 from sidecar.config.load import Config
@@ -55,7 +55,7 @@ def init(yes: bool, no_model: bool) -> None:
                 terminal.warn(f"{refusal.message} {refusal.hint}")
         if not config.workspace:
             _offer_task(yes)
-    methods.run(METHODS["index/sync"], {}, "text")
+    commands.run(METHODS["index/sync"], {}, "text")
     say("Try: sidecar inject 'a question about this project'")
 
 

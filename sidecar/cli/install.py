@@ -12,8 +12,8 @@ from sidecar.agents.install.drafts import Draft, save
 from sidecar.agents.install.installed import installations
 from sidecar.agents.install.plan import connecting, disconnecting
 from sidecar.agents.install.targets import AGENTS, CLAUDE, Scope, Target, target
-from sidecar.cli import diffs, terminal
-from sidecar.cli.invocation import confirm, examples, offer, refusals_exit, usable_service, yes_option
+from sidecar.cli import terminal
+from sidecar.cli.commands import confirm, examples, offer, refusals_exit, usable_service, yes_option
 from sidecar.cli.terminal import say
 from sidecar.config import load
 from sidecar.errors import Refusal
@@ -93,7 +93,7 @@ def _apply(plan: Callable[[], list[Draft]], nothing: str, dry_run: bool, yes: bo
         say(nothing)
         return False
     for each in shown:
-        click.echo(diffs.coloured(terminal.styled(each)) + "\n")
+        click.echo(terminal.coloured(terminal.styled(each)) + "\n")
     if dry_run:
         return False
     confirm("Make this change?", yes)

@@ -12,21 +12,21 @@ import click
 
 from sidecar import __version__
 from sidecar.api.table import METHODS
-from sidecar.cli import methods
-from sidecar.cli.invocation import examples
+from sidecar.cli import commands
+from sidecar.cli.commands import examples
 
 _BY_HAND = {
     "init": "init.init",
-    "trust": "setup.trust",
-    "model pull": "setup.pull",
-    "secret allow": "setup.allow",
+    "trust": "settings.trust",
+    "model pull": "settings.pull",
+    "secret allow": "settings.allow",
     "review": "review.review",
-    "proposal accept": "deciding.accept",
-    "proposal reject": "deciding.reject",
-    "proposal decide-many": "deciding.decide_many",
-    "proposal diff": "deciding.diff",
-    "hook enable": "hooks.enable",
-    "hook disable": "hooks.disable",
+    "proposal accept": "review.accept",
+    "proposal reject": "review.reject",
+    "proposal decide-many": "review.decide_many",
+    "proposal diff": "review.diff",
+    "hook enable": "settings.enable",
+    "hook disable": "settings.disable",
     "session write-metadata": "sessions.write_metadata",
     "task add": "tasks.add",
     "task install": "tasks.install",
@@ -68,7 +68,7 @@ class _Commands(click.Group):
             command: click.Command = getattr(importlib.import_module(f"sidecar.cli.{module}"), name)
             return command
         if words in _BY_TABLE:
-            return methods.command(_BY_TABLE[words], cmd_name)
+            return commands.command(_BY_TABLE[words], cmd_name)
         return _Commands(f"{words} ", name=cmd_name, help=_GROUPS[words]) if words in _GROUPS else None
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import inspect
 
 from sidecar import text
-from sidecar.api.method import Method
+from sidecar.api.table import Method
 from sidecar.errors import InvalidParams
 
 _PROSE = ("query", "prompt", "text")

@@ -1,13 +1,19 @@
-"""`sidecar review`: the queue, one diff and one key at a time."""
+"""Deciding proposals at a terminal: `sidecar review`, and accepting or rejecting one or many."""
+
+import sys
+from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from sidecar.api import proposals
 from sidecar.api.proposals import AcceptParams, IdParams, Proposal, ProposalListParams, RejectParams, ReopenParams
 from sidecar.api.service import Service
+from sidecar.api.table import METHODS
 from sidecar.caller import NOBODY
-from sidecar.cli import diffs, terminal
-from sidecar.cli.invocation import examples, refusals_exit, usable_service
+from sidecar.cli import commands, terminal
+from sidecar.cli.commands import confirm, examples, refusals_exit, usable_service
+from sidecar.cli.parameters import parameters, params_from
 from sidecar.cli.terminal import say
 from sidecar.errors import InvalidParams, Refusal
 
@@ -52,7 +58,7 @@ class _Walk:
         params = IdParams(self._queue[self._at].id)
         proposal = proposals.show(self._service, params, NOBODY)
         say(f"\n── {self._at + 1} of {len(self._queue)}, from {proposal.generator} ──", dim=True)
-        click.echo(diffs.coloured(proposals.show_diff(self._service, params, NOBODY).text))
+        click.echo(terminal.coloured(proposals.show_diff(self._service, params, NOBODY).text))
         if proposal.quality:
             scores = ", ".join(f"{name} {score}" for name, score in proposal.quality.scores.items())
             say(f"quality: {proposal.quality.outcome} ({scores})", fg="yellow")
@@ -94,3 +100,66 @@ class _Walk:
             proposals.reopen(self._service, ReopenParams([proposal.id], "Undone in review."), NOBODY)
             say(f"Reopened {proposal.ref}")
         self._at = at
+
+
+_MANY = METHODS["proposal/decideMany"]
+_FILTERS = ("bundle", "generator", "older_than", "dry_run")
+_YES = click.Option(["--yes", "-y"], is_flag=True, help="Do not ask before deciding in bulk.")
+
+
+def _one_or_many(verb: str) -> click.Command:
+    method = METHODS[f"proposal/{verb}"]
+    command = commands.command(method, verb)
+    command.params[0].required, command.params[0].metavar = False, "[ID]"
+    command.params = [each for each in command.params if each.name not in _FILTERS]
+    command.params += [each for each in parameters(_MANY) if each.name in _FILTERS]
+    command.params += [click.Option(["--all", "every"], is_flag=True, help="Every pending proposal."), _YES]
+
+    def callback(output: str, every: bool, yes: bool, **given: Any) -> None:
+        is_bulk = every or any(given[name] for name in ("generator", "older_than"))
+        if given["id"] and not (is_bulk or given["dry_run"]):
+            commands.run(method, given, output)
+        elif (is_bulk or given["bundle"]) and not (given["id"] or given.get("content") or given.get("content_file")):
+            _decide_many(output, yes, outcome=f"{verb}ed", **given)
+        else:
+            raise click.UsageError("Give either an id, or --generator, --older-than, --bundle or --all.")
+
+    command.callback = callback
+    return command
+
+
+def _decide_many(output: str, yes: bool, **given: Any) -> None:
+    with refusals_exit(output):
+        service, bundle = usable_service(given["bundle"])
+        params, person = params_from(_MANY, given | {"bundle": bundle}), terminal.Person()
+        if not (yes or params.dry_run):
+            plan = proposals.decide_many(service, replace(params, dry_run=True), person)
+            if ids := plan.accepted + plan.rejected:
+                for id in ids:
+                    each = proposals.presented(service, service.queue.pick(id))
+                    terminal.aside(f"{id[:8]}  {each.kind}  {each.ref}")
+                confirm(
+                    f"{params.outcome.removesuffix('ed').capitalize()} {terminal.count(len(ids), 'proposal')}?", yes
+                )
+            params = replace(params, ids=ids + [each.id for each in plan.deferred])
+        commands.report(service, _MANY, _MANY.call(service, params, person), output, params.dry_run)
+
+
+def _print_diff(output: str, unified: bool, id: str, bundle: str | None) -> None:
+    if not unified:
+        commands.run(METHODS["proposal/diff"], {"id": id, "bundle": bundle}, output)
+        return
+    with refusals_exit(output):
+        patch = proposals.show_diff(usable_service(bundle)[0], proposals.IdParams(id), terminal.Person()).unified
+        click.echo(terminal.styled(patch) if sys.stdout.isatty() else patch.encode(), nl=False)
+
+
+accept, reject = _one_or_many("accept"), _one_or_many("reject")
+
+decide_many = commands.command(_MANY, "decide-many")
+decide_many.params.append(_YES)
+decide_many.callback = _decide_many
+
+diff = commands.command(METHODS["proposal/diff"], "diff")
+diff.params.append(click.Option(["--unified"], is_flag=True, help="Print the patch for `git apply`."))
+diff.callback = _print_diff

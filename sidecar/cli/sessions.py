@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from sidecar.api.table import METHODS
-from sidecar.cli import methods
-from sidecar.cli.invocation import refusals_exit
+from sidecar.cli import commands
+from sidecar.cli.commands import refusals_exit
 from sidecar.errors import InvalidParams
 
 
@@ -17,10 +17,10 @@ def _write_metadata(output: str, artifacts_dir: str, metadata: Any, **flags: Any
     keys = {"session_id": "sessionId", "tags": "tags", "goal": "goal", "flow_tags": "flowTags"}
     given = {keys[name]: value for name, value in flags.items() if value not in (None, ())}
     params = {"artifacts_dir": artifacts_dir, "metadata": (metadata or {}) | given}
-    methods.run(METHODS["session/writeMetadata"], params, output)
+    commands.run(METHODS["session/writeMetadata"], params, output)
 
 
-write_metadata = methods.command(METHODS["session/writeMetadata"], "write-metadata")
+write_metadata = commands.command(METHODS["session/writeMetadata"], "write-metadata")
 write_metadata.callback = _write_metadata
 next(each for each in write_metadata.params if each.name == "metadata").required = False
 write_metadata.params += [

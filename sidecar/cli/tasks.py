@@ -9,8 +9,8 @@ import msgspec
 
 from sidecar.api import tasks
 from sidecar.api.table import METHODS
-from sidecar.cli import methods
-from sidecar.cli.invocation import FORMAT, examples, refusals_exit
+from sidecar.cli import commands
+from sidecar.cli.commands import FORMAT, examples, refusals_exit
 from sidecar.cli.parameters import params_from
 from sidecar.cli.terminal import say
 from sidecar.tasks import crontab
@@ -25,7 +25,7 @@ _ADD = METHODS["task/add"]
 def add(output: str, name: str, schedule: str, command: str) -> None:
     with refusals_exit(output):
         method, params = _parsed(command)
-    methods.run(_ADD, {"name": name, "schedule": schedule, "method": method, "params": params}, output)
+    commands.run(_ADD, {"name": name, "schedule": schedule, "method": method, "params": params}, output)
 
 
 def _parsed(command: str) -> tuple[str, Any]:
@@ -37,7 +37,7 @@ def _parsed(command: str) -> tuple[str, Any]:
     words = words[1:] if words[:1] == ["sidecar"] else words
     for method in (METHODS[name] for name in get_args(tasks.Schedulable)):
         if words[: len(method.words)] == method.words:
-            given = methods.command(method, "--command").make_context("--command", words[len(method.words) :]).params
+            given = commands.command(method, "--command").make_context("--command", words[len(method.words) :]).params
             return method.name, msgspec.to_builtins(params_from(method, given))
     raise click.UsageError("--command must be improve, proposal drain or index.")
 

@@ -3,7 +3,7 @@
 import click
 
 from sidecar.cli import terminal
-from sidecar.cli.invocation import examples
+from sidecar.cli.commands import examples
 
 
 @click.command()

@@ -73,8 +73,8 @@ def load(start: Path, environ: Mapping[str, str], options: object = None) -> Con
     try:
         source = str(places.config)
         raw = parse_toml(files.read_if_present(places.config) or b"", source)
-        user = checked(raw, source, places.config.parent, places.home, warnings)
-        given = checked(options or {}, "initializationOptions", start, places.home, warnings)
+        user = checked_layer(raw, source, places.config.parent, places.home, warnings)
+        given = checked_layer(options or {}, "initializationOptions", start, places.home, warnings)
         found = workspace.find(start)
         trusted = found is not None and found.is_trusted(places)
         local = _workspace_layer(found, trusted, user, places, warnings) if found else {}
@@ -110,7 +110,7 @@ def files_read(config: Config) -> list[Path]:
 def _combine(*sources: Layer) -> Settings:
     combined: Layer = {}
     for source in sources:
-        combined = merged(combined, source)
+        combined = _merged(combined, source)
     settings = msgspec.convert(combined, Settings)
     for name, bundle in settings.bundles.items():
         if not bundle.path:
@@ -127,7 +127,7 @@ def _workspace_layer(found: Workspace, trusted: bool, user: Layer, places: Place
     """The part of a workspace's file that takes effect. Whatever is left out is named in a warning."""
     source = str(found.file)
     try:
-        layer = checked(parse_toml(found.content, source), source, found.root, places.home, warnings)
+        layer = checked_layer(parse_toml(found.content, source), source, found.root, places.home, warnings)
     except BadSettings as error:
         # A cloned repository must not be able to switch off the user's own bundles.
         warnings.append(f"{error}. The file is ignored.")
@@ -184,7 +184,7 @@ def _lookalike(written: str, error: str) -> str:
     return ""
 
 
-def checked(raw: object, source: str, base: Path, home: Path, warnings: list[str]) -> Layer:
+def checked_layer(raw: object, source: str, base: Path, home: Path, warnings: list[str]) -> Layer:
     """`raw` without its unknown keys, which become warnings. Relative paths start at `base`."""
     unknown: list[str] = []
     layer: Layer = _known(raw, Settings, "", unknown)
@@ -210,10 +210,10 @@ def real_path(path: str, base: Path, home: Path) -> str:
     return os.path.realpath(home / path[2:] if path == "~" or path.startswith("~/") else base / path)
 
 
-def merged(below: Layer, above: Layer) -> Layer:
+def _merged(below: Layer, above: Layer) -> Layer:
     """Later sources win, key by key."""
     return below | {
-        key: merged(below[key], value) if isinstance(below.get(key), dict) else value for key, value in above.items()
+        key: _merged(below[key], value) if isinstance(below.get(key), dict) else value for key, value in above.items()
     }
 
 

@@ -12,6 +12,7 @@ from sidecar.config import load
 from sidecar.config.load import Config
 from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
+from sidecar.health.problems import file_problems
 from sidecar.improve.cues import lacking
 from sidecar.improve.engine import Engine
 from sidecar.legacy.store import Store
@@ -20,8 +21,8 @@ from sidecar.notes.bundles import Bundles
 from sidecar.notes.scan import scan
 from sidecar.recall.library import Library
 from sidecar.record import Record
-from sidecar.state import tasks
-from sidecar.state.database import Database
+from sidecar.state.stores import State
+from sidecar.state.tasks import Task
 
 _MOST_LISTED = 10
 
@@ -33,7 +34,7 @@ class Finding(Record):
     remedy: str | None = None
 
 
-def examine(library: Library, database: Database, warnings: list[str], caller: Caller) -> list[Finding]:
+def examine(library: Library, state: State, warnings: list[str], caller: Caller) -> list[Finding]:
     config = library.config
     found = list(_settings(config, warnings))
     checks = {
@@ -41,7 +42,7 @@ def examine(library: Library, database: Database, warnings: list[str], caller: C
         "cues": _cues(library),
         "model": _model(library),
         "engines": _engines(config, caller),
-        "tasks": _tasks(library, database),
+        "tasks": _tasks(library, state),
         "other stores": _other_stores(library),
     }
     for name, check in () if config.error else checks.items():
@@ -85,7 +86,7 @@ def _bundles(library: Library, caller: Caller) -> Iterator[Finding]:
             )
         else:
             yield Finding("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
-    for problem in library.problems()[:_MOST_LISTED]:
+    for problem in file_problems(library)[:_MOST_LISTED]:
         yield Finding(
             "index", "problem", f"{problem.path}: {problem.message}", "Mend the file. `sidecar index` lists all."
         )
@@ -116,10 +117,10 @@ def _cues(library: Library) -> Iterator[Finding]:
 def _model(library: Library) -> Iterator[Finding]:
     if not library.config.settings.semantic.enabled:
         yield Finding("model", "ok", "Semantic search is switched off.")
-    elif not library.embeddings():
-        message = library.model_fault or "The model is not there, so search is by words alone."
+    elif not library.semantic.embeddings():
+        message = library.semantic.fault or "The model is not there, so search is by words alone."
         yield Finding("model", "advice", message, "Run `sidecar model pull`, or correct semantic.model.")
-    elif waiting := library.unembedded():
+    elif waiting := library.semantic.unembedded(library.snapshots()):
         yield Finding("model", "advice", f"{waiting:,} sections have no vectors yet.", "Run: sidecar index")
     else:
         yield Finding("model", "ok", "The model loads, and every note has its vectors.")
@@ -141,10 +142,9 @@ def _engines(config: Config, caller: Caller) -> Iterator[Finding]:
             yield Finding("engines", "problem", refusal.message, "Start it, or correct its settings.")
 
 
-def _tasks(library: Library, database: Database) -> Iterator[Finding]:
-    with database.read(patience=2) as db:
-        stored = tasks.find(db)
-        last_runs = [run for task in stored for run in tasks.runs(db, task.name, 1)]
+def _tasks(library: Library, state: State) -> Iterator[Finding]:
+    stored = state.tasks.find()
+    last_runs = [run for task in stored for run in state.tasks.runs(task.name, 1)]
     improved = {_target(task, library.config) for task in stored if task.method == "improve/run"}
     for bundle in library.bundles:
         if bundle.writable and bundle.key not in improved:
@@ -165,7 +165,7 @@ def _tasks(library: Library, database: Database) -> Iterator[Finding]:
             )
 
 
-def _target(task: tasks.Task, config: Config) -> str | None:
+def _target(task: Task, config: Config) -> str | None:
     """The key of the bundle that a task improves, by the settings of its own workspace."""
     bundles = Bundles(load.load(Path(task.workspace), config.environ))
     try:

@@ -12,6 +12,7 @@ from sidecar.notes import cues, frontmatter, links, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
 from sidecar.notes.note import Note
+from sidecar.notes.reasons import Reason
 from sidecar.recall import linking
 from sidecar.recall.library import Library
 from sidecar.record import Record
@@ -108,7 +109,7 @@ def _credentials(library: Library, content: str) -> Iterator[Fault]:
 
 
 def _conflicts(parsed: Note, content: str) -> Iterator[Fault]:
-    if parsed.facts.mark != "merge_conflict":
+    if parsed.facts.reason is not Reason.MERGE_CONFLICT:
         return
     markers = list(_MARKER.finditer(content))
     shapes = re.finditer(r"<(\|?=>)?", "".join(marker[1] for marker in markers))
@@ -143,11 +144,15 @@ def _sources(library: Library, at: Located, parsed: Note, header: Header, conten
 
 def _worth(library: Library, at: Located, parsed: Note, first_line: Span) -> Iterator[Fault]:
     facts, snapshot = parsed.facts, library.snapshot(at.bundle)
-    if facts.mark != "superseded" and vocabulary.is_too_generic(parsed, library.weights):
+    if facts.reason is not Reason.SUPERSEDED and vocabulary.is_too_generic(parsed, library.weights):
         yield Fault("too-generic", "information", first_line, "This note is too generic ever to be delivered.")
-    copies = [path for path in snapshot.by_body.get(parsed.body_key, ()) if not library.mark(snapshot, path)]
+    copies = [
+        path
+        for path in snapshot.by_body.get(parsed.body_key, ())
+        if not library.eligibility.note_reason(snapshot, path)
+    ]
     copies = [path for path in copies if path not in (at.path, *snapshot.twins.get(at.path, ()))]
-    if copies and not facts.mark:
+    if copies and not facts.reason:
         yield Fault("duplicate", "warning", first_line, f"This note is a duplicate of {at.bundle.ref(copies[0])}.")
 
 

@@ -1,15 +1,15 @@
-"""How each note has fared: its deliveries, as far back as receipts go, its feedback, and both at a glance."""
+"""How each note has fared: its deliveries, as far back as receipts go, its feedback, and both at a poll."""
 
 from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import note, secrets, sources
 from sidecar.notes.bundles import Located
+from sidecar.notes.reasons import Reason
 from sidecar.recall import ratings
 from sidecar.recall.library import Library
 from sidecar.recall.search import snippet
 from sidecar.record import Record
-from sidecar.state import feedback, receipts
-from sidecar.state.database import Database
+from sidecar.state.stores import State
 
 
 class Usage(Record):
@@ -21,11 +21,9 @@ class Usage(Record):
     """The reasons of the negative feedback on its present body."""
 
 
-def usage(library: Library, database: Database, snapshot: Snapshot, paths: list[str]) -> dict[str, Usage]:
-    bundle, since = snapshot.bundle, receipts.oldest_kept(library.config.settings.receipts, library.clock())
-    with database.read() as db:
-        delivered = receipts.tally(db, bundle.key, since)
-        said = ratings.standing(snapshot, feedback.of_bundle(db, bundle.key))
+def usage(library: Library, state: State, snapshot: Snapshot, paths: list[str]) -> dict[str, Usage]:
+    bundle = snapshot.bundle
+    delivered, said = state.deliveries.totals(bundle.key), ratings.standing(snapshot, state.queue.feedback(bundle.key))
     found = {}
     for path in paths:
         complaints = [each.reason or "" for each in said.get(path, ()) if each.signal == "negative"]
@@ -34,17 +32,19 @@ def usage(library: Library, database: Database, snapshot: Snapshot, paths: list[
     return found
 
 
-def summary(library: Library, database: Database, at: Located) -> str:
+def summary(library: Library, state: State, at: Located) -> str:
     parsed, snapshot = note.parse(at.path, at.read()), library.snapshot(at.bundle)
-    used, facts = usage(library, database, snapshot, [at.path])[at.path], parsed.facts
-    barrier = library.barrier(snapshot, at.path) or "too_generic" * vocabulary.is_too_generic(parsed, library.weights)
+    used, facts = usage(library, state, snapshot, [at.path])[at.path], parsed.facts
+    reason = library.eligibility.delivery_reason(snapshot, at.path)
+    if not reason and vocabulary.is_too_generic(parsed, library.weights):
+        reason = Reason.TOO_GENERIC
     lines = [
         f"{parsed.title} ({at.ref})" if parsed.title else at.ref,
         snippet(secrets.redact(parsed.header.text("description") or parsed.body[:4_000]), ()),
         "",
-        f"Never delivered: {barrier}." if barrier else "Can be delivered.",
+        f"Never delivered: {reason}." if reason else "Can be delivered.",
         *(f"Possibly out of date: {each} has changed." for each in sources.changed(library.config.root, facts.sources)),
         f"Deliveries: {used.deliveries}. Feedback: {used.positive} positive, {len(used.complaints)} negative.",
-        *(f"- {reason[:200]}" for reason in used.complaints[-3:]),
+        *(f"- {complaint[:200]}" for complaint in used.complaints[-3:]),
     ]
     return secrets.redact("\n".join(lines))

@@ -14,6 +14,7 @@ from sidecar.legacy import view
 from sidecar.legacy.store import Store
 from sidecar.notes import note, secrets, sources
 from sidecar.notes.bundles import Bundle
+from sidecar.notes.reasons import Reason
 from sidecar.recall import gate
 from sidecar.recall.evidence import evidence_of
 from sidecar.recall.gate import Candidate
@@ -26,10 +27,8 @@ _UNNAMED = Tool("a tool")
 def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
     snapshots, prompt = library.snapshots(event.bundle), Prompt(library, event.prompt, event.reply)
-    found = gate.candidates(
-        library, snapshots, prompt, event.limit, event.files, context.delivered, partial(_loaded, event)
-    )
-    offers = [_cautioned(context, each.description.snapshot, offer_of(each, event)) for each in found]
+    found = gate.candidates(library, snapshots, prompt, event.limit, event.files, context.delivered, event.is_loaded)
+    offers = [_with_changed_sources(context, each.description.snapshot, offer_of(each, event)) for each in found]
     return Answer(offers, library.warnings(event.bundle))
 
 
@@ -39,32 +38,36 @@ def _pinned(event: Event, context: Context) -> Answer:
     for snapshot in library.snapshots(event.bundle):
         for path in _pinned_paths(snapshot):
             if section := snapshot.reader.section(path, 0):
-                offer = _offer(snapshot, section, library.barrier(snapshot, path) or _loaded(event, snapshot, path))
+                offer = _offer(
+                    snapshot,
+                    section,
+                    library.eligibility.delivery_reason(snapshot, path) or _loaded(event, snapshot, path),
+                )
                 if offer.section and (data := snapshot.bundle.read(path)):
                     offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
-                offers.append(_cautioned(context, snapshot, offer))
+                offers.append(_with_changed_sources(context, snapshot, offer))
     return Answer(offers, library.warnings(event.bundle))
 
 
-def _cautioned(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:
+def _with_changed_sources(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:
     facts = snapshot.facts.get(offer.source[1]) if offer.source and not offer.withheld else None
     return (
         replace(offer, changed_sources=tuple(sources.changed(context.config.root, facts.sources))) if facts else offer
     )
 
 
-def _loaded(event: Event, snapshot: Snapshot, path: str) -> str | None:
-    return "already_loaded" if event.is_loaded and event.is_loaded(snapshot.bundle.root / path) else None
+def _loaded(event: Event, snapshot: Snapshot, path: str) -> Reason | None:
+    return Reason.ALREADY_LOADED if event.is_loaded and event.is_loaded(snapshot.bundle.root / path) else None
 
 
 def offer_of(candidate: Candidate, event: Event) -> Offer:
-    offer = _offer(candidate.description.snapshot, candidate.description.section, candidate.withheld)
-    is_wanted = event.explain or not candidate.withheld  # a receipt favours the words that matched
+    offer = _offer(candidate.description.snapshot, candidate.description.section, candidate.reason)
+    is_wanted = event.explain or not candidate.reason  # a receipt favours the words that matched
     evidence = evidence_of(candidate, event.explain) if is_wanted else None
     return replace(offer, score=round(candidate.score, 4), evidence=evidence)
 
 
-def _offer(snapshot: Snapshot, section: Document, withheld: str | None) -> Offer:
+def _offer(snapshot: Snapshot, section: Document, reason: Reason | None) -> Offer:
     bundle, entry = snapshot.bundle, snapshot.notes[section.path]
     is_part = len(entry.sections) > 1
     return Offer(
@@ -72,7 +75,7 @@ def _offer(snapshot: Snapshot, section: Document, withheld: str | None) -> Offer
         hash=entry.hash,
         text=section.titled_text,
         section=section.heading or f"part {section.number + 1}" if is_part else None,
-        withheld=withheld,
+        withheld=reason,
         is_current=partial(_is_on_disk, bundle, section.path, entry.hash),
         part=section.number if is_part else None,
         source=(bundle.key, section.path),
@@ -97,7 +100,7 @@ def _bundles(context: Context, only_pinned: bool) -> list[Readable]:
     def readable(snapshot: Snapshot) -> Readable:
         bundle = snapshot.bundle
         paths: Iterable[str] = _pinned_paths(snapshot) if only_pinned else snapshot.notes
-        count = sum(not context.library.barrier(snapshot, path) for path in paths)
+        count = sum(not context.library.eligibility.delivery_reason(snapshot, path) for path in paths)
         return Readable(bundle.name, count, str(bundle.root), open=bundle.trusted and not bundle.explicit)
 
     return [readable(snapshot) for snapshot in context.library.snapshots()]
@@ -128,7 +131,7 @@ def _legacy_for_prompt(event: Event, context: Context) -> Answer:
 def _legacy_stores(context: Context) -> list[Readable]:
     store = Store(context.config)
     snapshot = view.of(store.path, store.read()).snapshot
-    count = sum(not context.library.barrier(snapshot, path) for path in snapshot.notes)
+    count = sum(not context.library.eligibility.delivery_reason(snapshot, path) for path in snapshot.notes)
     return [Readable("legacy", count, str(store.path))]
 
 

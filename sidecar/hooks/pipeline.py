@@ -17,14 +17,13 @@ from sidecar.errors import Refusal
 from sidecar.hooks.hook import LEGACY_SENTINEL, Answer, Context, Decision, Event, Hook, Offer
 from sidecar.hooks.registry import Registry
 from sidecar.index.weights import Weights
+from sidecar.notes.reasons import Reason
 from sidecar.recall import prompt
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.sessions.observations import Baselines, Observation
-from sidecar.state import given
-from sidecar.state import receipts as stored_receipts
-from sidecar.state.database import Database
-from sidecar.state.receipts import Delivery
+from sidecar.state.deliveries import Delivery
+from sidecar.state.stores import State
 from sidecar.text import UNSEEN
 
 SEPARATOR = "\n\n"
@@ -34,19 +33,17 @@ _MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}
 _IN_ATTRIBUTE = str.maketrans({"&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;", "\n": " "})
 
 
-_STATE_PATIENCE = 1.5
-"""Seconds that a prompt waits for a busy state database before it goes without notes."""
 _BY_STRICTNESS: tuple[Decision, ...] = get_args(Decision)
 
 
 class Verdict(Record):
     hook: Hook
     offer: Offer
-    reason: str | None
-    """Why the offer is withheld. None means that it is delivered."""
+    reason: Reason | str | None
+    """Why the offer is withheld. None means that it is delivered. A plugin may give a word of its own."""
 
 
-def select(offers: Iterable[tuple[Hook, Offer]], event: Event, given: Container[str]) -> list[Verdict]:
+def select(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Container[str]) -> list[Verdict]:
     verdicts = []
     chosen: set[str] = set()
     opened: set[str] = set()
@@ -54,17 +51,17 @@ def select(offers: Iterable[tuple[Hook, Offer]], event: Event, given: Container[
     for hook, offer in offers:
         reason = offer.withheld
         if reason is None:
-            longer = text + _element(offer) + (SEPARATOR + _opening(hook)) * (hook.name not in opened)
-            if offer.key in given or offer.hash in given:
-                reason = "already_delivered"
-            elif offer.key in chosen or any(key in chosen or key in given for key in offer.twins):
-                reason = "duplicate"
+            longer = text + _element(offer) + ("" if hook.name in opened else SEPARATOR + _opening(hook))
+            if offer.key in delivered or offer.hash in delivered:
+                reason = Reason.ALREADY_DELIVERED
+            elif offer.key in chosen or any(key in chosen or key in delivered for key in offer.twins):
+                reason = Reason.DUPLICATE
             elif len(chosen) >= event.limit:
-                reason = "over_limit"
+                reason = Reason.OVER_LIMIT
             elif not _fits(longer, event):
-                reason = "over_budget"
+                reason = Reason.OVER_BUDGET
             elif not _is_current(offer):
-                reason = "not_current"
+                reason = Reason.NOT_CURRENT
             else:
                 text = longer
                 chosen.add(offer.key)
@@ -123,8 +120,8 @@ class Outcome(Record):
 
 
 class Pipeline:
-    def __init__(self, config: Config, library: Library, database: Database) -> None:
-        self._config, self._library, self._database = config, library, database
+    def __init__(self, config: Config, library: Library, state: State) -> None:
+        self._config, self._library, self._state = config, library, state
         self._baselines = Baselines()
         self.registry = Registry(config.settings.hooks)
 
@@ -160,7 +157,7 @@ class Pipeline:
 
     def _ask(self, hook: Hook, event: Event, context: Context) -> Answer:
         """A malformed answer fails here, as that hook's own fault."""
-        answer = self._library.mending(lambda: hook.run(event, context))
+        answer = self._library.with_repair(lambda: hook.run(event, context))
         if not isinstance(answer, Answer) or answer.decision not in (None, *_BY_STRICTNESS):
             raise TypeError(f"it answered {answer!r:.80}")
         for offer in answer.offers:
@@ -170,9 +167,9 @@ class Pipeline:
 
     def _delivered(self, event: Event) -> frozenset[str]:
         """A hint for the hooks. `_deliver` looks again inside its transaction, and reports a database that fails."""
-        if event.name == "prompt" and event.session_id and self._database.exists():
-            with suppress(Refusal, OSError), self._database.read(patience=0.2) as db:
-                return given.of_session(db, event.session_id)
+        if event.name == "prompt" and event.session_id and self._state.exists():
+            with suppress(Refusal, OSError):
+                return self._state.deliveries.of_session(event.session_id)
         return frozenset()
 
     def _deliver(
@@ -182,25 +179,22 @@ class Pipeline:
         keys = {key for _, offer in offers if not offer.withheld for key in (offer.key, offer.hash, *offer.twins)}
         if not keys or not (session or (record and settings.enabled)):
             return select(offers, event, ()), None
-        # One transaction from looking to recording, so that of two racing processes only one delivers.
-        access = partial(self._database.write, durable=False) if record else self._database.read
-        with access(patience=_STATE_PATIENCE) as db:
-            verdicts = select(offers, event, given.among(db, session, keys) if session else ())
+        with self._state.deliveries.transaction(writes=record) as transaction:
+            verdicts = select(offers, event, transaction.already_delivered(session, keys) if session else ())
             sent = [each for each in verdicts if not each.reason] if record else []
             if sent and session:
-                given.record(db, session, [each.offer.key for each in sent], now)
+                transaction.mark_delivered(session, [each.offer.key for each in sent])
             if not sent or not settings.enabled:
                 return verdicts, None
             rows = _receipt_rows(os.urandom(8).hex(), now, event, sent, self._library.weights)
-            stored_receipts.add(db, rows, stored_receipts.oldest_kept(settings, now))
+            transaction.add_receipts(rows)
         return verdicts, rows[0].receipt
 
     def _forget(self, session: str | None) -> None:
         if session:
             self._baselines.forget(session)
-            if self._database.exists():
-                with self._database.write(durable=False, patience=_STATE_PATIENCE) as db:
-                    given.forget(db, session)
+            if self._state.exists():
+                self._state.deliveries.forget_session(session)
 
 
 def _blocks(answers: list[tuple[Hook, Answer]], verdicts: list[Verdict]) -> list[Block]:

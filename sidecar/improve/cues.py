@@ -1,6 +1,6 @@
 """Getting cues written for the notes that lack them, by an engine or by the user's own agent.
 
-Both get the same instructions and the same view of a note, and what either writes goes through `Cueing.propose`.
+Both get the same instructions and the same view of a note, and what either writes goes through `CueWriter.propose`.
 """
 
 from collections.abc import Collection, Iterator
@@ -12,7 +12,7 @@ import msgspec
 from sidecar import files, text
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
-from sidecar.improve.engine import Consultant, Skip, instructions
+from sidecar.improve.engine import CachedEngine, Skip, instructions
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import cue_file, cues, frontmatter, note, sections
 from sidecar.notes.bundles import Bundle
@@ -25,7 +25,7 @@ from sidecar.review import cue_entries, drafting
 from sidecar.review.decisions import staleness
 from sidecar.review.drafting import Draft
 from sidecar.review.queue import Queue
-from sidecar.state.proposals import CUE_FILE_ORIGIN, StoredProposal
+from sidecar.state.queue import CUE_FILE_ORIGIN, StoredProposal
 
 GENERATOR = "cues"
 _ENGINE_CHARS = 6_000
@@ -56,11 +56,13 @@ def lacking(library: Library, snapshot: Snapshot) -> list[str]:
     return [
         path
         for path in snapshot.paths
-        if not (snapshot.notes[path].cues or library.mark(snapshot, path) or path in snapshot.shadowed)
+        if not (
+            snapshot.notes[path].cues or library.eligibility.note_reason(snapshot, path) or path in snapshot.shadowed
+        )
     ]
 
 
-class Cueing:
+class CueWriter:
     """One bundle, while cues are written for its notes. A method raises `Skip` or `Refusal` to pass over one note."""
 
     def __init__(self, library: Library, queue: Queue, bundle: Bundle, caller: Caller) -> None:
@@ -84,9 +86,9 @@ class Cueing:
             raise Skip("held")
         return parsed
 
-    def ask(self, consultant: Consultant, parsed: Note) -> Answer:
+    def ask(self, cached_engine: CachedEngine, parsed: Note) -> Answer:
         data = msgspec.to_builtins(self._excerpt(parsed, _ENGINE_CHARS))
-        return consultant.ask(GENERATOR, parsed.path, data, Answer)
+        return cached_engine.ask(GENERATOR, parsed.path, data, Answer)
 
     def for_agent(self, parsed: Note) -> Excerpt:
         return self._excerpt(parsed, _AGENT_CHARS)
@@ -111,8 +113,8 @@ class Cueing:
         entry, data = self._snapshot.notes.get(path), self.bundle.read(path)
         if not entry or not data or path in self._snapshot.shadowed:
             raise Skip("unreadable")
-        if mark := self._library.mark(self._snapshot, path):
-            raise Skip(mark)
+        if reason := self._library.eligibility.note_reason(self._snapshot, path):
+            raise Skip(reason)
         parsed = note.parse(path, data)
         if parsed.hash != entry.hash:
             raise Skip("target_changed", "The note changed during the run.")

@@ -9,7 +9,7 @@ import msgspec
 
 from sidecar import files
 from sidecar.improve import wording
-from sidecar.improve.engine import Consultant, Skip
+from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.frontmatter import Value
@@ -19,7 +19,7 @@ from sidecar.recall.prompt import Query
 from sidecar.record import Record
 from sidecar.review import memories
 from sidecar.review.drafting import Draft
-from sidecar.state.proposals import Quality
+from sidecar.state.queue import Quality
 
 STAGE = "distill"
 _SOURCE_CHARS = 3_000
@@ -59,9 +59,9 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
             yield Job(STAGE, (memory.path,), skip or partial(_distill, survey, memory, said, origin), needs_engine=True)
 
 
-def _distill(survey: Survey, memory: Note, said: object, origin: str, consultant: Consultant) -> Draft:
+def _distill(survey: Survey, memory: Note, said: object, origin: str, cached_engine: CachedEngine) -> Draft:
     source = memory.body[:_SOURCE_CHARS]
-    lesson = consultant.ask(STAGE, memory.path, {"memory": source, "feedback": said}, Lesson)
+    lesson = cached_engine.ask(STAGE, memory.path, {"memory": source, "feedback": said}, Lesson)
     parts = msgspec.structs.astuple(lesson)
     if not all(map(str.strip, parts)):
         raise Skip("invalid_reply", "a part of the lesson is empty")
@@ -69,12 +69,12 @@ def _distill(survey: Survey, memory: Note, said: object, origin: str, consultant
         raise Skip("placeholder")
     question = {"source": source, "lesson": msgspec.to_builtins(lesson), "existingLessons": _nearest(survey, lesson)}
     try:
-        scores = consultant.ask("judge", memory.path, question, Scores)
+        scores = cached_engine.ask("judge", memory.path, question, Scores)
     except Skip as skip:
         raise skip if skip.reason == "engine_call_cap" else Skip("judge_failed", skip.detail, warn=skip.warn) from None
     outcome, by_name = outcome_of(scores), msgspec.to_builtins(scores)
     detail = ", ".join(f"{name} {score}" for name, score in by_name.items())
-    consultant.conclude(STAGE, origin, memory.path, outcome, detail)
+    cached_engine.conclude(STAGE, origin, memory.path, outcome, detail)
     if outcome == "quality_rejected":
         raise Skip(outcome, detail)
     taken = {each.path for each in survey.queue.find([survey.bundle], statuses=["pending"])}

@@ -21,9 +21,8 @@ from sidecar.errors import Refusal
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 from sidecar.review.queue import Queue
-from sidecar.state import events, ledger
-from sidecar.state.events import StoredEvent
 from sidecar.state.ledger import LedgerRow
+from sidecar.state.queue import StoredEvent
 
 Reply = TypeVar("Reply", bound=Record)
 
@@ -130,9 +129,9 @@ class Engine:
         }
         form = {"type": "json_schema", "json_schema": {"name": prompt, "strict": True, "schema": schema}}
         structured = {"temperature": 0, "response_format": form} if self._has_structured_output else {}
-        response = self._send_patiently(request | structured, caller)
+        response = self._send_with_retries(request | structured, caller)
         if structured and response.status in (400, 415, 422, 500, 501):
-            response = self._send_patiently(request, caller)
+            response = self._send_with_retries(request, caller)
             self._has_structured_output = response.status != 200
         if response.status in (400, 413, 422):  # such as a note too long for the model, which says nothing of the next
             raise Refusal("refused", self._failed(response).message)
@@ -140,7 +139,7 @@ class Engine:
             raise self._failed(response)
         return validated(response.body, shape)
 
-    def _send_patiently(self, request: object, caller: Caller) -> _Response:
+    def _send_with_retries(self, request: object, caller: Caller) -> _Response:
         for attempt in range(_RETRIES + 1):
             response = self._send("chat/completions", request, caller)
             wait = _seconds(response.retry_after, default=2**attempt)
@@ -201,7 +200,7 @@ def _seconds(retry_after: str, default: float) -> float:
     return default
 
 
-class Consultant:
+class CachedEngine:
     def __init__(self, engine: Engine | None, queue: Queue, bundle: Bundle, cap: int, caller: Caller) -> None:
         self._engine, self._queue, self._bundle, self._cap, self._caller = engine, queue, bundle, cap, caller
         self.calls = self._failures = 0
@@ -212,24 +211,21 @@ class Consultant:
             raise Skip("no_engine")
         settings = self._engine.settings
         key = files.digest(json.dumps([prompt, settings.model, settings.max_tokens, data]).encode())
-        with self._queue.database.read() as db:
-            row = ledger.get(db, self._bundle.key, key)
+        row = self._queue.state.ledger.get(self._bundle.key, key)
         if not row:
             row = LedgerRow(key, prompt, path, *self._call(self._engine, prompt, data, shape), self._queue.timestamp())
-            with self._queue.database.write(durable=False) as db:
-                ledger.put(db, self._bundle.key, row)
+            self._queue.state.ledger.put(self._bundle.key, row)
         if row.outcome == "invalid_reply":
             raise Skip(row.outcome, row.detail)
         return msgspec.json.decode(row.detail, type=shape)
 
     def conclude(self, stage: str, key: str, path: str, outcome: str, detail: str) -> None:
         """Record what came of an input, with a `STAGE_invoked` event the first time."""
-        now = self._queue.timestamp()
-        with self._queue.database.write(durable=False) as db:
-            if not ledger.get(db, self._bundle.key, key):
-                ledger.put(db, self._bundle.key, LedgerRow(key, stage, path, outcome, detail, now))
-                details = {"outcome": outcome, "reason": detail}
-                events.append(db, StoredEvent(f"{stage}_invoked", now, self._bundle.key, path, details))
+        now, ledger, bundle = self._queue.timestamp(), self._queue.state.ledger, self._bundle.key
+        if not ledger.get(bundle, key):
+            ledger.put(bundle, LedgerRow(key, stage, path, outcome, detail, now))
+            details = {"outcome": outcome, "reason": detail}
+            self._queue.store.log(StoredEvent(f"{stage}_invoked", now, bundle, path, details))
 
     def _call(self, engine: Engine, prompt: str, data: Mapping[str, object], shape: type[Reply]) -> tuple[str, str]:
         if self._failures >= _MOST_FAILURES:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve import wording
-from sidecar.improve.engine import Consultant
+from sidecar.improve.engine import CachedEngine
 from sidecar.notes import note
 from sidecar.notes.bundles import Bundle, read_file
 from sidecar.notes.note import Note
@@ -15,12 +15,11 @@ from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review.drafting import Draft
 from sidecar.review.queue import Queue
-from sidecar.state import feedback
 
 _HOLDS = {"pending": "already_pending", "accepted": "already_accepted", "rejected": "held", "reverted": "held"}
 
 
-Work = Callable[[Consultant], Draft]
+Work = Callable[[CachedEngine], Draft]
 
 
 class Survey:
@@ -34,12 +33,13 @@ class Survey:
         for path in self.snapshot.paths:
             caller.checkpoint()
             with suppress(OSError, Refusal):
-                if not library.mark(self.snapshot, path) and (data := read_file(f"{bundle.root}/{path}")):
+                if not library.eligibility.note_reason(self.snapshot, path) and (
+                    data := read_file(f"{bundle.root}/{path}")
+                ):
                     parsed = note.parse(path, data)
                     if parsed.hash == self.snapshot.notes[path].hash:
                         self.notes[path], self.data[path] = parsed, data
-        with queue.database.read() as db:
-            self.feedback = ratings.standing(self.snapshot, feedback.of_bundle(db, bundle.key))
+        self.feedback = ratings.standing(self.snapshot, queue.store.feedback(bundle.key))
         self.proposals = queue.find([bundle])
         self._holds = {each.origin: _HOLDS[each.status] for each in self.proposals if each.status in _HOLDS}
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from sidecar import files
 from sidecar.improve import nomination, wording
-from sidecar.improve.engine import Consultant, Skip
+from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey, Work
 from sidecar.index import vocabulary
 from sidecar.index.terms import terms
@@ -17,8 +17,7 @@ from sidecar.recall import ratings, search
 from sidecar.recall.prompt import Query
 from sidecar.record import Record
 from sidecar.review.drafting import Draft
-from sidecar.state import receipts
-from sidecar.state.proposals import Retiring
+from sidecar.state.queue import Retiring
 
 STAGE = "consolidate-pair"
 _MOST_CHARS = 8_000
@@ -48,7 +47,7 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
             yield _job(survey, first, second, partial(_certainly, survey, first, second))
     if not has_engine:
         return
-    table = survey.library.vectors(survey.snapshot)
+    table = survey.library.semantic.vectors(survey.snapshot)
     cosines = nomination.by_vectors(table) if table else {}
     near = nomination.by_word_runs(bodies) | cosines
     for pair in sorted(near, key=lambda pair: (-near[pair], pair)):
@@ -63,16 +62,16 @@ def _job(survey: Survey, first: Note, second: Note, work: Work) -> Job:
     return Job(STAGE, (first.path, second.path), skip or work)
 
 
-def _certainly(survey: Survey, note: Note, successor: Note, consultant: Consultant) -> Draft:
+def _certainly(survey: Survey, note: Note, successor: Note, cached_engine: CachedEngine) -> Draft:
     if note.body_key == successor.body_key:
         return _retire(survey, note, successor, "duplicate", "The two bodies say the same.", None)
     return _retire(survey, note, successor, "subsumed", "Every sentence of it stands in its successor.", None)
 
 
-def _judge(survey: Survey, a: Note, b: Note, cosine: float | None, consultant: Consultant) -> Draft:
+def _judge(survey: Survey, a: Note, b: Note, cosine: float | None, cached_engine: CachedEngine) -> Draft:
     if max(len(a.prose), len(b.prose)) > _MOST_CHARS:
         raise Skip("too_large")
-    judged = consultant.ask("pair", a.path, {"a": a.prose, "b": b.prose}, Judgement)
+    judged = cached_engine.ask("pair", a.path, {"a": a.prose, "b": b.prose}, Judgement)
     pair = f"{survey.bundle.ref(a.path)} and {survey.bundle.ref(b.path)}"
     if judged.label == "contradicts":
         raise Skip("contradicts", f"{pair} contradict each other: {judged.reason[:300]}", warn=True)
@@ -134,9 +133,7 @@ def is_at_risk(survey: Survey, retiring: Note, successor: Note) -> bool:
     old, new = retiring.facts, successor.facts
     if old.pinned > new.pinned or not {*old.triggers, *old.paths} <= {*new.triggers, *new.paths}:
         return True
-    since = receipts.oldest_kept(survey.queue.settings.receipts, survey.queue.now())
-    with survey.queue.database.read() as db:
-        past = receipts.find(db, [survey.bundle.key], since, paths=[retiring.path], limit=_MOST_REPLAYS)
+    past = survey.queue.state.deliveries.receipts([survey.bundle.key], paths=[retiring.path], limit=_MOST_REPLAYS)
     searches = {each.terms for each in past if each.path == retiring.path and each.terms}
     return any(not _finds(survey, Query(survey.library, "", each.split()), retiring, successor) for each in searches)
 

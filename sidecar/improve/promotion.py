@@ -7,7 +7,7 @@ from itertools import islice
 
 from sidecar import text
 from sidecar.improve import cues, wording
-from sidecar.improve.engine import Consultant
+from sidecar.improve.engine import CachedEngine
 from sidecar.improve.jobs import Job, Survey
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.note import Note
@@ -67,7 +67,7 @@ def _is_covered(survey: Survey, memory: Note, copy: Note | None) -> bool:
     return bool(own) and any(2 * len(own & wording.runs(note.body, _RUN_LENGTH)) >= len(own) for note in others)
 
 
-def _promote(survey: Survey, memory: Note, copy: Note | None, consultant: Consultant) -> Draft:
+def _promote(survey: Survey, memory: Note, copy: Note | None, cached_engine: CachedEngine) -> Draft:
     content = frontmatter.with_key(text.decode(survey.data[memory.path]), "promotedFrom", refs.name_of(memory.path))
     if memory.header.text("type") == "memory":
         content = frontmatter.with_key(content, "type", "knowledge")

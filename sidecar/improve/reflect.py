@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sidecar import files, text
 from sidecar.improve import wording
-from sidecar.improve.engine import Consultant, Skip
+from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey
 from sidecar.index import vocabulary
 from sidecar.index.terms import identifiers, terms
@@ -53,14 +53,16 @@ def _excerpt(root: Path, source: str) -> str:
     return f"{source} now reads:\n{secrets.redact(content)[:_MOST_SOURCE_CHARS]}"
 
 
-def _revise(survey: Survey, note: Note, evidence: dict[str, list[str]], origin: str, consultant: Consultant) -> Draft:
+def _revise(
+    survey: Survey, note: Note, evidence: dict[str, list[str]], origin: str, cached_engine: CachedEngine
+) -> Draft:
     """The engine names passages to replace, so it cannot disturb the rest, and never sees the frontmatter."""
     whole = text.decode(survey.data[note.path])
     if whole.count("\r\n") == whole.count("\n"):  # the write puts them back
         whole = whole.replace("\r\n", "\n")
     start = frontmatter.parse(whole).end
     body = revised = whole[start:]
-    revision = consultant.ask(STAGE, note.path, {"note": body[:_MOST_CHARS], **evidence}, Revision)
+    revision = cached_engine.ask(STAGE, note.path, {"note": body[:_MOST_CHARS], **evidence}, Revision)
     for edit in revision.edits:
         if not edit.find.strip() or revised.count(edit.find) != 1:
             raise Skip("invalid_reply", "an edit does not name exactly one passage of the note")

@@ -7,7 +7,7 @@ from sidecar import files
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve import distill, pairs, promotion, reflect, wording
-from sidecar.improve.engine import Consultant, Engine, Skip
+from sidecar.improve.engine import CachedEngine, Engine, Skip
 from sidecar.improve.jobs import Improvement, Job, Skipped, Survey
 from sidecar.notes import sources
 from sidecar.notes.bundles import Bundle
@@ -32,7 +32,7 @@ def improve(library: Library, queue: Queue, bundle: Bundle, options: Options, ca
     report = Improvement(bundle.name, [], [], [], [])
     with ExitStack() as held:
         if not options.dry_run:
-            lock = queue.database.lock_file(f"improve-{files.folder_name(bundle.key)}")
+            lock = queue.state.lock_file(f"improve-{files.folder_name(bundle.key)}")
             try:
                 held.enter_context(files.lock(lock, wait=False))
             except Refusal:
@@ -45,13 +45,13 @@ def improve(library: Library, queue: Queue, bundle: Bundle, options: Options, ca
         engine = _engine(library, options, report, caller)
         queue.catch_up([bundle])
         survey = Survey(library, queue, bundle, options.only, caller)
-        if engine and (embeddings := library.embeddings()):
+        if engine and (embeddings := library.semantic.embeddings()):
             embeddings.embed_missing(survey.snapshot, caller)
         jobs = [job for plan in _PLANNERS for job in plan(survey, bool(engine))]
         report.planned.extend(map(bundle.ref, sorted({*options.only, *(path for job in jobs for path in job.paths)})))
         _report_on_notes(survey, report)
-        consultant = Consultant(engine, queue, bundle, options.max_engine_calls, caller)
-        _work(survey, jobs, None if options.dry_run else consultant, bool(engine), report, caller)
+        cached_engine = CachedEngine(engine, queue, bundle, options.max_engine_calls, caller)
+        _work(survey, jobs, None if options.dry_run else cached_engine, bool(engine), report, caller)
     return report
 
 
@@ -76,7 +76,9 @@ def _report_on_notes(survey: Survey, report: Improvement) -> None:
     ref = survey.bundle.ref
     for path in survey.only:
         if path not in survey.notes:
-            report.skipped.append(Skipped(survey.library.mark(survey.snapshot, path) or "unreadable", ref(path)))
+            report.skipped.append(
+                Skipped(survey.library.eligibility.note_reason(survey.snapshot, path) or "unreadable", ref(path))
+            )
     for path, note in survey.notes.items():
         if survey.takes(path) and wording.PLACEHOLDER.search(note.prose):
             report.warnings.append(f'{ref(path)} holds a "TODO: verify" placeholder.')
@@ -87,12 +89,12 @@ def _report_on_notes(survey: Survey, report: Improvement) -> None:
 def _work(
     survey: Survey,
     jobs: list[Job],
-    consultant: Consultant | None,
+    cached_engine: CachedEngine | None,
     has_engine: bool,
     report: Improvement,
     caller: Caller,
 ) -> None:
-    """With no consultant, as in a dry run, it reports only the skips that are known beforehand."""
+    """With no cached_engine, as in a dry run, it reports only the skips that are known beforehand."""
     retirements = [each for each in survey.proposals if each.retirement and each.status == "pending"]
     involved = {path for each in retirements for path in each.paths}
     retiring = {each.path for each in retirements}
@@ -105,8 +107,8 @@ def _work(
                 raise Skip("pending_retirement")
             if job.needs_engine and not has_engine:
                 raise Skip("no_engine")
-            if consultant:
-                proposal = drafting.propose(survey.queue, job.work(consultant))
+            if cached_engine:
+                proposal = drafting.propose(survey.queue, job.work(cached_engine))
                 report.proposals.append(proposal.id)
                 if proposal.retirement:
                     involved.update(proposal.paths)

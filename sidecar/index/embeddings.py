@@ -16,6 +16,7 @@ from sidecar import files
 from sidecar.caller import Caller
 from sidecar.index.catalog import Snapshot
 from sidecar.index.model import Model, Vectors
+from sidecar.notes.reasons import Reason
 from sidecar.record import Record
 
 Place = tuple[str, int]
@@ -135,7 +136,7 @@ class Embeddings:
 def _section_places(snapshot: Snapshot) -> dict[int, list[Place]]:
     places = defaultdict(list)
     for path, entry in snapshot.notes.items():
-        if not (entry.facts and entry.facts.mark == "empty"):
+        if not (entry.facts and entry.facts.reason is Reason.EMPTY):
             for number, key in enumerate(entry.sections):
                 places[key].append((path, number))
     return dict(places)

@@ -22,7 +22,7 @@ from sidecar.notes.cue_file import Filed
 
 _BATCH_SECONDS = 2.5
 """Work is committed this often, so that it survives a kill and other processes get their turn."""
-_FIRST_SCAN_PATIENCE = 2.0
+_FIRST_SCAN_TIMEOUT = 2.0
 
 
 class Index:
@@ -31,7 +31,7 @@ class Index:
         self._scanned = threading.Event()
         self.fault: str | None = None
         """Why the follower's last scan failed."""
-        self._followed_since: float | None = None
+        self._watched_since: float | None = None
         self._scan_problems: dict[str, str] = {}
         self._root, self._cache = f"{bundle.root}{os.sep}", cache
         self._use_folder(self._folder_for(has_filed_cues=False))
@@ -51,14 +51,14 @@ class Index:
         """Of the commit in hand, from the first scan on. Reading it touches no file."""
         return self._loaded if self.scanned else None
 
-    def expect_follower(self) -> None:
+    def expect_watcher(self) -> None:
         """A background thread will scan. Readers wait only in its first moments, and then take what there is."""
-        self._followed_since = time.monotonic()
+        self._watched_since = time.monotonic()
 
     def current(self) -> Snapshot:
         """The newest commit of any process. Where nothing follows the disk, the first call scans it."""
-        if not self.scanned and self._followed_since is not None:
-            self._scanned.wait(self._followed_since + _FIRST_SCAN_PATIENCE - time.monotonic())
+        if not self.scanned and self._watched_since is not None:
+            self._scanned.wait(self._watched_since + _FIRST_SCAN_TIMEOUT - time.monotonic())
         elif not self.scanned:
             self.refresh()
         elif self._catalog_stamp() != self._loaded:

@@ -14,7 +14,7 @@ from anyio import CapacityLimiter, to_thread
 from anyio.from_thread import BlockingPortal
 
 from sidecar.api.host import Host, Listener
-from sidecar.api.method import Method
+from sidecar.api.table import Method
 from sidecar.caller import Caller
 from sidecar.errors import Cancelled
 from sidecar.lsp.messages import Envelope, Id, decode_params

@@ -14,7 +14,7 @@ from msgspec import UNSET
 
 from sidecar.agents.socket import AnsweringHost
 from sidecar.api.host import Host
-from sidecar.api.method import Method
+from sidecar.api.table import Method
 from sidecar.config.settings import Settings
 from sidecar.errors import Refusal
 from sidecar.lifetime import Lifetime
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _FOR_EDITORS = re.compile(r"(textDocument|notebookDocument|workspace|window|\w+Hierarchy)/|\w+/resolve$")
-_SKIM_PATIENCE = 1.0  # seconds to wait for an oversized message's id before refusing it without one
+_SKIM_TIMEOUT = 1.0  # seconds to wait for an oversized message's id before refusing it without one
 
 
 class _Cancellation(Record):
@@ -83,7 +83,7 @@ class Connection:
             logger.error("Lost framing: %s", error)
             self._outgoing.reject(None, RpcError(PARSE_ERROR, f"Lost framing: {error}. The server is exiting."))
         finally:
-            self._lifetime.end(status, patient=True)
+            self._lifetime.end(status, awaits_replies=True)
 
     def cancel_calls(self) -> None:
         if self._calls:
@@ -105,7 +105,7 @@ class Connection:
 
     def _refuse(self, frame: Oversized) -> None:
         refusal = Refusal("too_large", f"The message has {frame.length} bytes, and the limit is {MAX_FRAME}.")
-        stalled = threading.Timer(_SKIM_PATIENCE, self._outgoing.reject, (None, refusal))
+        stalled = threading.Timer(_SKIM_TIMEOUT, self._outgoing.reject, (None, refusal))
         stalled.start()
         try:
             request_id = skim_id(frame.chunks)
@@ -196,9 +196,10 @@ class Connection:
             return None
         if self._editor is None:
             from sidecar.lsp.editor import Editor
+            from sidecar.lsp.features.registration import register_features
 
             editor = Editor(self._host, self._outgoing)
-            (self._features or Editor.offer_features)(editor)
+            (self._features or register_features)(editor)
             self._portal.call(editor.catch_up, self._handshake)
             self._host.has_unsaved_edits = editor.buffers.has_unsaved_edits
             self._editor = editor

@@ -19,7 +19,7 @@ from sidecar.lifetime import Ending, Lifetime
 from sidecar.lsp.transport import Outbox, claim_stdio
 
 if TYPE_CHECKING:
-    from sidecar.api.method import Method
+    from sidecar.api.table import Method
     from sidecar.lsp.connection import Connection
     from sidecar.lsp.editor import Editor
     from sidecar.lsp.outgoing import Outgoing
@@ -65,10 +65,10 @@ def serve(methods: Mapping[str, Method] | None = None, features: Callable[[Edito
 
 def _exit(ending: Ending, connection: Connection, outgoing: Outgoing) -> NoReturn:
     """Leave on time, whatever the threads are doing. The journal covers a write that is cut off."""
-    patience = _TO_FINISH if ending.patient else 0
-    deadline = time.monotonic() + patience + _TO_CANCEL + _TO_CLOSE + _TO_FLUSH
+    timeout = _TO_FINISH if ending.awaits_replies else 0
+    deadline = time.monotonic() + timeout + _TO_CANCEL + _TO_CLOSE + _TO_FLUSH
     try:
-        outgoing.await_replies(patience)
+        outgoing.await_replies(timeout)
         connection.cancel_calls()
         outgoing.await_replies(_TO_CANCEL)
         closing = threading.Thread(target=connection.close_host, daemon=True)

@@ -9,12 +9,11 @@ from sidecar import clock, files, text
 from sidecar.errors import Refusal
 from sidecar.notes import frontmatter, links, refs, secrets, sections
 from sidecar.notes.frontmatter import Entry, Header
+from sidecar.notes.reasons import Reason
 from sidecar.record import Record
 
 MAX_BYTES = 4 * 1024 * 1024
 
-Mark = Literal["superseded", "expired", "merge_conflict", "secret", "empty"]
-"""Why a note that can be found must not be delivered."""
 
 Genre = Literal["rule", "reference", "spec", "record", "index"]
 """What kind of text a note is: how to work, how things are, what to build, what happened, or a list of other notes."""
@@ -39,7 +38,8 @@ _BOOKKEEPING = frozenset(
 class Facts(Record, gc=False):
     """What decides whether a note is delivered, apart from its text. Most notes have none of it."""
 
-    mark: Mark | None = None
+    reason: Reason | None = None
+    """Why it is never delivered, as far as its own text tells."""
     expires: float | None = None
     secrets: tuple[tuple[str, str], ...] = ()
     """The kind and fingerprint of each credential."""
@@ -112,7 +112,7 @@ def parse(path: str, data: bytes) -> Note:
         problem = f"`expires: {written_expiry[:40]}` is not a date like 2030-12-31, so it counts as expired"
         expires = 0
     facts = Facts(
-        mark=_mark(path, header, content, has_text=bool(body or header.text("description"))),
+        reason=_reason(path, header, content, has_text=bool(body or header.text("description"))),
         expires=expires,
         secrets=tuple({(secret.kind, secret.fingerprint): None for secret in secrets.find(content)}),
     )
@@ -175,9 +175,9 @@ def _expiry(written: str) -> float | None:
     return float("inf") if written.lower() in ("never", "false", "no") else clock.parse_time(written)
 
 
-def _mark(path: str, header: Header, content: str, has_text: bool) -> Mark | None:
+def _reason(path: str, header: Header, content: str, has_text: bool) -> Reason | None:
     if "<<<<<<<" in content and all(re.search(marker, content, re.MULTILINE) for marker in _CONFLICT):
-        return "merge_conflict"
+        return Reason.MERGE_CONFLICT
     if header.fields:
         status = (header.text("status") or header.text("metadata", "status")).lower()
         is_lesson = "match" in header.fields or refs.type_of(path) == "lessons"
@@ -187,5 +187,5 @@ def _mark(path: str, header: Header, content: str, has_text: bool) -> Mark | Non
             or _RETIRED.match(header.text("beliefstate"))
             or (is_lesson and status not in ("", "active", "living"))
         ):
-            return "superseded"
-    return None if has_text else "empty"
+            return Reason.SUPERSEDED
+    return None if has_text else Reason.EMPTY

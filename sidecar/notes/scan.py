@@ -34,7 +34,7 @@ def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
         folder, rules = pending.pop()
         rules = rules.within(folder)
         try:
-            pending += [(each, rules) for each in _take(root, folder, rules, found)]
+            pending += [(each, rules) for each in _scan_folder(root, folder, rules, found)]
         except (FileNotFoundError, NotADirectoryError):
             continue  # it went while we looked
         except OSError as error:
@@ -103,7 +103,7 @@ class Rules:
         return False
 
 
-def _take(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator[str]:
+def _scan_folder(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator[str]:
     """Add one folder's notes to `found`, and give its subfolders."""
     with _listing(root / folder) as entries:
         for entry in entries:
@@ -112,7 +112,7 @@ def _take(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator[str]:
             if not (is_folder or refs.is_markdown(name)) or rules.skips(folder, name, is_folder):
                 continue
             is_plain = is_file and name.isprintable() and "\\" not in name
-            if not is_plain and (problem := _objection(root, entry, path)):
+            if not is_plain and (problem := _problem_with(root, entry, path)):
                 found.problems[path.encode(errors="replace").decode()] = problem
             elif is_file:
                 try:
@@ -123,7 +123,7 @@ def _take(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator[str]:
                 yield path + "/"
 
 
-def _objection(root: Path, entry: os.DirEntry[str], path: str) -> str | None:
+def _problem_with(root: Path, entry: os.DirEntry[str], path: str) -> str | None:
     if entry.is_symlink():
         inside = Path(os.path.realpath(root / path)).is_relative_to(root)
         return None if inside else "it is a link that leads out of the bundle"

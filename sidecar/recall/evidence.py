@@ -65,9 +65,9 @@ class Evidence(Record):
 
 def evidence_of(candidate: Candidate, with_factors: bool) -> Evidence:
     match, trigger = candidate.description.match, candidate.trigger
-    meaning, nominee = match.retrieval.meaning, match.nominee
-    matched = [*filter(None, [nominee.name, nominee.number]), *match.telling_words]
-    rule: Rule = "title" if nominee.name or nominee.number else "identifier" if match.codes else "words"
+    meaning, retrieved = match.retrieval.meaning, match.retrieved
+    matched = [*filter(None, [retrieved.name, retrieved.number]), *match.telling_words]
+    rule: Rule = "title" if retrieved.name or retrieved.number else "identifier" if match.codes else "words"
     factors = sorted(_factors(candidate), key=lambda each: -abs(each.effect)) if with_factors else []
     return Evidence(
         trigger.rule if trigger else "meaning" if meaning and rule == "words" else rule,
@@ -107,7 +107,7 @@ def _wordings(candidate: Candidate) -> dict[str, str | tuple[str, str]]:
             "other notes share more of the prompt's words",
         ),
         "heading": f"its title or heading has {heading}",
-        "name": f"the prompt names it: {match.nominee.name or match.nominee.number}",
+        "name": f"the prompt names it: {match.retrieved.name or match.retrieved.number}",
         "file_name": f"it only mentions {files}",
         "lone_word": f"it only mentions {', '.join(match.passage.typed(match.lone_word))}",
         "meaning": ("it is near in meaning", "it is far in meaning"),

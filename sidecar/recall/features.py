@@ -18,7 +18,7 @@ from sidecar.index.terms import terms
 from sidecar.index.weights import Weights
 from sidecar.notes import refs
 from sidecar.recall.prompt import Passage, neighbours
-from sidecar.recall.retrieval import Meaning, Nominee, Retrieval
+from sidecar.recall.retrieval import Meaning, Retrieval, Retrieved
 from sidecar.record import Record
 
 _USUAL_SECTION = 150
@@ -182,8 +182,10 @@ class Profile:
 class Match:
     """One section against one passage of the prompt."""
 
-    def __init__(self, scorer: "_Scorer", nominee: Nominee, profile: Profile, words: SectionWords, passage: Passage):
-        self.retrieval, self.nominee, self.profile, self.words = scorer.retrieval, nominee, profile, words
+    def __init__(
+        self, scorer: "_Scorer", retrieved: Retrieved, profile: Profile, words: SectionWords, passage: Passage
+    ):
+        self.retrieval, self.retrieved, self.profile, self.words = scorer.retrieval, retrieved, profile, words
         self.passage = passage
         self.shared = _shared(passage, words.counts)
         self.bm25 = scorer.bm25(passage, self.shared, words.counts, len(words.terms) / _USUAL_SECTION)
@@ -221,7 +223,7 @@ class Match:
     def is_bare_name(self) -> bool:
         lone, worth = self.lone_word, self.retrieval.prompt.whole.worth
         is_about_it = self.profile.commands or not lone.isdisjoint(self.words.terms[:_FEW_TERMS])
-        if not lone or is_about_it or len(worth) > _FEW_TERMS or self.nominee.number:
+        if not lone or is_about_it or len(worth) > _FEW_TERMS or self.retrieved.number:
             return False
         return all(term in lone or value <= _ANY_PROMPT_WORD for term, value in worth.items())
 
@@ -260,17 +262,19 @@ class _Scorer:
 def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> list[Description]:
     """`delivered` holds the keys of what the session already has."""
     snapshot, prompt, scorer = retrieval.snapshot, retrieval.prompt, _Scorer(retrieval)
-    matches = [_best_match(scorer, each) for each in retrieval.nominees.values() if each.sections]
+    matches = [_best_match(scorer, each) for each in retrieval.retrieved.values() if each.sections]
     few = max(0, 1 - (len(snapshot.notes) - 1) / _FEW_NOTES)
-    is_rival = [not retrieval.library.mark(snapshot, each.nominee.path) for each in matches]
+    is_rival = [not retrieval.library.eligibility.note_reason(snapshot, each.retrieved.path) for each in matches]
     overlap_leads = _leads([each.overlap for each in matches], is_rival, 1 - few)
-    replies = [Match(scorer, m.nominee, m.profile, m.words, prompt.reply).bm25 if prompt.reply else 0 for m in matches]
+    replies = [
+        Match(scorer, m.retrieved, m.profile, m.words, prompt.reply).bm25 if prompt.reply else 0 for m in matches
+    ]
     unknown = (1 - few) * sum(prompt.whole.worth[term] for term, count in scorer.counts.items() if not count)
     unknown /= prompt.whole.total_worth + 4
     held_in_part = {key.partition(":")[0] for key in delivered} - delivered
     found = []
     for match, lead, reply_lead in zip(matches, overlap_leads, _leads(replies, is_rival, 1 - few), strict=True):
-        profile, section, nominee = match.profile, match.words.section, match.nominee
+        profile, section, retrieved = match.profile, match.words.section, match.retrieved
         hash, overlap = snapshot.notes[section.path].hash, math.log1p(20 * match.overlap)
         short = min(max((6.2 - math.log(profile.length + 20)) / 1.2, 0), 1)
         commands = 100 * profile.commands / (profile.length + 300)
@@ -281,8 +285,8 @@ def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> l
             heading=_share_in(prompt.whole, match.words.heading, 6),
             same_code=bool(match.codes),
             only_code=max(map(scorer.rarity, match.codes)) if match.is_only_codes else 0,
-            named=bool(nominee.name) / nominee.namesakes,
-            numbered=bool(nominee.number) / nominee.namesakes,
+            named=bool(retrieved.name) / retrieved.namesakes,
+            numbered=bool(retrieved.number) / retrieved.namesakes,
             unknown_words=unknown,
             reply_lead=reply_lead,
             has_cues=bool(profile.cues),
@@ -308,7 +312,7 @@ def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> l
             short_lone_word=short * bool(match.lone_word),
             short_bare_name=short * match.is_bare_name * (1 + few),  # a lack of rivals does not speak for it
             short_cue_words=short * match.cue[0],
-            short_numbered=short * bool(nominee.number) / nominee.namesakes,
+            short_numbered=short * bool(retrieved.number) / retrieved.namesakes,
             **(_of_meaning(retrieval.meaning, match, short) if retrieval.meaning else {}),
         )
         found.append(Description(snapshot, section, features, profile.is_too_generic(section), match))
@@ -316,7 +320,7 @@ def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> l
 
 
 def _of_meaning(meaning: Meaning, match: Match, short: float) -> dict[str, float]:
-    entry, column = match.retrieval.snapshot.notes[match.nominee.path], meaning.columns.get(match.passage, 0)
+    entry, column = match.retrieval.snapshot.notes[match.retrieved.path], meaning.columns.get(match.passage, 0)
     card = meaning.of_summary(entry.card) if entry.card else None
     cues = meaning.of_summary(entry.cues) if entry.cues else None
     return {
@@ -330,14 +334,14 @@ def _of_meaning(meaning: Meaning, match: Match, short: float) -> dict[str, float
     }
 
 
-def _best_match(scorer: _Scorer, nominee: Nominee) -> Match:
+def _best_match(scorer: _Scorer, retrieved: Retrieved) -> Match:
     """Of all the note's sections that were found, against each passage."""
     retrieval, meaning, matches = scorer.retrieval, scorer.retrieval.meaning, []
-    for section in nominee.sections.values():
+    for section in retrieved.sections.values():
         profile = profile_of(retrieval.snapshot, section, retrieval.library.weights)
         words, cosines = profile.words(section), meaning.of_section(section) if meaning else []
         for passage in retrieval.passages:
-            matches.append(match := Match(scorer, nominee, profile, words, passage))
+            matches.append(match := Match(scorer, retrieved, profile, words, passage))
             if meaning and passage in meaning.columns:
                 match.cosine = cosines[meaning.columns[passage]]
     return max(matches, key=lambda each: 0.1 * each.bm25 + 0.5 * each.overlap + each.cosine)

@@ -16,6 +16,7 @@ from msgspec.structs import astuple, replace
 
 from sidecar.config.settings import Eagerness
 from sidecar.index.catalog import Snapshot
+from sidecar.notes.reasons import Reason
 from sidecar.recall import ratings, triggers
 from sidecar.recall.features import Description, Features, describe
 from sidecar.recall.library import Library
@@ -57,7 +58,7 @@ class Candidate(Record):
     threshold: float
     score: float
     """The chance as praise and complaints sway it. It orders the candidates, and lets none through."""
-    withheld: str | None
+    reason: Reason | None
     trigger: Trigger | None
     misfire: float
     """How like a prompt this one is to which the note was said not to be relevant, from 0 to 1."""
@@ -75,7 +76,7 @@ def candidates(
     limit: int,
     files: Sequence[str] = (),
     delivered: frozenset[str] = frozenset(),
-    objection: Callable[[Snapshot, str], str | None] = lambda snapshot, path: None,
+    is_loaded: Callable[[Path], bool] | None = None,
 ) -> list[Candidate]:
     """Triggered notes first, then the best first. Each bundle is judged alone, so that one never silences another."""
     found = [
@@ -87,12 +88,13 @@ def candidates(
     passed: list[Candidate] = []
     withheld: list[Candidate] = []
     for each in sorted(found, key=lambda each: (not each.trigger, -each.score, -each.chance)):
-        if not each.withheld and (reason := objection(each.description.snapshot, each.description.section.path)):
-            each = replace(each, withheld=reason)
-        (withheld if each.withheld else passed).append(each)
+        root, path = each.description.snapshot.bundle.root, each.description.section.path
+        if not each.reason and is_loaded and is_loaded(root / path):
+            each = replace(each, reason=Reason.ALREADY_LOADED)
+        (withheld if each.reason else passed).append(each)
     # The cut comes before a session's earlier deliveries are taken out, so asking again never digs up weaker notes.
-    cut = [replace(each, withheld="over_limit") for each in passed[limit:]]
-    misses = [each for each in withheld if each.withheld == "below_threshold"]
+    cut = [replace(each, reason=Reason.OVER_LIMIT) for each in passed[limit:]]
+    misses = [each for each in withheld if each.reason == Reason.BELOW_THRESHOLD]
     hopeless = {id(each) for each in misses[1:] if each.chance < _LEAST_LISTED}
     withheld = [each for each in withheld if id(each) not in hopeless]
     return passed[:limit] + cut[:_MOST_WITHHELD] + withheld[:_MOST_WITHHELD]
@@ -113,8 +115,10 @@ def _judge(
         likenesses = (ratings.likeness(searched, each, library.weights) for each in rated.misfires.get(path, ()))
         misfire, trigger = max(likenesses, default=0), triggered.get(path)
         chance = fit.chance(description.features) * (1 - misfire)
-        withheld = library.barrier(snapshot, path)
-        if not (withheld or trigger):
-            withheld = "below_threshold" if chance < threshold else "too_generic" if description.is_generic else None
+        reason = library.eligibility.delivery_reason(snapshot, path)
+        if not (reason or trigger) and chance < threshold:
+            reason = Reason.BELOW_THRESHOLD
+        elif not (reason or trigger) and description.is_generic:
+            reason = Reason.TOO_GENERIC
         score = (1 if trigger else chance) * rated.factors.get(path, 1)
-        yield Candidate(description, fit, chance, threshold, score, withheld, trigger, misfire)
+        yield Candidate(description, fit, chance, threshold, score, reason, trigger, misfire)

@@ -58,7 +58,7 @@ class Query:
 
     @cached_property
     def vector(self) -> "Vectors | None":
-        embeddings = self.library.embeddings() if self.is_latin else None
+        embeddings = self.library.semantic.embeddings() if self.is_latin else None
         return embeddings.model.embed(self.text) if embeddings else None
 
 

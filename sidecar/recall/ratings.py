@@ -13,9 +13,8 @@ from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
 from sidecar.index.weights import Weights
 from sidecar.record import Record
-from sidecar.state import feedback, irrelevance
-from sidecar.state.database import Database
-from sidecar.state.feedback import Feedback
+from sidecar.state.queue import Feedback
+from sidecar.state.stores import State
 
 _MOST_SWAY = 0.1
 REACH = 20
@@ -34,24 +33,28 @@ class BundleRatings(Record):
 class Ratings:
     """Reads each bundle's feedback, and again only once that has changed. Search works on without the database."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, state: State) -> None:
+        self._state = state
         self._cached: dict[str, tuple[Snapshot, object, BundleRatings]] = {}
 
     def of(self, snapshot: Snapshot) -> BundleRatings:
-        key = snapshot.bundle.key
-        if self._database.exists():
-            with suppress(Refusal, OSError), self._database.read(patience=0.2) as db:
-                version, cached = (feedback.version(db, key), irrelevance.version(db, key)), self._cached.get(key)
+        key, state = snapshot.bundle.key, self._state
+        if state.exists():
+            with suppress(Refusal, OSError):
+                version = state.queue.feedback_version(key), state.deliveries.misfires_version(key)
+                cached = self._cached.get(key)
                 if not cached or cached[0] is not snapshot or cached[1] != version:
-                    nets = {path: net(each) for path, each in standing(snapshot, feedback.of_bundle(db, key)).items()}
-                    factors = {path: 1 + _MOST_SWAY * math.tanh(total / 3) for path, total in nets.items()}
-                    misfires: dict[str, list[list[str]]] = {}
-                    for each in irrelevance.of_bundle(db, key):
-                        misfires.setdefault(each.path, []).append(each.terms.split())
-                    cached = self._cached[key] = snapshot, version, BundleRatings(factors, misfires)
+                    cached = self._cached[key] = snapshot, version, self._read(snapshot)
                 return cached[2]
         return BundleRatings({}, {})
+
+    def _read(self, snapshot: Snapshot) -> BundleRatings:
+        feedback = standing(snapshot, self._state.queue.feedback(snapshot.bundle.key))
+        factors = {path: 1 + _MOST_SWAY * math.tanh(net(each) / 3) for path, each in feedback.items()}
+        misfires: dict[str, list[list[str]]] = {}
+        for each in self._state.deliveries.misfires(snapshot.bundle.key):
+            misfires.setdefault(each.path, []).append(each.terms.split())
+        return BundleRatings(factors, misfires)
 
 
 def standing(snapshot: Snapshot, given: list[Feedback]) -> dict[str, list[Feedback]]:

@@ -30,7 +30,7 @@ _LEAST_COSINE = 0.05
 
 
 @dataclass
-class Nominee:
+class Retrieved:
     """A note that some route found."""
 
     path: str
@@ -76,62 +76,64 @@ class Meaning:
 
 
 class Retrieval:
-    """One prompt against one bundle. `nominees` holds what every route found, in the order of finding."""
+    """One prompt against one bundle. `retrieved` holds what every route found, in the order of finding."""
 
     def __init__(
         self, library: Library, snapshot: Snapshot, prompt: Prompt, triggered: Iterable[str] = (), spare: int = 0
     ) -> None:
         """`triggered` notes are nominated as they are. `spare` widens the search, for more than a few notes."""
         self.library, self.snapshot, self.prompt, self._spare = library, snapshot, prompt, spare
-        self.nominees = {path: Nominee(path) for path in triggered}
-        self.passages = [prompt.whole, *self._promising_sentences()]
+        self.retrieved = {path: Retrieved(path) for path in triggered}
+        self.passages = [prompt.whole, *self._best_sentences()]
         self.meaning = self._meaning()
         self._by_words(prompt.whole, _BY_WORDS + spare)
         for sentence in self.passages[1:]:
             self._by_words(sentence, _BY_SENTENCE)
         for first in snapshot.reader.search_cues(prompt.whole.boosts, _BY_CUES) if snapshot.has_cues else ():
-            self.nominate(first.path)
+            self.add(first.path)
         self._by_handle()
         if self.meaning:
             self._by_meaning(self.meaning)
         if prompt.reply and prompt.whole.terms:
             self._by_words(prompt.reply, _BY_REPLY)
-        for nominee in self.nominees.values():
-            self._choose_section(nominee)
+        for retrieved in self.retrieved.values():
+            self._choose_section(retrieved)
 
-    def nominate(self, path: str, section: Document | None = None) -> Nominee:
-        nominee = self.nominees.setdefault(path, Nominee(path))
+    def add(self, path: str, section: Document | None = None) -> Retrieved:
+        retrieved = self.retrieved.setdefault(path, Retrieved(path))
         if section:
-            nominee.sections[section.number] = section
-        return nominee
+            retrieved.sections[section.number] = section
+        return retrieved
 
-    def _choose_section(self, nominee: Nominee) -> None:
+    def _choose_section(self, retrieved: Retrieved) -> None:
         """For a note that was found as a whole."""
         reader = self.snapshot.reader
-        if not nominee.sections and (section := reader.best_section(nominee.path, self.prompt.whole.boosts)):
-            nominee.sections[section.number] = section
+        if not retrieved.sections and (section := reader.best_section(retrieved.path, self.prompt.whole.boosts)):
+            retrieved.sections[section.number] = section
 
-    def _promising_sentences(self) -> list[Passage]:
-        def promise(sentence: Passage) -> float:
+    def _best_sentences(self) -> list[Passage]:
+        def word_score(sentence: Passage) -> float:
             hits = self.snapshot.reader.search(sentence.worth, 1)
             return hits[0][0] / math.sqrt(sentence.total_worth + 4) if hits else 0
 
         sentences = self.prompt.sentences
-        return sentences if len(sentences) <= _MOST_SENTENCES else heapq.nlargest(_MOST_SENTENCES, sentences, promise)
+        return (
+            sentences if len(sentences) <= _MOST_SENTENCES else heapq.nlargest(_MOST_SENTENCES, sentences, word_score)
+        )
 
     def _meaning(self) -> Meaning | None:
         """None where vectors cannot serve: no model, a bundle that is not embedded yet, or a script it cannot read."""
-        table = self.library.vectors(self.snapshot)
+        table = self.library.semantic.vectors(self.snapshot)
         is_long = len(self.prompt.whole.terms) > _LONG_PROMPT and len(self.passages) > _MOST_SENTENCES
         passages = self.passages[1:] if is_long else self.passages
         if not table or not all(each.is_latin for each in passages[:1]):
             return None
-        embeddings, readable = self.library.embeddings(), [each for each in passages if each.is_latin]
+        embeddings, readable = self.library.semantic.embeddings(), [each for each in passages if each.is_latin]
         return Meaning(embeddings, table, readable) if embeddings else None
 
     def _by_words(self, passage: Passage, count: int) -> None:
         for each in islice(search.by_words(self.snapshot, passage, count), count + _MOST_BARRED):
-            self.nominate(each.section.path, each.section)
+            self.add(each.section.path, each.section)
             if not (count := count - self._counts(each.section.path)):
                 return
 
@@ -150,9 +152,9 @@ class Retrieval:
             for path, number in table.places[key][:count]:
                 if len(found) >= count or cosines[table.rows[key]] < _LEAST_COSINE:
                     return
-                nominee = self.nominate(path)
-                is_new = path not in found and number >= 0 and number not in nominee.sections
-                self.nominate(path, self.snapshot.reader.section(path, number) if is_new else None)
+                retrieved = self.add(path)
+                is_new = path not in found and number >= 0 and number not in retrieved.sections
+                self.add(path, self.snapshot.reader.section(path, number) if is_new else None)
                 if self._counts(path):
                     found.add(path)
 
@@ -160,16 +162,16 @@ class Retrieval:
         reader = self.snapshot.reader
         for name in self.prompt.names:
             for first in (named := reader.with_handle(name, _BY_HANDLE)):
-                nominee = self.nominate(first.path)
-                nominee.name, nominee.namesakes = name, len(named)
+                retrieved = self.add(first.path)
+                retrieved.name, retrieved.namesakes = name, len(named)
         for word, number in self.prompt.numbers:
             for first in (named := reader.with_handle(f"#{int(number)}", _BY_HANDLE)):
                 # "Task 11" means `tasks/011.md`, and "wait 100 ms" does not mean `100-style.md`.
                 is_padded = len(number) > 3 or (len(number) > 1 and number[0] == "0")
                 if is_padded or not set(terms(word)).isdisjoint(terms(f"{first.path} {first.title}")):
-                    nominee = self.nominate(first.path)
-                    nominee.number, nominee.namesakes = number, len(named)
+                    retrieved = self.add(first.path)
+                    retrieved.number, retrieved.namesakes = number, len(named)
 
     def _counts(self, path: str) -> bool:
         """A note that can never be delivered is listed, to be explained, and takes no other note's place."""
-        return not self.library.mark(self.snapshot, path)
+        return not self.library.eligibility.note_reason(self.snapshot, path)

@@ -42,7 +42,7 @@ def search(snapshots: list[Snapshot], query: Query, limit: int, type: str | None
     """Best first. A score says how well the note fits the query, not how it compares with the other hits."""
     snapshots = [snapshot for snapshot in snapshots if snapshot.reader.size and query.terms]
     # Vectors serve all bundles or none, since the two kinds of score do not compare.
-    has_vectors = all(query.library.vectors(snapshot) for snapshot in snapshots)
+    has_vectors = all(query.library.semantic.vectors(snapshot) for snapshot in snapshots)
     # BM25 grows with a bundle's size, so it counts as a share of what a note with every word would reach there.
     attainable = [snapshot.reader.attainable(query.boosts) for snapshot in snapshots]
     best_share = _best_share(snapshots, attainable, query, type) if has_vectors else None
@@ -96,7 +96,7 @@ def by_meaning(
     snapshot: Snapshot, query: Query, want: int = 0, type: str | None = None, best_bm25: float | None = None
 ) -> Iterator[Ranked] | None:
     """As `by_words`, or None where vectors cannot serve. BM25 counts as a share of `best_bm25` or the bundle's best."""
-    table = query.library.vectors(snapshot)
+    table = query.library.semantic.vectors(snapshot)
     if table is None or (vector := query.vector) is None:
         return None
     hits = snapshot.reader.search(query.boosts, _BM25_DEPTH + 4 * want, type)
@@ -123,7 +123,7 @@ def _has_type(table: "Table", key: int, type: str | None) -> bool:
 
 def _cosine_now(table: "Table", key: int, query: Query, vector: "Vectors") -> float:
     """For a section so new that the background has not reached it."""
-    section, embeddings = table.snapshot.reader.section(*table.places[key][0]), query.library.embeddings()
+    section, embeddings = table.snapshot.reader.section(*table.places[key][0]), query.library.semantic.embeddings()
     return float(embeddings.model.embed(section.titled_text) @ vector) if section and embeddings else 0
 
 

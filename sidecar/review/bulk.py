@@ -10,10 +10,10 @@ from sidecar.notes import refs
 from sidecar.record import Record
 from sidecar.review import decisions, diff
 from sidecar.review.queue import Queue
-from sidecar.state.proposals import StoredProposal
+from sidecar.state.queue import StoredProposal
 from sidecar.text import fold
 
-Objection = Callable[[StoredProposal, int], str | None]
+Policy = Callable[[StoredProposal, int], str | None]
 """Why a proposal is left alone, given how many have been accepted so far."""
 
 
@@ -33,7 +33,7 @@ def decide(
     selected: list[StoredProposal],
     outcome: Literal["accepted", "rejected"],
     reason: str,
-    objection: Objection,
+    why_deferred: Policy,
     dry_run: bool,
     caller: Caller,
 ) -> Tally:
@@ -51,7 +51,7 @@ def decide(
                 if any(_note(proposal, path) in touched for path in proposal.paths):
                     raise Refusal("target_changed", "An earlier proposal of this batch changes its note.")
                 decisions.check_acceptable(queue, proposal)
-                if why := _needs_a_person(proposal) or objection(proposal, len(tally.accepted)):
+                if why := _needs_a_person(proposal) or why_deferred(proposal, len(tally.accepted)):
                     tally.deferred.append(Deferred(proposal.id, why))
                     continue
                 if not dry_run:
@@ -68,18 +68,18 @@ def decide(
 _REASONS = {"target_changed": "stale", "refused": "write_failed"}
 
 
-def policy(queue: Queue) -> Objection:
-    """The user's drain policy. With no rule it objects to everything."""
+def drain_policy(queue: Queue) -> Policy:
+    """The user's drain policy. With no rule it defers everything."""
     drain = queue.settings.drain
 
-    def objection(proposal: StoredProposal, accepted: int) -> str | None:
+    def why_deferred(proposal: StoredProposal, accepted: int) -> str | None:
         if proposal.retirement:
             return "retirement"
         if not any(_fits(queue, proposal, rule) for rule in drain.accept):
             return "no_policy"
         return "over_cap" if accepted >= drain.max_accepts else None
 
-    return objection
+    return why_deferred
 
 
 def _note(proposal: StoredProposal, path: str) -> tuple[str, str]:

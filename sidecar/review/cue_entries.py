@@ -17,8 +17,7 @@ from sidecar.notes.cue_file import CueFile, Filed
 from sidecar.review import diff
 from sidecar.review.queue import Queue, short
 from sidecar.review.writer import Change
-from sidecar.state import blobs
-from sidecar.state.proposals import StoredProposal
+from sidecar.state.queue import StoredProposal, Transition
 
 
 class _Workspace(Bundle):
@@ -45,7 +44,7 @@ def propose(queue: Queue, bundle: Bundle, path: str, filed: Filed, generator: st
         content_hash=files.digest(after),
         origin=origin,
     )
-    queue.save("proposal_created", [proposal], None, after, *([old.encode()] if old else []))
+    queue.add(proposal, after, old.encode() if old else None)
     return proposal
 
 
@@ -76,7 +75,7 @@ def staleness(queue: Queue, proposal: StoredProposal) -> str | None:
 
 def check_writable(queue: Queue, bundle: Bundle) -> None:
     editable(bundle)
-    queue.scribe.check_writable(_Workspace(bundle.name, _file(bundle).parent), _file(bundle).name)
+    queue.writer.check_writable(_Workspace(bundle.name, _file(bundle).parent), _file(bundle).name)
 
 
 def vetted(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
@@ -87,13 +86,13 @@ def vetted(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
     entry = found.entries[ref]
     new = cues.checked(entry.cues, entry.genre, queue.settings.secrets.allow)
     data = cue_file.rendered(ref, Filed(new.cues, new.genre, entry.fingerprint)).encode()
-    with queue.database.write() as db:
-        blobs.put(db, data)
+    queue.store.commit([], [data])
     return data
 
 
-def write(queue: Queue, decided: StoredProposal) -> None:
+def write(queue: Queue, transition: Transition) -> None:
     """Make the file agree with a proposal that is being accepted or reverted, and record the decision."""
+    decided = transition.proposal
     bundle, is_accept = queue.bundle_of(decided), decided.status == "accepted"
     file, ref, found = _file(bundle), bundle.ref(decided.path), editable(bundle)
     if not is_accept and _hash(found.source_of(ref)) != decided.content_hash:
@@ -103,8 +102,8 @@ def write(queue: Queue, decided: StoredProposal) -> None:
     after = found.with_entry(ref, None if entry is None else entry.decode())
     if len(after or b"") > note.MAX_BYTES:
         raise Refusal("too_large", f"{file} would be over its limit of {note.MAX_BYTES >> 20} MiB.")
-    change, event = Change(file.name, found.data, after), queue.event(f"proposal_{decided.status}", decided)
-    queue.scribe.write(_Workspace(bundle.name, file.parent), [change], decided, event, keep_bytes=False)
+    change = Change(file.name, found.data, after)
+    queue.writer.write(_Workspace(bundle.name, file.parent), [change], transition, keep_bytes=False)
 
 
 def unified(queue: Queue, proposal: StoredProposal) -> str:

@@ -11,7 +11,7 @@ from sidecar.review import cue_entries, drafting
 from sidecar.review.drafting import rival_retirement
 from sidecar.review.queue import Queue, require, short
 from sidecar.review.writer import Change
-from sidecar.state.proposals import PastReview, StoredProposal
+from sidecar.state.queue import PastReview, StoredProposal, Transition
 
 ARCHIVE = ".archive"
 """Inside the bundle, so it travels with it, and a dot folder, so it is never indexed."""
@@ -28,10 +28,10 @@ def accept(queue: Queue, id: str, edited: str | None, caller: Caller) -> StoredP
 def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: str | None = None) -> StoredProposal:
     """Accept, with the bundle already locked."""
     bundle, before = check_acceptable(queue, proposal), queue.blob(proposal.base_hash)
-    accepted = queue.decided(proposal, "accepted", reason)
+    accepted = queue.deciding(proposal, "accepted", reason)
     if proposal.is_cue_entry:
         cue_entries.write(queue, accepted)
-        return accepted
+        return accepted.proposal
     if proposal.retirement:
         mode = _mode(bundle, proposal.path)
         changes = [Change(archive_path(proposal), None, before, mode), Change(proposal.path, before, None, mode)]
@@ -39,8 +39,8 @@ def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: str | Non
         changes = [Change(proposal.path, before, queue.blob(proposal.content_hash))]
     else:
         changes = [Change(proposal.path, before, _vetted(queue, proposal, edited))]
-    queue.scribe.write(bundle, changes, accepted, queue.event("proposal_accepted", accepted))
-    return accepted
+    queue.writer.write(bundle, changes, accepted)
+    return accepted.proposal
 
 
 def check_acceptable(queue: Queue, proposal: StoredProposal) -> Bundle:
@@ -50,7 +50,7 @@ def check_acceptable(queue: Queue, proposal: StoredProposal) -> Bundle:
     if proposal.is_cue_entry:
         cue_entries.check_writable(queue, bundle)
     else:
-        queue.scribe.check_writable(bundle, proposal.path)
+        queue.writer.check_writable(bundle, proposal.path)
     if change := staleness(queue, proposal):
         raise Refusal("target_changed", f"{change}.", f"See it with: sidecar proposal diff {short(proposal)}")
     if proposal.kind == "create":
@@ -69,19 +69,19 @@ def reject(queue: Queue, id: str, reason: str, caller: Caller) -> StoredProposal
 def dismiss(queue: Queue, proposal: StoredProposal, reason: str) -> StoredProposal:
     """Reject, with the bundle already locked."""
     require(proposal, "pending", "rejected")
-    rejected = queue.decided(proposal, "rejected", reason)
-    queue.save("proposal_rejected", [rejected])
-    return rejected
+    rejected = queue.deciding(proposal, "rejected", reason)
+    queue.store.commit([rejected])
+    return rejected.proposal
 
 
 def revert(queue: Queue, id: str, caller: Caller) -> StoredProposal:
     with queue.holding(id, "accepted") as proposal:
         caller.checkpoint()
         require(proposal, "accepted", "reverted")
-        reverted = queue.decided(proposal, "reverted", "")
+        reverted = queue.deciding(proposal, "reverted")
         if proposal.is_cue_entry:
             cue_entries.write(queue, reverted)
-            return reverted
+            return reverted.proposal
         bundle, before = queue.bundle_of(proposal), queue.blob(proposal.base_hash)
         changes = [Change(proposal.path, queue.blob(proposal.content_hash), before)]
         # The archive may be absent, as in a worktree where git ignores it. The stored bytes serve then.
@@ -95,8 +95,8 @@ def revert(queue: Queue, id: str, caller: Caller) -> StoredProposal:
                     f"{bundle.ref(change.path)} changed after proposal {short(proposal)} was accepted.",
                     "Revert the later change first.",
                 )
-        queue.scribe.write(bundle, changes, reverted, queue.event("proposal_reverted", reverted))
-        return reverted
+        queue.writer.write(bundle, changes, reverted)
+        return reverted.proposal
 
 
 def archive_path(proposal: StoredProposal) -> str:
@@ -141,7 +141,12 @@ def reopen(queue: Queue, ids: list[str], reason: str | None) -> list[StoredPropo
         if refusals:
             lines = "".join(f"\n  {each['id']}: {each['reason']}" for each in refusals)
             raise Refusal("refused", f"Nothing was reopened.{lines}", refusals=refusals)
-        queue.save("proposal_reopened", list(batch.values()), reason)
+        queue.store.commit(
+            [
+                Transition(each, each.review_history[-1].outcome, queue.event("proposal_reopened", each, reason))
+                for each in batch.values()
+            ]
+        )
     return list(batch.values())
 
 

@@ -10,7 +10,7 @@ from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 from sidecar.review.queue import short
-from sidecar.state.proposals import StoredProposal
+from sidecar.state.queue import StoredProposal
 
 _CONTEXT = 3
 _NO_NEWLINE = "\n\\ No newline at end of file\n"

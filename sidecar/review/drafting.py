@@ -15,7 +15,7 @@ from sidecar.notes.bundles import Bundle, Located
 from sidecar.notes.note import Note
 from sidecar.record import Record
 from sidecar.review.queue import Queue, short
-from sidecar.state.proposals import Kind, Quality, Retiring, StoredProposal
+from sidecar.state.queue import Kind, Quality, Retiring, StoredProposal
 
 _SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|legacy-inject) -->", re.MULTILINE)
 
@@ -49,9 +49,7 @@ def propose(queue: Queue, draft: Draft) -> StoredProposal:
                 raise Refusal("duplicate", f"Proposal {short(other)} already proposes this.", id=other.id)
         if rival := rival_retirement(queue, proposal):
             raise Refusal("conflict", f"The {rival}.", "Decide that one first.")
-        queue.save(
-            "proposal_created", [proposal], draft.reason, *(each for each in (before, after) if each is not None)
-        )
+        queue.add(proposal, before, after)
     return proposal
 
 

@@ -13,7 +13,7 @@ from sidecar.review import drafting
 from sidecar.review.drafting import Draft
 from sidecar.review.queue import Queue
 from sidecar.review.writer import Change
-from sidecar.state.proposals import StoredProposal
+from sidecar.state.queue import StoredProposal
 
 _MAX_WORDS = 8
 _MAX_BYTES = 80
@@ -29,9 +29,9 @@ def remember(queue: Queue, index: Index, written: str, name: str | None) -> Stor
         proposal, _, data = drafting.prepare(
             queue, Draft("create", f"{bundle.name}//{path}", written, generator="remember")
         )
-        accepted = queue.decided(proposal, "accepted", "")
-        queue.scribe.write(bundle, [Change(path, None, data)], accepted, queue.event("proposal_accepted", accepted))
-    return accepted
+        accepted = queue.deciding(proposal, "accepted", is_new=True)
+        queue.writer.write(bundle, [Change(path, None, data)], accepted)
+    return accepted.proposal
 
 
 def check_new(queue: Queue, index: Index, written: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,17 +13,17 @@ from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import refs, secrets
 from sidecar.notes.bundles import Bundle, Bundles, paths_for
-from sidecar.review.writer import Scribe
-from sidecar.state import blobs, events, proposals
-from sidecar.state.database import Database
-from sidecar.state.events import StoredEvent
-from sidecar.state.proposals import Review, Status, StoredProposal
+from sidecar.notes.scan import scan
+from sidecar.review.writer import BundleWriter
+from sidecar.state.queue import ProposalFilter, Review, Status, StoredEvent, StoredProposal, Transition
+from sidecar.state.stores import State
 
 
 class Queue:
-    def __init__(self, config: Config, bundles: Bundles, database: Database, scribe: Scribe, now: clock.Clock):
+    def __init__(self, config: Config, bundles: Bundles, state: State, writer: BundleWriter, now: clock.Clock):
         self.config, self.settings = config, config.settings
-        self.bundles, self.database, self.scribe, self.now = bundles, database, scribe, now
+        self.bundles, self.state, self.writer, self.now = bundles, state, writer, now
+        self.store = state.queue
 
     def timestamp(self) -> str:
         return clock.timestamp(self.now())
@@ -32,27 +33,24 @@ class Queue:
         return self.bundles.by_key[proposal.bundle]
 
     def find(self, bundles: Iterable[Bundle], **filters: Any) -> list[StoredProposal]:
-        with self.database.read() as db:
-            return proposals.find(db, {bundle.key for bundle in bundles}, **filters)
+        """Oldest first. `filters` are the fields of `ProposalFilter`."""
+        return self.store.proposals({bundle.key for bundle in bundles}, ProposalFilter(**filters))
 
     def count_pending(self) -> int:
-        with self.database.read(patience=1) as db:
-            return proposals.count_pending(db, self.bundles.by_key)
+        return self.store.count_pending(self.bundles.by_key)
 
     def blob(self, hash: str | None) -> bytes | None:
-        with self.database.read() as db:
-            return blobs.get(db, hash)
+        """No hash stands for no file."""
+        return None if hash is None else self.store.content(hash)
 
     def catch_up(self, bundles: Iterable[Bundle]) -> None:
         """Settle crashed writes and expire what is overdue. Every reader of the queue starts here."""
         for bundle in bundles:
-            self.scribe.recover(bundle)
+            self.writer.recover(bundle)
             if self._overdue(bundle):
-                with self.scribe.locked(bundle):
-                    expired = [
-                        self.decided(each, "expired", "Nobody decided in time.") for each in self._overdue(bundle)
-                    ]
-                    self.save("proposal_expired", expired)
+                with self.writer.locked(bundle):
+                    reason, overdue = "Nobody decided in time.", self._overdue(bundle)
+                    self.store.commit([self.deciding(each, "expired", reason) for each in overdue])
 
     @contextmanager
     def locked(self, bundles: Iterable[Bundle]) -> Iterator[None]:
@@ -62,7 +60,7 @@ class Queue:
             bundles += [bundle for bundle in self.bundles if bundle.cue_file]
         with ExitStack() as held:
             for _, bundle in sorted({bundle.key: bundle for bundle in bundles}.items()):  # one order, so no deadlock
-                held.enter_context(self.scribe.locked(bundle))
+                held.enter_context(self.writer.locked(bundle))
             yield
 
     @contextmanager
@@ -75,22 +73,22 @@ class Queue:
     def reread(self, proposal: StoredProposal) -> StoredProposal:
         return self.find([self.bundle_of(proposal)], id_prefix=proposal.id)[0]
 
-    def decided(self, proposal: StoredProposal, outcome: Status, reason: str) -> StoredProposal:
-        return replace(proposal, status=outcome, review=Review(outcome, secrets.redact(reason), self.timestamp()))
+    def deciding(
+        self, proposal: StoredProposal, outcome: Status, reason: str = "", *, is_new: bool = False
+    ) -> Transition:
+        """The step from a proposal as it was read to its decision. Nothing is stored yet."""
+        decided = replace(proposal, status=outcome, review=Review(outcome, secrets.redact(reason), self.timestamp()))
+        return Transition(decided, None if is_new else proposal.status, self.event(f"proposal_{outcome}", decided))
 
     def event(self, type: str, proposal: StoredProposal, reason: str | None = None) -> StoredEvent:
         reason = proposal.review.reason if proposal.review else reason
         details = {"proposalId": proposal.id, "generator": proposal.generator, **({"reason": reason} if reason else {})}
         return StoredEvent(type, self.timestamp(), proposal.bundle, proposal.path, details)
 
-    def save(self, type: str, changed: list[StoredProposal], reason: str | None = None, *contents: bytes) -> None:
-        """Store changes that touch no file, all or none, with an event for each."""
-        with self.database.write() as db:
-            for content in contents:
-                blobs.put(db, content)
-            for proposal in changed:
-                proposals.save(db, proposal)
-                events.append(db, self.event(type, proposal, reason))
+    def add(self, proposal: StoredProposal, *contents: bytes | None) -> None:
+        """Store a new proposal with the bytes that it refers to."""
+        created = Transition(proposal, None, self.event("proposal_created", proposal, proposal.reason))
+        self.store.commit([created], [each for each in contents if each is not None])
 
     def pick(self, id: str, actionable: Status | None = None) -> StoredProposal:
         """By full id, or else by unique prefix or by ref among the proposals that the verb can act on."""
@@ -146,3 +144,25 @@ def require(proposal: StoredProposal, status: Status, verb: str) -> None:
             f"Proposal {short(proposal)} is {proposal.status}, and only one that is {status} can be {verb}.",
             f"Reopen it with: sidecar proposal reopen {proposal.id}" if can_reopen else None,
         )
+
+
+def reconnect(queue: Queue, bundle: Bundle, old_folder: Path) -> None:
+    """Give a bundle that was moved its history back."""
+    with queue.locked([bundle]):
+        strays = [key for key in queue.state.bundle_keys() if key not in queue.bundles.by_key]
+        matching = [key for key in strays if _folder_of(key) == old_folder]
+        if not matching:
+            lost = ", ".join(str(_folder_of(key)) for key in strays if not _folder_of(key).exists())
+            hint = f"These folders have a history and are gone: {lost}" if lost else None
+            raise Refusal("not_found", f"No history waits under {old_folder}.", hint)
+        if old_folder != bundle.root and scan(old_folder).stamps:
+            raise Refusal("conflict", f"{old_folder} still holds notes, so the history is still its own.")
+        for key in matching:
+            queue.state.move_history(key, bundle.key, str(bundle.root))
+        details = {"reason": f"from {old_folder}"}
+        queue.store.log(StoredEvent("bundle_reconnected", queue.timestamp(), bundle.key, None, details))
+
+
+def _folder_of(key: str) -> Path:
+    """Where a key's bundle lay, in the repository's main checkout if it was in git."""
+    return Path(key.replace(".git:", "", 1)) if "/.git:" in key.replace("\\", "/") else Path(key)

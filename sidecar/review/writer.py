@@ -10,18 +10,15 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 from sidecar import files
 from sidecar.errors import Refusal
 from sidecar.notes.bundles import Bundle, read_file, writable
 from sidecar.record import Record
-from sidecar.state import blobs, events, journal, proposals
-from sidecar.state.database import Database
-from sidecar.state.events import StoredEvent
 from sidecar.state.journal import Intent, Step
-from sidecar.state.proposals import StoredProposal
+from sidecar.state.queue import ProposalFilter, Transition
+from sidecar.state.stores import State
 
 
 class Change(Record):
@@ -34,14 +31,15 @@ class Change(Record):
     """The permissions of a file that moves."""
 
 
-class Scribe:
+class BundleWriter:
     def __init__(
         self,
-        database: Database,
+        state: State,
         written: Callable[[Bundle, list[str]], None],
         has_unsaved_edits: Callable[[Path], bool],
     ) -> None:
-        self._database, self._written, self._has_unsaved_edits = database, written, has_unsaved_edits
+        self._state, self._written, self._has_unsaved_edits = state, written, has_unsaved_edits
+        self._journal = state.journal
         self._touched: dict[tuple[int, str], list[str]] = {}
 
     @contextmanager
@@ -51,8 +49,8 @@ class Scribe:
         if holder in self._touched:
             yield
             return
-        with files.lock(self._database.lock_file(files.folder_name(bundle.key))):
-            for intent in self._unfinished(bundle):
+        with files.lock(self._state.lock_file(files.folder_name(bundle.key))):
+            for intent in self._journal.unfinished(bundle.key):
                 self._settle(intent)
             self._touched[holder] = []
             try:
@@ -63,7 +61,7 @@ class Scribe:
 
     def recover(self, bundle: Bundle) -> None:
         """Settle what a killed process left. A reader calls this before it trusts the queue."""
-        if self._unfinished(bundle):
+        if self._journal.unfinished(bundle.key):
             with self.locked(bundle):
                 pass
 
@@ -73,36 +71,24 @@ class Scribe:
                 "conflict", f"{bundle.ref(path)} has unsaved edits in the editor.", "Save or discard them first."
             )
 
-    def write(
-        self,
-        bundle: Bundle,
-        changes: list[Change],
-        proposal: StoredProposal,
-        event: StoredEvent,
-        *,
-        keep_bytes: bool = True,
-    ) -> None:
-        """Make the changes, then store `proposal` and `event`. The caller is inside `locked`.
+    def write(self, bundle: Bundle, changes: list[Change], transition: Transition, *, keep_bytes: bool = True) -> None:
+        """Make the changes, then store the decision. The caller is inside `locked`.
 
         A change of one file is atomic, so it can do without `keep_bytes` if a revert does not need them either.
         """
         for change in changes:
             self.check_writable(bundle, change.path)
-        with self._database.write() as db:
-            hash_of = partial(blobs.put, db) if keep_bytes else files.digest
-            steps = [
-                Step(each.path, *(None if data is None else hash_of(data) for data in (each.before, each.after)))
-                for each in changes
-            ]
-            intent = Intent(os.urandom(8).hex(), str(bundle.root), steps, proposal, event)
-            journal.begin(db, intent)
+        steps = [Step(each.path, _hash_of(each.before), _hash_of(each.after)) for each in changes]
+        contents = [data for each in changes for data in (each.before, each.after) if keep_bytes and data is not None]
+        intent = Intent(os.urandom(8).hex(), str(bundle.root), steps, transition.proposal, transition.event)
+        self._journal.begin(intent, contents)
         done: list[Change] = []
         try:
             for change in changes:
                 _check_base(bundle, change)
                 _apply(intent, change)
                 done.append(change)
-            self._record(intent)
+            self._state.queue.commit([transition], contents)
         except Exception as error:
             with suppress(OSError, Refusal):  # the journal row then stays, for the next holder of the lock
                 self._take_back(intent, done)
@@ -111,28 +97,23 @@ class Scribe:
                 message = f"{bundle.root / change.path} cannot be written: {error.strerror}. Nothing was changed."
                 raise Refusal("read_only" if denied else "refused", message) from None
             raise
-        self._touched[threading.get_ident(), proposal.bundle] += [change.path for change in changes]
-
-    def _unfinished(self, bundle: Bundle) -> list[Intent]:
-        with self._database.read() as db:
-            return journal.unfinished(db, bundle.key)
+        with suppress(OSError, Refusal):  # the write stands, and the next holder of the lock ends the row
+            self._journal.end(intent)
+        self._touched[threading.get_ident(), intent.proposal.bundle] += [change.path for change in changes]
 
     def _settle(self, intent: Intent) -> None:
-        last = intent.steps[-1]
-        if _hash_at(intent, last.path) == last.after:
-            self._record(intent)
-            return
-        with self._database.read() as db:
-            done = [
-                Change(step.path, blobs.get(db, step.before), blobs.get(db, step.after)) for step in intent.steps[:-1]
-            ]
-        self._take_back(intent, done)
-
-    def _record(self, intent: Intent) -> None:
-        with self._database.write() as db:
-            proposals.save(db, intent.proposal)
-            events.append(db, intent.event)
-            journal.end(db, intent)
+        """Finish or take back a write that a crash cut off."""
+        proposal, last, content = intent.proposal, intent.steps[-1], self._journal.content
+        stored = self._state.queue.proposals([proposal.bundle], ProposalFilter(id_prefix=proposal.id))
+        status = stored[0].status if stored else None
+        if status == proposal.status:
+            self._journal.end(intent)
+        elif _hash_of(read_file(Path(intent.root, last.path))) == last.after:
+            self._state.queue.commit([Transition(proposal, status, intent.event)])
+            self._journal.end(intent)
+        else:
+            done = [Change(step.path, content(step.before), content(step.after)) for step in intent.steps[:-1]]
+            self._take_back(intent, done)
 
     def _take_back(self, intent: Intent, done: list[Change]) -> None:
         for step in intent.steps:
@@ -141,8 +122,7 @@ class Scribe:
         for change in reversed(done):
             if read_file(Path(intent.root, change.path)) == change.after:  # an edit from outside is not ours to undo
                 _apply(intent, Change(change.path, change.after, change.before, change.mode))
-        with self._database.write() as db:
-            journal.end(db, intent)
+        self._journal.end(intent)
 
 
 def _check_base(bundle: Bundle, change: Change) -> None:
@@ -168,6 +148,5 @@ def _draft(intent: Intent, path: str) -> Path:
     return Path(intent.root, path).with_name(f".sidecar-{intent.id}.tmp")
 
 
-def _hash_at(intent: Intent, path: str) -> str | None:
-    data = read_file(Path(intent.root, path))
+def _hash_of(data: bytes | None) -> str | None:
     return None if data is None else files.digest(data)

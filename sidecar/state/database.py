@@ -1,9 +1,10 @@
 """Connections to the state database, which is opened at first use."""
 
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping, Sized
+from collections.abc import Collection, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sidecar import files
 from sidecar.errors import Refusal
@@ -11,10 +12,17 @@ from sidecar.state.schema import MIGRATIONS
 
 Connection = sqlite3.Connection
 
-_PATIENCE = 60.0
+_TIMEOUT = 60.0
+PROMPT_TIMEOUT = 0.2
+"""Seconds for a read that a prompt can do without."""
 
 
 class Database:
+    """A pool of connections to one SQLite file, for the stores in this package. Any thread may use it.
+
+    The file is made and migrated at the first write. Every fault of SQLite's comes out as a `Refusal`.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.files = (path, path.with_name(f"{path.name}-wal"))
@@ -24,15 +32,11 @@ class Database:
     def exists(self) -> bool:
         return self.path.exists()
 
-    def lock_file(self, name: str) -> Path:
-        """For work that one process at a time may do, and that outlasts a transaction."""
-        return self.path.parent / "locks" / name
-
     @contextmanager
-    def read(self, patience: float = _PATIENCE) -> Iterator[Connection]:
+    def read(self, timeout: float = _TIMEOUT) -> Iterator[Connection]:
         """Reading creates nothing: until something is written, it sees an empty database."""
         if self._idle or self.exists():
-            with self._connection(patience) as connection:
+            with self._connection(timeout) as connection:
                 yield connection
             return
         connection = sqlite3.connect(":memory:", isolation_level=None)
@@ -43,9 +47,9 @@ class Database:
             connection.close()
 
     @contextmanager
-    def write(self, *, durable: bool = True, patience: float = _PATIENCE) -> Iterator[Connection]:
+    def write(self, *, durable: bool = True, timeout: float = _TIMEOUT) -> Iterator[Connection]:
         """One transaction. One that is not `durable` skips the wait for the disk, and a power cut may undo it."""
-        with self._connection(patience) as connection:
+        with self._connection(timeout) as connection:
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.execute("BEGIN IMMEDIATE")
             try:
@@ -55,19 +59,23 @@ class Database:
             finally:
                 connection.rollback()
 
+    def rows(self, query: str, values: Sequence[object] = (), *, timeout: float = _TIMEOUT) -> list[Any]:
+        with self.read(timeout) as connection:
+            return connection.execute(query, values).fetchall()
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
     @contextmanager
-    def _connection(self, patience: float) -> Iterator[Connection]:
+    def _connection(self, timeout: float) -> Iterator[Connection]:
         try:
             try:
                 connection = self._idle.pop()
             except IndexError:
-                connection = self._connect(patience)
+                connection = self._connect(timeout)
             try:
-                connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+                connection.execute(f"PRAGMA busy_timeout = {int(timeout * 1000)}")
                 yield connection
             finally:
                 self._idle.append(connection)
@@ -78,9 +86,9 @@ class Database:
                 raise Refusal("locked", f"Another process is holding {self.path}.", "Try again.") from None
             raise Refusal("refused", f"The state database {self.path} cannot be used: {error}.") from None
 
-    def _connect(self, patience: float) -> Connection:
+    def _connect(self, timeout: float) -> Connection:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        connection = sqlite3.connect(self.path, timeout=patience, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=timeout, isolation_level=None, check_same_thread=False)
         try:
             self._check_readable(connection)
             if _version(connection) < len(MIGRATIONS):
@@ -106,15 +114,26 @@ class Database:
             )
 
 
-def marks(values: Sized) -> str:
-    """Placeholders for an `IN` list."""
+def put_blob(db: Connection, data: bytes) -> None:
+    """Blobs are the bytes of notes before and after each change, by hash."""
+    db.execute("INSERT OR IGNORE INTO blobs (hash, bytes) VALUES (?, ?)", (files.digest(data), data))
+
+
+def get_blob(db: Connection, hash: str) -> bytes:
+    return bytes(db.execute("SELECT bytes FROM blobs WHERE hash = ?", (hash,)).fetchone()[0])
+
+
+def placeholders(values: Sized) -> str:
+    """For an `IN` list."""
     return ", ".join("?" * len(values))
 
 
 def where(within: Mapping[str, Collection[object]], tests: Mapping[str, object]) -> tuple[str, list[object]]:
     """A condition and its values: each column is `within` its list, and each test that has a value holds."""
     given = {test: value for test, value in tests.items() if value is not None}
-    clauses = [f"{column} IN ({marks(values)})" for column, values in within.items()] + [f"{test} ?" for test in given]
+    clauses = [f"{column} IN ({placeholders(values)})" for column, values in within.items()] + [
+        f"{test} ?" for test in given
+    ]
     return " AND ".join(clauses) or "1", [*(value for values in within.values() for value in values), *given.values()]
 
 

@@ -1,11 +1,12 @@
-"""Writes to bundles that have begun and are not yet known to have ended."""
+"""Writes to bundles that have begun and are not yet known to have ended. The journal is always local."""
+
+from collections.abc import Iterable
 
 import msgspec
 
 from sidecar.record import Record
-from sidecar.state.database import Connection
-from sidecar.state.events import StoredEvent
-from sidecar.state.proposals import StoredProposal
+from sidecar.state.database import Database, get_blob, put_blob
+from sidecar.state.queue import StoredEvent, StoredProposal
 
 
 class Step(Record):
@@ -25,15 +26,29 @@ class Intent(Record):
     event: StoredEvent
 
 
-def begin(db: Connection, intent: Intent) -> None:
-    row = intent.id, intent.proposal.bundle, msgspec.json.encode(intent).decode()
-    db.execute("INSERT INTO journal (id, bundle, intent) VALUES (?, ?, ?)", row)
+class Journal:
+    """`BundleWriter` notes each write here first, with the bytes that it would need to take the write back."""
 
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
-def end(db: Connection, intent: Intent) -> None:
-    db.execute("DELETE FROM journal WHERE id = ?", (intent.id,))
+    def begin(self, intent: Intent, contents: Iterable[bytes] = ()) -> None:
+        with self._database.write() as db:
+            for content in contents:
+                put_blob(db, content)
+            row = intent.id, intent.proposal.bundle, msgspec.json.encode(intent).decode()
+            db.execute("INSERT OR REPLACE INTO journal (id, bundle, intent) VALUES (?, ?, ?)", row)
 
+    def end(self, intent: Intent) -> None:
+        """It need not wait for the disk, since settling a finished write again changes nothing."""
+        with self._database.write(durable=False) as db:
+            db.execute("DELETE FROM journal WHERE id = ?", (intent.id,))
 
-def unfinished(db: Connection, bundle: str) -> list[Intent]:
-    rows = db.execute("SELECT intent FROM journal WHERE bundle = ? ORDER BY rowid", (bundle,))
-    return [msgspec.json.decode(intent, type=Intent) for (intent,) in rows]
+    def unfinished(self, bundle: str) -> list[Intent]:
+        rows = self._database.rows("SELECT intent FROM journal WHERE bundle = ? ORDER BY rowid", [bundle])
+        return [msgspec.json.decode(intent, type=Intent) for (intent,) in rows]
+
+    def content(self, hash: str | None) -> bytes | None:
+        """No hash stands for no file."""
+        with self._database.read() as db:
+            return None if hash is None else get_blob(db, hash)

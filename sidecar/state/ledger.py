@@ -1,7 +1,7 @@
 """What engines have answered and what came of it, so that no input is paid for twice."""
 
 from sidecar.record import Record
-from sidecar.state.database import Connection
+from sidecar.state.database import Database
 
 
 class LedgerRow(Record):
@@ -13,14 +13,18 @@ class LedgerRow(Record):
     at: str
 
 
-def get(db: Connection, bundle: str, key: str) -> LedgerRow | None:
-    query = "SELECT key, stage, path, outcome, detail, at FROM ledger WHERE bundle = ? AND key = ?"
-    row = db.execute(query, (bundle, key)).fetchone()
-    return LedgerRow(*row) if row else None
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
+    def get(self, bundle: str, key: str) -> LedgerRow | None:
+        query = "SELECT key, stage, path, outcome, detail, at FROM ledger WHERE bundle = ? AND key = ?"
+        return next((LedgerRow(*row) for row in self._database.rows(query, [bundle, key])), None)
 
-def put(db: Connection, bundle: str, row: LedgerRow) -> None:
-    db.execute(
-        "INSERT OR REPLACE INTO ledger (bundle, key, stage, path, outcome, detail, at) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (bundle, row.key, row.stage, row.path, row.outcome, row.detail, row.at),
-    )
+    def put(self, bundle: str, row: LedgerRow) -> None:
+        with self._database.write(durable=False) as db:
+            db.execute(
+                "INSERT OR REPLACE INTO ledger (bundle, key, stage, path, outcome, detail, at) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (bundle, row.key, row.stage, row.path, row.outcome, row.detail, row.at),
+            )

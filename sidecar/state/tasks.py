@@ -5,7 +5,7 @@ from typing import Any, Literal
 import msgspec
 
 from sidecar.record import Record
-from sidecar.state.database import Connection, where
+from sidecar.state.database import Database, where
 
 _RUNS_KEPT = 200
 
@@ -28,53 +28,50 @@ class TaskRun(Record):
     finished_at: str | None = None
 
 
-def find(db: Connection, name: str | None = None) -> list[Task]:
-    clauses, values = where({}, {"name =": name})
-    query = f"SELECT name, schedule, workspace, method, params, next_run FROM tasks WHERE {clauses} ORDER BY name"
-    return [
-        Task(name, schedule, workspace, method, msgspec.json.decode(params), next_run)
-        for name, schedule, workspace, method, params, next_run in db.execute(query, values)
-    ]
+class TaskStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
+    def find(self, name: str | None = None) -> list[Task]:
+        clauses, values = where({}, {"name =": name})
+        query = f"SELECT name, schedule, workspace, method, params, next_run FROM tasks WHERE {clauses} ORDER BY name"
+        return [
+            Task(name, schedule, workspace, method, msgspec.json.decode(params), next_run)
+            for name, schedule, workspace, method, params, next_run in self._database.rows(query, values, timeout=2)
+        ]
 
-def add(db: Connection, task: Task) -> None:
-    db.execute(
-        "INSERT INTO tasks (name, schedule, workspace, method, params, next_run) VALUES (?, ?, ?, ?, ?, ?)",
-        (
-            task.name,
-            task.schedule,
-            task.workspace,
-            task.method,
-            msgspec.json.encode(task.params).decode(),
-            task.next_run,
-        ),
-    )
+    def add(self, task: Task) -> bool:
+        """False if its name is taken."""
+        query = "INSERT OR IGNORE INTO tasks (name, schedule, workspace, method, params, next_run) VALUES (?,?,?,?,?,?)"
+        params = msgspec.json.encode(task.params).decode()
+        with self._database.write() as db:
+            row = task.name, task.schedule, task.workspace, task.method, params, task.next_run
+            return db.execute(query, row).rowcount == 1
 
+    def remove(self, name: str) -> None:
+        with self._database.write() as db:
+            db.execute("DELETE FROM tasks WHERE name = ?", (name,))
 
-def remove(db: Connection, name: str) -> None:
-    db.execute("DELETE FROM tasks WHERE name = ?", (name,))
+    def start_run(self, task: Task, now: str, next_run: str | None) -> int | None:
+        """The run's number. With `next_run`, only the first caller to move the task on gets one."""
+        with self._database.write() as db:
+            advance = "UPDATE tasks SET next_run = ? WHERE name = ? AND next_run = ?"
+            if next_run and not db.execute(advance, (next_run, task.name, task.next_run)).rowcount:
+                return None
+            old = "SELECT seq FROM task_runs WHERE name = ? ORDER BY seq DESC LIMIT -1 OFFSET ?"
+            db.execute(f"DELETE FROM task_runs WHERE seq IN ({old})", (task.name, _RUNS_KEPT - 1))
+            query = "INSERT INTO task_runs (name, started_at, outcome, summary) VALUES (?, ?, 'started', '')"
+            return db.execute(query, (task.name, now)).lastrowid
 
+    def finish_run(self, number: int, run: TaskRun) -> None:
+        with self._database.write() as db:
+            query = "UPDATE task_runs SET outcome = ?, summary = ?, finished_at = ? WHERE seq = ?"
+            db.execute(query, (run.outcome, run.summary, run.finished_at, number))
 
-def advance(db: Connection, task: Task, next_run: str) -> bool:
-    """True for the one caller that moves the task on from where it read it."""
-    query = "UPDATE tasks SET next_run = ? WHERE name = ? AND next_run = ?"
-    return db.execute(query, (next_run, task.name, task.next_run)).rowcount == 1
-
-
-def start_run(db: Connection, name: str, now: str) -> int:
-    old = "SELECT seq FROM task_runs WHERE name = ? ORDER BY seq DESC LIMIT -1 OFFSET ?"
-    db.execute(f"DELETE FROM task_runs WHERE seq IN ({old})", (name, _RUNS_KEPT - 1))
-    query = "INSERT INTO task_runs (name, started_at, outcome, summary) VALUES (?, ?, 'started', '')"
-    return db.execute(query, (name, now)).lastrowid or 0
-
-
-def finish_run(db: Connection, seq: int, run: TaskRun) -> None:
-    query = "UPDATE task_runs SET outcome = ?, summary = ?, finished_at = ? WHERE seq = ?"
-    db.execute(query, (run.outcome, run.summary, run.finished_at, seq))
-
-
-def runs(db: Connection, name: str | None, limit: int) -> list[TaskRun]:
-    clauses, values = where({}, {"name =": name})
-    columns = ", ".join(TaskRun.__struct_fields__)
-    query = f"SELECT {columns} FROM task_runs WHERE {clauses} ORDER BY seq DESC LIMIT ?"
-    return [TaskRun(*row) for row in db.execute(query, [*values, limit])]
+    def runs(self, name: str | None, limit: int) -> list[TaskRun]:
+        """Newest first."""
+        clauses, values = where({}, {"name =": name})
+        query = (
+            f"SELECT {', '.join(TaskRun.__struct_fields__)} FROM task_runs WHERE {clauses} ORDER BY seq DESC LIMIT ?"
+        )
+        return [TaskRun(*row) for row in self._database.rows(query, [*values, limit])]

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+from sidecar.state.queue import Transition
 from tests.benchmarks import corpus, peers
 from tests.benchmarks.machine import cpu_seconds, resident_mb, scratch_home
 from tests.core import Core
@@ -118,17 +119,16 @@ def listing(home):
     """With 10,000 proposals and a million events, put straight into the database."""
     from msgspec.structs import replace
 
-    from sidecar.state import events, proposals
-
     with Core(home) as core:
         queue = core.service.queue
         model = queue.pick(core.call("proposal/create", kind="create", ref="seed", content="Text.")["id"])
         event = queue.event("proposal_created", model)
-        with core.service.database.write() as db:
-            for number in range(10_000):
-                proposals.save(db, replace(model, id=f"{number:036x}", path=f"p{number}.md"))
-            for number in range(1_000_000):
-                events.append(db, replace(event, path=f"p{number % 10_000}.md"))
+        paths = [f"p{number}.md" for number in range(10_000)]
+        for round in range(100):
+            made = (replace(model, id=f"{number:036x}", path=path) for number, path in enumerate(paths))
+            queue.store.commit(
+                [Transition(each, "pending" if round else None, replace(event, path=each.path)) for each in made]
+            )
     server = home.serve()
     calls = {
         "100 proposals": ("proposal/list", {"limit": 100}),
@@ -150,14 +150,16 @@ def fill_vectors(home):
 
     with Core(home) as core:
         library = core.service.library
-        embeddings = library.embeddings()
+        embeddings = library.semantic.embeddings()
         snapshot = library.snapshots()[0]
         prompted = {snapshot.notes[f"0/note-{number}.md"].sections[0] for number in range(PROMPTED)}
         keys = [key for key in embeddings.table(snapshot).missing if key not in prompted]
         vectors = np.random.default_rng(0).normal(size=(len(keys), embeddings.model.dimensions))
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         VectorCache(embeddings.folder).add(dict(zip(keys, vectors, strict=True)))
-        library.embed()
+        library.semantic.embed(
+            library.snapshots(),
+        )
         prompts = [corpus.sentences(random.Random(number), 15) for number in range(30)]
         return {"The model alone, on 15 words (ms)": median(timed(embeddings.model.embed, each) for each in prompts)}
 

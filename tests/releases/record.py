@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from sidecar import __version__
-from sidecar.state import histories
 from tests.benchmarks.machine import scratch_home
+from tests.core import Core
 from tests.engine import ScriptedEngine
 from tests.home import SAMPLES, write
 
@@ -87,8 +87,9 @@ def main():
     with scratch_home(semantic=False) as home:
         calls = live_in(home)
         home.close()
+        with Core(home) as core:
+            core.service.state.move_history(str(home.bundle), f"{ELSEWHERE}/main", f"{ELSEWHERE}/main")
         with closing(sqlite3.connect(home.root / "data/sidecar/state.db", isolation_level=None)) as db:
-            histories.move(db, str(home.bundle), f"{ELSEWHERE}/main")
             db.execute("UPDATE tasks SET workspace = ?", (f"{ELSEWHERE}/work",))
             db.execute("VACUUM")
         for manifest in home.root.rglob("manifest.json"):

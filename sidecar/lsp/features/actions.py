@@ -1,11 +1,10 @@
 """Code lenses and code actions: pending proposals on a note, and notes about a source file."""
 
-from typing import TYPE_CHECKING
-
 from lsprotocol import types
 
 from sidecar import text
 from sidecar.lsp.buffers import Buffer
+from sidecar.lsp.editor import Editor
 from sidecar.lsp.features import diagnostics
 from sidecar.lsp.features.navigation import TOP
 from sidecar.notes import sources
@@ -13,18 +12,15 @@ from sidecar.notes.bundles import Located
 from sidecar.recall import triggers
 from sidecar.review.queue import short
 
-if TYPE_CHECKING:
-    from sidecar.lsp.editor import Editor
-
 _MOST_NOTES = 10
 
 
-def lenses(editor: "Editor", params: types.CodeLensParams) -> list[types.CodeLens]:
+def lenses(editor: Editor, params: types.CodeLensParams) -> list[types.CodeLens]:
     buffer = editor.buffers.at(params.text_document.uri)
     return [types.CodeLens(TOP, command) for command in _on_proposals(editor, buffer) + _on_source(editor, buffer)]
 
 
-def actions(editor: "Editor", params: types.CodeActionParams) -> list[types.CodeAction]:
+def actions(editor: Editor, params: types.CodeActionParams) -> list[types.CodeAction]:
     buffer = editor.buffers.at(params.text_document.uri)
     commands = _on_proposals(editor, buffer)
     selected = buffer.text[buffer.positions.offset(params.range.start) : buffer.positions.offset(params.range.end)]
@@ -38,7 +34,7 @@ def actions(editor: "Editor", params: types.CodeActionParams) -> list[types.Code
     return [each for each in found if not params.context.only or each.kind in params.context.only]
 
 
-def _on_proposals(editor: "Editor", buffer: Buffer) -> list[types.Command]:
+def _on_proposals(editor: Editor, buffer: Buffer) -> list[types.Command]:
     if not buffer.note:
         return []
     queue, bundle = editor.host.service.queue, buffer.note.bundle
@@ -54,7 +50,7 @@ def _on_proposals(editor: "Editor", buffer: Buffer) -> list[types.Command]:
     ]
 
 
-def _on_source(editor: "Editor", buffer: Buffer) -> list[types.Command]:
+def _on_source(editor: Editor, buffer: Buffer) -> list[types.Command]:
     if not (source := buffer.source):
         return []
     library, commands = editor.host.service.library, []
@@ -63,7 +59,7 @@ def _on_source(editor: "Editor", buffer: Buffer) -> list[types.Command]:
         by_glob = triggers.of(snapshot).globs_over("", [source], library.config.root)
         for path, facts in snapshot.facts.items():
             recorded = [each for each in facts.sources if each[0].replace("\\", "/").removeprefix("./") == source]
-            if (recorded or path in by_glob) and not library.mark(snapshot, path):
+            if (recorded or path in by_glob) and not library.eligibility.note_reason(snapshot, path):
                 title = f"Note: {snapshot.title(path)}" + " (possibly out of date)" * bool(
                     sources.changed(root, recorded)
                 )

@@ -3,18 +3,17 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lsprotocol import types
 
 from sidecar import files
+from sidecar.api.table import call_by_name
 from sidecar.errors import Refusal
-
-if TYPE_CHECKING:
-    from sidecar.lsp.editor import Editor
+from sidecar.lsp.editor import Editor
 
 
-def show_diff(editor: "Editor", id: str) -> Any:
+def show_diff(editor: Editor, id: str) -> Any:
     diff = _call(editor, "proposal/diff", id=id)
     file = editor.host.service.config.places.cache / "diffs" / f"{diff['id'][:8]}.diff"
     files.replace(file, diff["text"].encode(), mode=0o600)
@@ -22,19 +21,19 @@ def show_diff(editor: "Editor", id: str) -> Any:
     return diff
 
 
-def accept(editor: "Editor", id: str) -> Any:
+def accept(editor: Editor, id: str) -> Any:
     return _call(editor, "proposal/accept", id=id)
 
 
-def reject(editor: "Editor", id: str, reason: str = "Rejected in the editor.") -> Any:
+def reject(editor: Editor, id: str, reason: str = "Rejected in the editor.") -> Any:
     return _call(editor, "proposal/reject", id=id, reason=reason)
 
 
-def open_note(editor: "Editor", uri: str) -> None:
+def open_note(editor: Editor, uri: str) -> None:
     _show(editor, uri, otherwise=f"The note is {uri}")
 
 
-def remember_selection(editor: "Editor", uri: str, selected: str) -> Any:
+def remember_selection(editor: Editor, uri: str, selected: str) -> Any:
     if not (source := editor.buffers.at(uri).source):
         raise Refusal("refused", f"{uri} is not a source file in the workspace.")
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", selected)), default=0))
@@ -53,11 +52,11 @@ COMMANDS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _call(editor: "Editor", name: str, **params: object) -> Any:
-    return editor.host.service.call_plainly(name, params)
+def _call(editor: Editor, name: str, **params: object) -> Any:
+    return call_by_name(editor.host.service, name, params)
 
 
-def _show(editor: "Editor", uri: str, otherwise: str) -> None:
+def _show(editor: Editor, uri: str, otherwise: str) -> None:
     window = editor.client_capabilities.window
     if window and window.show_document and window.show_document.support:
         editor.window_show_document(types.ShowDocumentParams(uri, take_focus=True))

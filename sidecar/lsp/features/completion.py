@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from lsprotocol import types
 
 from sidecar import text
+from sidecar.lsp.editor import Editor
 from sidecar.notes import frontmatter, links, refs
 from sidecar.notes.bundles import Located
 from sidecar.recall.library import Library
-
-if TYPE_CHECKING:
-    from sidecar.lsp.editor import Editor
 
 TRIGGERS = ["[", "/"]
 _MOST_ITEMS = 200
@@ -43,7 +41,7 @@ class _Offer(NamedTuple):
     detail: str
 
 
-def complete(editor: "Editor", params: types.CompletionParams) -> types.CompletionList | None:
+def complete(editor: Editor, params: types.CompletionParams) -> types.CompletionList | None:
     buffer, library = editor.buffers.at(params.text_document.uri), editor.host.service.library
     if not buffer.note:
         return None

@@ -4,18 +4,15 @@ import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
-from sidecar.background import Chore, stamps
+from sidecar.background import BackgroundJob, stamps
 from sidecar.errors import Refusal
 from sidecar.health.lint import Fault, lint
 from sidecar.lsp.buffers import Buffer
+from sidecar.lsp.editor import Editor
 from sidecar.notes import frontmatter, note, refs, sources
-
-if TYPE_CHECKING:
-    from sidecar.lsp.editor import Editor
 
 _log = logging.getLogger(__name__)
 
@@ -32,11 +29,11 @@ class _Watched:
 class Diagnostics:
     """One thread publishes, so that an older result can never overtake a newer."""
 
-    def __init__(self, editor: "Editor") -> None:
+    def __init__(self, editor: Editor) -> None:
         self._editor = editor
         self._open: dict[str, _Watched] = {}
         self._shown: set[str] = set()
-        self._chore: Chore | None = None
+        self._job: BackgroundJob | None = None
 
     def touched(self, uri: str, is_open: bool = True) -> None:
         if refs.is_markdown(uri):
@@ -44,10 +41,10 @@ class Diagnostics:
                 self._open.setdefault(uri, _Watched())
             else:
                 self._open.pop(uri, None)
-            self._chore = self._chore or self._editor.host.chore("diagnostics", self._publish_all, self._signs)
-            self._chore.wake()
+            self._job = self._job or self._editor.host.add_job("diagnostics", self._publish_all, self._signals)
+            self._job.wake()
 
-    def _signs(self) -> object:
+    def _signals(self) -> object:
         service = self._editor.host.service
         named = [source for watched in list(self._open.values()) for source, _ in watched.sources]
         return service, service.library.versions(), stamps(service.config.root / each for each in named)
@@ -84,7 +81,7 @@ class Diagnostics:
             publish(params)
 
 
-def quick_fixes(editor: "Editor", buffer: Buffer, wanted: types.Range) -> Iterator[types.CodeAction]:
+def quick_fixes(editor: Editor, buffer: Buffer, wanted: types.Range) -> Iterator[types.CodeAction]:
     for fault in lint(editor.host.service.library, buffer.note, buffer.text) if buffer.note else ():
         diagnostic = _diagnostic(buffer, fault)
         if diagnostic.range.start.line <= wanted.end.line and wanted.start.line <= diagnostic.range.end.line:

@@ -1,7 +1,6 @@
 """Definition, references, hover and workspace symbols."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
@@ -9,19 +8,17 @@ from sidecar import text
 from sidecar.errors import Refusal
 from sidecar.health.usage import summary
 from sidecar.lsp.buffers import Buffer
+from sidecar.lsp.editor import Editor
 from sidecar.notes import frontmatter, links, sections
 from sidecar.notes.bundles import Located
 from sidecar.notes.links import Link
 from sidecar.recall import linking
 
-if TYPE_CHECKING:
-    from sidecar.lsp.editor import Editor
-
 TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
 _MOST_SYMBOLS = 200
 
 
-def definition(editor: "Editor", params: types.DefinitionParams) -> types.Location | None:
+def definition(editor: Editor, params: types.DefinitionParams) -> types.Location | None:
     _, link, target = _under_cursor(editor, params.text_document.uri, params.position)
     if not (link and target):
         return None
@@ -33,7 +30,7 @@ def definition(editor: "Editor", params: types.DefinitionParams) -> types.Locati
     return types.Location(uri, TOP)
 
 
-def references(editor: "Editor", params: types.ReferenceParams) -> list[types.Location] | None:
+def references(editor: Editor, params: types.ReferenceParams) -> list[types.Location] | None:
     """To the note under the cursor, or else to this one."""
     _, _, target = _under_cursor(editor, params.text_document.uri, params.position)
     if not target:
@@ -47,7 +44,7 @@ def references(editor: "Editor", params: types.ReferenceParams) -> list[types.Lo
     ]
 
 
-def hover(editor: "Editor", params: types.HoverParams) -> types.Hover | None:
+def hover(editor: Editor, params: types.HoverParams) -> types.Hover | None:
     """On a link, its target. On a note's frontmatter or first line, that note."""
     buffer, link, target = _under_cursor(editor, params.text_document.uri, params.position)
     with suppress(Refusal):  # not saved yet, or past a limit
@@ -57,13 +54,13 @@ def hover(editor: "Editor", params: types.HoverParams) -> types.Hover | None:
         if target and (link or params.position.line <= body.line):
             service = editor.host.service
             plain = types.MarkupContent(
-                types.MarkupKind.PlainText, text.visible(summary(service.library, service.database, target))
+                types.MarkupKind.PlainText, text.visible(summary(service.library, service.state, target))
             )
             return types.Hover(plain, buffer.positions.range(link.start, link.end) if link else None)
     return None
 
 
-def symbols(editor: "Editor", params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
+def symbols(editor: Editor, params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
     """Notes whose title or ref holds every word of the query."""
     words, found = text.fold(params.query).split(), []
     for snapshot in editor.host.service.library.snapshots():
@@ -79,7 +76,7 @@ def symbols(editor: "Editor", params: types.WorkspaceSymbolParams) -> list[types
     return found
 
 
-def _under_cursor(editor: "Editor", uri: str, position: types.Position) -> tuple[Buffer, Link | None, Located | None]:
+def _under_cursor(editor: Editor, uri: str, position: types.Position) -> tuple[Buffer, Link | None, Located | None]:
     """The link there with its target, or else no link and the buffer's own note."""
     buffer = editor.buffers.at(uri)
     if buffer.note:

@@ -1,15 +1,21 @@
 """Commands that change the user's own settings. They have no method: a client must not grant itself trust."""
 
+import os
+
 import click
 
 from sidecar import text
-from sidecar.cli.invocation import confirm, examples, refusals_exit, usable_service, yes_option
+from sidecar.cli import terminal
+from sidecar.cli.commands import confirm, examples, refusals_exit, usable_service, yes_option
 from sidecar.cli.terminal import say
-from sidecar.config import edit
+from sidecar.config import edit, load
 from sidecar.config.load import Config
 from sidecar.config.workspace import Workspace
 from sidecar.errors import Refusal
+from sidecar.hooks.registry import Registry
 from sidecar.index import model
+
+_OVERRIDE = "SIDECAR_HOOK_ALLOWLIST"
 
 
 @click.command(epilog=examples("trust", "trust --revoke"))
@@ -55,3 +61,32 @@ def ask_for_trust(config: Config, found: Workspace, yes: bool) -> None:
         confirm("Trust this workspace?", yes)
         found.trust(config.places)
     say(f"{found.file} is trusted.")
+
+
+@click.command(epilog=examples("hook enable knowledge_inject"))
+@click.argument("name")
+def enable(name: str) -> None:
+    """Switch a hook on. The full list is written to your settings, so that no other hook is lost."""
+    _switch(name.strip(), on=True)
+
+
+@click.command(epilog=examples("hook disable knowledge_inject"))
+@click.argument("name")
+def disable(name: str) -> None:
+    """Switch a hook off, and keep the others as they are."""
+    _switch(name.strip(), on=False)
+
+
+def _switch(name: str, on: bool) -> None:
+    with refusals_exit():
+        environ = {key: value for key, value in os.environ.items() if key != _OVERRIDE}
+        config = load.load(usable_service()[0].config.start, environ)
+        registry = Registry(config.settings.hooks)
+        if all(hook.name != name for hook in registry.known) and (on or name not in registry.listed):
+            raise Refusal("not_found", registry.not_a_hook(name), "See them with: sidecar hook list")
+        names = [*dict.fromkeys([*registry.listed, name])] if on else [each for each in registry.listed if each != name]
+        edit.set_key(config.places.config, ["hooks", "allowlist"], names)
+        terminal.say(f"The hooks in {config.places.config} are now: {', '.join(names) or 'none'}")
+        overridden = [f"{_OVERRIDE} is set, and overrides this list."] if os.environ.get(_OVERRIDE) else []
+        for warning in Registry(load.load(config.start, environ).settings.hooks).warnings + overridden:
+            terminal.warn(warning)

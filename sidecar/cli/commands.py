@@ -1,17 +1,21 @@
-"""What every command shares: its common options, its service, and how a refusal ends it."""
+"""What every command shares, and the command that is built for each row of the method table."""
 
 import atexit
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
 from sidecar.api.service import Service
-from sidecar.cli import terminal
+from sidecar.api.table import METHODS, Method
+from sidecar.cli import terminal, views
+from sidecar.cli.parameters import parameters, params_from
 from sidecar.config import load
 from sidecar.errors import InvalidParams, Refusal
+from sidecar.record import Record
 
 FORMAT = click.Option(
     ["--format", "output"],
@@ -21,13 +25,20 @@ FORMAT = click.Option(
 )
 
 
+yes_option = click.option("--yes", "-y", is_flag=True, help="Answer yes to every question.")
+
+
+_RANKED = ("knowledge/search", "context/inject", "context/explain")
+_WITHOUT_BUNDLES = ("legacy/", "task/", "session/", "hook/list", "context/census")
+
+
 def open_service(bundle: str | None = None) -> tuple[Service, str | None]:
     """The service for the working directory, and the name of `bundle`, which may be given as a folder."""
     config = load.load(Path.cwd(), os.environ)
     if bundle and bundle not in config.settings.bundles and os.path.isdir(bundle):
         config, bundle = config.with_folder(Path(bundle))
     service = Service(config)
-    atexit.register(service.database.close)  # which folds the write-ahead log into the database
+    atexit.register(service.state.close)  # which folds the write-ahead log into the database
     if not config.error:
         service.bundles.selected(bundle)
     return service, bundle
@@ -37,9 +48,6 @@ def usable_service(bundle: str | None = None) -> tuple[Service, str | None]:
     service, bundle = open_service(bundle)
     service.check_settings()
     return service, bundle
-
-
-yes_option = click.option("--yes", "-y", is_flag=True, help="Answer yes to every question.")
 
 
 def offer(question: str, yes: bool) -> bool:
@@ -83,3 +91,40 @@ def refusals_exit(output: str = "text") -> Iterator[None]:
 def examples(*lines: str) -> str | None:
     """An epilog that click will not rewrap."""
     return "\b\nExamples:\n" + "\n".join(f"  sidecar {line}" for line in lines) if lines else None
+
+
+def command(method: Method, name: str) -> click.Command:
+    params = [*parameters(method), FORMAT]
+    if all(each.name != "bundle" for each in params) and not method.name.startswith(_WITHOUT_BUNDLES):
+        params.append(click.Option(["--bundle"], help="Also use this folder of notes as a bundle."))
+    if method.name == "context/inject":
+        params.append(click.Option(["--explain"], is_flag=True, help="Show the evidence, and record nothing."))
+
+    def callback(output: str, explain: bool = False, **given: Any) -> None:
+        run(METHODS["context/explain"] if explain else method, given, output)
+
+    return click.Command(name, None, callback, params, help=method.description, epilog=examples(*method.examples))
+
+
+def run(method: Method, given: dict[str, Any], output: str) -> None:
+    with refusals_exit(output):
+        service, bundle = open_service(given.get("bundle"))
+        params, person = params_from(method, given | {"bundle": bundle}), terminal.Person()
+        if method.name in _RANKED or given.get("event") in ("prompt", "session.start"):
+            service.prepare(person)
+        result = method.call(service, params, person)
+        report(service, method, result, output, getattr(params, "dry_run", False))
+
+
+def report(service: Service, method: Method, result: Record, output: str, dry_run: bool) -> None:
+    if output == "json":
+        terminal.say_json(result)
+    else:
+        views.show(result)
+        if dry_run:
+            terminal.aside("This was a dry run, and nothing was changed.")
+    for warning in dict.fromkeys([*service.warnings(), *getattr(result, "warnings", ())]):
+        terminal.warn(warning)
+    if failure := views.failure(result, method.name):
+        terminal.warn(failure, "error")
+        raise SystemExit(1)

@@ -1,0 +1,79 @@
+"""Whether search by meaning is available, and keeping the vectors for it up to date."""
+
+import os
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sidecar.caller import NOBODY, Caller
+from sidecar.config.load import Config
+from sidecar.index import model
+from sidecar.index.catalog import Snapshot
+
+if TYPE_CHECKING:
+    from sidecar.index.embeddings import Embeddings, Table
+
+_FEW_SECTIONS = 12
+"""So many are embedded on the spot, which spares a note that was just written the wait for `sidecar index`."""
+_FEW_SUMMARIES = 4
+"""The vectors of cues and of whole notes are optional, so a one-shot command makes just a few of those missing."""
+
+
+class SemanticSearch:
+    """The embedding model, loaded at first use. Ranking asks it for vectors, and goes by words when it has none.
+
+    A missing or broken model never raises. `fault` then says what is wrong.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._embeddings: Embeddings | None = None
+        self._model_arrival = model.arrival(config.settings.semantic, config.environ)
+        self._loading = threading.Lock()
+        self.fault: str | None = None
+
+    def has_model(self) -> bool:
+        return not self.fault and bool(self._embeddings or self._model_folder())
+
+    def embeddings(self) -> "Embeddings | None":
+        """Loads the model at first use. None means that search is by words alone."""
+        with self._loading:
+            if not (self._embeddings or self.fault) and (folder := self._model_folder()):
+                # NumPy's threads would spin on after each product, on the cores that the model needs next.
+                os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+                try:
+                    from sidecar.index.embeddings import Embeddings
+
+                    self._embeddings = Embeddings(folder, self._config.places.cache)
+                except Exception as error:  # onnxruntime and tokenizers raise bare Exceptions
+                    cause = str(error).partition("\n")[0]
+                    self.fault = f"The model in {folder} cannot be loaded, so search is by words alone: {cause}"
+            return self._embeddings
+
+    def vectors(self, snapshot: Snapshot) -> "Table | None":
+        """None until all but a few of the bundle's sections are embedded. Words serve meanwhile."""
+        embeddings = self.embeddings() if snapshot.embeddable else None
+        table = embeddings.table(snapshot) if embeddings else None
+        return table if table and len(table.missing) <= _FEW_SECTIONS else None
+
+    def vector_files(self) -> list[Path]:
+        """What changes when vectors come or go, or else when a model that was missing arrives."""
+        return [self._embeddings.keys_file] if self._embeddings else self._model_arrival
+
+    def embed(self, snapshots: Iterable[Snapshot], caller: Caller = NOBODY, *, only_few: bool = False) -> None:
+        if embeddings := self.embeddings():
+            for snapshot in snapshots:
+                if not only_few or self.vectors(snapshot):
+                    embeddings.embed_missing(snapshot, caller, _FEW_SUMMARIES if only_few else None)
+
+    def unembedded(self, snapshots: Iterable[Snapshot]) -> int | None:
+        """How many sections await their vectors, if the model is loaded."""
+        if not (embeddings := self._embeddings):
+            return None
+        return sum(len(embeddings.table(each).missing) + len(embeddings.summaries(each).missing) for each in snapshots)
+
+    def _model_folder(self) -> Path | None:
+        """Without a model every request asks, so that case takes one look at the disk."""
+        may_be_there = self._model_arrival and os.access(self._model_arrival[0], os.F_OK)
+        return model.locate(self._config.settings.semantic, self._config.environ) if may_be_there else None

@@ -1,0 +1,138 @@
+"""What this machine remembers of deliveries. None of it is ever shared.
+
+That is what each session has had, a receipt for each delivered note, and the prompts that a note was not relevant to.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from sidecar import clock
+from sidecar.config.settings import Receipts
+from sidecar.record import Record
+from sidecar.state.database import PROMPT_TIMEOUT, Connection, Database, placeholders, where
+
+_SESSIONS_KEPT = 30 * clock.DAY
+_MISFIRES_KEPT = 50
+"""For each note."""
+_WRITE_TIMEOUT = 1.5
+"""Seconds that a prompt waits for a busy database before it goes without notes."""
+
+
+class Delivery(Record, gc=False):
+    """Each field is a column. The notes of one call share a `receipt`."""
+
+    receipt: str
+    at: str
+    session: str | None
+    hook: str
+    bundle: str
+    """The bundle's key, or empty for what came from no bundle."""
+    path: str
+    ref: str
+    hash: str
+    section: str | None
+    chars: int
+    terms: str
+    """Joined by spaces."""
+
+
+class Misfire(Record, gc=False):
+    """A prompt to which a note was said not to be relevant."""
+
+    path: str
+    terms: str
+    """The prompt's search terms, joined by spaces."""
+
+
+_COLUMNS = ", ".join(Delivery.__struct_fields__)
+
+
+class DeliveryTransaction:
+    """Looking at what a session has had and recording more, as one step. Of two racing processes, only one delivers."""
+
+    def __init__(self, db: Connection, now: float, oldest_receipt: str) -> None:
+        self._db, self._now, self._oldest_receipt = db, now, oldest_receipt
+
+    def already_delivered(self, session: str, keys: Collection[str]) -> set[str]:
+        query = f"SELECT key FROM given WHERE session = ? AND key IN ({placeholders(keys)})"
+        return {key for (key,) in self._db.execute(query, (session, *keys))}
+
+    def mark_delivered(self, session: str, keys: Collection[str]) -> None:
+        rows = [(session, key, clock.timestamp(self._now)) for key in keys]
+        self._db.executemany("INSERT OR REPLACE INTO given (session, key, at) VALUES (?, ?, ?)", rows)
+        self._db.execute("DELETE FROM given WHERE at < ?", (clock.timestamp(self._now - _SESSIONS_KEPT),))
+
+    def add_receipts(self, deliveries: list[Delivery]) -> None:
+        """Also deletes those that are past their time."""
+        insert = f"INSERT INTO receipts ({_COLUMNS}) VALUES ({placeholders(Delivery.__struct_fields__)})"
+        self._db.executemany(insert, map(msgspec.structs.astuple, deliveries))
+        self._db.execute("DELETE FROM receipts WHERE at < ?", (self._oldest_receipt,))
+
+
+class Deliveries:
+    """The pipeline writes here, and audits, stats and the gate read. No prompt is stored, only its search terms."""
+
+    def __init__(self, database: Database, settings: Receipts, now: clock.Clock) -> None:
+        self._database, self._settings, self._now = database, settings, now
+
+    def oldest_receipt(self) -> str:
+        """The time before which receipts no longer count."""
+        return clock.timestamp(self._now() - self._settings.retention_days * clock.DAY)
+
+    @contextmanager
+    def transaction(self, *, writes: bool) -> Iterator[DeliveryTransaction]:
+        database = self._database
+        with database.write(durable=False, timeout=_WRITE_TIMEOUT) if writes else database.read(_WRITE_TIMEOUT) as db:
+            yield DeliveryTransaction(db, self._now(), self.oldest_receipt())
+
+    def of_session(self, session: str) -> frozenset[str]:
+        """The keys of all that it has had."""
+        rows = self._database.rows("SELECT key FROM given WHERE session = ?", [session], timeout=PROMPT_TIMEOUT)
+        return frozenset(key for (key,) in rows)
+
+    def forget_session(self, session: str) -> None:
+        with self._database.write(durable=False, timeout=_WRITE_TIMEOUT) as db:
+            db.execute("DELETE FROM given WHERE session = ?", (session,))
+
+    def receipts(
+        self, bundles: Collection[str], *, session: str | None = None, paths: Collection[str] = (), limit: int = -1
+    ) -> list[Delivery]:
+        """All the notes of the newest `limit` receipts that match, newest first."""
+        within = {"bundle": bundles, "path": paths} if paths else {"+bundle": bundles}
+        clauses, values = where(within, {"+at >=": self.oldest_receipt(), "session =": session})
+        matching = f"SELECT DISTINCT receipt FROM receipts WHERE {clauses} ORDER BY rowid DESC LIMIT ?"
+        query = f"SELECT {_COLUMNS} FROM receipts WHERE receipt IN ({matching}) ORDER BY at DESC, rowid"
+        return [Delivery(*row) for row in self._database.rows(query, [*values, limit])]
+
+    def expire_receipts(self) -> None:
+        with self.transaction(writes=True) as transaction:
+            transaction.add_receipts([])
+
+    def totals(self, bundle: str) -> dict[str, tuple[int, int]]:
+        """How often each note was delivered, and how many characters that came to."""
+        query = "SELECT path, count(*), sum(chars) FROM receipts WHERE bundle = ? AND at >= ? GROUP BY path"
+        rows = self._database.rows(query, [bundle, self.oldest_receipt()])
+        return {path: (count, chars) for path, count, chars in rows}
+
+    def add_misfire(self, bundle: str, misfire: Misfire) -> None:
+        row = bundle, misfire.path, misfire.terms, clock.timestamp(self._now())
+        old = "SELECT seq FROM irrelevance WHERE bundle = ? AND path = ? ORDER BY seq DESC LIMIT -1 OFFSET ?"
+        with self._database.write() as db:
+            db.execute("INSERT OR REPLACE INTO irrelevance (bundle, path, terms, at) VALUES (?, ?, ?, ?)", row)
+            db.execute(f"DELETE FROM irrelevance WHERE seq IN ({old})", (bundle, misfire.path, _MISFIRES_KEPT))
+
+    def remove_misfire(self, bundle: str, misfire: Misfire) -> None:
+        with self._database.write() as db:
+            row = bundle, misfire.path, misfire.terms
+            db.execute("DELETE FROM irrelevance WHERE bundle = ? AND path = ? AND terms = ?", row)
+
+    def misfires(self, bundle: str) -> list[Misfire]:
+        rows = self._database.rows("SELECT path, terms FROM irrelevance WHERE bundle = ?", [bundle])
+        return [Misfire(*row) for row in rows]
+
+    def misfires_version(self, bundle: str) -> object:
+        """Changes whenever the bundle's misfires do."""
+        query = "SELECT count(*), max(seq) FROM irrelevance WHERE bundle = ?"
+        return self._database.rows(query, [bundle], timeout=PROMPT_TIMEOUT)

@@ -1,0 +1,165 @@
+"""What the review queue stores, and the interface of a store for it: proposals, decisions, feedback and the log."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal, Protocol
+
+from sidecar.errors import Refusal
+from sidecar.record import Record
+
+Signal = Literal["positive", "negative"]
+Kind = Literal["create", "update", "retire"]
+Status = Literal["pending", "accepted", "rejected", "reverted", "expired"]
+CUE_FILE_ORIGIN = "cue-file"
+
+
+class Review(Record):
+    outcome: Status
+    reason: str
+    decided_at: str
+
+
+class PastReview(Review):
+    reopened_at: str
+    reopen_reason: str | None = None
+
+
+class Quality(Record):
+    outcome: Literal["passed", "review_needed"]
+    scores: dict[str, int]
+
+
+class Retiring(Record):
+    successor_path: str
+    successor_hash: str
+    judge_label: str | None = None
+    cosine: float | None = None
+    continuity_risk: bool = False
+
+
+class StoredProposal(Record, rename=None):
+    """Each field is a column."""
+
+    id: str
+    bundle: str
+    """The bundle's key."""
+    path: str
+    kind: Kind
+    status: Status
+    generator: str
+    created_at: str
+    queued_at: str
+    """When it was made or last reopened. Its age counts from here."""
+    base_hash: str | None
+    content_hash: str | None
+    reason: str | None = None
+    origin: str | None = None
+    """Names the input that a generator made it from, so that the same input is not proposed twice."""
+    retirement: Retiring | None = None
+    quality: Quality | None = None
+    review: Review | None = None
+    review_history: tuple[PastReview, ...] = ()
+    seq: int | None = None
+
+    @property
+    def is_cue_entry(self) -> bool:
+        """Whether it changes the note's entry in the cue file, and not the note."""
+        return (self.origin or "").startswith(f"{CUE_FILE_ORIGIN}:")
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.path, self.retirement.successor_path) if self.retirement else (self.path,)
+
+
+class StoredEvent(Record):
+    type: str
+    at: str
+    bundle: str
+    """The bundle's key."""
+    path: str | None
+    details: dict[str, str]
+    seq: int = 0
+
+
+class Feedback(Record, gc=False):
+    path: str
+    signal: Signal
+    reason: str | None
+    at: str
+    body: str
+    """The note's `body_key` at the time, in decimal."""
+
+
+class Transition(Record):
+    """A proposal as it is to be stored, if it still has the status that its writer saw."""
+
+    proposal: StoredProposal
+    expected: Status | None
+    """None for a new proposal."""
+    event: StoredEvent
+
+
+class ProposalFilter(Record):
+    """An empty field lets everything through."""
+
+    statuses: Collection[Status] = ()
+    id_prefix: str | None = None
+    paths: Collection[str] = ()
+    involving: Collection[str] = ()
+    """Paths of the note itself, or of its successor."""
+    kinds: Collection[Kind] = ()
+    generator: str | None = None
+    queued_by: str | None = None
+    after: int = 0
+    limit: int | None = None
+
+
+class EventFilter(Record):
+    type: str | None = None
+    paths: Collection[str] = ()
+    since: str | None = None
+    after: int = 0
+    limit: int | None = None
+
+
+class StatusChanged(Refusal):
+    """Someone else decided a proposal first."""
+
+    def __init__(self, id: str) -> None:
+        super().__init__("wrong_status", f"Proposal {id[:8]} was decided by someone else meanwhile.")
+
+
+class QueueStore(Protocol):
+    """All that the code above `state` knows of where the queue is kept. A bundle is named by its key.
+
+    Each call is atomic, and any thread may make it.
+    """
+
+    def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
+        """Oldest first."""
+
+    def count_pending(self, bundles: Collection[str]) -> int:
+        """Gives up within a second, since a session's start waits for it."""
+
+    def content(self, hash: str) -> bytes:
+        """A note's bytes before or after some proposal."""
+
+    def commit(self, transitions: Sequence[Transition], contents: Iterable[bytes] = ()) -> None:
+        """Compare and set: store all of these, or raise `StatusChanged` and store none."""
+
+    def add_feedback(self, feedback: Feedback, event: StoredEvent) -> None:
+        """For the event's bundle."""
+
+    def feedback(self, bundle: str) -> list[Feedback]:
+        """Oldest first."""
+
+    def feedback_version(self, bundle: str) -> int:
+        """Changes whenever the bundle's feedback does. Every prompt asks, so it gives up rather than wait."""
+
+    def log(self, event: StoredEvent) -> None:
+        """Append an event that changes no proposal."""
+
+    def events(self, bundles: Collection[str], wanted: EventFilter) -> list[StoredEvent]:
+        """Oldest first."""
+
+    def newest_event(self) -> int:
+        """Its `seq`, or 0."""

@@ -1,0 +1,133 @@
+"""The review queue in the user's own SQLite database."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from sidecar.state.database import PROMPT_TIMEOUT, Connection, Database, get_blob, placeholders, put_blob, where
+from sidecar.state.queue import (
+    EventFilter,
+    Feedback,
+    ProposalFilter,
+    StatusChanged,
+    StoredEvent,
+    StoredProposal,
+    Transition,
+)
+
+_COLUMNS = StoredProposal.__struct_fields__
+_NESTED = ("retirement", "quality", "review", "review_history")
+_SAVE = (
+    f"INSERT INTO proposals ({', '.join(_COLUMNS)}) VALUES ({placeholders(_COLUMNS)}) ON CONFLICT (id) DO UPDATE SET "
+    + ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS if column not in ("id", "seq"))
+)
+
+
+class SqliteQueue:
+    """The default `QueueStore`, which documents each method."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
+        # A `+` keeps SQLite off that column's index, where another narrows the search more.
+        paths, prefix = wanted.paths, wanted.id_prefix
+        lists = {"+status" if paths else "status": wanted.statuses, "path": paths, "kind": wanted.kinds}
+        clauses, values = where(
+            {"bundle" if paths else "+bundle": bundles} | {column: each for column, each in lists.items() if each},
+            {"generator =": wanted.generator, "queued_at <=": wanted.queued_by, "seq >": wanted.after or None}
+            | ({} if prefix is None else {"id >=": prefix, "id <": prefix + "~"}),
+        )
+        if wanted.involving:
+            listed = placeholders(wanted.involving)
+            clauses += f" AND (path IN ({listed}) OR json_extract(retirement, '$.successorPath') IN ({listed}))"
+            values += [*wanted.involving, *wanted.involving]
+        # Left to itself, SQLite would walk all proposals of a status to spare itself a sort.
+        table = "proposals INDEXED BY proposals_by_age" if wanted.statuses and wanted.kinds else "proposals"
+        query = f"SELECT {', '.join(_COLUMNS)} FROM {table} WHERE {clauses} ORDER BY seq LIMIT ?"
+        return [_proposal(row) for row in self._database.rows(query, [*values, wanted.limit or -1])]
+
+    def count_pending(self, bundles: Collection[str]) -> int:
+        clauses, values = where({"+bundle": bundles}, {"status =": "pending"})
+        return int(self._database.rows(f"SELECT count(*) FROM proposals WHERE {clauses}", values, timeout=1)[0][0])
+
+    def content(self, hash: str) -> bytes:
+        with self._database.read() as db:
+            return get_blob(db, hash)
+
+    def commit(self, transitions: Sequence[Transition], contents: Iterable[bytes] = ()) -> None:
+        with self._database.write() as db:
+            for content in contents:
+                put_blob(db, content)
+            for each in transitions:
+                row = db.execute("SELECT status FROM proposals WHERE id = ?", (each.proposal.id,)).fetchone()
+                if (row[0] if row else None) != each.expected:
+                    raise StatusChanged(each.proposal.id)
+                db.execute(_SAVE, _row(each.proposal))
+                _append(db, each.event)
+
+    def add_feedback(self, feedback: Feedback, event: StoredEvent) -> None:
+        with self._database.write() as db:
+            db.execute(
+                "INSERT INTO feedback (bundle, path, signal, reason, at, body) VALUES (?, ?, ?, ?, ?, ?)",
+                (event.bundle, feedback.path, feedback.signal, feedback.reason, feedback.at, feedback.body),
+            )
+            _append(db, event)
+
+    def feedback(self, bundle: str) -> list[Feedback]:
+        query = "SELECT path, signal, reason, at, body FROM feedback WHERE bundle = ? ORDER BY seq"
+        return [Feedback(*row) for row in self._database.rows(query, [bundle])]
+
+    def feedback_version(self, bundle: str) -> int:
+        query = "SELECT ifnull(max(seq), 0) FROM feedback WHERE bundle = ?"
+        return int(self._database.rows(query, [bundle], timeout=PROMPT_TIMEOUT)[0][0])
+
+    def log(self, event: StoredEvent) -> None:
+        with self._database.write() as db:
+            _append(db, event)
+
+    def events(self, bundles: Collection[str], wanted: EventFilter) -> list[StoredEvent]:
+        after, paths = wanted.after, wanted.paths
+        if wanted.since:
+            # Processes stamp an event before they get their turn to write, so the earliest few may be out of order.
+            earliest = "SELECT seq FROM events WHERE at >= ? ORDER BY at LIMIT 1000"
+            first = self._database.rows(f"SELECT min(seq) FROM ({earliest})", [wanted.since])[0][0]
+            if first is None:
+                return []
+            after = max(after, first - 1)
+        # A `+` keeps SQLite from choosing that column's index, after which it would have to sort the whole log.
+        clauses, values = where(
+            {"bundle" if paths else "+bundle": bundles, **({"path": paths} if paths else {})},
+            {"+type =" if paths else "type =": wanted.type, "+at >=": wanted.since, "seq >": after},
+        )
+        query = f"SELECT type, at, bundle, path, details, seq FROM events WHERE {clauses} ORDER BY seq LIMIT ?"
+        return [
+            StoredEvent(type, at, bundle, path, msgspec.json.decode(details), seq)
+            for type, at, bundle, path, details, seq in self._database.rows(query, [*values, wanted.limit or -1])
+        ]
+
+    def newest_event(self) -> int:
+        return int(self._database.rows("SELECT ifnull(max(seq), 0) FROM events")[0][0])
+
+
+def _append(db: Connection, event: StoredEvent) -> None:
+    db.execute(
+        "INSERT INTO events (type, at, bundle, path, details) VALUES (?, ?, ?, ?, ?)",
+        (event.type, event.at, event.bundle, event.path, msgspec.json.encode(event.details).decode()),
+    )
+
+
+def _row(proposal: StoredProposal) -> tuple[object, ...]:
+    values = msgspec.structs.asdict(proposal) | {"seq": None}
+    for column in _NESTED:
+        if values[column] is not None:
+            values[column] = msgspec.json.encode(values[column]).decode()
+    return tuple(values.values())
+
+
+def _proposal(row: Sequence[Any]) -> StoredProposal:
+    values = dict(zip(_COLUMNS, row, strict=True))
+    for column in _NESTED:
+        values[column] = values[column] and msgspec.json.decode(values[column])
+    return msgspec.convert(values, StoredProposal)

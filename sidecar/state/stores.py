@@ -1,0 +1,58 @@
+"""The stores of one user, which is all that the rest of the program sees of `state`."""
+
+from pathlib import Path
+
+from sidecar.clock import Clock
+from sidecar.config.load import Config
+from sidecar.state.database import Database
+from sidecar.state.deliveries import Deliveries
+from sidecar.state.journal import Journal
+from sidecar.state.ledger import Ledger
+from sidecar.state.queue import QueueStore
+from sidecar.state.sqlite_queue import SqliteQueue
+from sidecar.state.tasks import TaskStore
+
+
+class State:
+    """Made once for each `Service`. It opens nothing until it is used, and reading creates no file.
+
+    Each store opens its own transactions, so no caller holds a connection.
+    """
+
+    def __init__(self, config: Config, now: Clock) -> None:
+        self._database = database = Database(config.places.data / "state.db")
+        self.queue: QueueStore = SqliteQueue(database)
+        self.deliveries = Deliveries(database, config.settings.receipts, now)
+        self.journal, self.ledger, self.tasks = Journal(database), Ledger(database), TaskStore(database)
+        self.files = database.files
+
+    def exists(self) -> bool:
+        """Whether anything has ever been stored."""
+        return self._database.exists()
+
+    def lock_file(self, name: str) -> Path:
+        """For work that one process at a time may do, and that outlasts a transaction."""
+        return self._database.path.parent / "locks" / name
+
+    def close(self) -> None:
+        self._database.close()
+
+    def bundle_keys(self) -> list[str]:
+        """Of every bundle that has a history here."""
+        selects = " UNION ".join(f"SELECT DISTINCT bundle FROM {table}" for table in self._tables())
+        return [key for (key,) in self._database.rows(f"{selects} ORDER BY 1") if key]
+
+    def move_history(self, old: str, new: str, root: str) -> None:
+        """File all that one key has under another. An unfinished write is then settled against the files in `root`."""
+        tables = self._tables()
+        with self._database.write() as db:
+            changed = "json_set(intent, '$.root', ?, '$.proposal.bundle', ?, '$.event.bundle', ?)"
+            db.execute(f"UPDATE journal SET intent = {changed} WHERE bundle = ?", (root, new, new, old))
+            for table in tables:
+                db.execute(f"UPDATE OR REPLACE {table} SET bundle = ? WHERE bundle = ?", (new, old))
+
+    def _tables(self) -> list[str]:
+        """Those with a `bundle` column. The database is asked, so that a table from a later version counts too."""
+        query = """SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c
+                   WHERE t.type = 'table' AND c.name = 'bundle'"""
+        return [f'"{name}"' for (name,) in self._database.rows(query)]
