@@ -1,7 +1,7 @@
 """Background work that costs next to nothing until there is some to do.
 
-Each job sleeps in a thread of its own. One more thread looks at their signals, which are cheap to read, and wakes
-a job when its signals change.
+Each job sleeps in a thread of its own, and has a signal: a value that is cheap to read, such as a file's time.
+One more thread polls the signals, and wakes a job when its signal changes.
 """
 
 import logging
@@ -21,12 +21,12 @@ _POLL_INTERVAL = 0.5
 _SETTLING_TIME = 2.0
 """Seconds for which a change goes on waking its job: a file's time can show a write before a reader can see it."""
 _LONGEST_SLEEP = 60.0
-"""In case the signals miss something."""
+"""In case the signal misses something."""
 _LONGEST_BACKOFF = 30.0
 
 
 def stamps(paths: Iterable[Path]) -> list[Stamp | None]:
-    """Signs that change when any of these files is made, written or removed."""
+    """A signal that changes when any of these files is made, written or removed."""
     found: list[Stamp | None] = []
     for path in paths:
         try:
@@ -37,10 +37,12 @@ def stamps(paths: Iterable[Path]) -> list[Stamp | None]:
 
 
 class BackgroundJob:
+    """One piece of background work with its own thread. A failure is logged and tried again, with a growing pause."""
+
     def __init__(
-        self, name: str, work: Callable[[], None], signals: Callable[[], object], until: threading.Event
+        self, name: str, work: Callable[[], None], signal: Callable[[], object], until: threading.Event
     ) -> None:
-        self._work, self._signals, self._until = work, signals, until
+        self._work, self._signal, self._until = work, signal, until
         self._seen: object = None
         self._changed_at = self._woken_at = -math.inf
         self._due = threading.Event()
@@ -54,8 +56,8 @@ class BackgroundJob:
         if self._until.is_set():
             self.wake()
             return False
-        if (signals := self._signals()) != self._seen:
-            self._seen, self._changed_at = signals, now
+        if (signal := self._signal()) != self._seen:
+            self._seen, self._changed_at = signal, now
         if now < self._changed_at + _SETTLING_TIME or now > self._woken_at + _LONGEST_SLEEP:
             self._woken_at = now
             self.wake()
@@ -79,15 +81,17 @@ class BackgroundJob:
 
 
 class BackgroundJobs:
+    """A host's background jobs, and the one thread that polls their signals. That thread ends with the last job."""
+
     def __init__(self) -> None:
         self._jobs: list[BackgroundJob] = []
         self._guard = threading.Lock()
 
     def add(
-        self, name: str, work: Callable[[], None], signals: Callable[[], object], until: threading.Event
+        self, name: str, work: Callable[[], None], signal: Callable[[], object], until: threading.Event
     ) -> BackgroundJob:
-        """Do `work` now, and again whenever `signals` gives something new. `signals` must neither block nor raise."""
-        job = BackgroundJob(name, work, signals, until)
+        """Do `work` now, and again whenever `signal` gives something new. `signal` must neither block nor raise."""
+        job = BackgroundJob(name, work, signal, until)
         with self._guard:
             if not self._jobs:
                 threading.Thread(target=self._poll_all, name="pulse", daemon=True).start()

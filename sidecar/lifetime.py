@@ -17,6 +17,8 @@ class Ending(NamedTuple):
 
 
 class Lifetime:
+    """Tells a server's main thread when to exit: on a signal, on its parent's death, or when a door says so."""
+
     def __init__(self) -> None:
         self._endings: SimpleQueue[Ending] = SimpleQueue()  # unlike a lock, safe in a signal handler
         self._parent = os.getppid()

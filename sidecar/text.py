@@ -34,6 +34,11 @@ def decode(data: bytes) -> str:
         return data[len(bom) :].decode("utf-8", "surrogateescape").translate(_STRAY_BYTES)
 
 
+def is_windows_1252(data: bytes) -> bool:
+    """Whether `decode` reads any of it so. A file in GBK or another code page then comes out garbled."""
+    return not data.isascii() and _encoding(data)[1] == "utf-8" and data.decode(errors="ignore").encode() != data
+
+
 def encode_like(original: bytes, text: str) -> bytes:
     """`text` saved as `original` was: with its BOM, its encoding and its line ends."""
     bom, encoding = _encoding(original)

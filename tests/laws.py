@@ -15,6 +15,7 @@ from sidecar.lsp import messages
 from sidecar.lsp.messages import RpcError
 from sidecar.lsp.transport import LostFraming, Oversized, frame, read_frames
 from sidecar.notes import frontmatter, note, refs, sections
+from sidecar.notes.markdown import Markdown
 
 
 def framing(data):
@@ -56,10 +57,13 @@ def any_note(data):
         assert refusal.message.startswith("it")
         return
     assert parsed.path == "a.md"
-    pieces = [section.text for section in sections.split(parsed.prose)]
+    pieces = [section.text for section in sections.split(Markdown(parsed.prose))]
     assert "".join("".join(pieces).split()) == "".join(parsed.prose.split())
     assert max(map(len, pieces), default=0) <= sections.MAX_CHARS
-    json.dumps([parsed.title, parsed.labels, parsed.links, parsed.header.fields], ensure_ascii=False).encode()
+    json.dumps(
+        [parsed.title, parsed.labels, [each.target for each in parsed.markdown.links], parsed.header.fields],
+        ensure_ascii=False,
+    ).encode()
 
 
 def saved_note(data):

@@ -97,3 +97,10 @@ def test_results_follow_the_published_schema(home):
         "context/explain": {"prompt": "pelican gateway port"},
     }.items():
         jsonschema.validate(server.call(name, **params), schema["methods"][name]["result"] | {"$defs": schema["$defs"]})
+
+
+def test_a_message_names_the_flag_and_not_the_wire_field(home):
+    home.write("a.md", "Text.")
+    said = home.run("proposal", "create", "update", "a", status=2).stderr
+    assert ("--content" in said, "--successor-ref" in said, "successorRef" in said) == (True, True, False)
+    assert "--limit" in home.run("search", "x", "--limit", "0", status=2).stderr

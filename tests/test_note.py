@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sidecar import text
 from sidecar.errors import Refusal
 from sidecar.notes import frontmatter, note, sections
+from sidecar.notes.markdown import Markdown
 from tests.home import SAMPLES
 
 CLEAN = "---\ntitle: Café déjà\ntags: [ops, cache]\nstatus: superseded\n---\nRestart the gecko.\n\nThen wait.\n"
@@ -152,13 +153,13 @@ def test_any_value_reads_back_as_it_was_set(content, items):
 @given(st.lists(st.sampled_from(["\n# One\n", "\n## Two\n", "\n```\n", "\n\n", "word " * 150, "x" * 900]), max_size=30))
 def test_sections_are_bounded_and_lose_nothing(parts):
     body = "".join(parts)
-    pieces = [section.text for section in sections.split(body)]
+    pieces = [section.text for section in sections.split(Markdown(body))]
     assert "".join("".join(pieces).split()) == "".join(body.split())
     assert max(map(len, pieces)) <= sections.MAX_CHARS
 
 
 def test_a_comment_in_fenced_code_is_no_heading():
-    assert [each.text for each in sections.headings("# A\n```sh\n# b\n```\n\nC#\n---\n## D ##")] == ["A", "C#", "D"]
+    assert [each.text for each in Markdown("# A\n```sh\n# b\n```\n\nC#\n---\n## D ##").headings] == ["A", "C#", "D"]
 
 
 def test_setting_a_repeated_key_changes_the_one_that_counts():

@@ -18,6 +18,8 @@ _MOST_BYTES = 16 * 1024 * 1024
 
 
 class AnsweringHost(Host):
+    """A `Host` that also answers `sidecar-hook` on a socket, but only if the hook's settings resolve to its own."""
+
     _bound: tuple[socket.socket, str] | None = None
 
     def close(self) -> None:

@@ -83,8 +83,10 @@ class Linted(Record):
 def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
     """Run the editor's checks on the files. The command exits 1 on any error or warning."""
     from sidecar.health.lint import lint
+    from sidecar.recall.links import LinkChecker
 
     library, problems = service.library, []
+    checker = LinkChecker(library)
     library.refresh(caller)
     notes = [service.bundles.locate(ref, params.bundle) for ref in params.refs]
     for snapshot in [] if notes else library.snapshots(params.bundle):
@@ -96,7 +98,7 @@ def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
     for done, note in enumerate(notes, 1):
         caller.checkpoint()
         content, path = text.decode(note.bundle.read(note.path) or b""), str(note.bundle.root / note.path)
-        for fault in lint(library, note, content):
+        for fault in lint(library, note, content, checker):
             start = fault.span[0]
             line, column = content.count("\n", 0, start) + 1, start - content.rfind("\n", 0, start)
             problems.append(LintProblem(path, line, column, fault.severity, fault.code, fault.message))

@@ -41,6 +41,11 @@ class _Background(Caller):
 
 
 class Host:
+    """Keeps a `Service` for a server: it indexes in the background, and swaps the service when the settings change.
+
+    A request that is under way finishes on the service that it began with.
+    """
+
     def __init__(self, root: Path, options: object, listener: Listener) -> None:
         self._root, self._options, self._listener = root, options, listener
         self._sources = load.fingerprint(root, os.environ)
@@ -66,9 +71,9 @@ class Host:
     def call(self, method: Method, params: Record, caller: Caller) -> Record:
         return method.call(self.service, params, caller)
 
-    def add_job(self, name: str, work: Callable[[], None], signals: Callable[[], object]) -> BackgroundJob:
+    def add_job(self, name: str, work: Callable[[], None], signal: Callable[[], object]) -> BackgroundJob:
         """Background work that outlives a change of settings."""
-        return self._jobs.add(name, work, signals, self._closed)
+        return self._jobs.add(name, work, signal, self._closed)
 
     def start_background(self) -> None:
         """Start the current service's background work, which runs until that service is retired."""
@@ -97,7 +102,7 @@ class Host:
 
         retired, queue_watch = self._retired, QueueWatch(service)
         self._jobs.add("queue watch", announce, lambda: stamps(service.state.files), retired)
-        # The watcher returns only where it cannot watch, and the clock as its sign makes it poll there.
+        # The watcher returns only where it cannot watch, and is then started again at each poll.
         self._watcher = self._jobs.add("watcher", watch, time.monotonic, retired)
         if cue_files := {bundle.cue_file for bundle in service.bundles if bundle.cue_file}:
             self._jobs.add("cue file watch", follow_cues, lambda: stamps(cue_files), retired)
@@ -124,6 +129,8 @@ class Host:
 
 
 class QueueWatch:
+    """Notices when the queue changes, whichever process changed it."""
+
     def __init__(self, service: Service) -> None:
         self._service, self._since = service, service.timestamp()
         self._seen: int | None = None

@@ -175,7 +175,7 @@ def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
     queue = service.queue
     stored = queue.pick(params.id)
     bundle, before, after = queue.bundle_of(stored), queue.blob(stored.base_hash), queue.blob(stored.content_hash)
-    ref, text = bundle.ref(stored.path), diff.drawn(bundle, stored, before, after)
+    ref, text = bundle.ref(stored.path), diff.describe(bundle, stored, before, after)
     plain = Diff(
         stored.id, ref, text, diff.unified(stored.path, before, after), diff.as_text(before), diff.as_text(after)
     )

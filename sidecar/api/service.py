@@ -25,7 +25,10 @@ _MOST_CUE_PROBLEMS = 10
 
 
 class Service:
-    """The queue and the pipeline are made at first use, since a one-shot search needs neither."""
+    """The core for one configuration. Each door makes one, and passes it to the methods that it calls.
+
+    The queue and the pipeline are made at first use, since a one-shot search needs neither.
+    """
 
     def __init__(
         self,

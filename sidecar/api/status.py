@@ -1,5 +1,6 @@
 """Methods that report on the bundles and their indexes."""
 
+import threading
 from typing import Annotated, Literal
 
 from sidecar import __version__
@@ -76,8 +77,10 @@ class Synced(Record):
 def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     """Bring words and vectors up to date with the disk, and list the files that have problems."""
     library = service.library
+    if lacks_weights := not weights.is_cached(service.config.places.cache):
+        threading.Thread(target=library.load_weights, name="weights", daemon=True).start()
     library.refresh(caller)
-    if not weights.is_cached(service.config.places.cache):
+    if lacks_weights:
         library.load_weights()
     library.semantic.embed(library.snapshots(), caller)
     count = sum(len(snapshot.notes) for snapshot in library.snapshots())

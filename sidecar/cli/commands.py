@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -73,19 +74,29 @@ def refusals_exit(output: str = "text") -> Iterator[None]:
     try:
         yield
     except InvalidParams as error:
-        raise click.UsageError(terminal.styled(str(error))) from None
+        raise click.UsageError(terminal.styled(_with_flags(str(error)))) from None
     except Refusal as refusal:
         if output == "json":
             terminal.say_json({"error": {"message": refusal.message, **refusal.data}})
-        terminal.warn(refusal.message, "error")
+        terminal.warn(_with_flags(refusal.message), "error")
         if refusal.hint:
-            terminal.warn(refusal.hint, "hint")
+            terminal.warn(_with_flags(refusal.hint), "hint")
         raise SystemExit(1) from None
     except BrokenPipeError:
         raise
     except OSError as error:
         terminal.warn(str(error), "error")
         raise SystemExit(1) from None
+
+
+def _with_flags(message: str) -> str:
+    """The core names a parameter as the wire does, such as `successorRef`. A person typed --successor-ref."""
+    context = click.get_current_context(silent=True)
+    for param in context.command.params if context else ():
+        field = re.sub("_(.)", lambda found: found[1].upper(), param.name or "")
+        typed = param.opts[0] if isinstance(param, click.Option) else param.human_readable_name
+        message = message.replace(f"`{field}`", typed)
+    return message
 
 
 def examples(*lines: str) -> str | None:

@@ -86,7 +86,8 @@ def _option(field: inspect.Field) -> click.Option:
     if field.name == "bundle":
         description += " A name, or a folder of notes."
     if isinstance(kind, inspect.BoolType):
-        return click.Option([flag, *["--plan"] * (field.name == "dry_run"), field.name], is_flag=True, help=description)
+        aliases = ["--plan"] if field.name == "dry_run" else []
+        return click.Option([flag, *aliases, field.name], is_flag=True, help=description)
     if isinstance(kind, inspect.CollectionType):
         flags = [flag.removesuffix("s"), flag, field.name]
         return click.Option(flags, multiple=True, required=field.required, help=f"{description} Repeatable.")

@@ -139,7 +139,7 @@ def _diff(result: proposals.Diff) -> None:
 
 
 def _proposal_status(proposal: proposals.Proposal) -> str:
-    return proposal.status + " (stale)" * proposal.stale
+    return f"{proposal.status} (stale)" if proposal.stale else proposal.status
 
 
 @_view
@@ -252,7 +252,12 @@ def _census(result: Census) -> None:
 
 @_view
 def _hooks(result: hooks.HookList) -> None:
-    table([[h.name, "on" if h.enabled else "off", "default" * h.default, ", ".join(h.events)] for h in result.hooks])
+    table(
+        [
+            [h.name, "on" if h.enabled else "off", "default" if h.default else "", ", ".join(h.events)]
+            for h in result.hooks
+        ]
+    )
 
 
 @_view

@@ -86,6 +86,9 @@ def _bundles(library: Library, caller: Caller) -> Iterator[Finding]:
             )
         else:
             yield Finding("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
+        for path in [path for path in snapshot.paths if snapshot.notes[path].is_windows_1252]:
+            message = f"{bundle.root / path} is not UTF-8, so it is read as Windows-1252."
+            yield Finding("encoding", "advice", message, "If `sidecar show` garbles it, save it as UTF-8.")
     for problem in file_problems(library)[:_MOST_LISTED]:
         yield Finding(
             "index", "problem", f"{problem.path}: {problem.message}", "Mend the file. `sidecar index` lists all."

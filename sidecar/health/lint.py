@@ -8,13 +8,14 @@ from typing import Literal
 
 from sidecar.errors import Refusal
 from sidecar.index import vocabulary
-from sidecar.notes import cues, frontmatter, links, note, refs, secrets, sources
+from sidecar.notes import cues, frontmatter, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
 from sidecar.notes.note import Note
 from sidecar.notes.reasons import Reason
-from sidecar.recall import linking
+from sidecar.recall import links
 from sidecar.recall.library import Library
+from sidecar.recall.links import LinkChecker
 from sidecar.record import Record
 
 Severity = Literal["error", "warning", "information"]
@@ -38,7 +39,8 @@ class Fault(Record):
     fixes: tuple[Fix, ...] = ()
 
 
-def lint(library: Library, at: Located, content: str) -> list[Fault]:
+def lint(library: Library, at: Located, content: str, checker: LinkChecker | None = None) -> list[Fault]:
+    """Pass one `checker` for all the notes of a run."""
     first_line = (0, len(re.split("[\r\n]", content, maxsplit=1)[0]))
     try:
         parsed, header = note.parse(at.path, content.encode()), frontmatter.parse(content)
@@ -47,11 +49,12 @@ def lint(library: Library, at: Located, content: str) -> list[Fault]:
     faults = [
         *_frontmatter(library, parsed, header, content, first_line),
         *_cues(header, first_line),
-        *_links(library, at, header, content),
+        *_links(library, checker or LinkChecker(library), at, header, content),
+        *_encoding(library, at, first_line),
         *_credentials(library, content),
         *_conflicts(parsed, content),
         *_sources(library, at, parsed, header, content),
-        *_worth(library, at, parsed, first_line),
+        *_usefulness(library, at, parsed, first_line),
     ]
     return sorted(faults, key=lambda fault: fault.span)
 
@@ -87,8 +90,8 @@ def _cues(header: Header, first_line: Span) -> Iterator[Fault]:
         yield Fault("unread-cue", "warning", span, "A cue that holds a colon is ignored unless it is in quotes.")
 
 
-def _links(library: Library, at: Located, header: Header, content: str) -> Iterator[Fault]:
-    broken = (link for link in links.links(content, header) if linking.is_broken(library, at, link))
+def _links(library: Library, checker: LinkChecker, at: Located, header: Header, content: str) -> Iterator[Fault]:
+    broken = (link for link in links.links_in(content, header) if checker.is_broken(at, link))
     for number, link in enumerate(islice(broken, _MOST_A_KIND)):
         bundle, slashes, name = link.target.partition("#")[0].rpartition("//")
         snapshot = library.snapshots(bundle if bundle in library.indexes else at.bundle.name)[0]
@@ -98,6 +101,13 @@ def _links(library: Library, at: Located, header: Header, content: str) -> Itera
         near = difflib.get_close_matches(name, names, n=3, cutoff=0.75)
         fixes = tuple(Fix(f"Link to {each}", span, bundle + slashes + each) for each in near)
         yield Fault("broken-link", "warning", (link.start, link.end), f"There is no note {link.target}.", fixes)
+
+
+def _encoding(library: Library, at: Located, first_line: Span) -> Iterator[Fault]:
+    entry = library.snapshot(at.bundle).notes.get(at.path)
+    if entry and entry.is_windows_1252:
+        message = "This file is not UTF-8, so it is read as Windows-1252. If that garbles it, save it as UTF-8."
+        yield Fault("windows-1252", "information", first_line, message)
 
 
 def _credentials(library: Library, content: str) -> Iterator[Fault]:
@@ -142,7 +152,7 @@ def _sources(library: Library, at: Located, parsed: Note, header: Header, conten
         )
 
 
-def _worth(library: Library, at: Located, parsed: Note, first_line: Span) -> Iterator[Fault]:
+def _usefulness(library: Library, at: Located, parsed: Note, first_line: Span) -> Iterator[Fault]:
     facts, snapshot = parsed.facts, library.snapshot(at.bundle)
     if facts.reason is not Reason.SUPERSEDED and vocabulary.is_too_generic(parsed, library.weights):
         yield Fault("too-generic", "information", first_line, "This note is too generic ever to be delivered.")

@@ -1,4 +1,4 @@
-"""How each note has fared: its deliveries, as far back as receipts go, its feedback, and both at a poll."""
+"""How each note has fared: its deliveries, as far back as receipts go, its feedback, and both at a glance."""
 
 from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot

@@ -135,6 +135,7 @@ def _legacy_stores(context: Context) -> list[Readable]:
     return [Readable("legacy", count, str(store.path))]
 
 
+# The legacy store's reader, which is off unless the allowlist names it.
 KNOWLEDGE_INJECT = Hook("knowledge_inject", ("prompt",), _legacy_for_prompt, _legacy_stores, sentinel=LEGACY_SENTINEL)
 
 

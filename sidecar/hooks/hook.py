@@ -26,6 +26,8 @@ class Tool(Record):
 
 
 class Event(Record):
+    """Something that happened in an agent's session, and the room that there is for an answer."""
+
     name: EventName
     session_id: str | None = None
     prompt: str = ""
@@ -45,6 +47,8 @@ class Event(Record):
 
 
 class Context(Record):
+    """What a hook may read while it runs."""
+
     config: Config
     library: Library
     baselines: Baselines
@@ -81,6 +85,8 @@ class Offer(Record):
 
 
 class Answer(Record):
+    """What a hook returns. Nothing in it takes effect until the pipeline has weighed it."""
+
     offers: Sequence[Offer] = ()
     warnings: Sequence[str] = ()
     decision: Decision | None = None
@@ -99,6 +105,8 @@ class Readable(Record):
 
 
 class Hook(Record):
+    """A named function that answers some events."""
+
     name: str
     events: tuple[EventName, ...]
     run: Callable[[Event, Context], Answer]

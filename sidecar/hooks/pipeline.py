@@ -37,6 +37,8 @@ _BY_STRICTNESS: tuple[Decision, ...] = get_args(Decision)
 
 
 class Verdict(Record):
+    """The pipeline's decision on one offer."""
+
     hook: Hook
     offer: Offer
     reason: Reason | str | None
@@ -107,6 +109,8 @@ def _block(hook: Hook, offers: Sequence[Offer]) -> Block:
 
 
 class Outcome(Record):
+    """What came of one event."""
+
     verdicts: list[Verdict]
     blocks: list[Block]
     warnings: list[str]
@@ -120,6 +124,11 @@ class Outcome(Record):
 
 
 class Pipeline:
+    """Runs the enabled hooks for an event. Injection, `hook/run` and the agents' hook all call `run`.
+
+    Whatever it delivers was checked against the disk, fits the budget, and is recorded for its session.
+    """
+
     def __init__(self, config: Config, library: Library, state: State) -> None:
         self._config, self._library, self._state = config, library, state
         self._baselines = Baselines()

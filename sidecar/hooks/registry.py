@@ -29,6 +29,8 @@ BUILT_IN = (
 
 
 class Registry:
+    """The hooks that one configuration knows and enables. A plugin is imported only once the allowlist names it."""
+
     def __init__(self, settings: Hooks) -> None:
         self._settings = settings
         listed = [hook.name for hook in BUILT_IN if hook.default] if settings.allowlist is None else settings.allowlist

@@ -14,10 +14,11 @@ from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve.engine import CachedEngine, Skip, instructions
 from sidecar.index.catalog import Snapshot
-from sidecar.notes import cue_file, cues, frontmatter, note, sections
+from sidecar.notes import cue_file, cues, frontmatter, note
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import Filed
 from sidecar.notes.cues import Cues
+from sidecar.notes.markdown import Markdown
 from sidecar.notes.note import GENRES, Note
 from sidecar.recall.library import Library
 from sidecar.record import Record
@@ -149,8 +150,8 @@ class CueWriter:
         return Draft("update", ref, content, generator=GENERATOR, base_hash=parsed.hash, origin=origin, vouches=False)
 
     def _excerpt(self, parsed: Note, chars: int) -> Excerpt:
-        later = [each.text[:80] for each in sections.headings(parsed.prose) if each.start >= chars]
-        shown = parsed.prose[:chars] + " […]" * (len(parsed.prose) > chars)
+        later = [each.text[:80] for each in Markdown(parsed.prose).headings if each.start >= chars]
+        shown = f"{parsed.prose[:chars]} […]" if len(parsed.prose) > chars else parsed.prose
         return Excerpt(self.bundle.ref(parsed.path), parsed.title, shown, tuple(later[:_MOST_HEADINGS]))
 
 

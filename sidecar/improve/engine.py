@@ -91,6 +91,8 @@ class _Response(Record):
 
 
 class Engine:
+    """One endpoint from the settings. A call gives a reply in the wanted shape, or raises `BadReply` or `Refusal`."""
+
     def __init__(self, name: str, settings: EngineSettings, environ: Mapping[str, str]) -> None:
         self.name, self.settings = name, settings
         self._key = environ.get(settings.api_key_env or "", "").strip()
@@ -108,7 +110,9 @@ class Engine:
         name = settings.default_engine or (next(iter(settings.engines)) if len(settings.engines) == 1 else "")
         if name not in settings.engines:
             known = ", ".join(settings.engines) or "none"
-            raise Refusal("engine_unavailable", f"`defaultEngine` must name one of the engines, which are: {known}.")
+            raise Refusal(
+                "engine_unavailable", f"The setting `defaultEngine` must name one of the engines, which are: {known}."
+            )
         return cls(name, settings.engines[name], environ)
 
     def probe(self, caller: Caller) -> None:
@@ -187,7 +191,8 @@ class Engine:
 def instructions(prompt: str, *, with_rules: bool = True) -> str:
     """The rules say how an engine gets its data and must reply."""
     folder = resources.files(__package__) / "prompts"
-    return "\n".join((folder / f"{name}.txt").read_text("utf-8") for name in [prompt, *["rules"] * with_rules])
+    names = [prompt, "rules"] if with_rules else [prompt]
+    return "\n".join((folder / f"{name}.txt").read_text("utf-8") for name in names)
 
 
 def _seconds(retry_after: str, default: float) -> float:
@@ -201,6 +206,8 @@ def _seconds(retry_after: str, default: float) -> float:
 
 
 class CachedEngine:
+    """An engine as one run of improve or cues uses it: within a cap on calls, and never twice for one question."""
+
     def __init__(self, engine: Engine | None, queue: Queue, bundle: Bundle, cap: int, caller: Caller) -> None:
         self._engine, self._queue, self._bundle, self._cap, self._caller = engine, queue, bundle, cap, caller
         self.calls = self._failures = 0

@@ -23,6 +23,8 @@ Work = Callable[[CachedEngine], Draft]
 
 
 class Survey:
+    """One bundle as a run reads it, once. Every proposal of the run rests on these very bytes."""
+
     def __init__(self, library: Library, queue: Queue, bundle: Bundle, only: Collection[str], caller: Caller) -> None:
         self.library, self.queue, self.bundle, self.only = library, queue, bundle, only
         library.indexes[bundle.name].refresh(caller)
@@ -67,6 +69,8 @@ class Survey:
 
 
 class Job(Record):
+    """A step of a run. It is planned from the survey alone, and done later or never."""
+
     stage: str
     paths: tuple[str, ...]
     work: Work | str

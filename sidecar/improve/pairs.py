@@ -44,7 +44,7 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
             first, second = _weaker_first(survey, first, second)
         if survey.takes(*pair) and wording.keeps_headings(bodies[first.path], bodies[second.path]):
             settled.add(frozenset(pair))
-            yield _job(survey, first, second, partial(_certainly, survey, first, second))
+            yield _job(survey, first, second, partial(_retire_copy, survey, first, second))
     if not has_engine:
         return
     table = survey.library.semantic.vectors(survey.snapshot)
@@ -62,7 +62,7 @@ def _job(survey: Survey, first: Note, second: Note, work: Work) -> Job:
     return Job(STAGE, (first.path, second.path), skip or work)
 
 
-def _certainly(survey: Survey, note: Note, successor: Note, cached_engine: CachedEngine) -> Draft:
+def _retire_copy(survey: Survey, note: Note, successor: Note, cached_engine: CachedEngine) -> Draft:
     if note.body_key == successor.body_key:
         return _retire(survey, note, successor, "duplicate", "The two bodies say the same.", None)
     return _retire(survey, note, successor, "subsumed", "Every sentence of it stands in its successor.", None)

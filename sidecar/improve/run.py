@@ -94,7 +94,7 @@ def _work(
     report: Improvement,
     caller: Caller,
 ) -> None:
-    """With no cached_engine, as in a dry run, it reports only the skips that are known beforehand."""
+    """With no cached engine, as in a dry run, it reports only the skips that are known beforehand."""
     retirements = [each for each in survey.proposals if each.retirement and each.status == "pending"]
     involved = {path for each in retirements for path in each.paths}
     retiring = {each.path for each in retirements}

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
+from sidecar.notes.markdown import Markdown
 from sidecar.text import essence, fold
 
 PLACEHOLDER = re.compile(r"\bTODO\b\W{0,6}verify\b", re.IGNORECASE)
@@ -14,7 +16,6 @@ _NEGATION = re.compile(
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|once|twice)\b")
-_FENCED = re.compile(r"^(```.*?(?:^```|\Z)|~~~.*?(?:^~~~|\Z))", re.MULTILINE | re.DOTALL)
 _BLOCK_START = re.compile(r"\n(?=[ \t]{0,20}(?:\n|[-*+|>#] |#|\d+[.)] ))")
 _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b\w\.)\s+|(?<=[。？！])")
 _TOOL_ERROR = re.compile(
@@ -78,7 +79,7 @@ def _statements(body: str) -> Iterator[tuple[bool, tuple[str, ...], str]]:
     """Each with whether it is negated from above, and with the headings above it."""
     above: tuple[str, ...] = ()
     under_heading = under_lead = False
-    for number, part in enumerate(_FENCED.split(body)):
+    for number, part in enumerate(_prose_and_code(body)):
         if number % 2:
             yield under_heading or under_lead, above, part
             continue
@@ -98,3 +99,9 @@ def _statements(body: str) -> Iterator[tuple[bool, tuple[str, ...], str]]:
 
 def _level(heading: str) -> int:
     return min(len(heading) - len(heading.lstrip("#")), 6)
+
+
+def _prose_and_code(body: str) -> list[str]:
+    """The two in turn, starting with prose."""
+    cuts = [0, *(edge for span in Markdown(body).fenced_code for edge in span), len(body)]
+    return [body[start:end].rstrip("\n") for start, end in pairwise(cuts)]

@@ -17,13 +17,15 @@ from sidecar.notes.note import Facts, Note
 from sidecar.record import Record
 from sidecar.text import fold
 
-FORMAT = 3
+FORMAT = 4
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
 
 _NO_FACTS = Facts()
 
 
 class Entry(Record, array_like=True, gc=False):
+    """What is known of one file without reading it or its documents."""
+
     stamp: Stamp
     hash: str
     """Empty for a file that was refused."""
@@ -34,7 +36,7 @@ class Entry(Record, array_like=True, gc=False):
     """The note's `body_key`."""
     facts: Facts | None = None
     problem: str | None = None
-    links: tuple[str, ...] = ()
+    may_link: bool = False
     aliases: tuple[str, ...] = ()
     cues: int = 0
     """For a note with cues, the key under which the mean of their vectors is cached."""
@@ -44,9 +46,12 @@ class Entry(Record, array_like=True, gc=False):
     """The key of the note's entry in the cue file, as it was when the note was read."""
     lapsed: bool = False
     """That entry does not count, since the note has changed much."""
+    is_windows_1252: bool = False
 
 
 class Catalog(Record):
+    """The entries of one commit by path, saved beside tantivy's files."""
+
     entries: dict[str, Entry]
     seal: Seal
     """Ties the catalog to one commit. A crash between the two, or any damage, breaks the seal."""
@@ -63,7 +68,7 @@ def entry_of(note: Note, stamp: Stamp, sections: list[Document]) -> Entry:
         note.body_key,
         facts,
         note.problem,
-        note.links,
+        note.may_link,
         tuple(note.header.texts("aliases")),
         files.short_digest("\0".join(["cues", *note.cues])) if note.cues else 0,
         files.short_digest(sections[0].card) if len(sections) > 1 else 0,
@@ -86,6 +91,8 @@ def save_catalog(path: Path, catalog: Catalog) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """A bundle's index at one moment. It never changes, so any thread may read it without a lock."""
+
     bundle: Bundle
     catalog: Catalog = field(default_factory=lambda: Catalog({}, {}))
     reader: Reader = field(default_factory=lambda: Reader(open_index(None)))

@@ -73,7 +73,7 @@ class Document(Record, array_like=True, gc=False):
 def documents_of(note: Note) -> list[Document]:
     labels, triggers = " ".join(terms(note.labels)), " ".join(terms(" ".join(note.facts.triggers)))
     found = []
-    for number, section in enumerate(sections.split(note.prose)):
+    for number, section in enumerate(sections.split(note.markdown)):
         titled = _titled(note.title, section.text)
         words, key = " ".join(terms(titled)), files.short_digest(titled)
         cues, genre = ((), None) if number else (note.cues, note.genre)

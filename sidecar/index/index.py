@@ -26,11 +26,17 @@ _FIRST_SCAN_TIMEOUT = 2.0
 
 
 class Index:
+    """One bundle's index on disk. The watcher and one-shot commands update it, and requests read `current()`.
+
+    Writers in any process take turns under a file lock. Readers take no lock and always see a whole commit.
+    A damaged index is rebuilt from the notes.
+    """
+
     def __init__(self, bundle: Bundle, cache: Path) -> None:
         self.bundle = bundle
         self._scanned = threading.Event()
         self.fault: str | None = None
-        """Why the follower's last scan failed."""
+        """Why the watcher's last scan failed."""
         self._watched_since: float | None = None
         self._scan_problems: dict[str, str] = {}
         self._root, self._cache = f"{bundle.root}{os.sep}", cache
@@ -56,7 +62,7 @@ class Index:
         self._watched_since = time.monotonic()
 
     def current(self) -> Snapshot:
-        """The newest commit of any process. Where nothing follows the disk, the first call scans it."""
+        """The newest commit of any process. Where no watcher runs, the first call scans it."""
         if not self.scanned and self._watched_since is not None:
             self._scanned.wait(self._watched_since + _FIRST_SCAN_TIMEOUT - time.monotonic())
         elif not self.scanned:

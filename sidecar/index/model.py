@@ -55,6 +55,8 @@ def pull() -> Path:
 
 
 class Model:
+    """The ONNX model and its tokenizer. Only `Embeddings` makes one."""
+
     def __init__(self, folder: Path) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import, before the call below can be made
         import onnxruntime

@@ -12,6 +12,7 @@ from typing import IO
 import msgspec
 from msgspec.structs import replace
 
+from sidecar import text
 from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_of
 from sidecar.index import catalog
@@ -55,6 +56,8 @@ def read(root: str, path: str, stamp: Stamp, filed: Filed | None = None) -> Read
         parsed = filed.applied_to(parsed)
     documents = documents_of(parsed)
     entry = catalog.entry_of(parsed, stamp, documents)
+    if text.is_windows_1252(data):
+        entry = replace(entry, is_windows_1252=True)
     return replace(entry, filed=filed.key, lapsed=lapsed) if filed else entry, documents
 
 

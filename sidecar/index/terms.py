@@ -107,7 +107,9 @@ def _chunk_identifiers(chunk: str) -> tuple[str, ...]:
     found: list[str] = []
     for _, name in _tokens(chunk):
         scoped = "/" in name and f"@{name}" in chunk
-        found += [part for part in _whole_and_parts(name) if _SPECIFIC.search(part)] + [name] * scoped
+        found += [part for part in _whole_and_parts(name) if _SPECIFIC.search(part)]
+        if scoped:
+            found.append(name)
     return tuple(map(_term, found))
 
 

@@ -3,8 +3,10 @@
 Unlike a bundle's own IDF, this still means something in a bundle of five notes.
 """
 
+import gc
 import math
 import os
+import sys
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -34,15 +36,18 @@ class Weights(dict[str, float]):
 
     @classmethod
     def load(cls, cache_dir: Path) -> Self:
-        """Read the cached table, or build it, which takes a fraction of a second."""
+        """Read the cached table, or build it, which takes under a second."""
         path = cache_dir / _CACHE_NAME
         with suppress(OSError, ValueError, msgspec.DecodeError):
             if table := msgspec.msgpack.decode(path.read_bytes(), type=dict[str, float]):
                 return cls(table)
-        table = _build()
+        import subprocess
+
+        # In another process, since wordfreq never lets go of the tens of megabytes that it reads.
+        built = subprocess.run([sys.executable, "-P", "-m", __name__], stdout=subprocess.PIPE, check=True).stdout
         with suppress(OSError):  # a cache that cannot be written costs only time
-            files.replace(path, msgspec.msgpack.encode(table))
-        return cls(table)
+            files.replace(path, built)
+        return cls(msgspec.msgpack.decode(built))
 
     def __missing__(self, term: str) -> float:
         if term.isdigit():
@@ -66,26 +71,23 @@ def _build() -> dict[str, float]:
 
 def _zipfs(language: str, wordlist: str, rarest: float) -> dict[str, float]:
     """The Zipf frequency of each term, summed over the words that stem to it."""
+    from wordfreq import get_frequency_dict
+
+    least = 10 ** (rarest - 9 + 0.005)  # frequencies come in steps of 0.01 Zipf
+    by_frequency = defaultdict(list)
+    for word, frequency in get_frequency_dict(language, wordlist).items():
+        if frequency > least:
+            by_frequency[frequency].append(word)
     per_billion: defaultdict[str, float] = defaultdict(float)
-    for number, words in enumerate(_bands(language, wordlist)[: round(100 * (9 - rarest))]):
-        count = 10 ** (9 - number / 100)
-        for term in first_terms(msgspec.msgpack.decode(words)):
+    for frequency, words in by_frequency.items():
+        for term in first_terms(words):
             if not term.isdigit():  # wordfreq writes every number as zeros
-                per_billion[term] += count
+                per_billion[term] += frequency * 1e9
     return {term: math.log10(count) for term, count in per_billion.items()}
 
 
-def _bands(language: str, wordlist: str) -> list[msgspec.Raw]:
-    """Band n holds the words of Zipf frequency 9 - n/100, in wordfreq's cBpack format.
-
-    The file is read here, since importing wordfreq would take longer than all the rest of the work.
-    """
-    import gzip
-    from importlib.util import find_spec
-
-    package = find_spec("wordfreq")
-    assert package and package.origin
-    data = gzip.decompress(
-        Path(package.origin).with_name("data").joinpath(f"{wordlist}_{language}.msgpack.gz").read_bytes()
-    )
-    return msgspec.msgpack.decode(data, type=list[msgspec.Raw])[1:]
+if __name__ == "__main__":
+    gc.disable()
+    sys.stdout.buffer.write(msgspec.msgpack.encode(_build()))
+    sys.stdout.buffer.flush()
+    os._exit(0)  # freeing wordfreq's lists would take as long as reading them

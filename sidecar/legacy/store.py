@@ -31,6 +31,8 @@ class Row(Record):
 
 
 class Store:
+    """gptme's JSONL file. A rewrite holds gptme's own lock, so both programs can run at once."""
+
     def __init__(self, config: Config) -> None:
         self.path = Path(config.settings.legacy.path or gptme_path(config))
 
@@ -99,8 +101,8 @@ def entries(data: bytes) -> list[Entry]:
 def faults(data: bytes) -> list[str]:
     """A warning about the lines that are not entries, if there are any."""
     numbers = [str(number) for number, row in enumerate(parse(data), 1) if not row.entry and row.line.strip()]
-    listed = ", ".join(numbers[:10]) + ", …" * (len(numbers) > 10)
-    return [f"These lines of the legacy store are not entries, and are kept as they are: {listed}"] * bool(numbers)
+    listed = ", ".join(numbers[:10]) + (", …" if len(numbers) > 10 else "")
+    return [f"These lines of the legacy store are not entries, and are kept as they are: {listed}"] if numbers else []
 
 
 def tags_of(entry: Entry) -> list[str]:

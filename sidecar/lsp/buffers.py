@@ -49,6 +49,8 @@ class Buffer(Record):
 
 
 class Buffers:
+    """Gives features the text of a file as the editor has it, and tells the writer of unsaved edits."""
+
     def __init__(self, server: LanguageServer, host: Host) -> None:
         self._server, self._host = server, host
         self._edited: dict[str, str] = {}

@@ -34,6 +34,8 @@ class _Progress(Record):
 
 
 class RequestCaller(Caller):
+    """How a running method reaches the client that sent its request."""
+
     def __init__(self, outgoing: Outgoing, progress_token: int | str | None) -> None:
         self._outgoing = outgoing
         self._cancelled = False
@@ -102,7 +104,7 @@ class Calls:
         params = decode_params(request.params, method.params)
         caller = RequestCaller(self._outgoing, decode_params(request.params, _Progress).work_done_token)
         call = _Call(request.id, method, params, caller, getattr(params, "session_id", None))
-        self._outgoing.owe()
+        self._outgoing.expect_reply()
         with self._lock:
             self._open[call.id] = call
             if call.session is not None:
@@ -169,10 +171,10 @@ class Workers:
         """Run `job`, which must not raise. Not for use on the event loop."""
         with self._lock:
             self._unfinished += 1
-            short_handed = self._threads < min(self._unfinished, self._most)
-            self._threads += short_handed
+            needs_thread = self._threads < min(self._unfinished, self._most)
+            self._threads += needs_thread
         self._jobs.put(job)
-        if short_handed:
+        if needs_thread:
             self._portal.start_task_soon(self._add_thread)
 
     async def _add_thread(self) -> None:
@@ -186,6 +188,8 @@ class Workers:
 
 
 class ClientListener(Listener):
+    """How background work reaches the client."""
+
     def __init__(self, outgoing: Outgoing, *, shows_progress: bool, refreshes_lenses: bool) -> None:
         self._refreshes_lenses = refreshes_lenses
         self._outgoing = outgoing

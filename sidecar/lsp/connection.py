@@ -28,7 +28,7 @@ from sidecar.lsp.messages import (
     Envelope,
     RpcError,
     decode_params,
-    mend,
+    normalized,
     open_envelope,
     plain_params,
     skim_id,
@@ -180,7 +180,7 @@ class Connection:
         listener = ClientListener(
             self._outgoing, shows_progress=handshake.shows_progress, refreshes_lenses=handshake.refreshes_lenses
         )
-        self._host = AnsweringHost(handshake.root, mend(handshake.initialization_options, Settings), listener)
+        self._host = AnsweringHost(handshake.root, normalized(handshake.initialization_options, Settings), listener)
         self._calls = Calls(self._host, self._outgoing, self._portal)
         self._lifetime.watch(handshake.process_id or 0)
         self._outgoing.send({"id": request.id, "result": handshake.answer()})

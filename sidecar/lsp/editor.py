@@ -15,6 +15,8 @@ from sidecar.lsp.protocol import SidecarProtocol
 
 
 class Editor(LanguageServer):
+    """The pygls server of one connection. Each feature takes it, for the open documents and the host."""
+
     protocol: SidecarProtocol
 
     def __init__(self, host: Host, outgoing: Outgoing) -> None:

@@ -1,6 +1,7 @@
 """Everything sent to the client: replies, notifications, questions and progress bars."""
 
 import itertools
+import json
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
@@ -21,6 +22,8 @@ class Declined(Exception):
 
 
 class Questions:
+    """Requests from the server to the client that still await their answers."""
+
     def __init__(self, send: Callable[[dict[str, object]], None]) -> None:
         self._send = send
         self._numbers = itertools.count(1)
@@ -72,7 +75,7 @@ class Outgoing:
         """Answer a message that was never taken on."""
         self.send({"id": request_id, "error": error_object(error)})
 
-    def owe(self) -> None:
+    def expect_reply(self) -> None:
         """Take on a request. Exactly one `reply` must follow."""
         with self._settled:
             self._owed += 1
@@ -111,18 +114,8 @@ def _encode(message: object) -> bytes:
     try:
         return _encoder.encode(message)
     except UnicodeEncodeError:  # Python reads a file name that is not UTF-8 as lone surrogates
-        return _encoder.encode(_without_surrogates(msgspec.to_builtins(message, enc_hook=_from_numpy)))
-
-
-def _without_surrogates(value: object) -> object:
-    match value:
-        case str():
-            return whole(value)
-        case list() | tuple():
-            return [_without_surrogates(item) for item in value]
-        case dict():
-            return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
-    return value
+        as_text = json.dumps(msgspec.to_builtins(message, enc_hook=_from_numpy), ensure_ascii=False)
+        return _encoder.encode(json.loads(whole(as_text)))
 
 
 class ProgressBar:

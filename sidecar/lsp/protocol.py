@@ -1,4 +1,4 @@
-"""pygls's dispatch of standard LSP messages, mended. No other module may use pygls's private names."""
+"""pygls's dispatch of LSP messages, with its faults corrected. No other module may use pygls's private names."""
 
 import logging
 import re
@@ -45,7 +45,7 @@ class SidecarProtocol(LanguageServerProtocol):
         return self.structure(params, shape) if shape else params
 
     def run_request(self, request_id: Id, method: str, params: object) -> None:
-        self.outgoing.owe()
+        self.outgoing.expect_reply()
         self._ctx_msg_id.set(request_id)
         try:
             self._execute_handler(request_id, self._get_handler(method), partial(self._reply, request_id), (params,))

@@ -21,6 +21,8 @@ from sidecar.text import fold
 
 @dataclass(frozen=True)
 class Bundle:
+    """One folder of notes with its rights. It finds and reads files, follows no symlink, and never writes."""
+
     name: str
     root: Path
     writable: bool = True
@@ -98,11 +100,8 @@ def read_file(path: Path | str) -> bytes | None:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             return None
-        chunks, room = [], note.MAX_BYTES + 1
-        while room and (chunk := os.read(descriptor, min(room, status.st_size + 4_096))):
-            chunks.append(chunk)
-            room -= len(chunk)
-        return b"".join(chunks)
+        with open(descriptor, "rb", closefd=False) as stream:
+            return stream.read(note.MAX_BYTES + 1 if status.st_size > note.MAX_BYTES else -1)
     finally:
         os.close(descriptor)
 
@@ -143,6 +142,8 @@ class Located(Record):
 
 
 class Bundles:
+    """The bundles of one configuration. Methods ask it which bundle or note a name means, and it refuses to guess."""
+
     def __init__(self, config: Config) -> None:
         settings = config.settings
         roots = [Path(each.path) for name, each in settings.bundles.items() if name not in config.untrusted_bundles]

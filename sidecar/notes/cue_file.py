@@ -110,7 +110,8 @@ def parse(data: bytes, name: str) -> CueFile:
     if len(data) > MAX_BYTES:
         return replace(_NO_FILE, problems=[f"{name} is over the limit of {MAX_BYTES >> 20} MiB, and is ignored."])
     content = re.sub(r"\r+\n?", "\n", text.decode(data))
-    content += "\n" * (content[-1:] not in ("", "\n"))
+    if content and not content.endswith("\n"):
+        content += "\n"
     found = CueFile(data, content, {}, {}, [])
     for start, end in _tables(content):
         try:

@@ -16,6 +16,10 @@ from sidecar.record import Record
 from sidecar.text import split_lines
 
 MAX_BYTES = 64 * 1024
+REF_KEYS = ("xrefs", "supersedes", "supersededby", "promotedfrom")
+NO_REF = ("", "none", "false", "no", "n/a", "-")
+"""What people write under such a key to say that there is no such note."""
+
 
 _OPENING = re.compile(r"\ufeff?(?:\s*\n)?---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
@@ -50,6 +54,8 @@ class Entry(Record):
 
 
 class Header(Record):
+    """A note's frontmatter: its values by canonical key, and where each key stands in the text."""
+
     fields: dict[str, Value]
     entries: list[Entry]
     start: int = 0
@@ -117,7 +123,7 @@ def with_key(text: str, key: str, value: Value) -> str:
         return with_key(text[:at] + rule + text[at:], key, value)
     line = render(key, value).replace("\n", newline)
     if not header.end:
-        bom = "\ufeff" * text.startswith("\ufeff")
+        bom = "\ufeff" if text.startswith("\ufeff") else ""
         return f"{bom}---{newline}{line}---{newline}{text[len(bom) :]}"
     if old := header.entry(canonical(key)):
         end = text.index("\n", old.start + len(old.source.rstrip("\r\n"))) + 1  # blank lines below it stay
@@ -132,7 +138,7 @@ def missing_rule(text: str, header: Header) -> tuple[int, str] | None:
         return None
     entries = _entries(text[header.start : _paragraph_end(text, header.start)], header.start)
     at, newline = max(entry.end for entry in entries if entry.key), _newline(text)
-    return at, newline * (text[at - 1] != "\n") + "---" + newline
+    return at, f"---{newline}" if text[at - 1] == "\n" else f"{newline}---{newline}"
 
 
 def _newline(text: str) -> str:
@@ -269,3 +275,11 @@ def _nesting(source: str) -> int:
 
 def _too_deep() -> Refusal:
     return Refusal("too_large", f"its frontmatter is nested more than {MAX_DEPTH} deep")
+
+
+def body_start(text: str) -> int:
+    """Also for a text whose header is past a limit."""
+    try:
+        return parse(text).end
+    except Refusal:
+        return 0

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from sidecar import clock, files, text
 from sidecar.errors import Refusal
-from sidecar.notes import frontmatter, links, refs, secrets, sections
+from sidecar.notes import frontmatter, refs, secrets, sections
 from sidecar.notes.frontmatter import Entry, Header
+from sidecar.notes.markdown import Markdown, may_have_links
 from sidecar.notes.reasons import Reason
 from sidecar.record import Record
 
@@ -53,6 +54,8 @@ class Facts(Record, gc=False):
 
 
 class Note(Record):
+    """One parsed file. `parse` makes it from the bytes alone, so equal files give equal notes."""
+
     path: str
     hash: str
     header: Header
@@ -63,8 +66,8 @@ class Note(Record):
     prose: str
     """What a reader needs: the body, under whatever in the header is not bookkeeping."""
     facts: Facts
-    links: tuple[str, ...]
-    """The `tail` of each link's target."""
+    markdown: Markdown
+    """Of `prose`."""
     problem: str | None
     cues: tuple[str, ...] = ()
     """Things that someone would type when the note is needed."""
@@ -73,6 +76,10 @@ class Note(Record):
     @property
     def body_key(self) -> int:
         return body_key(self.body or self.prose)
+
+    @property
+    def may_link(self) -> bool:
+        return may_have_links(self.body) or any(key in self.header.fields for key in frontmatter.REF_KEYS)
 
     @property
     def labels(self) -> str:
@@ -127,10 +134,10 @@ def parse(path: str, data: bytes) -> Note:
             pinned=header.text("pinned").lower() in ("true", "yes", "on"),
         )
     tags = [tag.lstrip("#") for tag in items(header, "tags")]
-    tails = tuple({links.tail(link.target) for link in links.links(content, header)})
+    markdown = Markdown(prose)
     cues, genre = tuple(dict.fromkeys(header.texts("cues")))[:MOST_CUES], _genre(header)
-    title = _title(header, body)
-    return Note(path, files.digest(data), header, title, tags, body, prose, facts, tails, problem, cues, genre)
+    title = _title(header, Markdown(body) if above else markdown)
+    return Note(path, files.digest(data), header, title, tags, body, prose, facts, markdown, problem, cues, genre)
 
 
 def _genre(header: Header) -> Genre | None:
@@ -147,11 +154,12 @@ def _is_bookkeeping(entry: Entry, header: Header) -> bool:
     return entry.key in _BOOKKEEPING and entry.source[0].islower() and not is_sentence
 
 
-def _title(header: Header, body: str) -> str:
+def _title(header: Header, body: Markdown) -> str:
     if title := header.text("title"):
         return title[:200]
-    first = next(sections.headings(body[: sections.MAX_CHARS]), None)
-    return first.text if first and (first.level == 1 or first.start == 0) else header.text("name")[:200]
+    first = body.first_heading
+    is_title = first and (first.start == 0 or (first.level == 1 and first.start < sections.MAX_CHARS))
+    return first.text if first and is_title else header.text("name")[:200]
 
 
 def items(header: Header, *keys: str) -> list[str]:
@@ -182,7 +190,7 @@ def _reason(path: str, header: Header, content: str, has_text: bool) -> Reason |
         status = (header.text("status") or header.text("metadata", "status")).lower()
         is_lesson = "match" in header.fields or refs.type_of(path) == "lessons"
         if (
-            header.text("supersededby").lower() not in links.NO_REF
+            header.text("supersededby").lower() not in frontmatter.NO_REF
             or _RETIRED.match(status)
             or _RETIRED.match(header.text("beliefstate"))
             or (is_lesson and status not in ("", "active", "living"))

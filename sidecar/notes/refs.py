@@ -70,7 +70,8 @@ def path_for(name: str) -> str:
 
 def spellings(name: str) -> list[str]:
     """The paths that a note of this name may have, likeliest first."""
-    return [name] * is_markdown(name) + [f"{name}.md", f"{name}/SKILL.md", f"{name}.markdown"]
+    completed = [f"{name}.md", f"{name}/SKILL.md", f"{name}.markdown"]
+    return [name, *completed] if is_markdown(name) else completed
 
 
 def type_of(path: str) -> str:

@@ -4,23 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from sidecar.notes.markdown import Heading, Markdown
 from sidecar.record import Record
 from sidecar.text import fold
 
 MAX_CHARS = 2_000
 """A note up to this size stays whole. Three such sections about fill the default budget."""
-
-_FENCE_OR_HEADING = re.compile(
-    r"^ {0,3}(?:(?P<fence>`{3,}|~{3,})(?P<info>.*)|(?P<marks>#{1,6})[ \t]+(?P<atx>\S.*))$"
-    r"|(?:\A|(?<=\n\n))(?P<setext>\w.{0,200})\n(?P<rule>={3,}|-{3,})[ \t]*$",
-    re.MULTILINE,
-)
-
-
-class Heading(Record):
-    level: int
-    text: str
-    start: int
 
 
 class Section(Record):
@@ -29,26 +18,11 @@ class Section(Record):
     text: str
 
 
-def headings(body: str) -> Iterator[Heading]:
-    """The headings outside fenced code."""
-    fence = ""
-    for match in _FENCE_OR_HEADING.finditer(body):
-        if match["fence"]:
-            if not fence and "`" not in match["info"]:
-                fence = match["fence"]
-            elif match["fence"].startswith(fence) and not match["info"].strip():
-                fence = ""
-        elif not fence:
-            level = len(match["marks"]) if match["marks"] else 1 + (match["rule"][0] == "-")
-            text = (match["atx"] or match["setext"]).strip()
-            bare = text.rstrip("#")
-            yield Heading(level, (bare.strip() if bare.endswith(" ") else text)[:200], match.start())
-
-
-def split(body: str) -> list[Section]:
+def split(markdown: Markdown) -> list[Section]:
+    body = markdown.text
     if len(body) <= MAX_CHARS:
         return [Section("", body)]
-    marks = [Heading(0, "", 0), *headings(body), Heading(0, "", len(body))]
+    marks = [Heading(0, "", 0), *markdown.headings, Heading(0, "", len(body))]
     sections: list[Section] = []
     start = 0
     for heading, following in pairwise(marks):
@@ -62,7 +36,7 @@ def split(body: str) -> list[Section]:
 
 def under(body: str, wanted: str) -> Section | None:
     """All that stands under a heading, which is named by its text or its anchor."""
-    marks = list(headings(body))
+    marks = Markdown(body).headings
     for number, heading in enumerate(marks):
         if anchor(heading.text) == anchor(wanted):
             end = next((each.start for each in marks[number + 1 :] if each.level <= heading.level), len(body))

@@ -262,7 +262,7 @@ class _Scorer:
 def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> list[Description]:
     """`delivered` holds the keys of what the session already has."""
     snapshot, prompt, scorer = retrieval.snapshot, retrieval.prompt, _Scorer(retrieval)
-    matches = [_best_match(scorer, each) for each in retrieval.retrieved.values() if each.sections]
+    matches = [_best_match(scorer, each) for each in retrieval.notes.values() if each.sections]
     few = max(0, 1 - (len(snapshot.notes) - 1) / _FEW_NOTES)
     is_rival = [not retrieval.library.eligibility.note_reason(snapshot, each.retrieved.path) for each in matches]
     overlap_leads = _leads([each.overlap for each in matches], is_rival, 1 - few)

@@ -31,7 +31,7 @@ class BundleRatings(Record):
 
 
 class Ratings:
-    """Reads each bundle's feedback, and again only once that has changed. Search works on without the database."""
+    """Gives ranking each bundle's feedback, which it reads again only after a change. It never raises."""
 
     def __init__(self, state: State) -> None:
         self._state = state

@@ -76,14 +76,14 @@ class Meaning:
 
 
 class Retrieval:
-    """One prompt against one bundle. `retrieved` holds what every route found, in the order of finding."""
+    """One prompt against one bundle. `notes` holds what every route found, in the order of finding."""
 
     def __init__(
         self, library: Library, snapshot: Snapshot, prompt: Prompt, triggered: Iterable[str] = (), spare: int = 0
     ) -> None:
         """`triggered` notes are nominated as they are. `spare` widens the search, for more than a few notes."""
         self.library, self.snapshot, self.prompt, self._spare = library, snapshot, prompt, spare
-        self.retrieved = {path: Retrieved(path) for path in triggered}
+        self.notes = {path: Retrieved(path) for path in triggered}
         self.passages = [prompt.whole, *self._best_sentences()]
         self.meaning = self._meaning()
         self._by_words(prompt.whole, _BY_WORDS + spare)
@@ -96,11 +96,11 @@ class Retrieval:
             self._by_meaning(self.meaning)
         if prompt.reply and prompt.whole.terms:
             self._by_words(prompt.reply, _BY_REPLY)
-        for retrieved in self.retrieved.values():
+        for retrieved in self.notes.values():
             self._choose_section(retrieved)
 
     def add(self, path: str, section: Document | None = None) -> Retrieved:
-        retrieved = self.retrieved.setdefault(path, Retrieved(path))
+        retrieved = self.notes.setdefault(path, Retrieved(path))
         if section:
             retrieved.sections[section.number] = section
         return retrieved

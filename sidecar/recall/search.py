@@ -49,7 +49,7 @@ def search(snapshots: list[Snapshot], query: Query, limit: int, type: str | None
     matches = []
     for snapshot, most in zip(snapshots, attainable, strict=True):
         factors = query.library.ratings.of(snapshot).factors
-        want = limit + ratings.REACH * bool(factors)
+        want = limit + (ratings.REACH if factors else 0)
         ranked = by_meaning(snapshot, query, want, type, best_share and best_share * most) if has_vectors else None
         for each in islice(ranked or by_words(snapshot, query, want, type), want):
             factor = factors.get(each.section.path, 1)

@@ -23,6 +23,8 @@ class Deferred(Record):
 
 
 class Tally(Record):
+    """What became of each proposal of a batch."""
+
     accepted: list[str]
     rejected: list[str]
     deferred: list[Deferred]

@@ -116,7 +116,9 @@ def _with_content(queue: Queue, proposal: StoredProposal, edited: str) -> Stored
 def _vetted(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
     if proposal.is_cue_entry:
         return cue_entries.vetted(queue, proposal, edited)
-    return drafting.vet(proposal.path, queue.blob(proposal.base_hash), edited, queue.settings.secrets.allow)[0]
+    return drafting.checked_content(
+        proposal.path, queue.blob(proposal.base_hash), edited, queue.settings.secrets.allow
+    )[0]
 
 
 def _mode(bundle: Bundle, path: str) -> int:

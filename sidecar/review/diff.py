@@ -26,7 +26,7 @@ _MOST_CELLS = 400_000_000
 def as_text(data: bytes | None) -> str:
     """Keeps a UTF-8 BOM, so that for a UTF-8 file the text is exactly its bytes."""
     data = data or b""
-    return "\ufeff" * data.startswith(codecs.BOM_UTF8) + text.decode(data)
+    return ("\ufeff" if data.startswith(codecs.BOM_UTF8) else "") + text.decode(data)
 
 
 def unified(path: str, before: bytes | None, after: bytes | None) -> str:
@@ -98,13 +98,13 @@ def _span(start: int, stop: int) -> str:
 def _quoted(path: str) -> str:
     if '"' in path:
         return '"' + re.sub(r'["\\]', r"\\\g<0>", path) + '"'
-    return path + "\t" * (" " in path)
+    return f"{path}\t" if " " in path else path
 
 
-def drawn(bundle: Bundle, proposal: StoredProposal, before: bytes | None, after: bytes | None) -> str:
+def describe(bundle: Bundle, proposal: StoredProposal, before: bytes | None, after: bytes | None) -> str:
     """A proposal's diff as a person reads it.
 
-    A retirement is drawn as one. As a plain diff it would look like a file replaced by nothing, and get rejected.
+    A retirement is describe as one. As a plain diff it would look like a file replaced by nothing, and get rejected.
     """
     head = [f"proposal {short(proposal)} ({proposal.kind}: {bundle.ref(proposal.path)})"]
     old, new = "/dev/null" if before is None else f"a/{proposal.path}", f"b/{proposal.path}"

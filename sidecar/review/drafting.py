@@ -70,7 +70,7 @@ def prepare(queue: Queue, draft: Draft) -> tuple[StoredProposal, bytes | None, b
         written = draft.content
         if draft.vouches:
             written = sources.stamped(queue.config.root, bundle.root, written, text.decode(before or b""))
-        after = vet(path, before, written, allowed)[0]
+        after = checked_content(path, before, written, allowed)[0]
     now = queue.timestamp()
     proposal = StoredProposal(
         id=str(uuid.uuid4()),
@@ -150,7 +150,9 @@ def _change_of(proposal: StoredProposal) -> object:
     return proposal.base_hash, proposal.content_hash, successor
 
 
-def vet(path: str, before: bytes | None, content: str, allowed_secrets: Collection[str]) -> tuple[bytes, Note]:
+def checked_content(
+    path: str, before: bytes | None, content: str, allowed_secrets: Collection[str]
+) -> tuple[bytes, Note]:
     """The bytes to write for `content`, and the note that they make."""
     note.check_size(len(content), "The content")
     if not content.lstrip("\ufeff").strip():

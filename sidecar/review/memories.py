@@ -36,7 +36,7 @@ def remember(queue: Queue, index: Index, written: str, name: str | None) -> Stor
 
 def check_new(queue: Queue, index: Index, written: str) -> str:
     """Refuse what cannot be a memory, or is a note already. Gives the text to name its file after."""
-    _, parsed = drafting.vet("memories/new.md", None, written, queue.settings.secrets.allow)
+    _, parsed = drafting.checked_content("memories/new.md", None, written, queue.settings.secrets.allow)
     index.refresh()
     for other in map(index.bundle.ref, index.current().by_body.get(parsed.body_key, ())):
         raise Refusal("duplicate", f"{other} already says this.", ref=other)

@@ -20,6 +20,11 @@ from sidecar.state.stores import State
 
 
 class Queue:
+    """The proposals of the configured bundles, for the functions that draft and decide them.
+
+    It finds proposals, locks their bundles and builds transitions. `store` keeps them, and `writer` changes files.
+    """
+
     def __init__(self, config: Config, bundles: Bundles, state: State, writer: BundleWriter, now: clock.Clock):
         self.config, self.settings = config, config.settings
         self.bundles, self.state, self.writer, self.now = bundles, state, writer, now

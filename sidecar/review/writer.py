@@ -32,6 +32,11 @@ class Change(Record):
 
 
 class BundleWriter:
+    """Applies changes to a bundle's files. It is the only code that writes there, and only `review` calls it.
+
+    A change is journalled first, so a crash leaves it wholly done or wholly undone.
+    """
+
     def __init__(
         self,
         state: State,

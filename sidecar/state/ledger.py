@@ -14,6 +14,8 @@ class LedgerRow(Record):
 
 
 class Ledger:
+    """`CachedEngine` keeps its replies here, by bundle and a key for the question."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -29,6 +29,8 @@ class TaskRun(Record):
 
 
 class TaskStore:
+    """The scheduler keeps tasks here, and the newest runs of each."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

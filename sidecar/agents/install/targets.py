@@ -63,7 +63,8 @@ class Target(Record):
 
     @property
     def install_command(self) -> str:
-        return f"sidecar install {self.agent.name}" + f" --scope {self.scope}" * (self.scope != self.agent.scopes[0])
+        flag = "" if self.scope == self.agent.scopes[0] else f" --scope {self.scope}"
+        return f"sidecar install {self.agent.name}{flag}"
 
 
 def target(config: Config, agent: Agent, scope: Scope) -> Target:

@@ -60,9 +60,8 @@ def _on_source(editor: Editor, buffer: Buffer) -> list[types.Command]:
         for path, facts in snapshot.facts.items():
             recorded = [each for each in facts.sources if each[0].replace("\\", "/").removeprefix("./") == source]
             if (recorded or path in by_glob) and not library.eligibility.note_reason(snapshot, path):
-                title = f"Note: {snapshot.title(path)}" + " (possibly out of date)" * bool(
-                    sources.changed(root, recorded)
-                )
+                caution = " (possibly out of date)" if sources.changed(root, recorded) else ""
+                title = f"Note: {snapshot.title(path)}{caution}"
                 uri = editor.buffers.uri(Located(snapshot.bundle, path))
                 commands.append(types.Command(text.visible(title), "sidecar.openNote", arguments=[uri]))
     return commands[:_MOST_NOTES]

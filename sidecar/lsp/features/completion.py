@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from sidecar import text
 from sidecar.lsp.editor import Editor
-from sidecar.notes import frontmatter, links, refs
+from sidecar.notes import frontmatter, refs
 from sidecar.notes.bundles import Located
 from sidecar.recall.library import Library
 
@@ -53,7 +53,7 @@ def complete(editor: Editor, params: types.CompletionParams) -> types.Completion
     keys = [frontmatter.canonical(key) for key in written]
     if in_header and re.fullmatch(r"\w*", line):
         typed, kind, offers = line, types.CompletionItemKind.Property, _keys(line, keys)
-    elif (ref := _ref_being_typed(library, line[-400:], bool(keys) and keys[-1] in links.REF_KEYS)) is not None:
+    elif (ref := _ref_being_typed(library, line[-400:], bool(keys) and keys[-1] in frontmatter.REF_KEYS)) is not None:
         typed, kind, offers = ref, types.CompletionItemKind.Reference, _refs(library, buffer.note, ref)
     else:
         return None

@@ -41,10 +41,10 @@ class Diagnostics:
                 self._open.setdefault(uri, _Watched())
             else:
                 self._open.pop(uri, None)
-            self._job = self._job or self._editor.host.add_job("diagnostics", self._publish_all, self._signals)
+            self._job = self._job or self._editor.host.add_job("diagnostics", self._publish_all, self._signal)
             self._job.wake()
 
-    def _signals(self) -> object:
+    def _signal(self) -> object:
         service = self._editor.host.service
         named = [source for watched in list(self._open.values()) for source, _ in watched.sources]
         return service, service.library.versions(), stamps(service.config.root / each for each in named)

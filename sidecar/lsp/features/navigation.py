@@ -9,10 +9,10 @@ from sidecar.errors import Refusal
 from sidecar.health.usage import summary
 from sidecar.lsp.buffers import Buffer
 from sidecar.lsp.editor import Editor
-from sidecar.notes import frontmatter, links, sections
+from sidecar.notes import frontmatter, sections
 from sidecar.notes.bundles import Located
-from sidecar.notes.links import Link
-from sidecar.recall import linking
+from sidecar.notes.markdown import Link, Markdown
+from sidecar.recall import links
 
 TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
 _MOST_SYMBOLS = 200
@@ -24,7 +24,7 @@ def definition(editor: Editor, params: types.DefinitionParams) -> types.Location
         return None
     uri = editor.buffers.uri(target)
     there, wanted = editor.buffers.at(uri), sections.anchor(target.heading)
-    for heading in sections.headings(there.text) if wanted else ():
+    for heading in Markdown(there.text, frontmatter.body_start(there.text)).headings if wanted else ():
         if sections.anchor(heading.text) == wanted:
             return types.Location(uri, there.positions.range(heading.start, heading.start))
     return types.Location(uri, TOP)
@@ -35,7 +35,7 @@ def references(editor: Editor, params: types.ReferenceParams) -> list[types.Loca
     _, _, target = _under_cursor(editor, params.text_document.uri, params.position)
     if not target:
         return None
-    found = linking.backlinks(
+    found = links.backlinks(
         editor.host.service.library, target, lambda each: editor.buffers.at(editor.buffers.uri(each)).text
     )
     return [
@@ -82,8 +82,8 @@ def _under_cursor(editor: Editor, uri: str, position: types.Position) -> tuple[B
     if buffer.note:
         offset = buffer.positions.offset(position)
         with suppress(Refusal):
-            for link in links.links(buffer.text, frontmatter.parse(buffer.text)):
-                reach = 2 * (link.kind == "wiki")  # its brackets
+            for link in links.links_in(buffer.text, frontmatter.parse(buffer.text)):
+                reach = 2 if link.kind == "wiki" else 0  # its brackets
                 if link.start - reach <= offset <= link.end + reach:
-                    return buffer, link, linking.target(editor.host.service.library, buffer.note, link)
+                    return buffer, link, links.target(editor.host.service.library, buffer.note, link)
     return buffer, None, buffer.note

@@ -1,0 +1,163 @@
+"""The structure of a note's body: its headings, code blocks and links. This is the one Markdown parser.
+
+markdown-it decides what is code, a comment or maths. It takes about a millisecond a note, so each part of a
+`Markdown` is parsed only when it is asked for, and not at all where a glance at the text gives the answer.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from sidecar.record import Record
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
+    from markdown_it.token import Token
+
+Span = tuple[int, int]
+
+_LONGEST_HEADING = 200
+_PLAIN_FIRST_HEADING = re.compile(r"(#{1,6}) +([^#\s](?:[^#\n]*[^#\s])?) *(?:\n|\Z)")
+_MAY_HAVE_HEADING = re.compile(r"^ {0,3}(?:#|=+[ \t]*$|-+[ \t]*$)", re.MULTILINE)
+_WIKI_LINK = re.compile(r"\[\[(?P<target>[^\[\]|\s][^\[\]|\n]{0,300}?)\\?(?:\|[^\[\]\n]{0,300})?\]\](?!\()")
+_WIKI_MACROS = ("_TOC_", "_TOSP_", "TOC", "toc")
+"""Wikis replace these with a table of contents."""
+_FILE_TARGET = re.compile(r"[^:#]{1,300}\.(?i:md|markdown)(?:#.{0,200})?")
+_FULL_REF = re.compile(r"(?<![\w:/.@-])\w[\w.-]{0,60}//\w[\w./#-]{0,300}(?<![.-])")
+
+
+class Heading(Record):
+    level: int
+    text: str
+    start: int
+
+
+class Link(Record):
+    """A place where a note names another. `start` and `end` enclose the target."""
+
+    kind: Literal["wiki", "file", "ref", "key"]
+    """A `ref` stands in prose, where `a//b` is one only if `a` is a bundle. A `key` stands in the frontmatter."""
+    target: str
+    start: int
+    end: int
+    is_label: bool = False
+    """It is the `[text]` of a reference link. The definition, which holds the target, is a link of its own."""
+
+
+class Markdown:
+    """The Markdown in `text` from `start` on. Every position is an offset into the whole of `text`."""
+
+    def __init__(self, text: str, start: int = 0) -> None:
+        self.text, self._start = text, start
+        self._definitions: dict[str, Any] = {}
+
+    @cached_property
+    def headings(self) -> list[Heading]:
+        """Those of the note itself, and not of a quotation or a list item."""
+        if not _MAY_HAVE_HEADING.search(self.text, self._start):
+            return []
+        return [
+            Heading(int(token.tag[1]), " ".join(inline.content.split())[:_LONGEST_HEADING], self._span(token)[0])
+            for token, inline in zip(self._blocks, self._blocks[1:], strict=False)
+            if token.type == "heading_open" and token.level == 0 and inline.content
+        ]
+
+    @property
+    def first_heading(self) -> Heading | None:
+        """A plain heading on the very first line cannot be inside anything, so most notes need no parse for a title."""
+        if plain := _PLAIN_FIRST_HEADING.match(self.text, self._start):
+            return Heading(len(plain[1]), " ".join(plain[2].split())[:_LONGEST_HEADING], self._start)
+        return next(iter(self.headings), None)
+
+    @property
+    def fenced_code(self) -> list[Span]:
+        """Each block with its fences."""
+        has_fence = "```" in self.text or "~~~" in self.text
+        return [self._span(token) for token in self._blocks if token.type == "fence"] if has_fence else []
+
+    @cached_property
+    def links(self) -> list[Link]:
+        """Wiki links, links to Markdown files, and full refs, in order."""
+        if not may_have_links(self.text):
+            return []
+        inlines = (token for token in self._blocks if token.type == "inline" and may_have_links(token.content))
+        found = [link for token in inlines for link in self._links_in(token)]
+        for definition in self._definitions.get("references", {}).values():
+            first, last = (self._line_starts[line] for line in definition["map"])
+            if _FILE_TARGET.fullmatch(target := definition["href"]):
+                span = self._find(target, self.text.find("]:", first), last)
+                found.append(Link("file", target, *span or (first, last)))
+        return sorted(found, key=lambda link: link.start)
+
+    def _links_in(self, paragraph: "Token") -> Iterator[Link]:
+        """markdown-it gives an inline token no position, so each is looked for from where the one before it ended."""
+        at, end = self._span(paragraph)
+        opened, opened_at = None, at
+        for token in _parser().inline.parse(paragraph.content, _parser(), self._definitions, []):
+            if token.type == "link_open":
+                opened, opened_at = token, self.text.find("[", at, end)
+            elif token.type == "link_close" and opened:
+                target, is_label = str(opened.attrs["href"]), "label" in opened.meta
+                span = None if is_label else self._find(target, at, end)
+                if _FILE_TARGET.fullmatch(target):
+                    yield Link("file", target, *span or (max(opened_at, 0), at), is_label)
+                opened, at = None, span[1] if span else at
+            elif span := self._find(token.content, at, end):
+                at = span[1]
+                if token.type == "wiki_link":
+                    yield Link("wiki", token.content.strip(), *span)
+                elif token.type == "text" and "//" in token.content:
+                    yield from (Link("ref", each[0], *each.span()) for each in _FULL_REF.finditer(self.text, *span))
+
+    @cached_property
+    def _blocks(self) -> list["Token"]:
+        """The text within each block is left unparsed."""
+        tokens: list[Token] = []
+        source = re.sub(r"\r\n?", "\n", self.text[self._start :].removeprefix("\ufeff"))
+        _parser().block.parse(source, _parser(), self._definitions, tokens)
+        return tokens
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        ends = re.compile(r"\r\n?|\n").finditer(self.text, self._start)
+        return [self._start, *(each.end() for each in ends), len(self.text), len(self.text)]
+
+    def _span(self, block: "Token") -> Span:
+        first, last = block.map or (0, 0)
+        return self._line_starts[first], self._line_starts[last]
+
+    def _find(self, wanted: str, start: int, end: int) -> Span | None:
+        at = self.text.find(wanted, start, end) if wanted else -1
+        return (at, at + len(wanted)) if at >= 0 else None
+
+
+def may_have_links(text: str) -> bool:
+    return "[" in text or "//" in text
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+    from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+    class Parser(MarkdownIt):
+        def normalizeLink(self, url: str) -> str:
+            """A target stays as it was written, so that it can be found in the text."""
+            return url
+
+    parser = Parser("commonmark", {"store_labels": True})
+    parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True)
+    parser.inline.ruler.before("link", "wiki_link", _wiki_link)
+    return parser
+
+
+def _wiki_link(state: "StateInline", silent: bool) -> bool:
+    """An inline rule for markdown-it."""
+    if not (found := _WIKI_LINK.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.push("wiki_macro" if found["target"] in _WIKI_MACROS else "wiki_link", "", 0).content = found["target"]
+    state.pos = found.end()
+    return True
