@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from sidecar.config.settings import Semantic
 from sidecar.index.model import locate
-from sidecar.index.weights import Weights
+from sidecar.index.vocabulary import Weights
 from tests.engine import ScriptedEngine
 from tests.home import Home
 

@@ -14,8 +14,8 @@ from sidecar.legacy import store
 from sidecar.lsp import messages
 from sidecar.lsp.messages import RpcError
 from sidecar.lsp.transport import LostFraming, Oversized, frame, read_frames
-from sidecar.notes import frontmatter, note, refs, sections
-from sidecar.notes.markdown import Markdown
+from sidecar.notes import frontmatter, note, refs
+from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, split_sections
 
 
 def framing(data):
@@ -57,9 +57,9 @@ def any_note(data):
         assert refusal.message.startswith("it")
         return
     assert parsed.path == "a.md"
-    pieces = [section.text for section in sections.split(Markdown(parsed.prose))]
+    pieces = [section.text for section in split_sections(Markdown(parsed.prose))]
     assert "".join("".join(pieces).split()) == "".join(parsed.prose.split())
-    assert max(map(len, pieces), default=0) <= sections.MAX_CHARS
+    assert max(map(len, pieces), default=0) <= MAX_SECTION_CHARS
     json.dumps(
         [parsed.title, parsed.labels, [each.target for each in parsed.markdown.links], parsed.header.fields],
         ensure_ascii=False,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sidecar.notes import note, sections
-from sidecar.notes.markdown import Markdown
+from sidecar.notes import note
+from sidecar.notes.markdown import Markdown, split_sections
 
 PROSE = "The pelican gateway listens on port 7411 in staging.\n\n"
 FENCES = {
@@ -58,7 +58,7 @@ def test_a_broken_link_is_reported_once_at_its_target(home, kind):
 def test_a_comment_in_code_is_neither_a_title_nor_a_section(kind):
     body = f"{FENCES[kind]}\n# Real\n\n{PROSE * 30}## Later\n\n{PROSE * 30}"
     assert note.parse("a.md", body.encode()).title == "Real"
-    assert [each.heading for each in sections.split(Markdown(body))] == ["", "Real", "Later"]
+    assert [each.heading for each in split_sections(Markdown(body))] == ["", "Real", "Later"]
 
 
 @pytest.mark.parametrize("first", ["# A  b", "## C# #", "#\ta", "# a #", "#tag", "Title\n===", "####### a", "# a\\"])

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from sidecar import text
 from sidecar.errors import Refusal
-from sidecar.notes import frontmatter, note, sections
-from sidecar.notes.markdown import Markdown
+from sidecar.notes import frontmatter, note
+from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, split_sections
 from tests.home import SAMPLES
 
 CLEAN = "---\ntitle: Café déjà\ntags: [ops, cache]\nstatus: superseded\n---\nRestart the gecko.\n\nThen wait.\n"
@@ -153,9 +153,9 @@ def test_any_value_reads_back_as_it_was_set(content, items):
 @given(st.lists(st.sampled_from(["\n# One\n", "\n## Two\n", "\n```\n", "\n\n", "word " * 150, "x" * 900]), max_size=30))
 def test_sections_are_bounded_and_lose_nothing(parts):
     body = "".join(parts)
-    pieces = [section.text for section in sections.split(Markdown(body))]
+    pieces = [section.text for section in split_sections(Markdown(body))]
     assert "".join("".join(pieces).split()) == "".join(body.split())
-    assert max(map(len, pieces)) <= sections.MAX_CHARS
+    assert max(map(len, pieces)) <= MAX_SECTION_CHARS
 
 
 def test_a_comment_in_fenced_code_is_no_heading():

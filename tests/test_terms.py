@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sidecar.index.terms import LONGEST_TERM, identifiers, terms
-from sidecar.index.weights import HEAVIEST, Weights
+from sidecar.index.vocabulary import HEAVIEST, Weights
 
 NOTE = "OPS-204 pins Python 3.11.2 because src/app/main.py breaks @acme/ui in getUserProfile and max_age."
 
@@ -86,7 +86,7 @@ def test_function_words_of_other_languages_weigh_little(cache: Path) -> None:
 
 def test_cached_weights_load_without_wordfreq(cache: Path) -> None:
     script = (
-        "import pathlib, sys; from sidecar.index.weights import Weights;"
+        "import pathlib, sys; from sidecar.index.vocabulary import Weights;"
         "Weights.load(pathlib.Path(sys.argv[1])); assert 'wordfreq' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, cache], check=True)

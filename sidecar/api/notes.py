@@ -8,8 +8,8 @@ from sidecar.api.params import Cursor, NewCues, NewGenre, OnlyBundle, PageSize, 
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import cues, note, refs, secrets, sections, sources
-from sidecar.notes.markdown import Markdown
+from sidecar.notes import cues, note, refs, secrets, sources
+from sidecar.notes.markdown import Markdown, section_under
 from sidecar.notes.reasons import Mark, as_mark
 from sidecar.recall import prompt
 from sidecar.recall.prompt import Query
@@ -116,7 +116,7 @@ def show(service: Service, params: ShowParams, caller: Caller) -> Shown:
     if not found.heading:
         return Shown(found.ref, path, files.digest(data), text.decode(data))
     parsed = note.parse(found.path, data)
-    if section := sections.under(parsed.body, found.heading):
+    if section := section_under(parsed.body, found.heading):
         return Shown(found.ref, path, parsed.hash, section.text + "\n", section.heading)
     known = ", ".join([each.text for each in Markdown(parsed.body).headings][:20]) or "none"
     raise Refusal("not_found", f"{found.ref} has no heading {found.heading!r}.", f"Its headings: {known}.")

@@ -9,7 +9,7 @@ from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.health.problems import Problem, file_problems
-from sidecar.index import weights
+from sidecar.index import vocabulary
 from sidecar.record import Record
 
 
@@ -77,7 +77,7 @@ class Synced(Record):
 def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     """Bring words and vectors up to date with the disk, and list the files that have problems."""
     library = service.library
-    if lacks_weights := not weights.is_cached(service.config.places.cache):
+    if lacks_weights := not vocabulary.are_weights_cached(service.config.places.cache):
         threading.Thread(target=library.load_weights, name="weights", daemon=True).start()
     library.refresh(caller)
     if lacks_weights:

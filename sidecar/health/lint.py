@@ -7,14 +7,13 @@ from itertools import islice
 from typing import Literal
 
 from sidecar.errors import Refusal
-from sidecar.index import vocabulary
 from sidecar.notes import cues, frontmatter, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
 from sidecar.notes.note import Note
 from sidecar.notes.reasons import Reason
 from sidecar.recall import links
-from sidecar.recall.library import Library
+from sidecar.recall.library import Library, is_too_generic
 from sidecar.recall.links import LinkChecker
 from sidecar.record import Record
 
@@ -154,7 +153,7 @@ def _sources(library: Library, at: Located, parsed: Note, header: Header, conten
 
 def _usefulness(library: Library, at: Located, parsed: Note, first_line: Span) -> Iterator[Fault]:
     facts, snapshot = parsed.facts, library.snapshot(at.bundle)
-    if facts.reason is not Reason.SUPERSEDED and vocabulary.is_too_generic(parsed, library.weights):
+    if facts.reason is not Reason.SUPERSEDED and is_too_generic(parsed, library.weights):
         yield Fault("too-generic", "information", first_line, "This note is too generic ever to be delivered.")
     copies = [
         path

@@ -1,12 +1,11 @@
 """How each note has fared: its deliveries, as far back as receipts go, its feedback, and both at a glance."""
 
-from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import note, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.reasons import Reason
 from sidecar.recall import ratings
-from sidecar.recall.library import Library
+from sidecar.recall.library import Library, is_too_generic
 from sidecar.recall.search import snippet
 from sidecar.record import Record
 from sidecar.state.stores import State
@@ -36,7 +35,7 @@ def summary(library: Library, state: State, at: Located) -> str:
     parsed, snapshot = note.parse(at.path, at.read()), library.snapshot(at.bundle)
     used, facts = usage(library, state, snapshot, [at.path])[at.path], parsed.facts
     reason = library.eligibility.delivery_reason(snapshot, at.path)
-    if not reason and vocabulary.is_too_generic(parsed, library.weights):
+    if not reason and is_too_generic(parsed, library.weights):
         reason = Reason.TOO_GENERIC
     lines = [
         f"{parsed.title} ({at.ref})" if parsed.title else at.ref,

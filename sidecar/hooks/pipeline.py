@@ -16,7 +16,7 @@ from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.hooks.hook import LEGACY_SENTINEL, Answer, Context, Decision, Event, Hook, Offer
 from sidecar.hooks.registry import Registry
-from sidecar.index.weights import Weights
+from sidecar.index.vocabulary import Weights
 from sidecar.notes.reasons import Reason
 from sidecar.recall import prompt
 from sidecar.recall.library import Library

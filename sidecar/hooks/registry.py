@@ -1,29 +1,205 @@
-"""Which hooks exist, in which order they run, and which are on."""
+"""Which hooks exist and which are on: the built-in ones, in their order, and the registry that adds other packages'."""
 
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, get_args
 
+import msgspec
 from msgspec.structs import replace
 
+from sidecar import files, text
 from sidecar.caller import run_with_timeout
 from sidecar.config.load import suggestion
 from sidecar.config.settings import Hooks
-from sidecar.hooks import builtin
-from sidecar.hooks.hook import NOTES_SENTINEL, Answer, Context, Event, EventName, Hook
+from sidecar.hooks.hook import (
+    LEGACY_SENTINEL,
+    NOTES_SENTINEL,
+    Answer,
+    Context,
+    Event,
+    EventName,
+    Hook,
+    Offer,
+    Readable,
+    Tool,
+    no_stores,
+)
+from sidecar.index.catalog import Snapshot
+from sidecar.index.fulltext import Document
+from sidecar.legacy import view
+from sidecar.legacy.store import Store
+from sidecar.notes import note, secrets, sources
+from sidecar.notes.bundles import Bundle
+from sidecar.notes.reasons import Reason
+from sidecar.recall import gate
+from sidecar.recall.evidence import evidence_of
+from sidecar.recall.gate import Candidate
+from sidecar.recall.prompt import Prompt
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
+_SECONDS_TO_ANSWER = 25
+_UNNAMED = Tool("a tool")
+
+
 ENTRY_POINTS = "sidecar.hooks"
 
+
+def _for_prompt(event: Event, context: Context) -> Answer:
+    library = context.library
+    snapshots, prompt = library.snapshots(event.bundle), Prompt(library, event.prompt, event.reply)
+    found = gate.candidates(library, snapshots, prompt, event.limit, event.files, context.delivered, event.is_loaded)
+    offers = [_with_changed_sources(context, each.description.snapshot, offer_of(each, event)) for each in found]
+    return Answer(offers, library.warnings(event.bundle))
+
+
+def _pinned(event: Event, context: Context) -> Answer:
+    """A pinned note is delivered whole or not at all."""
+    library, offers = context.library, []
+    for snapshot in library.snapshots(event.bundle):
+        for path in _pinned_paths(snapshot):
+            if section := snapshot.reader.section(path, 0):
+                offer = _offer(
+                    snapshot,
+                    section,
+                    library.eligibility.delivery_reason(snapshot, path) or _loaded(event, snapshot, path),
+                )
+                if offer.section and (data := snapshot.bundle.read(path)):
+                    offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
+                offers.append(_with_changed_sources(context, snapshot, offer))
+    return Answer(offers, library.warnings(event.bundle))
+
+
+def _with_changed_sources(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:
+    facts = snapshot.facts.get(offer.source[1]) if offer.source and not offer.withheld else None
+    return (
+        replace(offer, changed_sources=tuple(sources.changed(context.config.root, facts.sources))) if facts else offer
+    )
+
+
+def _loaded(event: Event, snapshot: Snapshot, path: str) -> Reason | None:
+    return Reason.ALREADY_LOADED if event.is_loaded and event.is_loaded(snapshot.bundle.root / path) else None
+
+
+def offer_of(candidate: Candidate, event: Event) -> Offer:
+    offer = _offer(candidate.description.snapshot, candidate.description.section, candidate.reason)
+    is_wanted = event.explain or not candidate.reason  # a receipt favours the words that matched
+    evidence = evidence_of(candidate, event.explain) if is_wanted else None
+    return replace(offer, score=round(candidate.score, 4), evidence=evidence)
+
+
+def _offer(snapshot: Snapshot, section: Document, reason: Reason | None) -> Offer:
+    bundle, entry = snapshot.bundle, snapshot.notes[section.path]
+    is_part = len(entry.sections) > 1
+    return Offer(
+        ref=bundle.ref(section.path),
+        hash=entry.hash,
+        text=section.titled_text,
+        section=section.heading or f"part {section.number + 1}" if is_part else None,
+        withheld=reason,
+        is_current=partial(_is_on_disk, bundle, section.path, entry.hash),
+        part=section.number if is_part else None,
+        source=(bundle.key, section.path),
+        twins=tuple(
+            key
+            for twin in (snapshot.notes[path] for path in snapshot.twins.get(section.path, ()))
+            for key in (twin.hash, *(f"{twin.hash}:{part}" for part in range(len(twin.sections))))
+        ),
+    )
+
+
+def _is_on_disk(bundle: Bundle, path: str, hash: str) -> bool:
+    data = bundle.read(path)
+    return data is not None and files.digest(data) == hash
+
+
+def _pinned_paths(snapshot: Snapshot) -> list[str]:
+    return sorted(path for path, facts in snapshot.facts.items() if facts.pinned)
+
+
+def _bundles(context: Context, only_pinned: bool) -> list[Readable]:
+    def readable(snapshot: Snapshot) -> Readable:
+        bundle = snapshot.bundle
+        paths: Iterable[str] = _pinned_paths(snapshot) if only_pinned else snapshot.notes
+        count = sum(not context.library.eligibility.delivery_reason(snapshot, path) for path in paths)
+        return Readable(bundle.name, count, str(bundle.root), open=bundle.trusted and not bundle.explicit)
+
+    return [readable(snapshot) for snapshot in context.library.snapshots()]
+
+
+MEMORY_INJECT = Hook("memory_inject", ("prompt",), _for_prompt, partial(_bundles, only_pinned=False), default=True)
+PINNED_INJECT = Hook("pinned_inject", ("session.start",), _pinned, partial(_bundles, only_pinned=True), default=True)
+
+
+def _legacy_for_prompt(event: Event, context: Context) -> Answer:
+    store = Store(context.config)
+    if event.bundle or not (data := store.read()):
+        return Answer()
+    rows, prompt = view.of(store.path, data), Prompt(context.library, event.prompt, event.reply)
+    return Answer(
+        [
+            replace(
+                offer_of(each, event),
+                ref=f"legacy//{rows.entries[each.description.section.path]['id']}",
+                is_current=lambda: store.read().startswith(data),
+                source=None,
+            )
+            for each in gate.candidates(context.library, [rows.snapshot], prompt, event.limit)
+        ]
+    )
+
+
+def _legacy_stores(context: Context) -> list[Readable]:
+    store = Store(context.config)
+    snapshot = view.of(store.path, store.read()).snapshot
+    count = sum(not context.library.eligibility.delivery_reason(snapshot, path) for path in snapshot.notes)
+    return [Readable("legacy", count, str(store.path))]
+
+
+# The legacy store's reader, which is off unless the allowlist names it.
+KNOWLEDGE_INJECT = Hook("knowledge_inject", ("prompt",), _legacy_for_prompt, _legacy_stores, sentinel=LEGACY_SENTINEL)
+
+
+def _observe(event: Event, context: Context) -> Answer:
+    """Every observation becomes the baseline, and only a tool that can change things gets one back."""
+    observation = event.observation
+    if observation and event.session_id:
+        observation = context.baselines.advance(event.session_id, observation)
+    return Answer(observation=observation if (event.tool or _UNNAMED).category in ("mutating", "batch") else None)
+
+
+def _cli_confirm(event: Event, context: Context) -> Answer:
+    return Answer(decision="allow" if (event.tool or _UNNAMED).category in ("readonly", "discovery") else "ask")
+
+
+def _server_confirm(event: Event, context: Context) -> Answer:
+    tool = event.tool or _UNNAMED
+    given = "" if tool.input is None else secrets.redact(msgspec.json.encode(tool.input).decode()[:4_000])
+    shown = given if len(given) <= 1_000 else f"{given[:1_000]}… (cut short)"
+    question = text.visible(f"Allow {' '.join(tool.name.split())[:100]} ({tool.category})? {shown}".strip())
+    return Answer(decision="allow" if context.caller.confirm(question, _SECONDS_TO_ANSWER) else "deny")
+
+
+def _auto_confirm(event: Event, context: Context) -> Answer:
+    return Answer(decision="allow")
+
+
+OBSERVE = Hook("observe", ("tool.post",), _observe, no_stores, default=True)
+CLI_CONFIRM = Hook("cli_confirm", ("tool.pre",), _cli_confirm, no_stores, confirms=True, default=True)
+SERVER_CONFIRM = Hook(
+    "server_confirm", ("tool.pre",), _server_confirm, no_stores, confirms=True, extra_seconds=_SECONDS_TO_ANSWER
+)
+AUTO_CONFIRM = Hook("auto_confirm", ("tool.pre",), _auto_confirm, no_stores, confirms=True)
+
 BUILT_IN = (
-    builtin.MEMORY_INJECT,
-    builtin.PINNED_INJECT,
-    builtin.KNOWLEDGE_INJECT,
-    builtin.OBSERVE,
-    builtin.CLI_CONFIRM,
-    builtin.SERVER_CONFIRM,
-    builtin.AUTO_CONFIRM,
+    MEMORY_INJECT,
+    PINNED_INJECT,
+    KNOWLEDGE_INJECT,
+    OBSERVE,
+    CLI_CONFIRM,
+    SERVER_CONFIRM,
+    AUTO_CONFIRM,
 )
 """In the order in which they run. Other packages' hooks follow, by name."""
 

@@ -14,7 +14,8 @@ from tantivy import DocAddress, Occur, Query
 
 from sidecar import files
 from sidecar.index.terms import terms
-from sidecar.notes import refs, sections
+from sidecar.notes import refs
+from sidecar.notes.markdown import split_sections
 from sidecar.notes.note import Genre, Note
 from sidecar.record import Record
 from sidecar.text import fold
@@ -73,7 +74,7 @@ class Document(Record, array_like=True, gc=False):
 def documents_of(note: Note) -> list[Document]:
     labels, triggers = " ".join(terms(note.labels)), " ".join(terms(" ".join(note.facts.triggers)))
     found = []
-    for number, section in enumerate(sections.split(note.markdown)):
+    for number, section in enumerate(split_sections(note.markdown)):
         titled = _titled(note.title, section.text)
         words, key = " ".join(terms(titled)), files.short_digest(titled)
         cues, genre = ((), None) if number else (note.cues, note.genre)

@@ -151,7 +151,7 @@ class Index:
         cues = {} if self._folder == self._folder_for(has_filed_cues=False) else self._read_cue_file()
         while paths and time.monotonic() < deadline:
             path = paths.pop()
-            old, stamp, filed = entries.get(path), reading.stamp(self._root + path), self._of(path, cues)
+            old, stamp, filed = entries.get(path), files.stamp_at(self._root + path), self._of(path, cues)
             if old and path in scanned and old.stamp == stamp and old.filed == reading.key_of(filed):
                 continue
             entry, documents = None, list[Document]()
@@ -261,4 +261,4 @@ class Index:
             self._snapshot, self._loaded = Snapshot(self.bundle), None
 
     def _catalog_stamp(self) -> Stamp | None:
-        return reading.stamp(self._catalog_file)
+        return files.stamp_at(self._catalog_file)

@@ -1,12 +1,10 @@
 """From a file to what the index keeps of it. For a large job, a second process starts from the other end."""
 
 import os
-import stat
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import IO
 
 import msgspec
@@ -14,7 +12,7 @@ from msgspec.structs import replace
 
 from sidecar import text
 from sidecar.errors import Refusal
-from sidecar.files import Stamp, stamp_of
+from sidecar.files import Stamp, stamp_at
 from sidecar.index import catalog
 from sidecar.index.catalog import Entry
 from sidecar.index.fulltext import Document, documents_of
@@ -27,15 +25,6 @@ Reading = tuple[Entry | None, list[Document]]
 _WORTH_A_PROCESS = 2_000
 _BATCH = 100
 _decode = msgspec.msgpack.Decoder(Reading).decode
-
-
-def stamp(path: Path | str) -> Stamp | None:
-    """None unless a regular file is there."""
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return None
-    return stamp_of(status) if stat.S_ISREG(status.st_mode) else None
 
 
 def read(root: str, path: str, stamp: Stamp, filed: Filed | None = None) -> Reading:
@@ -117,7 +106,7 @@ def _work() -> None:
     encoded_root, paths = msgspec.msgpack.decode(sys.stdin.buffer.read())
     root = os.fsdecode(encoded_root)
     for start in range(0, len(paths), _BATCH):
-        stamps = {path: stamp(root + path) for path in paths[start : start + _BATCH]}
+        stamps = {path: stamp_at(root + path) for path in paths[start : start + _BATCH]}
         batch = msgspec.msgpack.encode({path: read(root, path, each) for path, each in stamps.items() if each})
         sys.stdout.buffer.write(len(batch).to_bytes(4) + batch)
         sys.stdout.buffer.flush()

@@ -1,15 +1,17 @@
-"""The structure of a note's body: its headings, code blocks and links. This is the one Markdown parser.
+"""The structure of a note's body: its headings, sections, code blocks and links. This is the one Markdown parser.
 
 markdown-it decides what is code, a comment or maths. It takes about a millisecond a note, so each part of a
-`Markdown` is parsed only when it is asked for, and not at all where a glance at the text gives the answer.
+`Markdown` is parsed only when it is asked for, and not at all where a quick look at the text gives the answer.
 """
 
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from sidecar.record import Record
+from sidecar.text import fold
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -26,6 +28,10 @@ _WIKI_MACROS = ("_TOC_", "_TOSP_", "TOC", "toc")
 """Wikis replace these with a table of contents."""
 _FILE_TARGET = re.compile(r"[^:#]{1,300}\.(?i:md|markdown)(?:#.{0,200})?")
 _FULL_REF = re.compile(r"(?<![\w:/.@-])\w[\w.-]{0,60}//\w[\w./#-]{0,300}(?<![.-])")
+
+
+MAX_SECTION_CHARS = 2_000
+"""A note up to this size stays whole. Three such sections about fill the default budget."""
 
 
 class Heading(Record):
@@ -161,3 +167,51 @@ def _wiki_link(state: "StateInline", silent: bool) -> bool:
         state.push("wiki_macro" if found["target"] in _WIKI_MACROS else "wiki_link", "", 0).content = found["target"]
     state.pos = found.end()
     return True
+
+
+class Section(Record):
+    heading: str
+    """Empty for a whole note, and for what stands above a long note's first heading."""
+    text: str
+
+
+def split_sections(markdown: Markdown) -> list[Section]:
+    body = markdown.text
+    if len(body) <= MAX_SECTION_CHARS:
+        return [Section("", body)]
+    marks = [Heading(0, "", 0), *markdown.headings, Heading(0, "", len(body))]
+    sections: list[Section] = []
+    start = 0
+    for heading, following in pairwise(marks):
+        own = body[heading.start : following.start].strip()
+        if following.level and (not own or (heading.level and "\n" not in own)):
+            continue  # a heading with nothing under it introduces the next one
+        sections += [Section(heading.text, piece) for piece in _pieces(body[start : following.start])]
+        start = following.start
+    return sections
+
+
+def section_under(body: str, wanted: str) -> Section | None:
+    """All that stands under a heading, which is named by its text or its anchor."""
+    marks = Markdown(body).headings
+    for number, heading in enumerate(marks):
+        if anchor(heading.text) == anchor(wanted):
+            end = next((each.start for each in marks[number + 1 :] if each.level <= heading.level), len(body))
+            return Section(heading.text, body[heading.start : end].strip())
+    return None
+
+
+def anchor(heading: str) -> str:
+    return "-".join(re.findall(r"\w+", fold(heading)))
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Pieces of about equal size, each ending at the strongest break near its limit."""
+    text, start = text.strip("\n").rstrip(), 0
+    while (left := len(text) - start) > MAX_SECTION_CHARS:
+        limit = start + min(MAX_SECTION_CHARS, left // 2 + MAX_SECTION_CHARS // 4)
+        breaks = (text.rfind(mark, start + MAX_SECTION_CHARS // 4, limit) for mark in ("\n\n", "\n", ". ", "。", " "))
+        end = next((at + 1 for at in breaks if at > 0), limit)
+        yield text[start:end].strip("\n")
+        start = end
+    yield text[start:].strip("\n")

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from sidecar import clock, files, text
 from sidecar.errors import Refusal
-from sidecar.notes import frontmatter, refs, secrets, sections
+from sidecar.notes import frontmatter, refs, secrets
 from sidecar.notes.frontmatter import Entry, Header
-from sidecar.notes.markdown import Markdown, may_have_links
+from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, may_have_links
 from sidecar.notes.reasons import Reason
 from sidecar.record import Record
 
@@ -158,7 +158,7 @@ def _title(header: Header, body: Markdown) -> str:
     if title := header.text("title"):
         return title[:200]
     first = body.first_heading
-    is_title = first and (first.start == 0 or (first.level == 1 and first.start < sections.MAX_CHARS))
+    is_title = first and (first.start == 0 or (first.level == 1 and first.start < MAX_SECTION_CHARS))
     return first.text if first and is_title else header.text("name")[:200]
 
 

@@ -15,7 +15,7 @@ from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
 from sidecar.index.fulltext import Document, handles
 from sidecar.index.terms import terms
-from sidecar.index.weights import Weights
+from sidecar.index.vocabulary import Weights
 from sidecar.notes import refs
 from sidecar.recall.prompt import Passage, neighbours
 from sidecar.recall.retrieval import Meaning, Retrieval, Retrieved

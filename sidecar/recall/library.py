@@ -9,13 +9,15 @@ from sidecar.caller import NOBODY, Caller
 from sidecar.clock import Clock
 from sidecar.config.load import Config
 from sidecar.files import Stamp
+from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
 from sidecar.index.fulltext import Damaged
 from sidecar.index.index import Index
 from sidecar.index.semantic import SemanticSearch
-from sidecar.index.weights import Weights
+from sidecar.index.terms import terms
+from sidecar.index.vocabulary import Weights
 from sidecar.notes.bundles import Bundle, Bundles
-from sidecar.notes.note import Facts
+from sidecar.notes.note import Facts, Note
 from sidecar.notes.reasons import Reason
 from sidecar.recall.ratings import Ratings
 from sidecar.state.stores import State
@@ -114,3 +116,9 @@ class Library:
             elif not index.scanned and bundle in (None, name):
                 found.append(f"The bundle {name} is still being indexed, so some of its notes may be missed.")
         return found + ([self.semantic.fault] if self.semantic.fault else [])
+
+
+def is_too_generic(note: Note, weights: Weights) -> bool:
+    """Whether nothing could ever get this note delivered."""
+    declares = note.facts.pinned or note.facts.triggers or note.facts.paths
+    return not (declares or vocabulary.says_enough(terms(" ".join([note.prose[:4_000], *note.cues])), weights))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from sidecar.index import vocabulary
 from sidecar.index.terms import LONGEST_TERM, identifiers, is_gram, terms
-from sidecar.index.weights import Weights
+from sidecar.index.vocabulary import Weights
 from sidecar.notes import secrets
 from sidecar.recall.library import Library
 from sidecar.text import fold

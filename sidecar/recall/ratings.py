@@ -11,7 +11,7 @@ from contextlib import suppress
 from sidecar.errors import Refusal
 from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
-from sidecar.index.weights import Weights
+from sidecar.index.vocabulary import Weights
 from sidecar.record import Record
 from sidecar.state.queue import Feedback
 from sidecar.state.stores import State

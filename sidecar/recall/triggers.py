@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
 from sidecar.index.terms import is_gram, terms
-from sidecar.index.weights import Weights
+from sidecar.index.vocabulary import Weights
 from sidecar.record import Record
 from sidecar.text import essence, fold
 

@@ -780,6 +780,7 @@ class Synced(TypedDict):
 
 
 class Tally(TypedDict):
+    """What became of each proposal of a batch."""
     accepted: list[str]
     rejected: list[str]
     deferred: list[Deferred]

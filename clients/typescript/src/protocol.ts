@@ -873,6 +873,7 @@ export type Synced = {
   problems: Array<Problem>;
 };
 
+/** What became of each proposal of a batch. */
 export type Tally = {
   accepted: Array<string>;
   rejected: Array<string>;

@@ -9,9 +9,9 @@ from sidecar.errors import Refusal
 from sidecar.health.usage import summary
 from sidecar.lsp.buffers import Buffer
 from sidecar.lsp.editor import Editor
-from sidecar.notes import frontmatter, sections
+from sidecar.notes import frontmatter
 from sidecar.notes.bundles import Located
-from sidecar.notes.markdown import Link, Markdown
+from sidecar.notes.markdown import Link, Markdown, anchor
 from sidecar.recall import links
 
 TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
@@ -23,9 +23,9 @@ def definition(editor: Editor, params: types.DefinitionParams) -> types.Location
     if not (link and target):
         return None
     uri = editor.buffers.uri(target)
-    there, wanted = editor.buffers.at(uri), sections.anchor(target.heading)
+    there, wanted = editor.buffers.at(uri), anchor(target.heading)
     for heading in Markdown(there.text, frontmatter.body_start(there.text)).headings if wanted else ():
-        if sections.anchor(heading.text) == wanted:
+        if anchor(heading.text) == wanted:
             return types.Location(uri, there.positions.range(heading.start, heading.start))
     return types.Location(uri, TOP)
 
