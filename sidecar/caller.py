@@ -3,8 +3,9 @@
 import queue
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import TypeVar
 
 _CANCEL_CHECK_INTERVAL = 0.1
@@ -23,12 +24,26 @@ class Caller:
     def checkpoint(self) -> None:
         """Raise `Cancelled` if the caller has given up. Call it only where stopping loses nothing."""
 
+    def waiting(self, message: str) -> None:
+        """Tell the person why nothing seems to happen."""
+
     def confirm(self, question: str, timeout: float) -> bool | None:
         """Ask the person yes or no. None means that no answer came within `timeout` seconds."""
         return None
 
 
 NOBODY = Caller()
+current_caller = ContextVar("current_caller", default=NOBODY)
+"""Whom this thread works for. A wait for a lock can begin anywhere, and reports to this caller."""
+
+
+@contextmanager
+def working_for(caller: Caller) -> Iterator[None]:
+    token = current_caller.set(caller)
+    try:
+        yield
+    finally:
+        current_caller.reset(token)
 
 
 def run_with_timeout(seconds: float, work: Callable[[], T], caller: Caller = NOBODY) -> T:

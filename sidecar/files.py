@@ -1,14 +1,10 @@
-"""Digests, stamps, atomic writes and cross-process locks."""
+"""Digests, stamps and atomic writes."""
 
 import hashlib
 import os
 import stat
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-
-from sidecar.errors import Refusal
 
 Stamp = tuple[int, int, int]
 """Size, modification time and change time. The last one catches tools that restore the second."""
@@ -45,6 +41,12 @@ def read_if_present(path: Path) -> bytes | None:
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def can_write(path: Path) -> bool:
+    """Whether this file or folder could be written, or else made."""
+    nearest = path if os.path.exists(path) else next(each for each in path.absolute().parents if os.path.exists(each))
+    return os.access(nearest, os.W_OK)
 
 
 def replace(path: Path, data: bytes, *, mode: int | None = None, draft: Path | None = None) -> None:
@@ -86,44 +88,3 @@ def _sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-@contextmanager
-def lock(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Exclude other processes and threads. The system frees the lock if its holder dies.
-
-    Waiting blocks in the kernel, since a lock that polls can starve a writer for seconds.
-    Without `wait`, a held lock is refused as `locked`.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        if not _acquire(descriptor, wait):
-            raise Refusal("locked", f"Another process holds {path}.", "Try again when it has finished.")
-        yield
-    finally:
-        os.close(descriptor)
-
-
-if sys.platform == "win32":
-    import msvcrt
-    import time
-
-    def _acquire(descriptor: int, wait: bool) -> bool:
-        while True:
-            with suppress(PermissionError):
-                msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-                return True
-            if not wait:
-                return False
-            time.sleep(0.01)
-
-else:
-    import fcntl
-
-    def _acquire(descriptor: int, wait: bool) -> bool:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            return False
-        return True

@@ -164,7 +164,7 @@ def serve_probes():
 
     connection.AnsweringHost = Probes
     methods = {
-        f"probe/{name}": SimpleNamespace(name=f"probe/{name}", params=Order, slow=name == "slow")
+        f"probe/{name}": SimpleNamespace(name=f"probe/{name}", params=Order, slow=name == "slow", writes=False)
         for name in vars(Probes)
     }
     serve(methods, register_features)

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from sidecar.api.table import METHODS
-from sidecar.cli.main import root
+from sidecar.cli.root import root
 from tests.home import refs, snapshot, write
 
 ROOT = Path(__file__).parent.parent

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sidecar import files
+from sidecar import files, locks
 from sidecar.errors import Refusal
 from tests.core import Core
 from tests.home import refs, snapshot, write
@@ -53,7 +53,7 @@ def test_a_note_that_lives_elsewhere_is_not_found_with_a_hint(home, core):
 
 
 def test_one_run_a_bundle_at_a_time(home, core):
-    with files.lock(home.root / f"data/sidecar/locks/improve-{files.folder_name(str(home.bundle))}"):
+    with locks.lock(home.root / f"data/sidecar/locks/improve-{files.folder_name(str(home.bundle))}"):
         assert home.json("improve", status=1)["error"]["kind"] == "locked"
         assert home.json("improve", "--skip-if-locked")["skipped"] == [{"reason": "locked"}]
         assert home.json("improve", "--bundle", "team")["bundle"] == "team"

@@ -16,7 +16,7 @@ from sidecar.agents.install.installed import installations
 from sidecar.agents.install.permissions import GUARDED
 from sidecar.agents.install.plan import connecting
 from sidecar.agents.install.targets import CODEX, target
-from sidecar.cli.main import root
+from sidecar.cli.root import root
 from sidecar.config import load
 from tests.home import snapshot, write
 from tests.wire import SIDECAR

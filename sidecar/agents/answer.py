@@ -9,17 +9,18 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from sidecar import text
-from sidecar.agents import faults, transcript
+from sidecar.agents import transcript
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.config import git, load
+from sidecar.config import git
 from sidecar.errors import Cancelled, Refusal
 from sidecar.hooks.hook import Event
 from sidecar.notes.bundles import read_file
+from sidecar.recall.library import Notice
 from sidecar.record import Record
+from sidecar.state import faults
 
 _FORGETTING = ("PreCompress", "PostCompact", "SessionEnd")
 _MOST_PINNED = 100
@@ -77,7 +78,7 @@ class Request(Record):
     expires: float = 0
 
 
-class _Until(Caller):
+class Until(Caller):
     def __init__(self, expires: float) -> None:
         self._expires = expires
 
@@ -91,17 +92,9 @@ def decode(data: bytes) -> Request:
     return msgspec.json.decode(text.whole(json.dumps(json.loads(data), ensure_ascii=False)), type=Request)
 
 
-def here(raw: object, expires: float) -> str:
-    request = replace(decode(json.dumps(raw).encode()), expires=expires)
-    service = Service(load.load(Path(request.event.cwd), os.environ))
-    if request.event.hook_event_name not in _FORGETTING:
-        service.prepare(_Until(expires), embed=request.event.hook_event_name != "SessionStart")
-    return answer(service, request)
-
-
 def answer(service: Service, request: Request) -> str:
     """What the hook prints. It never holds a permission decision."""
-    dialect, given, caller = DIALECTS[request.agent], request.event, _Until(request.expires)
+    dialect, given, caller = DIALECTS[request.agent], request.event, Until(request.expires)
     name, is_start = given.hook_event_name, given.hook_event_name == "SessionStart"
     event = Event(
         "session.start" if is_start else "prompt",
@@ -112,26 +105,28 @@ def answer(service: Service, request: Request) -> str:
         is_loaded=dialect.loads(service.config.root),
         reply=transcript.last_reply(given.transcript_path) if name == dialect.prompt_event else "",
     )
-    warnings, context = [], ""
+    outcomes = []
     if name in _FORGETTING or (is_start and given.source in ("compact", "clear")):
-        warnings += service.pipeline.run(Event("compact", given.session_id), caller).warnings
+        outcomes.append(service.pipeline.run(Event("compact", given.session_id), caller))
     if is_start or name == dialect.prompt_event:
-        outcome = service.pipeline.run(event, caller)
-        warnings, context = warnings + outcome.warnings, outcome.text
-    broken = [
-        each for each in dict.fromkeys(warnings) if each == service.config.error or each not in service.warnings()
-    ]
-    for cause in broken:
-        faults.record(service.config.environ, cause)
+        outcomes.append(service.pipeline.run(event, caller))
+    context, notices = "".join(each.text for each in outcomes), [n for each in outcomes for n in each.notices]
+    expected = {*service.warnings(), *(each.message for each in notices)} - {service.config.error}
+    broken = [warning for each in outcomes for warning in each.warnings if warning not in expected]
+    places, source = service.config.places, f"hook in {service.config.root}"
+    for cause in dict.fromkeys(broken):
+        faults.record(places, source, cause)
+    if name == dialect.prompt_event and not broken:
+        faults.clear(places, source, "hook")
     output: dict[str, object] = {}
     if context:
         output["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
-    if is_start and (notice := _notice(service, bool(broken))):
+    if is_start and (notice := _status_line(service, notices, bool(broken))):
         output["systemMessage"] = notice
     return json.dumps(output) if output else ""
 
 
-def _notice(service: Service, is_broken: bool) -> str | None:
+def _status_line(service: Service, notices: list[Notice], is_broken: bool) -> str | None:
     """One line for the person, so that silence is never a mystery."""
     parts, is_untrusted = [], bool(service.config.untrusted_workspace)
     if is_untrusted:
@@ -141,7 +136,9 @@ def _notice(service: Service, is_broken: bool) -> str | None:
             parts.append(f"{waiting} proposal{' is' if waiting == 1 else 's are'} waiting (sidecar review)")
     except (Refusal, OSError) as error:
         is_broken = True
-        faults.record(service.config.environ, str(error))
+        faults.record(service.config.places, "hook", str(error))
+    if any(each.kind == "indexing" for each in notices):
+        parts.append("notes are still being indexed (sidecar index finishes that now)")
     if is_broken or (service.config.warnings and not is_untrusted):
         parts.append("something is broken (sidecar doctor)")
     return f"Knowledge Sidecar: {'; '.join(parts)}." if parts else None

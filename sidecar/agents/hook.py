@@ -6,12 +6,17 @@ prompt. An import costs every prompt, so the core is loaded only when no server 
 
 import _socket
 import _thread
+import gc
 import json
 import os
 import sys
 import time
 
 from sidecar.agents import address
+
+TYPE_CHECKING = False  # not from `typing`, which takes too long to import
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 DEADLINE = 4.0
 _SERVER_TIMEOUT = 2.0
@@ -24,6 +29,8 @@ class _Exit:
 
     def __init__(self) -> None:
         self.is_start = False
+        self.afterwards: Callable[[], None] | None = None
+        """What to finish once the answer is out."""
         self._once = _thread.allocate_lock()
         self._output = os.dup(1)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that nothing a library prints can spoil the JSON
@@ -34,10 +41,13 @@ class _Exit:
             data = output.encode()
             while data:
                 data = data[os.write(self._output, data) :]
+            if self.afterwards:
+                self.afterwards()
             if fault:
-                from sidecar.agents import faults
+                from sidecar.config.settings import Places
+                from sidecar.state import faults
 
-                faults.record(os.environ, fault)
+                faults.record(Places.of(os.environ), "hook", fault)
         finally:
             os._exit(0)
 
@@ -70,9 +80,10 @@ def main() -> None:
         request: dict[str, object] = {"agent": sys.argv[1], "event": event, "environ": address.environment()}
         output = _from_a_server(request, event["cwd"])
         if output is None:
-            from sidecar.agents import answer
+            gc.disable()  # nearly every object of so short a run lasts to its end
+            from sidecar.agents import one_shot
 
-            output = answer.here(request, started + DEADLINE - _MARGIN)
+            output, leave.afterwards = one_shot.answer_here(request, started + DEADLINE - _MARGIN)
         leave.with_output(output)
     except BaseException as error:
         leave.with_fault(f"{type(error).__name__}: {error}")

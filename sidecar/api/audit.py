@@ -1,11 +1,13 @@
 """Methods that show who can reach a prompt, and what did."""
 
+from contextlib import suppress
 from itertools import groupby
 from typing import Annotated
 
 from sidecar.api.params import NoParams, PageSize, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
+from sidecar.errors import Refusal
 from sidecar.health import audit
 from sidecar.health.audit import Census, OutsideReader, Reader
 from sidecar.notes import refs
@@ -63,7 +65,8 @@ def list_receipts(service: Service, params: ReceiptParams, caller: Caller) -> Re
         paths = {params.ref, *paths_for(ref, bundles)}
     if not service.state.exists():
         return Receipts([])
-    service.state.deliveries.expire_receipts()
+    with suppress(Refusal):  # those past their time are left out either way
+        service.state.deliveries.expire_receipts()
     rows = service.state.deliveries.receipts(keys, session=params.session_id, paths=paths, limit=params.limit)
     by_block = groupby(rows, key=lambda row: (row.receipt, row.hook))
     return Receipts([_receipt(list(block)) for _, block in by_block][: params.limit])

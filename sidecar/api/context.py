@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from sidecar.api.params import OnlyBundle, doc
+from sidecar.api.params import Notices, OnlyBundle, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.hooks.hook import Event
@@ -44,6 +44,7 @@ class Injection(Record):
     withheld: list[Withheld]
     warnings: list[str]
     receipt_id: str | None = None
+    notices: Notices = ()
 
 
 class Explained(Record):
@@ -63,7 +64,13 @@ def inject(service: Service, params: InjectParams, caller: Caller) -> Injection:
     """Give the few notes that bear on a prompt, or nothing."""
     outcome = service.pipeline.run(_event(service, params), caller)
     return Injection(
-        outcome.text, outcome.blocks, delivered(outcome), withheld(outcome), outcome.warnings, outcome.receipt_id
+        outcome.text,
+        outcome.blocks,
+        delivered(outcome),
+        withheld(outcome),
+        outcome.warnings,
+        outcome.receipt_id,
+        outcome.notices,
     )
 
 
@@ -87,6 +94,7 @@ def explain(service: Service, params: InjectParams, caller: Caller) -> Explanati
         delivered(outcome),
         withheld(outcome),
         outcome.warnings,
+        notices=outcome.notices,
         candidates=candidates,
     )
 

@@ -4,7 +4,7 @@ import time
 from typing import Annotated, Any
 
 from sidecar.api.context import Delivered, Reply, SessionId, Withheld, delivered, withheld
-from sidecar.api.params import NoParams, doc
+from sidecar.api.params import NoParams, Notices, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.hooks.hook import Decision, Event, EventName, Tool
@@ -63,6 +63,7 @@ class HookResult(Record):
     decision: Decision | None = None
     observation: Observation | None = None
     receipt_id: str | None = None
+    notices: Notices = ()
 
 
 def run(service: Service, params: RunParams, caller: Caller) -> HookResult:
@@ -90,6 +91,7 @@ def run(service: Service, params: RunParams, caller: Caller) -> HookResult:
         outcome.decision,
         outcome.observation,
         outcome.receipt_id,
+        outcome.notices,
     )
 
 

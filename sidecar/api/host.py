@@ -1,5 +1,6 @@
 """A long-lived service: it follows its settings and its files for as long as a door keeps it."""
 
+import gc
 import os
 import threading
 import time
@@ -13,9 +14,13 @@ from sidecar.background import BackgroundJob, BackgroundJobs, stamps
 from sidecar.caller import Caller
 from sidecar.config import load
 from sidecar.errors import Cancelled
+from sidecar.health import pruning
 from sidecar.index import watcher
 from sidecar.record import Record
+from sidecar.state import faults
 from sidecar.state.queue import EventFilter
+
+_FIRST_SCAN_TIMEOUT = 2.0
 
 
 class Listener(Caller):
@@ -67,6 +72,8 @@ class Host:
         if self._watcher:
             self._watcher.thread.join(0.3)
         self.service.state.close()
+        for index in self.service.library.indexes.values():
+            index.close()
 
     def call(self, method: Method, params: Record, caller: Caller) -> Record:
         return method.call(self.service, params, caller)
@@ -85,7 +92,20 @@ class Host:
             return
 
         def watch() -> None:
-            watcher.follow(list(library.indexes.values()), caller, retired)
+            watcher.follow(list(library.indexes.values()), caller, retired, report)
+
+        def report(source: str, cause: str | None, error: BaseException | None) -> None:
+            """A fault that lasts is recorded once."""
+            if reported.get(source, "") != cause:
+                reported[source] = cause
+                if cause:
+                    faults.record(service.config.places, source, cause, error)
+                else:
+                    faults.clear(service.config.places, source)
+
+        def prune() -> None:
+            if all(index.scanned for index in library.indexes.values()):
+                pruning.prune_if_due(service.config.places, service.state)
 
         def embed() -> None:
             library.load_weights()
@@ -100,8 +120,10 @@ class Host:
             if change := queue_watch.poll():
                 self._listener.notify("proposal/didChange", change)
 
+        reported: dict[str, str | None] = {}
+        self._jobs.add("pruning", prune, lambda: [index.scanned for index in library.indexes.values()], self._retired)
         retired, queue_watch = self._retired, QueueWatch(service)
-        self._jobs.add("queue watch", announce, lambda: stamps(service.state.files), retired)
+        self._jobs.add("queue watch", announce, service.state.signal, retired)
         # The watcher returns only where it cannot watch, and is then started again at each poll.
         self._watcher = self._jobs.add("watcher", watch, time.monotonic, retired)
         if cue_files := {bundle.cue_file for bundle in service.bundles if bundle.cue_file}:
@@ -116,7 +138,7 @@ class Host:
         service = Service(config, has_unsaved_edits=lambda file: self.has_unsaved_edits(file))
         _ = service.queue, service.pipeline  # now, before threads could each make their own
         for index in service.library.indexes.values():
-            index.expect_watcher()
+            index.expect_scan(by=time.monotonic() + _FIRST_SCAN_TIMEOUT)
         return service
 
     def _follow_settings(self) -> None:
@@ -126,6 +148,7 @@ class Host:
             self._retired = threading.Event()
             self.service = self._load()
             self.start_background()
+            gc.collect()  # earlier services, whose indexes and vectors hang in reference cycles
 
 
 class QueueWatch:

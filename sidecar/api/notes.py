@@ -4,7 +4,7 @@ import bisect
 from typing import Annotated, Literal
 
 from sidecar import files, text
-from sidecar.api.params import Cursor, NewCues, NewGenre, OnlyBundle, PageSize, WriteTarget, doc
+from sidecar.api.params import Cursor, NewCues, NewGenre, Notices, OnlyBundle, PageSize, WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
@@ -40,6 +40,7 @@ class Hit(Record):
 class Hits(Record):
     hits: list[Hit]
     warnings: tuple[str, ...] = ()
+    notices: Notices = ()
 
 
 def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
@@ -55,7 +56,7 @@ def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
             shown, heading = secrets.redact(shown) if len(snapshot.notes[path].sections) == 1 else "", ""
         ref, title = snapshot.bundle.ref(path), snapshot.title(path)
         hits.append(Hit(ref, title, round(match.score, 4), snippet(shown, query.boosts), heading or None, mark))
-    return Hits(hits, tuple(library.warnings(params.bundle)))
+    return Hits(hits, tuple(library.warnings(params.bundle)), tuple(library.notices(params.bundle)))
 
 
 class ListParams(Record):

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from sidecar.errors import InvalidParams
 from sidecar.notes.note import Genre
+from sidecar.recall.library import Notice
 from sidecar.record import Record
 
 
@@ -20,6 +21,7 @@ Cursor = Annotated[str | None, doc("Go on from where an earlier result's `cursor
 Remark = Annotated[str, Meta(max_length=10_000)]
 NewCues = Annotated[tuple[str, ...], doc("Things that someone would type to an agent when the note is needed.")]
 NewGenre = Annotated[Genre | None, doc("What kind of text the note is.")]
+Notices = Annotated[tuple[Notice, ...], doc("Those of the warnings that are no fault, each with its kind.")]
 DryRun = Annotated[bool, doc("Show what would happen, and change nothing.")]
 PageSize = Annotated[int, doc("The most to return.", ge=1, le=1_000_000)]
 

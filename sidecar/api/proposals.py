@@ -49,6 +49,7 @@ class Proposal(Record):
     reason: str | None = None
     successor_ref: str | None = None
     content: Annotated[str | None, doc("The whole new file. Only `proposal/show` gives it.")] = None
+    warnings: tuple[str, ...] = ()
 
 
 class QueueChanged(Record):
@@ -202,7 +203,7 @@ class AcceptParams(Record):
 
 def accept(service: Service, params: AcceptParams, caller: Caller) -> Proposal:
     """Write exactly what the diff shows. The change is searchable when this returns, and repeating it is harmless."""
-    return presented(service, decisions.accept(service.queue, params.id, params.content, caller))
+    return _decided(service, params.id, decisions.accept(service.queue, params.id, params.content, caller))
 
 
 class RejectParams(Record):
@@ -212,12 +213,27 @@ class RejectParams(Record):
 
 def reject(service: Service, params: RejectParams, caller: Caller) -> Proposal:
     """Turn a proposal down. It can be reopened."""
-    return presented(service, decisions.reject(service.queue, params.id, params.reason, caller))
+    return _decided(service, params.id, decisions.reject(service.queue, params.id, params.reason, caller))
 
 
-def revert(service: Service, params: IdParams, caller: Caller) -> Proposal:
+def _decided(service: Service, asked: str, stored: StoredProposal) -> Proposal:
+    """A ref means the newest of a note's proposals, which may not be the one that was read."""
+    queue, result = service.queue, presented(service, stored)
+    is_by_id = stored.id.startswith(asked.strip().lower())
+    if is_by_id or not (others := queue.find([queue.bundle_of(stored)], statuses=["pending"], paths=[stored.path])):
+        return result
+    ids = ", ".join(each.id for each in others)
+    return replace(result, warnings=(f"This was the newest proposal for {result.ref}. Still pending: {ids}",))
+
+
+class RevertParams(Record):
+    id: Id
+    reopen: Annotated[bool, doc("Also put it back in the queue, with any edit.")] = False
+
+
+def revert(service: Service, params: RevertParams, caller: Caller) -> Proposal:
     """Undo an accepted proposal byte for byte, unless the file has changed since."""
-    return presented(service, decisions.revert(service.queue, params.id, caller))
+    return presented(service, decisions.revert(service.queue, params.id, caller, reopen=params.reopen))
 
 
 class ReopenParams(Record):

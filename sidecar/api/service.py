@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from sidecar import clock
 from sidecar.caller import Caller
 from sidecar.config.load import Config
-from sidecar.errors import Refusal
+from sidecar.errors import Cancelled, Refusal
 from sidecar.notes import cue_file
 from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
@@ -60,19 +60,15 @@ class Service:
         if self.config.error:
             raise Refusal("refused", self.config.error, "Mend the settings and try again.")
 
-    def prepare(self, caller: Caller, *, embed: bool = True) -> None:
+    def prepare(self, caller: Caller) -> None:
         """What a server does in the background, for a process that will rank notes just once."""
         with suppress(OSError, Refusal):  # the call itself will meet the fault and report it
-            if (
-                embed and self.library.semantic.has_model()
-            ):  # much of the loading is native code, which runs beside the scan
+            if self.library.semantic.has_model():  # much of the loading is native code, which runs beside the scan
                 threading.Thread(target=self.library.semantic.embeddings, name="model", daemon=True).start()
             self.library.refresh(caller)
             self.library.load_weights()
-            if embed:
-                self.library.with_repair(
-                    lambda: self.library.semantic.embed(self.library.snapshots(), caller, only_few=True)
-                )
+            library = self.library
+            library.with_repair(lambda: library.semantic.embed(library.snapshots(), caller, only_few=True))
 
     def timestamp(self) -> str:
         return clock.timestamp(self.now())
@@ -84,5 +80,5 @@ class Service:
         return [*self.config.warnings, *of_hooks, *cue_file.load(self.bundles.cue_file).problems[:_MOST_CUE_PROBLEMS]]
 
     def _written(self, bundle: Bundle, paths: list[str]) -> None:
-        with suppress(OSError, Refusal):  # the write stands, and the index catches up at its next scan
+        with suppress(OSError, Refusal, Cancelled):  # the write stands, and the index catches up at its next scan
             self.library.indexes[bundle.name].update(paths)

@@ -4,13 +4,15 @@ import threading
 from typing import Annotated, Literal
 
 from sidecar import __version__
-from sidecar.api.params import NoParams, doc
+from sidecar.api.params import NoParams, Notices, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
+from sidecar.health import pruning
 from sidecar.health.problems import Problem, file_problems
 from sidecar.index import vocabulary
 from sidecar.record import Record
+from sidecar.state import faults
 
 
 class BundleStatus(Record):
@@ -31,6 +33,7 @@ class Status(Record):
     workspace: str | None = None
     default_bundle: str | None = None
     write_target: str | None = None
+    notices: Notices = ()
 
 
 def status(service: Service, params: NoParams, caller: Caller) -> Status:
@@ -50,6 +53,7 @@ def status(service: Service, params: NoParams, caller: Caller) -> Status:
         warnings.append(
             f"{len(problems)} problem(s) in notes, first in {problems[0].path}. List them with: sidecar index"
         )
+    warnings += [f"At {at}: {cause}" for cause, at in faults.recent(service.config.places, service.now()).items()][:10]
     if not bundles and not service.config.error:
         warnings.append("No bundle is set up. Run: sidecar init")
     if service.settings.semantic.enabled and not library.semantic.has_model():
@@ -65,6 +69,7 @@ def status(service: Service, params: NoParams, caller: Caller) -> Status:
         workspace=str(service.config.workspace.root) if service.config.workspace else None,
         default_bundle=service.bundles.default_name,
         write_target=service.bundles.write_target_name,
+        notices=tuple(library.notices()),
     )
 
 
@@ -83,5 +88,6 @@ def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     if lacks_weights:
         library.load_weights()
     library.semantic.embed(library.snapshots(), caller)
+    pruning.prune(service.config.places, service.state)
     count = sum(len(snapshot.notes) for snapshot in library.snapshots())
     return Synced(count, library.semantic.has_model(), file_problems(library))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from sidecar.caller import NOBODY, Caller
+from sidecar.caller import NOBODY, Caller, working_for
 from sidecar.errors import Refusal
 from sidecar.record import Record
 
@@ -29,6 +29,8 @@ class Method:
     examples: tuple[str, ...] = ()
     slow: bool = False
     """It may run for minutes, so a server keeps it off the threads that quick calls need."""
+    writes: bool = False
+    """It may wait for a lock, so a server keeps it off the threads that reads need."""
     fails_open: bool = False
     """It answers even when the settings are broken, and reports that in its result."""
 
@@ -60,10 +62,14 @@ class Method:
         if not self.fails_open:
             service.check_settings()
         try:
-            return service.library.with_repair(lambda: self.handler(service, params, caller))
+            with working_for(caller):
+                return service.library.with_repair(lambda: self.handler(service, params, caller))
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise Refusal("refused", f"{where}{error.strerror or error}.") from None
+        finally:
+            if self.writes:
+                service.state.close()  # so that state.db alone holds what was acknowledged
 
 
 _ROWS = (
@@ -82,6 +88,7 @@ _ROWS = (
         "notes.remember",
         "remember TEXT",
         ("remember 'Staging deploys need the VPN' --tag ops", "remember --name rollback - < notes.md"),
+        writes=True,
     ),
     Method(
         "context/inject",
@@ -105,6 +112,7 @@ _ROWS = (
             "proposal create update memories/vpn --content-file vpn.md --reason 'The port moved'",
             "proposal create retire memories/old-vpn --successor-ref memories/vpn",
         ),
+        writes=True,
     ),
     Method("proposal/list", "proposals.list_proposals", "proposal list", ("proposal list --status rejected",)),
     Method("proposal/show", "proposals.show", "proposal show ID", ("proposal show 3fa2",)),
@@ -114,19 +122,27 @@ _ROWS = (
         "proposals.accept",
         "proposal accept ID",
         ("proposal accept 3fa2", "proposal accept --generator consolidate --yes"),
+        writes=True,
     ),
     Method(
         "proposal/reject",
         "proposals.reject",
         "proposal reject ID",
         ("proposal reject 3fa2 --reason 'Still true'", "proposal reject --older-than 30d --reason 'Too old'"),
+        writes=True,
     ),
-    Method("proposal/revert", "proposals.revert", "proposal revert ID", ("proposal revert memories/vpn",)),
+    Method("proposal/revert", "proposals.revert", "proposal revert ID", ("proposal revert memories/vpn",), writes=True),
     Method(
-        "proposal/reopen", "proposals.reopen", "proposal reopen IDS", ("proposal reopen memories/vpn --reason Misread",)
+        "proposal/reopen",
+        "proposals.reopen",
+        "proposal reopen IDS",
+        ("proposal reopen memories/vpn --reason Misread",),
+        writes=True,
     ),
-    Method("proposal/decideMany", "proposals.decide_many", "proposal decide-many OUTCOME", slow=True),
-    Method("proposal/drain", "proposals.drain", "proposal drain", ("proposal drain --dry-run",), slow=True),
+    Method("proposal/decideMany", "proposals.decide_many", "proposal decide-many OUTCOME", slow=True, writes=True),
+    Method(
+        "proposal/drain", "proposals.drain", "proposal drain", ("proposal drain --dry-run",), slow=True, writes=True
+    ),
     Method(
         "feedback/record",
         "history.record_feedback",
@@ -136,6 +152,7 @@ _ROWS = (
             "feedback memories/vpn negative --reason 'The port is 7412 now'",
             "feedback memories/vpn irrelevant --prompt 'rename the staging branch'",
         ),
+        writes=True,
     ),
     Method("log/list", "history.list_events", "log", ("log --since 7d --type proposal_accepted",)),
     Method(
@@ -143,6 +160,7 @@ _ROWS = (
         "history.reconnect",
         "bundle reconnect OLD_PATH",
         ("bundle reconnect ~/old/notes --bundle team",),
+        writes=True,
     ),
     Method("hook/list", "hooks.list_hooks", "hook list", fails_open=True),
     Method(
@@ -165,33 +183,55 @@ _ROWS = (
         fails_open=True,
     ),
     Method(
-        "legacy/save", "legacy.save", "legacy save PROBLEM RESOLUTION", ("legacy save 'Sync stalls' 'Warm the cache'",)
+        "legacy/save",
+        "legacy.save",
+        "legacy save PROBLEM RESOLUTION",
+        ("legacy save 'Sync stalls' 'Warm the cache'",),
+        writes=True,
     ),
     Method("legacy/list", "legacy.list_entries", "legacy list", ("legacy list --tag cache",)),
     Method("legacy/search", "legacy.search", "legacy search QUERY", ("legacy search sync stalls",)),
-    Method("legacy/delete", "legacy.delete", "legacy delete ID", ("legacy delete 66f2b822",)),
-    Method("legacy/migrate", "legacy.migrate", "legacy migrate IDS", ("legacy migrate --dry-run",), slow=True),
-    Method("legacy/quarantine", "legacy.set_aside", "legacy quarantine IDS"),
-    Method("legacy/restore", "legacy.restore", "legacy restore BACKUP_PATH"),
-    Method("improve/run", "improve.run", "improve REFS", ("improve --plan", "improve team//skills/x"), slow=True),
+    Method("legacy/delete", "legacy.delete", "legacy delete ID", ("legacy delete 66f2b822",), writes=True),
+    Method(
+        "legacy/migrate", "legacy.migrate", "legacy migrate IDS", ("legacy migrate --dry-run",), slow=True, writes=True
+    ),
+    Method("legacy/quarantine", "legacy.set_aside", "legacy quarantine IDS", writes=True),
+    Method("legacy/restore", "legacy.restore", "legacy restore BACKUP_PATH", writes=True),
+    Method(
+        "improve/run",
+        "improve.run",
+        "improve REFS",
+        ("improve --plan", "improve team//skills/x"),
+        slow=True,
+        writes=True,
+    ),
     Method(
         "cues/write",
         "improve.write_cues",
         "cues REFS",
         ("cues --dry-run", "cues --bundle docs", "cues --brief"),
         slow=True,
+        writes=True,
     ),
-    Method("cues/propose", "improve.propose_cues", "proposal cues NOTES", ("proposal cues - < cues.json",), slow=True),
+    Method(
+        "cues/propose",
+        "improve.propose_cues",
+        "proposal cues NOTES",
+        ("proposal cues - < cues.json",),
+        slow=True,
+        writes=True,
+    ),
     Method(
         "task/add",
         "tasks.add",
         "task add NAME",
         ('task add nightly --schedule "15 3 * * *" --command "improve --bundle team --skip-if-locked"',),
+        writes=True,
     ),
     Method("task/list", "tasks.list_tasks", "task list"),
-    Method("task/run", "tasks.run", "task run NAME", ("task run nightly", "task run --due"), slow=True),
+    Method("task/run", "tasks.run", "task run NAME", ("task run nightly", "task run --due"), slow=True, writes=True),
     Method("task/history", "tasks.history", "task history NAME"),
-    Method("task/remove", "tasks.remove", "task remove NAME"),
+    Method("task/remove", "tasks.remove", "task remove NAME", writes=True),
 )
 
 METHODS = {method.name: method for method in _ROWS}

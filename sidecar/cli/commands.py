@@ -12,6 +12,7 @@ import click
 
 from sidecar.api.service import Service
 from sidecar.api.table import METHODS, Method
+from sidecar.caller import working_for
 from sidecar.cli import terminal, views
 from sidecar.cli.parameters import parameters, params_from
 from sidecar.config import load
@@ -72,7 +73,8 @@ def confirm(question: str, yes: bool) -> None:
 def refusals_exit(output: str = "text") -> Iterator[None]:
     """Status 1 for a refusal and 2 for a usage error."""
     try:
-        yield
+        with working_for(terminal.Person()):
+            yield
     except InvalidParams as error:
         raise click.UsageError(terminal.styled(_with_flags(str(error)))) from None
     except Refusal as refusal:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import click
 
-from sidecar.agents import faults, guide
+from sidecar.agents import guide
 from sidecar.agents.install import installed
 from sidecar.api.service import Service
 from sidecar.cli import terminal
 from sidecar.cli.commands import FORMAT, open_service, refusals_exit
 from sidecar.cli.terminal import styled
 from sidecar.health.doctor import Finding, examine
+from sidecar.state import faults
 
 _COLOURS = {"ok": "green", "advice": "yellow", "problem": "red"}
 
@@ -39,7 +40,7 @@ def _agents(service: Service) -> Iterator[Finding]:
         yield Finding("agents", "problem" if each.problem else "ok", message, each.remedy)
     if not installations:
         yield Finding("agents", "advice", "No agent is connected.", "Run: sidecar install claude-code|codex|gemini")
-    remedy = f"Mend that. The message goes after three days, or with {faults.log_of(config.places)}"
+    remedy = f"See {config.places.log}. The message goes once that has worked again, or after three days."
     for cause, at in list(faults.recent(config.places, service.now()).items())[:10]:
         yield Finding("hook", "problem", f"At {at}: {cause}", remedy)
     for path in guide.outdated_copies(config.root):

@@ -93,9 +93,8 @@ class _Walk:
         at, outcome = self._trail.pop()
         proposal = self._queue[at]
         if outcome == "accepted":
-            proposals.revert(self._service, IdParams(proposal.id), NOBODY)
-            say(f"Reverted {proposal.ref}")
-            del self._queue[at]  # a reverted proposal stays reverted
+            proposals.revert(self._service, proposals.RevertParams(proposal.id, reopen=True), NOBODY)
+            say(f"Reverted {proposal.ref}, which is pending again.")
         elif outcome == "rejected":
             proposals.reopen(self._service, ReopenParams([proposal.id], "Undone in review."), NOBODY)
             say(f"Reopened {proposal.ref}")
@@ -118,7 +117,7 @@ def _one_or_many(verb: str) -> click.Command:
     def callback(output: str, every: bool, yes: bool, **given: Any) -> None:
         is_bulk = every or any(given[name] for name in ("generator", "older_than"))
         if given["id"] and not (is_bulk or given["dry_run"]):
-            commands.run(method, given, output)
+            commands.run(method, given | {"id": _chosen(given["id"], given["bundle"], output)}, output)
         elif (is_bulk or given["bundle"]) and not (given["id"] or given.get("content") or given.get("content_file")):
             _decide_many(output, yes, outcome=f"{verb}ed", **given)
         else:
@@ -126,6 +125,21 @@ def _one_or_many(verb: str) -> click.Command:
 
     command.callback = callback
     return command
+
+
+def _chosen(id: str, bundle: str | None, output: str) -> str:
+    """At a terminal, a ref with several pending proposals leads to a question."""
+    if not terminal.is_interactive():
+        return id
+    with refusals_exit(output):
+        queue = usable_service(bundle)[0].queue
+        newest = queue.pick(id, "pending")
+        rivals = queue.find([queue.bundle_of(newest)], statuses=["pending"], paths=[newest.path])
+    if len(rivals) < 2 or newest.id.startswith(id.strip().lower()):
+        return id
+    say(f"{id} has {len(rivals)} pending proposals:")
+    terminal.table([[f"{n}.", p.id[:8], p.created_at, p.generator, p.reason or ""] for n, p in enumerate(rivals, 1)])
+    return rivals[int(click.prompt("Which one", type=click.IntRange(1, len(rivals)))) - 1].id
 
 
 def _decide_many(output: str, yes: bool, **given: Any) -> None:

@@ -81,12 +81,12 @@ def _switch(name: str, on: bool) -> None:
     with refusals_exit():
         environ = {key: value for key, value in os.environ.items() if key != _OVERRIDE}
         config = load.load(usable_service()[0].config.start, environ)
-        registry = Registry(config.settings.hooks)
+        registry = Registry(config.settings.hooks, config.places)
         if all(hook.name != name for hook in registry.known) and (on or name not in registry.listed):
             raise Refusal("not_found", registry.not_a_hook(name), "See them with: sidecar hook list")
         names = [*dict.fromkeys([*registry.listed, name])] if on else [each for each in registry.listed if each != name]
         edit.set_key(config.places.config, ["hooks", "allowlist"], names)
         terminal.say(f"The hooks in {config.places.config} are now: {', '.join(names) or 'none'}")
         overridden = [f"{_OVERRIDE} is set, and overrides this list."] if os.environ.get(_OVERRIDE) else []
-        for warning in Registry(load.load(config.start, environ).settings.hooks).warnings + overridden:
+        for warning in Registry(load.load(config.start, environ).settings.hooks, config.places).warnings + overridden:
             terminal.warn(warning)

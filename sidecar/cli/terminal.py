@@ -44,6 +44,9 @@ def is_interactive() -> bool:
 class Person(Caller):
     """Draws progress on standard error, if that is a terminal."""
 
+    def waiting(self, message: str) -> None:
+        aside(f"{message} Ctrl-C gives up.")
+
     def progress(self, title: str, done: int, total: int) -> None:
         if sys.stderr.isatty():
             bar = ("█" * (_BAR_WIDTH * done // max(total, 1))).ljust(_BAR_WIDTH, "░")

@@ -12,6 +12,7 @@ from sidecar.config import load
 from sidecar.config.load import Config
 from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
+from sidecar.health import pruning
 from sidecar.health.problems import file_problems
 from sidecar.improve.cues import lacking
 from sidecar.improve.engine import Engine
@@ -43,6 +44,7 @@ def examine(library: Library, state: State, warnings: list[str], caller: Caller)
         "model": _model(library),
         "engines": _engines(config, caller),
         "tasks": _tasks(library, state),
+        "disk": _disk(config),
         "other stores": _other_stores(library),
     }
     for name, check in () if config.error else checks.items():
@@ -139,7 +141,7 @@ def _engines(config: Config, caller: Caller) -> Iterator[Finding]:
             if name is None:
                 Engine.chosen(config.settings, config.environ)
             else:
-                Engine(name, config.settings.engines[name], config.environ).probe(caller)
+                Engine(name, config.settings.engines[name], config.environ).rehearse(caller)
                 yield Finding("engines", "ok", f"The engine {name} answers.")
         except Refusal as refusal:
             yield Finding("engines", "problem", refusal.message, "Start it, or correct its settings.")
@@ -175,6 +177,11 @@ def _target(task: Task, config: Config) -> str | None:
         return bundles.write_target(task.params.get("bundle")).key
     except Refusal:
         return None
+
+
+def _disk(config: Config) -> Iterator[Finding]:
+    used = ", ".join(f"{name} {size / 1e6:,.1f} MB" for name, size in pruning.disk_use(config.places).items())
+    yield Finding("disk", "ok", f"In use: {used}.")
 
 
 def _other_stores(library: Library) -> Iterator[Finding]:

@@ -1,15 +1,19 @@
 """The checks on one note's text. An editor runs them on its buffer, and `sidecar lint` on the files."""
 
 import difflib
+import posixpath
 import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
+from urllib.parse import quote
 
 from sidecar.errors import Refusal
+from sidecar.improve.wording import is_template
 from sidecar.notes import cues, frontmatter, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
+from sidecar.notes.markdown import Link
 from sidecar.notes.note import Note
 from sidecar.notes.reasons import Reason
 from sidecar.recall import links
@@ -36,6 +40,8 @@ class Fault(Record):
     span: Span
     message: str
     fixes: tuple[Fix, ...] = ()
+    link: Link | None = None
+    """The one that is broken."""
 
 
 def lint(library: Library, at: Located, content: str, checker: LinkChecker | None = None) -> list[Fault]:
@@ -48,7 +54,7 @@ def lint(library: Library, at: Located, content: str, checker: LinkChecker | Non
     faults = [
         *_frontmatter(library, parsed, header, content, first_line),
         *_cues(header, first_line),
-        *_links(library, checker or LinkChecker(library), at, header, content),
+        *_links(checker or LinkChecker(library), at, header, content),
         *_encoding(library, at, first_line),
         *_credentials(library, content),
         *_conflicts(parsed, content),
@@ -89,17 +95,26 @@ def _cues(header: Header, first_line: Span) -> Iterator[Fault]:
         yield Fault("unread-cue", "warning", span, "A cue that holds a colon is ignored unless it is in quotes.")
 
 
-def _links(library: Library, checker: LinkChecker, at: Located, header: Header, content: str) -> Iterator[Fault]:
+def _links(checker: LinkChecker, at: Located, header: Header, content: str) -> Iterator[Fault]:
     broken = (link for link in links.links_in(content, header) if checker.is_broken(at, link))
-    for number, link in enumerate(islice(broken, _MOST_A_KIND)):
-        bundle, slashes, name = link.target.partition("#")[0].rpartition("//")
-        snapshot = library.snapshots(bundle if bundle in library.indexes else at.bundle.name)[0]
-        names = [refs.name_of(path) for path in snapshot.paths] if link.kind != "file" and number < 5 else []
+    for link in islice(broken, _MOST_A_KIND):
+        yield Fault("broken-link", "warning", (link.start, link.end), f"There is no note {link.target}.", link=link)
+
+
+def fixes_for(library: Library, at: Located, fault: Fault) -> tuple[Fix, ...]:
+    """Finding the nearest names takes a look at every note, so it is done only when an editor asks."""
+    if not (link := fault.link):
+        return fault.fixes
+    bundle, slashes, name = link.target.partition("#")[0].rpartition("//")
+    paths = library.snapshots(bundle if bundle in library.indexes else at.bundle.name)[0].paths
+    if link.kind == "file":
+        names = [quote(posixpath.relpath(path, posixpath.dirname(at.path) or ".")) for path in paths]
+    else:
+        names = [refs.name_of(path) for path in paths]
         names = [each if "/" in name or link.kind != "wiki" else each.rpartition("/")[2] for each in names]
-        span = (link.start, link.start + len(bundle + slashes + name))
-        near = difflib.get_close_matches(name, names, n=3, cutoff=0.75)
-        fixes = tuple(Fix(f"Link to {each}", span, bundle + slashes + each) for each in near)
-        yield Fault("broken-link", "warning", (link.start, link.end), f"There is no note {link.target}.", fixes)
+    span = (link.start, link.start + len(bundle + slashes + name))
+    near = difflib.get_close_matches(name, names, n=3, cutoff=0.75)
+    return tuple(Fix(f"Link to {each}", span, bundle + slashes + each) for each in near)
 
 
 def _encoding(library: Library, at: Located, first_line: Span) -> Iterator[Fault]:
@@ -160,8 +175,9 @@ def _usefulness(library: Library, at: Located, parsed: Note, first_line: Span) -
         for path in snapshot.by_body.get(parsed.body_key, ())
         if not library.eligibility.note_reason(snapshot, path)
     ]
+    copies = [path for path in copies if snapshot.notes[path].properties == parsed.properties_key]
     copies = [path for path in copies if path not in (at.path, *snapshot.twins.get(at.path, ()))]
-    if copies and not facts.reason:
+    if copies and not facts.reason and not is_template(parsed):
         yield Fault("duplicate", "warning", first_line, f"This note is a duplicate of {at.bundle.ref(copies[0])}.")
 
 

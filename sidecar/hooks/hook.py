@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.recall.evidence import Evidence
-from sidecar.recall.library import Library
+from sidecar.recall.library import Library, Notice
 from sidecar.record import Record
 from sidecar.sessions.observations import Baselines, Observation
 
@@ -91,6 +91,7 @@ class Answer(Record):
     warnings: Sequence[str] = ()
     decision: Decision | None = None
     observation: Observation | None = None
+    notices: Sequence[Notice] = ()
 
 
 class Readable(Record):

@@ -10,6 +10,8 @@ from contextlib import suppress
 from functools import partial
 from typing import get_args
 
+from msgspec.structs import replace
+
 from sidecar import clock
 from sidecar.caller import Caller, run_with_timeout
 from sidecar.config.load import Config
@@ -19,9 +21,10 @@ from sidecar.hooks.registry import Registry
 from sidecar.index.vocabulary import Weights
 from sidecar.notes.reasons import Reason
 from sidecar.recall import prompt
-from sidecar.recall.library import Library
+from sidecar.recall.library import Library, Notice
 from sidecar.record import Record
 from sidecar.sessions.observations import Baselines, Observation
+from sidecar.state import faults
 from sidecar.state.deliveries import Delivery
 from sidecar.state.stores import State
 from sidecar.text import UNSEEN
@@ -114,6 +117,7 @@ class Outcome(Record):
     verdicts: list[Verdict]
     blocks: list[Block]
     warnings: list[str]
+    notices: tuple[Notice, ...]
     receipt_id: str | None
     decision: Decision | None
     observation: Observation | None
@@ -132,7 +136,7 @@ class Pipeline:
     def __init__(self, config: Config, library: Library, state: State) -> None:
         self._config, self._library, self._state = config, library, state
         self._baselines = Baselines()
-        self.registry = Registry(config.settings.hooks)
+        self.registry = Registry(config.settings.hooks, config.places)
 
     def context(self, caller: Caller, delivered: frozenset[str] = frozenset()) -> Context:
         return Context(self._config, self._library, self._baselines, caller, delivered)
@@ -141,6 +145,7 @@ class Pipeline:
         """Never raises for a broken hook or store. Delivery fails open, and permission fails closed."""
         warnings = [*self._config.warnings, *self.registry.warnings]
         answers: list[tuple[Hook, Answer]] = []
+        notices: list[Notice] = []
         context = self.context(caller, self._delivered(event))
         for hook in [] if self._config.error else self.registry.for_event(event.name):
             seconds = self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
@@ -148,8 +153,12 @@ class Pipeline:
                 answer = run_with_timeout(seconds, partial(self._ask, hook, event, context))
             except Exception as error:
                 answer = Answer(warnings=[f"The hook {hook.name} failed: {error}"], decision="ask")
+                faults.record(self._config.places, f"hook {hook.name}", answer.warnings[0], error)
+            else:
+                faults.clear(self._config.places, f"hook {hook.name}")
             answers.append((hook, answer))
             warnings += answer.warnings
+            notices += answer.notices
         caller.checkpoint()
         verdicts, receipt_id = list[Verdict](), None
         try:
@@ -157,12 +166,21 @@ class Pipeline:
                 self._forget(event.session_id)
             if not event.name.startswith("tool."):  # a tool call records nothing, so it delivers nothing
                 offers = [(hook, offer) for hook, answer in answers for offer in answer.offers]
-                verdicts, receipt_id = self._deliver(offers, event, record)
+                try:
+                    verdicts, receipt_id = self._deliver(offers, event, record)
+                except Refusal as refusal:
+                    if refusal.kind != "read_only":
+                        raise
+                    verdicts, _ = self._deliver(offers, event, record=False)
+                    notices.append(Notice("not_recorded", f"This delivery is not recorded: {refusal}"))
         except (Refusal, OSError) as error:
             warnings.append(f"Nothing was delivered or recorded: {error}")
         observation = next((answer.observation for _, answer in reversed(answers) if answer.observation), None)
         decision = _decision(answers) if event.name == "tool.pre" else None
-        return Outcome(verdicts, _blocks(answers, verdicts), warnings, receipt_id, decision, observation)
+        warnings = list(dict.fromkeys([*warnings, *(each.message for each in notices)]))
+        return Outcome(
+            verdicts, _blocks(answers, verdicts), warnings, tuple(notices), receipt_id, decision, observation
+        )
 
     def _ask(self, hook: Hook, event: Event, context: Context) -> Answer:
         """A malformed answer fails here, as that hook's own fault."""
@@ -172,7 +190,7 @@ class Pipeline:
         for offer in answer.offers:
             if not all(isinstance(each, str) for each in (offer.ref, offer.hash, offer.text, offer.section or "")):
                 raise TypeError("it offered something that is not text")
-        return Answer(list(answer.offers), list(map(str, answer.warnings)), answer.decision, answer.observation)
+        return replace(answer, offers=list(answer.offers), warnings=list(map(str, answer.warnings)))
 
     def _delivered(self, event: Event) -> frozenset[str]:
         """A hint for the hooks. `_deliver` looks again inside its transaction, and reports a database that fails."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sidecar import files, text
 from sidecar.caller import run_with_timeout
 from sidecar.config.load import suggestion
-from sidecar.config.settings import Hooks
+from sidecar.config.settings import Hooks, Places
 from sidecar.hooks.hook import (
     LEGACY_SENTINEL,
     NOTES_SENTINEL,
@@ -26,8 +26,6 @@ from sidecar.hooks.hook import (
 )
 from sidecar.index.catalog import Snapshot
 from sidecar.index.fulltext import Document
-from sidecar.legacy import view
-from sidecar.legacy.store import Store
 from sidecar.notes import note, secrets, sources
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.reasons import Reason
@@ -35,6 +33,7 @@ from sidecar.recall import gate
 from sidecar.recall.evidence import evidence_of
 from sidecar.recall.gate import Candidate
 from sidecar.recall.prompt import Prompt
+from sidecar.state import faults
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -51,7 +50,7 @@ def _for_prompt(event: Event, context: Context) -> Answer:
     snapshots, prompt = library.snapshots(event.bundle), Prompt(library, event.prompt, event.reply)
     found = gate.candidates(library, snapshots, prompt, event.limit, event.files, context.delivered, event.is_loaded)
     offers = [_with_changed_sources(context, each.description.snapshot, offer_of(each, event)) for each in found]
-    return Answer(offers, library.warnings(event.bundle))
+    return Answer(offers, library.warnings(event.bundle), notices=library.notices(event.bundle))
 
 
 def _pinned(event: Event, context: Context) -> Answer:
@@ -68,7 +67,7 @@ def _pinned(event: Event, context: Context) -> Answer:
                 if offer.section and (data := snapshot.bundle.read(path)):
                     offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
                 offers.append(_with_changed_sources(context, snapshot, offer))
-    return Answer(offers, library.warnings(event.bundle))
+    return Answer(offers, library.warnings(event.bundle), notices=library.notices(event.bundle))
 
 
 def _with_changed_sources(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:
@@ -133,6 +132,9 @@ PINNED_INJECT = Hook("pinned_inject", ("session.start",), _pinned, partial(_bund
 
 
 def _legacy_for_prompt(event: Event, context: Context) -> Answer:
+    from sidecar.legacy import view
+    from sidecar.legacy.store import Store
+
     store = Store(context.config)
     if event.bundle or not (data := store.read()):
         return Answer()
@@ -151,6 +153,9 @@ def _legacy_for_prompt(event: Event, context: Context) -> Answer:
 
 
 def _legacy_stores(context: Context) -> list[Readable]:
+    from sidecar.legacy import view
+    from sidecar.legacy.store import Store
+
     store = Store(context.config)
     snapshot = view.of(store.path, store.read()).snapshot
     count = sum(not context.library.eligibility.delivery_reason(snapshot, path) for path in snapshot.notes)
@@ -207,8 +212,8 @@ BUILT_IN = (
 class Registry:
     """The hooks that one configuration knows and enables. A plugin is imported only once the allowlist names it."""
 
-    def __init__(self, settings: Hooks) -> None:
-        self._settings = settings
+    def __init__(self, settings: Hooks, places: Places) -> None:
+        self._settings, self._places = settings, places
         listed = [hook.name for hook in BUILT_IN if hook.default] if settings.allowlist is None else settings.allowlist
         self.listed = list(dict.fromkeys(filter(None, map(str.strip, listed))))
         self._load_faults: list[str] = []
@@ -252,6 +257,7 @@ class Registry:
                 raise TypeError(f"{entry_point.value} is not a Hook")
         except Exception as error:
             self._load_faults.append(f"The hook {entry_point.name} cannot be loaded: {error}")
+            faults.record(self._places, f"hook {entry_point.name}", self._load_faults[-1], error)
             # It may have been a guard, so it must fail on every event and not just be absent.
             return _failing(entry_point.name, get_args(EventName), "it is not loaded")
         return replace(hook, name=entry_point.name, default=False, sentinel=NOTES_SENTINEL)

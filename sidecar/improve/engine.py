@@ -32,7 +32,9 @@ _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
 _MOST_BYTES = 2 * 1024 * 1024
 _RETRIES = 3
 _LONGEST_WAIT = 60
-_BUSY = (429, 503)
+_ONCE_CACHED = ("the reply is not a chat completion", "the reply was cut off at the token limit")
+"""Passing failures that release 0.1.0 kept in the ledger as bad replies."""
+_BUSY = (429, 502, 503, 504)
 
 
 _MOST_FAILURES = 2
@@ -44,6 +46,14 @@ class Skip(Exception):
 
     def __init__(self, reason: str, detail: str | None = None, *, warn: bool = False) -> None:
         self.reason, self.detail, self.warn = reason, detail, warn
+
+
+class CutOff(ValueError):
+    """The model ran out of tokens."""
+
+
+class _Echo(Record):
+    word: str
 
 
 class BadReply(Exception):
@@ -67,14 +77,35 @@ def strict_schema(shape: type[Record]) -> dict[str, Any]:
     return schema
 
 
-def validated(body: bytes, shape: type[Reply]) -> Reply:
+def _content(body: bytes) -> str:
+    """What the model said. Raises ValueError, with the cause, for a failure that may pass."""
     try:
-        choice = json.loads(body)["choices"][0]
-        content = _THOUGHTS.sub("", choice["message"]["content"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise BadReply("the reply is not a chat completion") from None
-    if choice.get("finish_reason") == "length":
-        raise BadReply("the reply was cut off at the token limit")
+        reply = json.loads(body)
+    except (ValueError, RecursionError):
+        reply = None
+    match reply:
+        case {"error": error} if error:
+            raise ValueError(f"it answered with an error: {json.dumps(error, ensure_ascii=False)}")
+        case {"choices": [{"finish_reason": "length"}, *_]}:
+            raise CutOff("its reply was cut off at the token limit. Raise the engine's `maxTokens`")
+        case {"choices": [{"message": {"content": str(content)}}, *_]} if content.strip():
+            return content
+        case {"choices": [{"message": {"content": list(parts)}}, *_]} if content := "".join(map(_text_of, parts)):
+            return content
+        case {"choices": [{"message": dict()}, *_]}:
+            raise ValueError("its reply has no text")
+    raise ValueError("its reply is not a chat completion")
+
+
+def _text_of(part: object) -> str:
+    match part:
+        case str(said) | {"type": "text" | "output_text", "text": str(said)}:
+            return said
+    return ""
+
+
+def validated(content: str, shape: type[Reply]) -> Reply:
+    content = _THOUGHTS.sub("", content)
     try:
         # The first object, whatever fence or chatter surrounds it.
         value = json.JSONDecoder(strict=False).raw_decode(content, content.index("{"))[0]
@@ -96,7 +127,7 @@ class Engine:
     def __init__(self, name: str, settings: EngineSettings, environ: Mapping[str, str]) -> None:
         self.name, self.settings = name, settings
         self._key = environ.get(settings.api_key_env or "", "").strip()
-        self._has_structured_output = True
+        self._refused: set[str] = set()
         if not settings.url.startswith(("http://", "https://")) or not settings.model:
             raise self._unavailable("it needs a `model`, and a `url` that starts with http:// or https://")
         if settings.api_key_env and not (self._key and self._key.isascii() and self._key.isprintable()):
@@ -121,27 +152,56 @@ class Engine:
         if response.status in (401, 403, 500, 502, 503, 504):
             raise self._failed(response)
 
+    def rehearse(self, caller: Caller) -> None:
+        """Make the same kind of call as a run does, on a question that costs a few tokens."""
+        try:
+            self.ask("check", {"word": "ready"}, _Echo, caller)
+        except BadReply as error:
+            raise self._unavailable(str(error)) from None
+
     def ask(self, prompt: str, data: Mapping[str, object], shape: type[Reply], caller: Caller) -> Reply:
+        """Raises `BadReply` only for what the model itself said, and a `Refusal` for any failure that may pass."""
         schema = strict_schema(shape)
-        request: dict[str, object] = {
-            "model": self.settings.model,
-            "messages": [
-                {"role": "system", "content": f"{instructions(prompt)}It must fit this schema: {json.dumps(schema)}"},
-                {"role": "user", "content": json.dumps(data, ensure_ascii=False)},
-            ],
+        messages = [
+            {"role": "system", "content": f"{instructions(prompt)}It must fit this schema: {json.dumps(schema)}"},
+            {"role": "user", "content": json.dumps(data, ensure_ascii=False)},
+        ]
+        options = {
             "max_tokens": self.settings.max_tokens,
+            "temperature": 0,
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": prompt, "strict": True, "schema": schema},
+            },
         }
-        form = {"type": "json_schema", "json_schema": {"name": prompt, "strict": True, "schema": schema}}
-        structured = {"temperature": 0, "response_format": form} if self._has_structured_output else {}
-        response = self._send_with_retries(request | structured, caller)
-        if structured and response.status in (400, 415, 422, 500, 501):
-            response = self._send_with_retries(request, caller)
-            self._has_structured_output = response.status != 200
+        response = self._send_adapting({"model": self.settings.model, "messages": messages}, options, caller)
         if response.status in (400, 413, 422):  # such as a note too long for the model, which says nothing of the next
             raise Refusal("refused", self._failed(response).message)
         if response.status != 200:
             raise self._failed(response)
-        return validated(response.body, shape)
+        try:
+            content = _content(response.body)
+        except CutOff as error:  # which says nothing of the next note either
+            raise Refusal("too_large", self._unavailable(str(error)).message) from None
+        except ValueError as error:
+            raise self._unavailable(str(error)) from None
+        return validated(content, shape)
+
+    def _send_adapting(self, request: dict[str, object], options: dict[str, object], caller: Caller) -> _Response:
+        """Try again without the options that the server refuses, and remember which those are."""
+        refused = set(self._refused)
+        while True:
+            sent = {name: value for name, value in options.items() if name not in refused}
+            if "max_tokens" in refused:  # reasoning models take it under this name
+                sent["max_completion_tokens"] = options["max_tokens"]
+            response = self._send_with_retries(request | sent, caller)
+            if response.status == 200:
+                self._refused = refused
+            named = {name for name in options.keys() - refused if name.encode() in response.body}
+            more = named - {"response_format"} or {"temperature", "response_format"} - refused
+            if response.status not in (400, 415, 422, 500, 501) or not more:
+                return response
+            refused |= more
 
     def _send_with_retries(self, request: object, caller: Caller) -> _Response:
         for attempt in range(_RETRIES + 1):
@@ -219,7 +279,7 @@ class CachedEngine:
         settings = self._engine.settings
         key = files.digest(json.dumps([prompt, settings.model, settings.max_tokens, data]).encode())
         row = self._queue.state.ledger.get(self._bundle.key, key)
-        if not row:
+        if not row or row.detail in _ONCE_CACHED:
             row = LedgerRow(key, prompt, path, *self._call(self._engine, prompt, data, shape), self._queue.timestamp())
             self._queue.state.ledger.put(self._bundle.key, row)
         if row.outcome == "invalid_reply":

@@ -36,12 +36,20 @@ class Judgement(Record):
 
 
 def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
-    bodies = {path: note.body or note.prose for path, note in survey.notes.items()}
+    # A template is not made needless by its copies, and nor is a copy that has yet to be filled in.
+    forms = {note.body_key for note in survey.notes.values() if wording.is_template(note)}
+    bodies = {
+        path: note.body or note.prose for path, note in survey.notes.items() if not forms or note.body_key not in forms
+    }
     settled = set()
     for pair, is_equal in nomination.certain(bodies):
         first, second = (survey.notes[path] for path in pair)
         if is_equal:
             first, second = _weaker_first(survey, first, second)
+            if not _keeps_properties(first, second):
+                first, second = second, first
+        if not _keeps_properties(first, second):
+            continue
         if survey.takes(*pair) and wording.keeps_headings(bodies[first.path], bodies[second.path]):
             settled.add(frozenset(pair))
             yield _job(survey, first, second, partial(_retire_copy, survey, first, second))
@@ -54,6 +62,10 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
         if frozenset(pair) not in settled and survey.takes(*pair) and all(path in bodies for path in pair):
             first, second = (survey.notes[path] for path in pair)
             yield _job(survey, first, second, partial(_judge, survey, first, second, cosines.get(pair)))
+
+
+def _keeps_properties(note: Note, successor: Note) -> bool:
+    return note.properties.items() <= successor.properties.items()
 
 
 def _job(survey: Survey, first: Note, second: Note, work: Work) -> Job:
@@ -81,6 +93,9 @@ def _judge(survey: Survey, a: Note, b: Note, cosine: float | None, cached_engine
     if judged.label == "duplicate":
         retiring, successor = _weaker_first(survey, a, b)
     doubt = {"duplicate": wording.differ_in_fact, "subsumed": wording.adds_a_fact}.get(judged.label)
+    facts = {key: value for key, value in retiring.properties.items() if key not in ("title", "description")}
+    if doubt and not facts.items() <= successor.properties.items():
+        raise Skip("differs_in_fact", f"{pair} read alike, and differ in their frontmatter.", warn=True)
     if doubt and doubt(retiring.body, successor.body):
         raise Skip("differs_in_fact", f"{pair} read alike, and differ by a negation or a number.", warn=True)
     return _retire(survey, retiring, successor, judged.label, judged.reason[:1_000], cosine)

@@ -25,7 +25,7 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
     liked = [note for note in survey.rated() if ratings.net(survey.feedback[note.path]) > 0]
     memories = [note for note in liked if refs.type_of(note.path) == "memories"]
     slugs = {_slug(note.path): note.path for note in knowledge} if memories else {}
-    bodies = {note.body_key for note in knowledge} if memories else set()
+    bodies = {(note.body_key, note.properties_key) for note in knowledge} if memories else set()
     for memory in memories:
         # Its own earlier copy is no rival. When the memory has changed, the proposal is to update that copy.
         copy = next(
@@ -35,7 +35,7 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
             skip = hold
         elif _is_covered(survey, memory, copy):
             skip = "dedup_covered_by_knowledge"
-        elif memory.body_key in bodies:
+        elif (memory.body_key, memory.properties_key) in bodies:
             skip = "dedup_same_body"
         elif copy and _was_edited(survey, copy):
             skip = "copy_was_edited"
@@ -63,8 +63,14 @@ def _is_covered(survey: Survey, memory: Note, copy: Note | None) -> bool:
     own = wording.runs(memory.body, _RUN_LENGTH)
     ranked = search.by_words(survey.snapshot, Query(survey.library, memory.body[:20_000]), _NEAREST, "knowledge")
     nearest = [survey.notes.get(each.section.path) for each in islice(ranked, _NEAREST)]
-    others = [note for note in nearest if note and note is not copy]
+    others = [note for note in nearest if note and note is not copy and not _differ(memory, note)]
     return bool(own) and any(2 * len(own & wording.runs(note.body, _RUN_LENGTH)) >= len(own) for note in others)
+
+
+def _differ(first: Note, second: Note) -> bool:
+    """Whether they give one property two values."""
+    ours, theirs = first.properties, second.properties
+    return any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys() - {"title", "description"})
 
 
 def _promote(survey: Survey, memory: Note, copy: Note | None, cached_engine: CachedEngine) -> Draft:

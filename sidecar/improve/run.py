@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import ExitStack
 
-from sidecar import files
+from sidecar import files, locks
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve import distill, pairs, promotion, reflect, wording
@@ -34,7 +34,7 @@ def improve(library: Library, queue: Queue, bundle: Bundle, options: Options, ca
         if not options.dry_run:
             lock = queue.state.lock_file(f"improve-{files.folder_name(bundle.key)}")
             try:
-                held.enter_context(files.lock(lock, wait=False))
+                held.enter_context(locks.lock(lock, timeout=0))
             except Refusal:
                 if not options.skip_if_locked:
                     raise Refusal(

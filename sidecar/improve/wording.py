@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from sidecar.notes.markdown import Markdown
+from sidecar.notes.note import Note
 from sidecar.text import essence, fold
 
 PLACEHOLDER = re.compile(r"\bTODO\b\W{0,6}verify\b", re.IGNORECASE)
@@ -16,6 +17,9 @@ _NEGATION = re.compile(
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|once|twice)\b")
+_TEMPLATE_PATH = re.compile(r"(?i)(?<![a-z])templat(?:es?|er)(?![a-z])[^/]*/|(?<![a-z])template\.\w+$")
+_BLANK = re.compile(r"(?<![`$])\{\{[^{}\n]{1,60}\}\}(?!`)|<%[^\n]{1,200}%>")
+_SKELETON_LINE = re.compile(r"#.*|[\W\d]*|[^:]{1,40}:\W*")
 _BLOCK_START = re.compile(r"\n(?=[ \t]{0,20}(?:\n|[-*+|>#] |#|\d+[.)] ))")
 _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b\w\.)\s+|(?<=[。？！])")
 _TOOL_ERROR = re.compile(
@@ -43,6 +47,13 @@ def statements(body: str) -> frozenset[tuple[bool, str]]:
     A line break inside a paragraph ends no sentence, or "Never\\nrestart it" would hold "restart it".
     """
     return frozenset((is_negated, statement) for is_negated, _, statement in _statements(body))
+
+
+def is_template(note: Note) -> bool:
+    """Whether it is a form to fill in: by its place, by its blanks, or by having only headings and empty items."""
+    if _TEMPLATE_PATH.search(note.path) or _BLANK.search("".join(_prose_and_code(note.prose)[::2])):
+        return True
+    return bool(note.body) and all(map(_SKELETON_LINE.fullmatch, note.body.split("\n")))
 
 
 def keeps_headings(part: str, whole: str) -> bool:

@@ -47,6 +47,15 @@ class Entry(Record, array_like=True, gc=False):
     lapsed: bool = False
     """That entry does not count, since the note has changed much."""
     is_windows_1252: bool = False
+    properties: int = 0
+    """The note's `properties_key`."""
+    next_slice: int = 0
+    """For a huge note that is only partly indexed: the slice to go on with."""
+
+    @property
+    def content(self) -> object:
+        """Two entries that agree in this have the same documents."""
+        return self.hash, self.filed, len(self.sections)
 
 
 class Catalog(Record):
@@ -72,6 +81,7 @@ def entry_of(note: Note, stamp: Stamp, sections: list[Document]) -> Entry:
         tuple(note.header.texts("aliases")),
         files.short_digest("\0".join(["cues", *note.cues])) if note.cues else 0,
         files.short_digest(sections[0].card) if len(sections) > 1 else 0,
+        properties=note.properties_key,
     )
 
 
@@ -115,6 +125,12 @@ class Snapshot:
     @cached_property
     def paths(self) -> list[str]:
         return sorted(self.notes)
+
+    @cached_property
+    def folders(self) -> set[str]:
+        """Those that hold an indexed file, at any depth."""
+        parents = {path.rpartition("/")[0] for path in self.catalog.entries}
+        return {parent.rsplit("/", depth)[0] for parent in parents for depth in range(parent.count("/") + 1)}
 
     @cached_property
     def superseded(self) -> frozenset[str]:
@@ -177,7 +193,7 @@ def in_memory(bundle: Bundle, notes: list[Note]) -> Snapshot:
     index, entries = open_index(None), {}
     writer = Writer(index)
     for note in notes:
-        sections = documents_of(note)
+        sections = documents_of(note, note.markdown)
         entries[note.path] = entry_of(note, (0, 0, 0), sections)
         for section in sections:
             writer.add(section)

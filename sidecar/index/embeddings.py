@@ -5,15 +5,16 @@ import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar import files
+from sidecar import files, locks
 from sidecar.caller import Caller
+from sidecar.errors import Refusal
 from sidecar.index.catalog import Snapshot
 from sidecar.index.model import Model, Vectors
 from sidecar.notes.reasons import Reason
@@ -24,9 +25,11 @@ Place = tuple[str, int]
 CARD, CUES = -1, -2
 
 _BATCH = 16
+_TURN_SECONDS = 3.0
 _EVERYDAY_PROMPTS = Path(__file__).with_name("everyday_prompts.txt")
 
 
+_APPEND_SECONDS = 1.0
 _RECORD = struct.Struct("<QQII")  # key, offset, length, checksum
 
 
@@ -77,16 +80,23 @@ class Embeddings:
         if len(found := self._matrix(self._cache.read([key]))):
             return np.asarray(found[0], np.float32)
         mean: Vectors = np.mean([self.model.embed(line) for line in prompts.splitlines()], axis=0)
-        self._cache.add({key: mean})
+        with suppress(OSError, Refusal):  # it is then worked out again next time
+            self._cache.add({key: mean})
         return mean.astype(np.float16).astype(np.float32)  # as later processes will read it
 
     def embed_missing(self, snapshot: Snapshot, caller: Caller, most_summaries: int | None = None) -> None:
         sections, summaries = self.table(snapshot), self.summaries(snapshot)
         missing = [(key, sections.places[key][0]) for key in sections.missing]
         missing += [(key, summaries.places[key][0]) for key in summaries.missing[:most_summaries]]
+        timeout = 0 if most_summaries else _TURN_SECONDS
         for start in range(0, len(missing), _BATCH):
             caller.checkpoint()
-            with files.lock(self.folder / "embedding.lock"):  # so that processes share the work, not repeat it
+            with ExitStack() as held:
+                # Processes take turns, to share the work and not repeat it. One that is stuck is not waited for.
+                try:
+                    held.enter_context(locks.lock(self.folder / "embedding.lock", timeout))
+                except Refusal:
+                    timeout = 0
                 self._cache.catch_up()
                 vectors: dict[int, Vectors] = {}
                 for key, place in missing[start : start + _BATCH]:
@@ -155,14 +165,14 @@ def _summary_places(snapshot: Snapshot) -> dict[int, list[Place]]:
 class VectorCache:
     """Vectors by the key of their content, shared by every bundle and process that uses one model.
 
-    Two files that only grow: `rows` holds half-precision vectors, and `keys` says where each key's is.
+    Two files that grow until they are pruned: `rows` holds half-precision vectors, and `keys` says where each key's is.
     A checksum on each record turns any damage into a miss, and a later record for a key wins.
     """
 
     def __init__(self, folder: Path) -> None:
         self._folder, self.keys_file = folder, folder / "keys"
         self._records: dict[int, tuple[int, int, int]] = {}
-        self._read_to = 0
+        self._read_to = self._inode = 0
         self._guard = threading.Lock()
 
     def __contains__(self, key: int) -> bool:
@@ -172,11 +182,12 @@ class VectorCache:
         """Learn of what any process has added. The result changes whenever the cache does."""
         with self._guard:
             try:
-                size = self.keys_file.stat().st_size
+                status = self.keys_file.stat()
+                size, inode = status.st_size, status.st_ino
             except OSError:
-                size = 0
-            if size < self._read_to:
-                self._records, self._read_to = {}, 0
+                size = inode = 0
+            if size < self._read_to or inode != self._inode:
+                self._records, self._read_to, self._inode = {}, 0, inode
             if size - self._read_to >= _RECORD.size:
                 with open(self.keys_file, "rb") as stream:
                     stream.seek(self._read_to)
@@ -184,7 +195,7 @@ class VectorCache:
                 data = data[: len(data) - len(data) % _RECORD.size]
                 self._records.update({each[0]: each[1:] for each in _RECORD.iter_unpack(data)})
                 self._read_to += len(data)
-            return self._read_to
+            return hash((self._inode, self._read_to))
 
     def read(self, keys: Iterable[int]) -> dict[int, bytes]:
         """The half-precision vector of each key that has a sound one. The others are forgotten."""
@@ -203,7 +214,7 @@ class VectorCache:
 
     def add(self, vectors: dict[int, NDArray[np.float32]]) -> None:
         records = bytearray()
-        with files.lock(self._folder / "lock"):
+        with locks.lock(self._folder / "lock", _APPEND_SECONDS):
             with open(self._folder / "rows", "ab") as rows:
                 for key, each in vectors.items():
                     data = each.astype(np.float16).tobytes()
@@ -213,6 +224,19 @@ class VectorCache:
                 keys.truncate(keys.tell() - keys.tell() % _RECORD.size)  # a killed writer's half record
                 keys.write(records)
         self.catch_up()
+
+    def keep_only(self, wanted: set[int]) -> None:
+        """Rewrite the cache without the other vectors, once they are a quarter of it."""
+        with locks.lock(self._folder / "lock", 0):
+            self.catch_up()
+            if 4 * len(wanted & self._records.keys()) >= 3 * (self._read_to // _RECORD.size):
+                return
+            kept, records, offset = self.read(wanted), bytearray(), 0
+            for key, data in kept.items():
+                records += _RECORD.pack(key, offset, len(data), _checksum(key, data))
+                offset += len(data)
+            files.replace(self._folder / "rows", b"".join(kept.values()))
+            files.replace(self.keys_file, bytes(records))
 
 
 def _checksum(key: int, data: bytes) -> int:

@@ -15,7 +15,7 @@ from tantivy import DocAddress, Occur, Query
 from sidecar import files
 from sidecar.index.terms import terms
 from sidecar.notes import refs
-from sidecar.notes.markdown import split_sections
+from sidecar.notes.markdown import Markdown, split_sections
 from sidecar.notes.note import Genre, Note
 from sidecar.record import Record
 from sidecar.text import fold
@@ -71,10 +71,11 @@ class Document(Record, array_like=True, gc=False):
         return f"{name}. {_titled(self.title, self.text[:_CARD_CHARS])}"
 
 
-def documents_of(note: Note) -> list[Document]:
+def documents_of(note: Note, part: Markdown, first_number: int = 0) -> list[Document]:
+    """`part` is all of the note's prose, or one slice of it."""
     labels, triggers = " ".join(terms(note.labels)), " ".join(terms(" ".join(note.facts.triggers)))
     found = []
-    for number, section in enumerate(split_sections(note.markdown)):
+    for number, section in enumerate(split_sections(part), first_number):
         titled = _titled(note.title, section.text)
         words, key = " ".join(terms(titled)), files.short_digest(titled)
         cues, genre = ((), None) if number else (note.cues, note.genre)

@@ -1,11 +1,11 @@
-"""Keeps one bundle's index equal to its files. Any number of processes may share it."""
+"""Keeps one bundle's index equal to its files."""
 
+import math
 import os
-import shutil
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sidecar import files
@@ -13,86 +13,106 @@ from sidecar.caller import NOBODY, Caller
 from sidecar.errors import Refusal
 from sidecar.files import Stamp
 from sidecar.index import catalog, fulltext, reading
-from sidecar.index.catalog import Catalog, Snapshot
-from sidecar.index.fulltext import Damaged, Document, Reader, Writer, open_index
+from sidecar.index.catalog import Snapshot
+from sidecar.index.fulltext import Damaged, Document
 from sidecar.index.reading import ReadAhead
-from sidecar.notes import cue_file
+from sidecar.index.store import FolderStore, MemoryStore
+from sidecar.notes import cue_file, note
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import Filed
 
 _BATCH_SECONDS = 2.5
 """Work is committed this often, so that it survives a kill and other processes get their turn."""
-_FIRST_SCAN_TIMEOUT = 2.0
+_SHORTEST_BATCH = 0.2
+"""Even when time is up, so that every run makes progress."""
+_STUCK_SECONDS = 2 * _BATCH_SECONDS
+"""A process that holds the lock this long without a commit is not waited for."""
 
 
 class Index:
-    """One bundle's index on disk. The watcher and one-shot commands update it, and requests read `current()`.
+    """One bundle's index. The watcher and one-shot commands update it, and requests read `current()`.
 
     Writers in any process take turns under a file lock. Readers take no lock and always see a whole commit.
-    A damaged index is rebuilt from the notes.
+    A damaged index is rebuilt from the notes. If the shared one cannot be written, or its holder is stuck, this
+    process goes on with a private one.
     """
 
     def __init__(self, bundle: Bundle, cache: Path) -> None:
         self.bundle = bundle
-        self._scanned = threading.Event()
         self.fault: str | None = None
-        """Why the watcher's last scan failed."""
-        self._watched_since: float | None = None
-        self._scan_problems: dict[str, str] = {}
+        """Why the last scan in the background failed."""
+        self.is_whole = False
+        """Whether the last scan brought in every note."""
         self._root, self._cache = f"{bundle.root}{os.sep}", cache
-        self._use_folder(self._folder_for(has_filed_cues=False))
+        self._scanned = threading.Event()
+        self._scan_due: float | None = None
+        self._scan_problems: dict[str, str] = {}
         self._filed: dict[str, Filed] = {}
         """The bundle's entries in the cue file, as the last scan found them."""
-        self._snapshot = Snapshot(bundle)
-        self._loaded: Stamp | None = None
-        self._scanning = threading.RLock()
-        self._loading = threading.Lock()
+        self._shared_folder = self._folder_for(has_filed_cues=False)
+        self._store: FolderStore | MemoryStore = FolderStore(bundle, self._shared_folder)
+        self._is_private = False
+        self._cleanup = ExitStack()
+        self._updating = threading.RLock()
 
     @property
     def scanned(self) -> bool:
         return self._scanned.is_set()
 
     @property
-    def version(self) -> Stamp | None:
+    def version(self) -> object:
         """Of the commit in hand, from the first scan on. Reading it touches no file."""
-        return self._loaded if self.scanned else None
+        return self._store.version if self.scanned else None
 
-    def expect_watcher(self) -> None:
-        """A background thread will scan. Readers wait only in its first moments, and then take what there is."""
-        self._watched_since = time.monotonic()
+    def expect_scan(self, by: float) -> None:
+        """Another thread will scan. Readers wait for it until this monotonic time, and then take what there is."""
+        self._scan_due = by
+
+    def fail(self, cause: str) -> None:
+        """That thread's scan has failed, so readers need not wait."""
+        self.fault = cause
+        self._scanned.set()
 
     def current(self) -> Snapshot:
-        """The newest commit of any process. Where no watcher runs, the first call scans it."""
-        if not self.scanned and self._watched_since is not None:
-            self._scanned.wait(self._watched_since + _FIRST_SCAN_TIMEOUT - time.monotonic())
+        """The newest commit of any process. Where no other thread scans, the first call does."""
+        if not self.scanned and self._scan_due is not None:
+            self._scanned.wait(self._scan_due - time.monotonic())
         elif not self.scanned:
             self.refresh()
-        elif self._catalog_stamp() != self._loaded:
-            self._load()
-        if self._was_overwritten():
+        elif self._store.saved_version() != self._store.version:
+            self._store.load()
+        if self._store.was_overwritten():
             self.rebuild()
-        return self._snapshot
+        return self._store.snapshot
 
     def problems(self) -> dict[str, str]:
-        entries = self._snapshot.catalog.entries
+        entries = self._store.snapshot.catalog.entries
         return self._scan_problems | {path: entry.problem for path, entry in entries.items() if entry.problem}
 
-    def refresh(self, caller: Caller = NOBODY) -> None:
-        """Bring in every change on disk."""
-        with self._scanning:
+    def has_files_under(self, folder: str) -> bool:
+        """Whether the last scan met a note or a problem there."""
+        has_problem = any(f"{path}/".startswith(f"{folder}/") for path in self._scan_problems)
+        return has_problem or folder in self._store.snapshot.folders
+
+    def refresh(self, caller: Caller = NOBODY, until: float = math.inf) -> None:
+        """Bring in every change on disk, or as many as fit `until` that monotonic time."""
+        with self._updating:
+            self._filed = self._read_cue_file()
+            self._choose_folder()
+            intact = self._store.load()
             found = self.bundle.scan()
             stamps, self._scan_problems = found.stamps, found.problems
-            filed = self._read_cue_file()
-            self._move_to(self._folder_for(bool(filed)), copy=bool(filed))
-            intact = self._load()
-            known = self._snapshot.catalog.entries
-            changed = [path for path, stamp in stamps.items() if path not in known or known[path].stamp != stamp]
-            if filed:
-                recued = (path for path in known if known[path].filed != reading.key_of(self._of(path, filed)))
+            known = self._store.snapshot.catalog.entries
+            changed = [
+                path
+                for path, stamp in stamps.items()
+                if (entry := known.get(path)) is None or entry.stamp != stamp or entry.next_slice
+            ]
+            if self._filed or self._is_private:
+                recued = (path for path in known if known[path].filed != reading.key_of(self._filed_for(path)))
                 changed = list({*changed, *(path for path in recued if path in stamps)})
-            if changed or len(known) != len(stamps) or not intact:
-                self._apply(changed + list(known.keys() - stamps.keys()), stamps, caller)
-            self._filed = filed
+            is_behind = changed or len(known) != len(stamps) or not intact
+            self.is_whole = not is_behind or self._apply([*changed, *known.keys() - stamps], stamps, caller, until)
             self._scanned.set()
 
     def follow_cue_file(self, caller: Caller = NOBODY) -> None:
@@ -102,91 +122,134 @@ class Index:
 
     def update(self, paths: Collection[str]) -> None:
         """Bring in these files, which are known to have been written. Their stamps may not show it."""
-        self.follow_cue_file()
-        known = self._snapshot.catalog.entries
-        if not self.scanned or any(path in self._scan_problems for path in paths):
-            self.refresh()
-        elif wanted := [path for path in paths if path in known or self.bundle.admits(path)]:
-            self._apply(wanted, {}, NOBODY)
+        with self._updating:
+            self.follow_cue_file()
+            known = self._store.snapshot.catalog.entries
+            if not self.is_whole or any(path in self._scan_problems for path in paths):
+                self.refresh()
+            elif wanted := [path for path in paths if path in known or self.bundle.admits(path)]:
+                self._apply(wanted, {}, NOBODY, math.inf)
 
     def rebuild(self) -> None:
-        with self._locked():
-            if self._catalog_stamp() == self._loaded:  # or else another process has seen to it
-                self._discard()
-        self.refresh()
+        with self._updating:
+            with self._locked(math.inf):
+                if self._store.saved_version() == self._store.version:  # or else another process has seen to it
+                    self._store.discard()
+            self.refresh()
 
-    def _apply(self, paths: list[str], scanned: dict[str, Stamp], caller: Caller) -> None:
-        title, total, failed = f"Indexing {self.bundle.name}", len(paths), False
-        paths.sort(reverse=True)
-        with reading.reading_ahead(self._root, [path for path in paths if path in scanned]) as ahead:
+    def close(self) -> None:
+        """Delete a private copy now. An orderly exit does so by itself."""
+        self._cleanup.close()
+
+    def _apply(self, paths: list[str], scanned: dict[str, Stamp], caller: Caller, until: float) -> bool:
+        """Whether all of it was done in time."""
+
+        def last_first(paths: Collection[str]) -> list[str]:
+            """Huge notes wait for the others."""
+            return sorted(paths, key=lambda path: (scanned.get(path, (0,))[0] > note.SLICE_CHARS, path), reverse=True)
+
+        title, total, failed, paths = f"Indexing {self.bundle.name}", len(paths), False, last_first(paths)
+        small = [path for path in paths if path in scanned and scanned[path][0] <= note.SLICE_CHARS]
+        with reading.reading_ahead(self._root, small) as ahead:
             while True:
-                with self._locked():
-                    if not self._load():
-                        self._discard()
-                        scanned = scanned or self.bundle.scan().stamps
-                        paths, total = sorted({*scanned, *paths}, reverse=True), len(scanned)
+                with self._locked(until) as is_held:
+                    if not is_held:
+                        return False
                     try:
-                        self._commit_batch(paths, scanned, ahead)
+                        if not self._store.load():
+                            self._store.discard()
+                        if not self._store.snapshot.catalog.entries:
+                            scanned = scanned or self.bundle.scan().stamps
+                            paths, total = last_first({*scanned, *paths}), len(scanned)
+                        self._commit_batch(paths, scanned, ahead, until)
                     except Damaged as error:
-                        self._discard()
                         if failed:
-                            raise Refusal("refused", f"{self._segments} cannot be written: {error}") from None
+                            raise Refusal("refused", f"{self._shared_folder} cannot be written: {error}") from None
                         failed = True
+                        with suppress(Damaged):
+                            self._store.discard()
                         continue
                 if total > 100:
                     caller.progress(title, max(total - len(paths), 0), total)
-                if not paths:
-                    return
+                if not paths or time.monotonic() >= until:
+                    return not paths
                 caller.checkpoint()
 
-    def _commit_batch(self, paths: list[str], scanned: dict[str, Stamp], ahead: ReadAhead) -> None:
-        """Take paths off the list until time is up.
+    def _commit_batch(self, paths: list[str], scanned: dict[str, Stamp], ahead: ReadAhead, until: float) -> None:
+        """Take paths off the end of the list until time is up.
 
         Each is looked at afresh under the lock, since the disk and the index may both have moved on.
         """
-        before = self._snapshot.catalog
-        entries, writer = dict(before.entries), None if before.seal else Writer(open_index(self._segments))
-        deadline = time.monotonic() + _BATCH_SECONDS
-        # The index that workspaces share never takes cues from a file, even one that appeared after the scan.
-        cues = {} if self._folder == self._folder_for(has_filed_cues=False) else self._read_cue_file()
+        before, writer = self._store.snapshot.catalog.entries, None
+        entries, now = dict(before), time.monotonic()
+        deadline = min(now + _BATCH_SECONDS, max(until, now + _SHORTEST_BATCH))
         while paths and time.monotonic() < deadline:
             path = paths.pop()
-            old, stamp, filed = entries.get(path), files.stamp_at(self._root + path), self._of(path, cues)
-            if old and path in scanned and old.stamp == stamp and old.filed == reading.key_of(filed):
+            old, stamp, filed = entries.get(path), files.stamp_at(self._root + path), self._filed_for(path)
+            is_same = old and path in scanned and old.stamp == stamp and old.filed == reading.key_of(filed)
+            if old and is_same and not old.next_slice:
                 continue
             entry, documents = None, list[Document]()
             if stamp and (path in scanned or self.bundle.admits(path)):
-                entry, documents = ahead.read(self._root, path, stamp, filed)
+                entry, documents = ahead.read(self._root, path, stamp, filed, old if is_same else None, deadline)
             if entry:
                 entries[path] = entry
             else:
                 entries.pop(path, None)
-            if (entry and (entry.hash, entry.filed)) != (old and (old.hash, old.filed)):
-                writer = writer or Writer(open_index(self._segments))
-                if old:
+            if (entry and entry.content) != (old and old.content):
+                writer = writer or self._store.writer()
+                if old and not (documents and documents[0].number):  # or else these go on from the old ones
                     writer.remove(path)
                 for document in documents:
                     writer.add(document)
+            if entry and entry.next_slice:
+                paths.append(path)
         if writer:
             writer.commit()
-        elif entries == before.entries:
-            return
-        updated = Catalog(entries, fulltext.seal_of(self._segments))
-        catalog.save_catalog(self._catalog_file, updated)
-        with self._loading:
-            self._snapshot = Snapshot(self.bundle, updated, Reader(open_index(self._segments)))
-            self._loaded = self._catalog_stamp()
-        fulltext.release_memory()
+        if writer or entries != before:
+            self._store.save(entries)
+            fulltext.release_memory()
+
+    @contextmanager
+    def _locked(self, until: float) -> Iterator[bool]:
+        """Hold the store against other writers. False if time ran out first, and there is an index to serve."""
+        with ExitStack() as held:
+            while True:
+                version, left = self._store.saved_version(), max(until - time.monotonic(), _SHORTEST_BATCH)
+                try:
+                    held.enter_context(self._store.locked(min(left, _STUCK_SECONDS)))
+                    break
+                except Refusal:
+                    if time.monotonic() >= until and self._store.load() and self._store.snapshot.notes:
+                        yield False
+                        return
+                    if time.monotonic() >= until or self._store.saved_version() == version:
+                        self._go_private()
+                except OSError:
+                    self._go_private()
+            yield True
+
+    def _go_private(self) -> None:
+        """Go on with a copy in a temporary folder, or failing that in memory."""
+        import tempfile
+
+        shared, was_private, self._is_private = self._store, self._is_private, True
+        if isinstance(shared, FolderStore) and not was_private:
+            with suppress(OSError):
+                folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sidecar-")), "index")
+                shared.copy_to(folder)
+                (copy := FolderStore(self.bundle, folder)).load()
+                self._store = copy
+                return
+        self._store = MemoryStore(self.bundle)
 
     def _read_cue_file(self) -> dict[str, Filed]:
         """This bundle's entries, by ref."""
-        prefix = f"{self.bundle.name}//"
-        return {
-            ref: each for ref, each in cue_file.load(self.bundle.cue_file).entries.items() if ref.startswith(prefix)
-        }
+        prefix, entries = f"{self.bundle.name}//", cue_file.load(self.bundle.cue_file).entries
+        return {ref: each for ref, each in entries.items() if ref.startswith(prefix)}
 
-    def _of(self, path: str, filed: dict[str, Filed]) -> Filed | None:
-        return filed.get(self.bundle.ref(path)) if filed else None
+    def _filed_for(self, path: str) -> Filed | None:
+        return self._filed.get(self.bundle.ref(path)) if self._filed else None
 
     def _folder_for(self, has_filed_cues: bool) -> Path:
         """Workspaces share the index of a folder of notes, but one that files cues for them has its own."""
@@ -194,71 +257,12 @@ class Index:
         name = files.folder_name("\0".join([str(self.bundle.root), *self.bundle.exclude, *own]))
         return self._cache / f"index-{catalog.FORMAT}" / name
 
-    def _use_folder(self, folder: Path) -> None:
-        self._folder, self._catalog_file, self._segments = folder, folder / "catalog", folder / "tantivy"
-        self._segment_prefix = f"{self._segments}{os.sep}"
-
-    def _move_to(self, folder: Path, copy: bool) -> None:
-        """Go on in another folder. Starting it as a copy spares reading every note again."""
-        if folder == self._folder:
-            return
-        if copy and not folder.exists():
-            # A copy that fails halfway has a broken seal, and is rebuilt.
-            with self._locked(), files.lock(folder.with_suffix(".lock")), suppress(OSError):
-                folder.mkdir(0o700)
-                shutil.copytree(self._folder, folder, dirs_exist_ok=True)
-        # Before the first scan nothing else writes, and a one-shot command must not wait for another's batch.
-        with self._locked() if self.scanned else nullcontext(), self._loading:
-            self._use_folder(folder)
-            self._snapshot, self._loaded = Snapshot(self.bundle), None
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Hold the folder against other writers. While this one waits, a scan may move the index to another."""
-        while True:
-            folder = self._folder
-            with files.lock(folder.with_suffix(".lock")):
-                if folder == self._folder:
-                    yield
-                    return
-
-    def _load(self) -> bool:
-        """Take up the saved commit. False if it is missing or damaged, or another process is in mid-commit."""
-        with self._loading, suppress(OSError, Damaged):
-            stamp = self._catalog_stamp()
-            saved = (
-                self._snapshot.catalog if stamp and stamp == self._loaded else catalog.load_catalog(self._catalog_file)
-            )
-            if saved is None or not self._is_sealed(saved):
-                return False
-            if saved is not self._snapshot.catalog:
-                reader = Reader(open_index(self._segments))
-                if not self._is_sealed(saved):
-                    return False
-                self._snapshot, self._loaded = Snapshot(self.bundle, saved, reader), stamp
-            return True
-        return False
-
-    def _is_sealed(self, saved: Catalog) -> bool:
-        return saved.seal.items() <= fulltext.seal_of(self._segments).items()
-
-    def _was_overwritten(self) -> bool:
-        """Segments are mapped into memory, where reading one that was cut short would kill the process."""
-        for name, sealed in self._snapshot.catalog.seal.items():
-            try:
-                status = os.stat(self._segment_prefix + name)
-            except OSError:
-                continue  # a file that is deleted stays mapped
-            if (status.st_size, status.st_mtime_ns) != sealed and name != "meta.json":
-                return True
-        return False
-
-    def _discard(self) -> None:
-        shutil.rmtree(self._catalog_file.parent, ignore_errors=True)
-        self._catalog_file.parent.mkdir(0o700, parents=True, exist_ok=True)  # it holds the notes' text
-        self._segments.mkdir(exist_ok=True)
-        with self._loading:
-            self._snapshot, self._loaded = Snapshot(self.bundle), None
-
-    def _catalog_stamp(self) -> Stamp | None:
-        return files.stamp_at(self._catalog_file)
+    def _choose_folder(self) -> None:
+        folder, old = self._folder_for(bool(self._filed)), self._store
+        if folder != self._shared_folder and isinstance(old, FolderStore) and not self._is_private:
+            self._shared_folder, new = folder, FolderStore(self.bundle, folder)
+            if self._filed and not folder.exists():
+                with suppress(OSError, Refusal), new.locked(_SHORTEST_BATCH):
+                    old.copy_to(folder)
+            new.load()
+            self._store = new

@@ -39,6 +39,11 @@ def arrival(semantic: Semantic, environ: Mapping[str, str]) -> list[Path]:
     return [repository, repository / "blobs"]
 
 
+def stamp(folder: Path) -> object:
+    """Changes when the model in a folder is replaced."""
+    return files.stamp_at(os.path.realpath(_graph(folder) or folder))
+
+
 def pull() -> Path:
     from huggingface_hub import hf_hub_download
 

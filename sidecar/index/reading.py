@@ -1,8 +1,10 @@
 """From a file to what the index keeps of it. For a large job, a second process starts from the other end."""
 
+import math
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
@@ -27,10 +29,13 @@ _BATCH = 100
 _decode = msgspec.msgpack.Decoder(Reading).decode
 
 
-def read(root: str, path: str, stamp: Stamp, filed: Filed | None = None) -> Reading:
+def read(
+    root: str, path: str, stamp: Stamp, filed: Filed | None = None, begun: Entry | None = None, until: float = math.inf
+) -> Reading:
     """A file that cannot be used gets an entry with the cause, and costs no other file anything.
 
-    `filed` is what the workspace's cue file holds for the note.
+    `filed` is what the workspace's cue file holds for the note. A huge note is read in slices `until` that
+    monotonic time, and a later call goes on from the entry that was `begun`.
     """
     try:
         data = read_file(root + path)
@@ -43,8 +48,15 @@ def read(root: str, path: str, stamp: Stamp, filed: Filed | None = None) -> Read
     lapsed = filed is not None and filed.has_lapsed(parsed)
     if filed and not lapsed:
         parsed = filed.applied_to(parsed)
-    documents = documents_of(parsed)
-    entry = catalog.entry_of(parsed, stamp, documents)
+    begun = begun if begun and begun.hash == parsed.hash else None
+    slices, documents = parsed.slices(), list[Document]()
+    at, earlier = (begun.next_slice, begun.sections) if begun else (0, ())
+    while at < len(slices) and not (documents and time.monotonic() >= until):
+        documents += documents_of(parsed, slices[at], len(earlier) + len(documents))
+        at += 1
+    entry = begun or catalog.entry_of(parsed, stamp, documents)
+    if len(slices) > 1:
+        entry = replace(entry, sections=(*earlier, *(each.key for each in documents)), next_slice=at % len(slices))
     if text.is_windows_1252(data):
         entry = replace(entry, is_windows_1252=True)
     return replace(entry, filed=filed.key, lapsed=lapsed) if filed else entry, documents
@@ -61,13 +73,15 @@ class ReadAhead:
         self._ready: dict[str, msgspec.Raw] = {}
         self._has_met = False
 
-    def read(self, root: str, path: str, stamp: Stamp, filed: Filed | None) -> Reading:
+    def read(
+        self, root: str, path: str, stamp: Stamp, filed: Filed | None, begun: Entry | None, until: float
+    ) -> Reading:
         if ready := self._ready.pop(path, None):
             self._has_met = True
             entry, documents = _decode(ready)
             if entry and entry.stamp == stamp and not filed:  # the other process knows no cue file
                 return entry, documents
-        return read(root, path, stamp, filed)
+        return read(root, path, stamp, filed, begun, until)
 
     def collect(self, stream: IO[bytes]) -> None:
         """Closing the pipe ends the other process, and so does the death of this one."""

@@ -3,11 +3,13 @@
 import os
 import threading
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sidecar.caller import NOBODY, Caller
 from sidecar.config.load import Config
+from sidecar.errors import Refusal
 from sidecar.index import model
 from sidecar.index.catalog import Snapshot
 
@@ -18,6 +20,7 @@ _FEW_SECTIONS = 12
 """So many are embedded on the spot, which spares a note that was just written the wait for `sidecar index`."""
 _FEW_SUMMARIES = 4
 """The vectors of cues and of whole notes are optional, so a one-shot command makes just a few of those missing."""
+_loading = threading.Lock()
 
 
 class SemanticSearch:
@@ -30,26 +33,26 @@ class SemanticSearch:
         self._config = config
         self._embeddings: Embeddings | None = None
         self._model_arrival = model.arrival(config.settings.semantic, config.environ)
-        self._loading = threading.Lock()
+        self._is_off = False
         self.fault: str | None = None
 
     def has_model(self) -> bool:
         return not self.fault and bool(self._embeddings or self._model_folder())
 
+    def switch_off(self) -> None:
+        """Go by words from now on, even if another thread is still loading the model."""
+        self._is_off = True
+
     def embeddings(self) -> "Embeddings | None":
         """Loads the model at first use. None means that search is by words alone."""
-        with self._loading:
-            if not (self._embeddings or self.fault) and (folder := self._model_folder()):
-                # NumPy's threads would spin on after each product, on the cores that the model needs next.
-                os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if not (self._is_off or self._embeddings or self.fault) and (folder := self._model_folder()):
+            with _loading:
                 try:
-                    from sidecar.index.embeddings import Embeddings
-
-                    self._embeddings = Embeddings(folder, self._config.places.cache)
+                    self._embeddings = _load(folder, model.stamp(folder), self._config.places.cache)
                 except Exception as error:  # onnxruntime and tokenizers raise bare Exceptions
                     cause = str(error).partition("\n")[0]
                     self.fault = f"The model in {folder} cannot be loaded, so search is by words alone: {cause}"
-            return self._embeddings
+        return None if self._is_off else self._embeddings
 
     def vectors(self, snapshot: Snapshot) -> "Table | None":
         """None until all but a few of the bundle's sections are embedded. Words serve meanwhile."""
@@ -65,7 +68,11 @@ class SemanticSearch:
         if embeddings := self.embeddings():
             for snapshot in snapshots:
                 if not only_few or self.vectors(snapshot):
-                    embeddings.embed_missing(snapshot, caller, _FEW_SUMMARIES if only_few else None)
+                    try:
+                        embeddings.embed_missing(snapshot, caller, _FEW_SUMMARIES if only_few else None)
+                    except (OSError, Refusal):
+                        if not only_few:  # a request embeds the few that it meets by itself
+                            raise
 
     def unembedded(self, snapshots: Iterable[Snapshot]) -> int | None:
         """How many sections await their vectors, if the model is loaded."""
@@ -77,3 +84,13 @@ class SemanticSearch:
         """Without a model every request asks, so that case takes one look at the disk."""
         may_be_there = self._model_arrival and os.access(self._model_arrival[0], os.F_OK)
         return model.locate(self._config.settings.semantic, self._config.environ) if may_be_there else None
+
+
+@lru_cache(maxsize=1)
+def _load(folder: Path, stamp: object, cache: Path) -> "Embeddings":
+    """One for the whole process, which outlives a change of settings."""
+    # NumPy's threads would spin on after each product, on the cores that the model needs next.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from sidecar.index.embeddings import Embeddings
+
+    return Embeddings(folder, cache)

@@ -9,13 +9,14 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from sidecar import files
+from sidecar import files, locks
+from sidecar.errors import Refusal
 from sidecar.index.terms import first_terms, is_gram, terms
 
 LIGHTEST = 0.3
@@ -25,6 +26,7 @@ _WEIGHTLESS_ZIPF = 6.5
 _GRAM_WEIGHT = 1.5
 _DIGIT_WEIGHT = 0.7
 
+_BUILD_SECONDS = 2.5
 _CACHE_NAME = "weights-1.msgpack"  # renumber when the tokenizer or the table changes
 _OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt", "ru", "ja", "zh")
 _RAREST_ENGLISH_ZIPF = _WEIGHTLESS_ZIPF - HEAVIEST
@@ -64,16 +66,20 @@ class Weights(dict[str, float]):
     def load(cls, cache_dir: Path) -> Self:
         """Read the cached table, or build it, which takes under a second."""
         path = cache_dir / _CACHE_NAME
-        with suppress(OSError, ValueError, msgspec.DecodeError):
-            if table := msgspec.msgpack.decode(path.read_bytes(), type=dict[str, float]):
-                return cls(table)
-        import subprocess
+        with ExitStack() as held:
+            if not path.exists():
+                with suppress(OSError, Refusal):  # of many processes at once, one builds it
+                    held.enter_context(locks.lock(path.with_suffix(".lock"), _BUILD_SECONDS))
+            with suppress(OSError, ValueError, msgspec.DecodeError):
+                if table := msgspec.msgpack.decode(path.read_bytes(), type=dict[str, float]):
+                    return cls(table)
+            import subprocess
 
-        # In another process, since wordfreq never lets go of the tens of megabytes that it reads.
-        built = subprocess.run([sys.executable, "-P", "-m", __name__], stdout=subprocess.PIPE, check=True).stdout
-        with suppress(OSError):  # a cache that cannot be written costs only time
-            files.replace(path, built)
-        return cls(msgspec.msgpack.decode(built))
+            # In another process, since wordfreq never lets go of the tens of megabytes that it reads.
+            built = subprocess.run([sys.executable, "-P", "-m", __name__], stdout=subprocess.PIPE, check=True).stdout
+            with suppress(OSError):  # a cache that cannot be written costs only time
+                files.replace(path, built)
+            return cls(msgspec.msgpack.decode(built))
 
     def __missing__(self, term: str) -> float:
         if term.isdigit():

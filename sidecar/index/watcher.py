@@ -2,12 +2,17 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
 
 from sidecar.caller import Caller
-from sidecar.errors import Refusal
+from sidecar.errors import Cancelled
 from sidecar.index.index import Index
 from sidecar.notes import refs
+from sidecar.notes.scan import Admission
+
+Report = Callable[[str, str | None, BaseException | None], None]
+"""Takes what was at work, and either why it failed with the exception, or None twice."""
 
 _QUIET_MS = 200  # also how often an idle watcher wakes
 _LONGEST_BURST_MS = 200
@@ -16,19 +21,57 @@ _MOST_NAMED = 200
 """Past so many changed files, as in a branch switch, one scan is quicker and misses nothing."""
 
 
-def follow(indexes: list[Index], caller: Caller, stopped: threading.Event) -> None:
+def follow(indexes: list[Index], caller: Caller, stopped: threading.Event, report: Report) -> None:
     """Scan, then apply changes as they come.
 
     Returns when the folders cannot be watched as they are, so that calling it in a loop comes down to polling.
     """
+
+    def refresh(index: Index, changed: Iterable[str] | None = None) -> None:
+        """A bundle that cannot be indexed says so, holds up no other, and is tried again at the next tick."""
+        source = f"index of {index.bundle.root}"
+        try:
+            notes = None if changed is None or index.fault else _changed_notes(index, changed)
+            if notes is None:
+                index.refresh(caller)
+            elif notes:
+                index.update(notes)
+        except Cancelled:
+            raise
+        except Exception as error:
+            index.fail(str(error))
+            report(source, f"The bundle {index.bundle.name} cannot be indexed: {error}", error)
+        else:
+            index.fault = None
+            report(source, None, None)
+
     for index in indexes:
         if not index.scanned:
-            _refresh(index, caller)
+            refresh(index)
+    source = f"watcher of {[index.bundle.root for index in indexes]}"
+    try:
+        _watch(indexes, stopped, refresh, lambda: report(source, None, None))
+    except Cancelled:
+        raise
+    except Exception as error:  # such as no inotify watches left, or a file name that is not UTF-8
+        report(source, f"A server cannot watch its bundles, and polls them instead: {error}", error)
+    for index in () if stopped.is_set() else indexes:
+        refresh(index)
+
+
+def _watch(
+    indexes: list[Index],
+    stopped: threading.Event,
+    refresh: Callable[[Index, Iterable[str] | None], None],
+    on_working: Callable[[], None],
+) -> None:
     import watchfiles
 
-    roots = _identities(indexes)
-    missed = True  # whatever changed before the watch began
-    try:
+    roots = _inodes(indexes)
+    with ExitStack() as held:
+        for root in roots:
+            with suppress(OSError):  # while a folder is open, one that takes its place cannot get its inode
+                held.callback(os.close, os.open(root, os.O_RDONLY))
         batches = watchfiles.watch(
             *roots,
             watch_filter=None,
@@ -39,46 +82,41 @@ def follow(indexes: list[Index], caller: Caller, stopped: threading.Event) -> No
             yield_on_timeout=True,
             ignore_permission_denied=True,
         )
-        for batch in batches if roots else ():
-            for index in indexes:
-                _apply(index, (path for _, path in batch), missed, caller)
-            missed = False
-            if _identities(indexes) != roots:
-                break
-    except (OSError, RuntimeError):  # out of inotify watches, or a file name that is not UTF-8
-        pass
-    if not stopped.is_set():
-        for index in indexes:
-            _refresh(index, caller)
+        for number, batch in enumerate(batches if roots else ()):
+            for index in indexes:  # the first time, it takes a scan to see what changed before the watch began
+                refresh(index, [path for _, path in batch] if number else None)
+            if number:
+                on_working()
+            if _inodes(indexes) != roots:
+                return
 
 
-def _refresh(index: Index, caller: Caller) -> None:
-    """A bundle that cannot be indexed says so, and holds up no other."""
-    try:
-        index.refresh(caller)
-        index.fault = None
-    except (OSError, Refusal) as error:
-        index.fault = str(error)
-
-
-def _apply(index: Index, changed: Iterable[str], rescan: bool, caller: Caller) -> None:
-    root = f"{index.bundle.root}{os.sep}"
-    notes = set()
-    for path in (each[len(root) :].replace(os.sep, "/") for each in changed if each.startswith(root)):
-        *folders, name = path.split("/")
-        if any(folder.startswith(".") or folder == "node_modules" for folder in folders):
+def _changed_notes(index: Index, changed: Iterable[str]) -> set[str] | None:
+    """None if it takes a scan to tell. What the bundle ignores, such as a build's output, costs next to nothing."""
+    root, notes = f"{index.bundle.root}{os.sep}", set[str]()
+    paths = [each[len(root) :].replace(os.sep, "/") for each in changed if each.startswith(root)]
+    admission = Admission(index.bundle.root, index.bundle.exclude)
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        if not admission.admits_folder(folder):
             continue
-        if refs.is_markdown(name) and os.path.isfile(root + path) and not os.path.islink(root + path):
+        if (
+            name == ".gitignore"
+            or os.path.islink(root + path)
+            or (os.path.isdir(root + path) and admission.admits_folder(path))
+        ):
+            return None
+        if refs.is_markdown(name) and admission.admits(path):
             notes.add(path)
-        elif name == ".gitignore" or not (name.startswith(".") or os.path.isfile(root + path)):
-            rescan = True  # a folder, a link, or something that is gone and may have been either
-    if rescan or index.fault or len(notes) > _MOST_NAMED:
-        _refresh(index, caller)
-    if not index.fault and 0 < len(notes) <= _MOST_NAMED:
-        index.update(notes)
+        if not os.path.lexists(root + path) and index.has_files_under(path):
+            return None
+    return notes if len(notes) <= _MOST_NAMED else None
 
 
-def _identities(indexes: list[Index]) -> dict[str, int]:
-    """The roots that exist, each with its inode: a folder that was replaced needs a new watch."""
-    roots = {str(index.bundle.root) for index in indexes}
-    return {root: os.stat(root).st_ino for root in sorted(roots) if os.path.isdir(root)}
+def _inodes(indexes: list[Index]) -> dict[str, int]:
+    """Of the roots that exist. A folder that was replaced needs a new watch."""
+    found = {}
+    for root in sorted({str(index.bundle.root) for index in indexes}):
+        with suppress(OSError):
+            found[root] = os.stat(root).st_ino
+    return found

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from sidecar import files, text
+from sidecar import files, locks, text
 from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.record import Record
@@ -43,7 +43,7 @@ class Store:
     @contextmanager
     def rewriting(self) -> Iterator[tuple[bytes, list[Row]]]:
         """Under gptme's own lock: the file's bytes, and its rows. Changes to the list are saved on the way out."""
-        with files.lock(self.path.with_name(".entries.lock")):
+        with locks.lock(self.path.with_name(".entries.lock")):
             original = self.read()
             rows = parse(original)
             before = list(rows)

@@ -21,8 +21,9 @@ from sidecar.lsp.messages import Envelope, Id, decode_params
 from sidecar.lsp.outgoing import Declined, Outgoing, ProgressBar
 from sidecar.record import Record
 
-QUICK_THREADS = 16  # more than there are cores, since a call may wait for a lock or for a person
+QUICK_THREADS = 16  # more than there are cores, since a call may wait for a person
 SLOW_THREADS = 4
+WRITE_THREADS = 8
 
 
 _WARNING = 2  # a MessageType
@@ -48,6 +49,9 @@ class RequestCaller(Caller):
         # A token serves once, so the bar stays open for the request's next piece of work.
         if self._bar:
             self._bar.step(title, done, total)
+
+    def waiting(self, message: str) -> None:
+        self._outgoing.notify("window/showMessage", {"type": _WARNING, "message": message})
 
     def checkpoint(self) -> None:
         if self._cancelled:
@@ -96,6 +100,7 @@ class Calls:
         self._outgoing = outgoing
         self._quick = Workers(portal, QUICK_THREADS)
         self._slow = Workers(portal, SLOW_THREADS)
+        self._writes = Workers(portal, WRITE_THREADS)
         self._lock = threading.Lock()
         self._open: dict[Id, _Call] = {}
         self._waiting: dict[str, deque[_Call]] = {}  # has a key only while that session has a call under way
@@ -104,7 +109,7 @@ class Calls:
         params = decode_params(request.params, method.params)
         caller = RequestCaller(self._outgoing, decode_params(request.params, _Progress).work_done_token)
         call = _Call(request.id, method, params, caller, getattr(params, "session_id", None))
-        self._outgoing.expect_reply()
+        self._outgoing.expect_reply(call.id, len(request.params))
         with self._lock:
             self._open[call.id] = call
             if call.session is not None:
@@ -118,6 +123,7 @@ class Calls:
         if call := self._open.get(request_id):
             call.caller.cancel()
             if call.claim():
+                call.params = Record()  # it stays in a queue until its turn, and may be large
                 self._answer(call, Cancelled())
 
     def cancel_all(self) -> None:
@@ -127,9 +133,11 @@ class Calls:
             self.cancel(request_id)
 
     def _start(self, call: _Call) -> None:
-        (self._slow if call.method.slow else self._quick).submit(partial(self._run, call))
+        workers = self._slow if call.method.slow else self._writes if call.method.writes else self._quick
+        workers.submit(partial(self._run, call))
 
     def _run(self, call: _Call) -> None:
+        self._outgoing.wait_for_reader()
         if call.claim():
             try:
                 self._answer(call, self._host.call(call.method, call.params, call.caller))

@@ -95,6 +95,7 @@ class Connection:
 
     def _read(self, stream: BufferedReader) -> int:
         for body in read_frames(stream):
+            self._outgoing.wait_for_reader()
             if isinstance(body, Oversized):
                 self._refuse(body)
             elif message := self._open(body):
@@ -158,6 +159,7 @@ class Connection:
             self._outgoing.send({"id": request.id, "result": None})
         elif editor := self._editor_for(name):
             params = editor.protocol.structure_params(name, plain_params(request.params))
+            self._outgoing.expect_reply(request.id, len(request.params))
             self._portal.call(editor.protocol.run_request, request.id, name, params)
         else:
             raise RpcError(METHOD_NOT_FOUND, f"There is no method {name[:200]}.")

@@ -12,9 +12,14 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
+from sidecar.errors import Refusal
 from sidecar.lsp.messages import Envelope, Id, error_object
 from sidecar.lsp.transport import Outbox
 from sidecar.text import whole
+
+MOST_OPEN_REQUESTS = 10_000
+MOST_OPEN_BYTES = 64 * 1024 * 1024
+_WAIT_FOR_ROOM = 1.0
 
 
 class Declined(Exception):
@@ -62,23 +67,45 @@ class Outgoing:
     def __init__(self, outbox: Outbox) -> None:
         self.questions = Questions(self.send)
         self._outbox = outbox
-        self._owed = 0
+        self._owed = self._open_bytes = 0
+        self._sizes: dict[Id, int] = {}
+        self._is_stuck = False
         self._settled = threading.Condition()
 
     def send(self, message: dict[str, object]) -> None:
         self._outbox.send(_encode({"jsonrpc": "2.0", **message}))
 
     def notify(self, method: str, params: object) -> None:
-        self.send({"method": method, "params": params})
+        """Dropped while the client is not reading."""
+        if self._outbox.has_room.is_set():
+            self.send({"method": method, "params": params})
 
     def reject(self, request_id: Id | None, error: BaseException) -> None:
         """Answer a message that was never taken on."""
         self.send({"id": request_id, "error": error_object(error)})
 
-    def expect_reply(self) -> None:
-        """Take on a request. Exactly one `reply` must follow."""
+    def expect_reply(self, request_id: Id, size: int) -> None:
+        """Take on a request. Exactly one `reply` must follow.
+
+        With too many open, it waits for one to end, which stops the reading of more. If none does, it refuses, so
+        that a cancellation further on can still be read.
+        """
         with self._settled:
+            if not self._settled.wait_for(self._has_room, 0 if self._is_stuck else _WAIT_FOR_ROOM):
+                self._is_stuck = True
+                limits = f"{MOST_OPEN_REQUESTS:,} requests or {MOST_OPEN_BYTES >> 20} MiB"
+                raise Refusal("too_large", f"The server already holds its limit of {limits}.", "Wait for replies.")
+            self._is_stuck = False
             self._owed += 1
+            self._open_bytes += size
+            self._sizes[request_id] = self._sizes.get(request_id, 0) + size
+
+    def wait_for_reader(self) -> None:
+        """Block while the client leaves too much unread."""
+        self._outbox.has_room.wait()
+
+    def _has_room(self) -> bool:
+        return self._owed < MOST_OPEN_REQUESTS and self._open_bytes < MOST_OPEN_BYTES
 
     def reply(self, request_id: Id, outcome: object) -> None:
         """Answer with a result, or with the error that an exception stands for."""
@@ -91,6 +118,7 @@ class Outgoing:
             self.reject(request_id, unencodable)
         with self._settled:
             self._owed -= 1
+            self._open_bytes -= self._sizes.pop(request_id, 0)
             self._settled.notify_all()
 
     def await_replies(self, timeout: float) -> None:

@@ -45,7 +45,6 @@ class SidecarProtocol(LanguageServerProtocol):
         return self.structure(params, shape) if shape else params
 
     def run_request(self, request_id: Id, method: str, params: object) -> None:
-        self.outgoing.expect_reply()
         self._ctx_msg_id.set(request_id)
         try:
             self._execute_handler(request_id, self._get_handler(method), partial(self._reply, request_id), (params,))

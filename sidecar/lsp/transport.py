@@ -10,6 +10,7 @@ from io import BufferedReader, BufferedWriter
 from queue import SimpleQueue
 
 MAX_FRAME = 16 * 1024 * 1024
+MOST_UNREAD = 32 * 1024 * 1024
 MAX_SKIPPED = 1024 * 1024 * 1024  # a longer length is garbage, and skipping it would swallow every request
 _MAX_HEADERS = 32
 _MAX_HEADER_LINE = 4096
@@ -30,16 +31,21 @@ def claim_stdio() -> tuple[BufferedReader, BufferedWriter]:
 
 
 class Outbox:
-    """Writes frames in order from a thread of its own, so that a client that is not reading stalls nobody."""
+    """Writes frames in order from a thread of its own, so that sending never blocks."""
 
     def __init__(self, stream: BufferedWriter, on_closed: Callable[[], None]) -> None:
         self._stream = stream
         self._on_closed = on_closed
         self._queue: SimpleQueue[bytes | threading.Event] = SimpleQueue()
+        self._unread, self._counting = 0, threading.Lock()
+        self.has_room = threading.Event()
+        """Clear while more than `MOST_UNREAD` bytes wait. Whoever would add more waits for it first."""
+        self.has_room.set()
         threading.Thread(target=self._write, name="outbox", daemon=True).start()
 
     def send(self, body: bytes) -> None:
-        self._queue.put(frame(body))
+        self._count(len(framed := frame(body)))
+        self._queue.put(framed)
 
     def flush(self, timeout: float) -> None:
         """Wait until everything sent so far has been written."""
@@ -58,6 +64,15 @@ class Outbox:
                 self._stream.flush()
             except OSError:
                 self._on_closed()
+            self._count(-len(item))
+
+    def _count(self, change: int) -> None:
+        with self._counting:
+            self._unread += change
+            if self._unread > MOST_UNREAD:
+                self.has_room.clear()
+            elif not self.has_room.is_set():
+                self.has_room.set()
 
 
 class LostFraming(Exception):

@@ -14,7 +14,7 @@ from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_of
 from sidecar.notes import note, refs
-from sidecar.notes.scan import MAX_DEPTH, Rules, Scan, scan
+from sidecar.notes.scan import Admission, Scan, scan_in_child, take_scan
 from sidecar.record import Record
 from sidecar.text import fold
 
@@ -41,20 +41,11 @@ class Bundle:
         return f"{self.name}//{refs.name_of(path)}"
 
     def scan(self) -> Scan:
-        return scan(self.root, self.exclude)
+        return take_scan(self.root, self.exclude)
 
     def admits(self, path: str) -> bool:
         """Whether a regular file at `path` is, or would be, a note of this bundle."""
-        *folders, name = path.split("/")
-        if not refs.is_markdown(name) or refs.CONTROL.search(path) or len(folders) >= MAX_DEPTH:
-            return False
-        rules, folder = Rules.above(self.root, self.exclude).within(""), ""
-        for part in folders:
-            if rules.skips(folder, part, is_folder=True):
-                return False
-            folder += part + "/"
-            rules = rules.within(folder)
-        return not rules.skips(folder, name, is_folder=False) and self.is_direct(path)
+        return Admission(self.root, self.exclude).admits(path) and self.is_direct(path)
 
     def is_direct(self, path: str) -> bool:
         """Whether no symlink lies on the way to `path`."""
@@ -236,6 +227,11 @@ class Bundles:
 
     def _holders(self, name: str, besides: Bundle | None) -> list[Located]:
         return [found for bundle in self if bundle is not besides and (found := _find(bundle, name))]
+
+
+def scan_ahead(config: Config) -> None:
+    """For a one-shot process that has no thread yet: start the scans that it will soon want."""
+    scan_in_child([(bundle.root, bundle.exclude) for bundle in Bundles(config)])
 
 
 def paths_for(ref: refs.Ref | None, bundles: Iterable[Bundle]) -> set[str]:

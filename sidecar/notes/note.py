@@ -1,6 +1,7 @@
 """What one Markdown file says, in the conventions of akm, gptme, Obsidian and Agent Skills alike."""
 
 import re
+from itertools import pairwise
 from typing import Literal, get_args
 
 from msgspec.structs import replace
@@ -14,6 +15,8 @@ from sidecar.notes.reasons import Reason
 from sidecar.record import Record
 
 MAX_BYTES = 4 * 1024 * 1024
+SLICE_CHARS = 200_000
+"""A larger note is parsed and indexed a slice at a time, so that a short run can stop between two."""
 
 
 Genre = Literal["rule", "reference", "spec", "record", "index"]
@@ -28,6 +31,9 @@ _CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
 
 # Keys that say when a note is needed. They are never delivered, however they are written.
 _SELECTION_KEYS = ("cues", "genre")
+_DISTINGUISHING = ("date", "id", "version")
+"""Bookkeeping that still tells one note from another."""
+_INLINE_FILE = re.compile(r"data:[\w/+.-]{0,100}(?:;[\w=-]{1,40}){0,4};base64,[A-Za-z0-9+/=]{100,}+")
 # Keys that steer a tool. Any other key may be prose that only looks like a header, so it stays in the text.
 _BOOKKEEPING = frozenset(
     """aliases allowedtools beliefstate capturemode created createdat cssclasses date expires generated id keywords
@@ -78,6 +84,26 @@ class Note(Record):
         return body_key(self.body or self.prose)
 
     @property
+    def properties(self) -> dict[str, str]:
+        """What its frontmatter says of its subject, such as `port: 7001`. Notes that differ in these are no copies."""
+        fields = self.header.fields
+        said = (key for key in fields if key in _DISTINGUISHING or not (key in _BOOKKEEPING or key in _SELECTION_KEYS))
+        return {key: text.essence(str(fields[key])) for key in said if fields[key]}
+
+    @property
+    def properties_key(self) -> int:
+        properties = self.header.fields and self.properties
+        return files.short_digest(repr(sorted(properties.items()))) if properties else 0
+
+    def slices(self) -> list[Markdown]:
+        """Its prose, cut at blank lines into parts of at most `SLICE_CHARS`."""
+        prose, cuts = self.prose, [0]
+        while len(prose) - cuts[-1] > SLICE_CHARS:
+            end = cuts[-1] + SLICE_CHARS
+            cuts.append(prose.rfind("\n\n", end - SLICE_CHARS // 2, end) + 1 or end)
+        return [Markdown(prose[a:b]) for a, b in pairwise([*cuts, len(prose)])] if cuts[1:] else [self.markdown]
+
+    @property
     def may_link(self) -> bool:
         return may_have_links(self.body) or any(key in self.header.fields for key in frontmatter.REF_KEYS)
 
@@ -108,6 +134,8 @@ def parse(path: str, data: bytes) -> Note:
         content = content.replace("\0", "")
     if "\r" in content:
         content = re.sub(r"\r+\n?", lambda ends: "\n" * (1 if "\n" in ends[0] else len(ends[0])), content)
+    if ";base64," in content:
+        content = _INLINE_FILE.sub("data:…", content)
     header = frontmatter.parse(content)
     body = content[header.end :].strip("\n").rstrip()
     above = "".join(entry.source for entry in header.entries if not _is_bookkeeping(entry, header)).strip()
@@ -136,7 +164,7 @@ def parse(path: str, data: bytes) -> Note:
     tags = [tag.lstrip("#") for tag in items(header, "tags")]
     markdown = Markdown(prose)
     cues, genre = tuple(dict.fromkeys(header.texts("cues")))[:MOST_CUES], _genre(header)
-    title = _title(header, Markdown(body) if above else markdown)
+    title = _title(header, Markdown(body[: MAX_SECTION_CHARS * 2]) if above or len(body) > SLICE_CHARS else markdown)
     return Note(path, files.digest(data), header, title, tags, body, prose, facts, markdown, problem, cues, genre)
 
 

@@ -4,9 +4,13 @@ The walk is most of a one-shot command's time, so a plain file's path through it
 """
 
 import os
+import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import msgspec
 
 from sidecar import text
 from sidecar.config import git
@@ -15,6 +19,8 @@ from sidecar.notes import refs
 from sidecar.record import Record
 
 MAX_DEPTH = 64
+_scans_ahead: dict[tuple[Path, tuple[str, ...]], tuple[int, int]] = {}
+"""The pipe that each will come through, and the process that makes it."""
 
 
 _CREDENTIAL_FOLDERS = ("env", "secrets")  # at the root of an akm bundle
@@ -26,20 +32,6 @@ class Scan(Record):
     """Of every note, by its path."""
     problems: dict[str, str]
     """What could not be looked at, with the cause."""
-
-
-def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
-    found, pending = Scan({}, {}), [("", Rules.above(root, exclude))]
-    while pending:
-        folder, rules = pending.pop()
-        rules = rules.within(folder)
-        try:
-            pending += [(each, rules) for each in _scan_folder(root, folder, rules, found)]
-        except (FileNotFoundError, NotADirectoryError):
-            continue  # it went while we looked
-        except OSError as error:
-            found.problems[folder] = f"it cannot be read: {error.strerror}"
-    return found
 
 
 class Patterns:
@@ -101,6 +93,87 @@ class Rules:
             if (verdict := patterns.verdict(path)) is not None:
                 return verdict
         return False
+
+
+class Admission:
+    """Tells by its path alone whether a scan would take a file. It reads each `.gitignore` once, so use it briefly."""
+
+    def __init__(self, root: Path, exclude: tuple[str, ...]) -> None:
+        self._root, self._exclude = root, exclude
+        self._by_folder: dict[str, Rules | None] = {}
+
+    def admits(self, path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        if not refs.is_markdown(name) or refs.CONTROL.search(path) or path.count("/") >= MAX_DEPTH:
+            return False
+        rules = self._rules(folder)
+        return rules is not None and not rules.skips(path.removesuffix(name), name, is_folder=False)
+
+    def admits_folder(self, folder: str) -> bool:
+        return folder.count("/") < MAX_DEPTH and self._rules(folder) is not None
+
+    def _rules(self, folder: str) -> Rules | None:
+        """None for a folder that is skipped."""
+        if folder not in self._by_folder:
+            parent, _, name = folder.rpartition("/")
+            if not folder:
+                self._by_folder[folder] = Rules.above(self._root, self._exclude).within("")
+            elif (rules := self._rules(parent)) and not rules.skips(folder.removesuffix(name), name, is_folder=True):
+                self._by_folder[folder] = rules.within(f"{folder}/")
+        return self._by_folder.setdefault(folder, None)
+
+
+def scan_in_child(bundles: list[tuple[Path, tuple[str, ...]]]) -> None:
+    """Scan these roots, with their `exclude`, in a forked process, while this one goes on importing."""
+    if not bundles or sys.platform != "linux" or (os.cpu_count() or 1) < 2:
+        return
+    with suppress(OSError):
+        pipes = {bundle: os.pipe() for bundle in bundles}
+        if child := os.fork():
+            for bundle, (reading, writing) in pipes.items():
+                os.close(writing)
+                _scans_ahead[bundle] = reading, child
+            return
+        try:
+            import fcntl
+
+            os.closerange(0, min(min(pipes.values())))  # whoever reads our output must not wait for this process
+            for reading, _ in pipes.values():
+                os.close(reading)
+            for bundle, (_, writing) in pipes.items():
+                with open(writing, "wb") as stream:
+                    with suppress(OSError):
+                        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+                    stream.write(msgspec.msgpack.encode(scan(*bundle)))
+        finally:
+            os._exit(0)
+
+
+def take_scan(root: Path, exclude: tuple[str, ...]) -> Scan:
+    """The one that `scan_in_child` made, the first time, and otherwise a new one."""
+    if _scans_ahead and next(iter(_scans_ahead)) == (root, exclude):  # the child writes them in order
+        reading, child = _scans_ahead.pop((root, exclude))
+        with open(reading, "rb") as stream:
+            data = stream.read()
+        if not _scans_ahead:
+            threading.Thread(target=os.waitpid, args=(child, 0), daemon=True).start()
+        with suppress(msgspec.DecodeError):
+            return msgspec.msgpack.decode(data, type=Scan)
+    return scan(root, exclude)
+
+
+def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
+    found, pending = Scan({}, {}), [("", Rules.above(root, exclude))]
+    while pending:
+        folder, rules = pending.pop()
+        rules = rules.within(folder)
+        try:
+            pending += [(each, rules) for each in _scan_folder(root, folder, rules, found)]
+        except (FileNotFoundError, NotADirectoryError):
+            continue  # it went while we looked
+        except OSError as error:
+            found.problems[folder] = f"it cannot be read: {error.strerror}"
+    return found
 
 
 def _scan_folder(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator[str]:

@@ -3,12 +3,11 @@
 import os
 import threading
 from collections.abc import Callable, Collection
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from sidecar.caller import NOBODY, Caller
 from sidecar.clock import Clock
 from sidecar.config.load import Config
-from sidecar.files import Stamp
 from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
 from sidecar.index.fulltext import Damaged
@@ -20,9 +19,17 @@ from sidecar.notes.bundles import Bundle, Bundles
 from sidecar.notes.note import Facts, Note
 from sidecar.notes.reasons import Reason
 from sidecar.recall.ratings import Ratings
+from sidecar.record import Record
 from sidecar.state.stores import State
 
 T = TypeVar("T")
+
+
+class Notice(Record):
+    """A warning about something that is not broken."""
+
+    kind: Literal["indexing", "not_recorded"]
+    message: str
 
 
 class Eligibility:
@@ -87,7 +94,7 @@ class Library:
     def snapshots(self, name: str | None = None) -> list[Snapshot]:
         return [self.snapshot(bundle) for bundle in self.bundles.selected(name)]
 
-    def versions(self) -> list[Stamp | None]:
+    def versions(self) -> list[object]:
         return [index.version for index in self.indexes.values()]
 
     def with_repair(self, work: Callable[[], T]) -> T:
@@ -103,6 +110,13 @@ class Library:
         for index in self.indexes.values():
             index.refresh(caller)
 
+    def notices(self, bundle: str | None = None) -> list[Notice]:
+        return [
+            Notice("indexing", f"The bundle {name} is still being indexed, so some of its notes may be missed.")
+            for name, index in self.indexes.items()
+            if not (index.is_whole or index.fault) and bundle in (None, name)
+        ]
+
     def warnings(self, bundle: str | None = None) -> list[str]:
         """What keeps a result from being whole."""
         found = [
@@ -110,11 +124,8 @@ class Library:
             for each in self.bundles.selected(bundle)
             if not os.path.isdir(each.root)
         ]
-        for name, index in self.indexes.items():
-            if index.fault:
-                found.append(f"The bundle {name} cannot be indexed: {index.fault}")
-            elif not index.scanned and bundle in (None, name):
-                found.append(f"The bundle {name} is still being indexed, so some of its notes may be missed.")
+        found += [f"The bundle {name} cannot be indexed: {x.fault}" for name, x in self.indexes.items() if x.fault]
+        found += [each.message for each in self.notices(bundle)]
         return found + ([self.semantic.fault] if self.semantic.fault else [])
 
 

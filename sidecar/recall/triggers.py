@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -12,6 +12,7 @@ from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
 from sidecar.index.terms import is_gram, terms
 from sidecar.index.vocabulary import Weights
+from sidecar.notes import globs
 from sidecar.record import Record
 from sidecar.text import essence, fold
 
@@ -22,8 +23,8 @@ _MOST_WILDCARDS = 3
 """Each one multiplies the time that a pattern can take."""
 _MOST_PATHS = 200
 _MOST_TRIGGERED = 100
-_WORD = re.compile(r"\w+")
-_PATH_IN_TEXT = re.compile(r"(?<![\w@+~./\\-])[\w@+~./\\-]{3,300}+")
+_PATH_IN_TEXT = re.compile(r"(?<![\w@+~./\\-])(?:[\w@+~./\\$-]|(?<=/)(?:\[{1,2}[\w.-]+\]{1,2}|\(\w[\w-]*\))){3,300}+")
+"""With the folders of web frameworks, such as `[slug]` and `(shop)`."""
 
 
 class Trigger(Record):
@@ -37,13 +38,11 @@ class Triggers:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._by_word: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._by_glob: dict[str, list[str]] = defaultdict(list)
+        self._globs = {path: facts.paths for path, facts in snapshot.facts.items() if facts.paths}
         for path, facts in snapshot.facts.items():
             for phrase in map(essence, map(fold, facts.triggers)):
                 whole = [word for word in re.findall(r"[\w*]+", phrase) if word.isascii() and "*" not in word]
                 self._by_word[max(whole, key=len, default="")].append((path, phrase))
-            for glob in facts.paths:
-                self._by_glob[glob].append(path)
 
     def matching(self, prompt: str, files: Iterable[str], weights: Weights, root: Path) -> dict[str, Trigger]:
         """By the path of each note whose own phrase or glob matches."""
@@ -65,18 +64,24 @@ class Triggers:
 
     def globs_over(self, prompt: str, files: Iterable[str], root: Path) -> dict[str, str]:
         """The file that a note's globs match, by the path of each such note."""
-        if not self._by_glob:
+        if not self._globs:
             return {}
         named = [each.rstrip(".") for each in _PATH_IN_TEXT.findall(prompt)]
         given = [*files, *(each for each in named if re.search(r"[/\\]|\w\.\w|^[A-Z]\w+file$", each))]
         distinct = list(dict.fromkeys(given))[:_MOST_PATHS]
         spellings = [(each, file) for file in distinct for each in _spellings(file, root)]
-        found = {}
-        for glob, paths in self._by_glob.items():
-            patterns = _glob_patterns(glob)
-            if file := next((file for each, file in spellings for pattern in patterns if pattern.search(each)), None):
-                found.update(dict.fromkeys(paths, file))
+        all_files, found = "\n".join(each for each, _ in spellings), {}
+        for path, needed in self._literals if spellings else ():
+            if path not in found and len(found) < _MOST_TRIGGERED and all(map(all_files.__contains__, needed)):
+                fitting = (file for each, file in spellings if globs.matches(self._globs[path], each))
+                if file := next(fitting, None):
+                    found[path] = file
         return found
+
+    @cached_property
+    def _literals(self) -> list[tuple[str, list[str]]]:
+        """For each glob, its note's path and what a file's path must hold."""
+        return [(path, globs.literals(each)) for path, own in self._globs.items() for each in own if each[0] != "!"]
 
 
 _of_snapshot: WeakKeyDictionary[Snapshot, Triggers] = WeakKeyDictionary()
@@ -112,20 +117,3 @@ def _spellings(file: str, root: Path) -> Iterator[str]:
         yield inside
     else:
         yield from (file[slash.end() :] for slash in re.finditer("/", file))
-
-
-@lru_cache(maxsize=4_096)
-def _glob_patterns(glob: str) -> list[re.Pattern[str]]:
-    """Globs read as in `.gitignore`, plus `{a,b}`. One that matches everything says nothing."""
-    from pathspec import GitIgnoreSpec
-
-    if not _WORD.search(glob) or len(re.findall(r"\*+", glob.strip("*/"))) > _MOST_WILDCARDS - 1:
-        return []
-    lines = [glob.removeprefix("./")]
-    while len(lines) < 64 and (braces := re.search(r"\{([^{}]*)\}", lines[0])):
-        line = lines.pop(0)
-        lines += [line[: braces.start()] + each + line[braces.end() :] for each in braces[1].split(",")]
-    try:
-        return [each.regex for each in GitIgnoreSpec.from_lines(lines).patterns if each.include and each.regex]
-    except ValueError:
-        return []

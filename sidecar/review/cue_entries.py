@@ -78,19 +78,17 @@ def check_writable(queue: Queue, bundle: Bundle) -> None:
     queue.writer.check_writable(_Workspace(bundle.name, _file(bundle).parent), _file(bundle).name)
 
 
-def vetted(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
-    """A reviewer's version of the entry, checked and stored, since an accept reads the entry by its hash."""
+def checked_edit(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
+    """A reviewer's version of the entry, checked and written out afresh."""
     ref, found = queue.bundle_of(proposal).ref(proposal.path), cue_file.parse(edited.encode(), "The content")
     if found.problems or list(found.entries) != [ref]:
         raise Refusal("refused", next(iter(found.problems), f"The content must be the one entry for {ref}."))
     entry = found.entries[ref]
     new = cues.checked(entry.cues, entry.genre, queue.settings.secrets.allow)
-    data = cue_file.rendered(ref, Filed(new.cues, new.genre, entry.fingerprint)).encode()
-    queue.store.commit([], [data])
-    return data
+    return cue_file.rendered(ref, Filed(new.cues, new.genre, entry.fingerprint)).encode()
 
 
-def write(queue: Queue, transition: Transition) -> None:
+def write(queue: Queue, transition: Transition, entry: bytes | None) -> None:
     """Make the file agree with a proposal that is being accepted or reverted, and record the decision."""
     decided = transition.proposal
     bundle, is_accept = queue.bundle_of(decided), decided.status == "accepted"
@@ -98,12 +96,11 @@ def write(queue: Queue, transition: Transition) -> None:
     if not is_accept and _hash(found.source_of(ref)) != decided.content_hash:
         message = f"The entry for {ref} in {file} changed after proposal {short(decided)} was accepted."
         raise Refusal("target_changed", message, "Revert the later change first.")
-    entry = queue.blob(decided.content_hash if is_accept else decided.base_hash)
     after = found.with_entry(ref, None if entry is None else entry.decode())
     if len(after or b"") > note.MAX_BYTES:
         raise Refusal("too_large", f"{file} would be over its limit of {note.MAX_BYTES >> 20} MiB.")
     change = Change(file.name, found.data, after)
-    queue.writer.write(_Workspace(bundle.name, file.parent), [change], transition, keep_bytes=False)
+    queue.writer.write(_Workspace(bundle.name, file.parent), [change], transition, keep=[entry] if entry else [])
 
 
 def unified(queue: Queue, proposal: StoredProposal) -> str:

@@ -20,26 +20,28 @@ ARCHIVE = ".archive"
 def accept(queue: Queue, id: str, edited: str | None, caller: Caller) -> StoredProposal:
     with queue.holding(id, "pending") as proposal:
         caller.checkpoint()
-        if edited is not None:
-            proposal = _with_content(queue, proposal, edited)
-        return proposal if proposal.status == "accepted" else apply(queue, proposal, "", edited)
+        after = None if edited is None else _checked_edit(queue, proposal, edited)
+        if after is not None and files.digest(after) != proposal.content_hash:
+            require(proposal, "pending", "edited")
+        return proposal if proposal.status == "accepted" else apply(queue, proposal, "", after)
 
 
-def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: str | None = None) -> StoredProposal:
-    """Accept, with the bundle already locked."""
+def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: bytes | None = None) -> StoredProposal:
+    """Accept, with the bundle already locked. The record holds what is written, so a revert is of the edited text."""
     bundle, before = check_acceptable(queue, proposal), queue.blob(proposal.base_hash)
-    accepted = queue.deciding(proposal, "accepted", reason)
-    if proposal.is_cue_entry:
-        cue_entries.write(queue, accepted)
-        return accepted.proposal
+    after = queue.blob(proposal.content_hash) if edited is None else edited
+    changes = [Change(proposal.path, before, after)]
+    if edited is not None:
+        proposal = replace(proposal, content_hash=files.digest(edited))
     if proposal.retirement:
         mode = _mode(bundle, proposal.path)
+        proposal = replace(proposal, retirement=replace(proposal.retirement, mode=mode))
         changes = [Change(archive_path(proposal), None, before, mode), Change(proposal.path, before, None, mode)]
-    elif edited is None:
-        changes = [Change(proposal.path, before, queue.blob(proposal.content_hash))]
+    accepted = queue.deciding(proposal, "accepted", reason)
+    if proposal.is_cue_entry:
+        cue_entries.write(queue, accepted, after)
     else:
-        changes = [Change(proposal.path, before, _vetted(queue, proposal, edited))]
-    queue.writer.write(bundle, changes, accepted)
+        queue.writer.write(bundle, changes, accepted)
     return accepted.proposal
 
 
@@ -74,19 +76,26 @@ def dismiss(queue: Queue, proposal: StoredProposal, reason: str) -> StoredPropos
     return rejected.proposal
 
 
-def revert(queue: Queue, id: str, caller: Caller) -> StoredProposal:
+def revert(queue: Queue, id: str, caller: Caller, *, reopen: bool = False) -> StoredProposal:
+    """With `reopen` it is an undo: the proposal is pending again, with any edit that was accepted."""
     with queue.holding(id, "accepted") as proposal:
         caller.checkpoint()
         require(proposal, "accepted", "reverted")
         reverted = queue.deciding(proposal, "reverted")
+        if reopen:
+            pending = _reopened(proposal, queue.timestamp(), "The accept was undone.")
+            reverted = Transition(
+                pending, "accepted", queue.event("proposal_reopened", pending, "The accept was undone.")
+            )
         if proposal.is_cue_entry:
-            cue_entries.write(queue, reverted)
+            cue_entries.write(queue, reverted, queue.blob(proposal.base_hash))
             return reverted.proposal
         bundle, before = queue.bundle_of(proposal), queue.blob(proposal.base_hash)
-        changes = [Change(proposal.path, queue.blob(proposal.content_hash), before)]
+        mode = proposal.retirement.mode if proposal.retirement else None
+        changes = [Change(proposal.path, queue.blob(proposal.content_hash), before, mode)]
         # The archive may be absent, as in a worktree where git ignores it. The stored bytes serve then.
         if proposal.retirement and hash_at(bundle, archive := archive_path(proposal)):
-            mode = _mode(bundle, archive)
+            mode = mode or _mode(bundle, archive)
             changes = [Change(proposal.path, None, before, mode), Change(archive, before, None, mode)]
         for change in changes:
             if bundle.read(change.path) != change.before:
@@ -103,19 +112,11 @@ def archive_path(proposal: StoredProposal) -> str:
     return f"{ARCHIVE}/{short(proposal)}/{proposal.path}"
 
 
-def _with_content(queue: Queue, proposal: StoredProposal, edited: str) -> StoredProposal:
-    """The record holds what is written, so that the diff and the revert are of the reviewer's version."""
+def _checked_edit(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
     if proposal.retirement:
         raise InvalidParams("A retirement has no content to edit.")
-    hash = files.digest(_vetted(queue, proposal, edited))
-    if hash != proposal.content_hash:
-        require(proposal, "pending", "edited")
-    return replace(proposal, content_hash=hash)
-
-
-def _vetted(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
     if proposal.is_cue_entry:
-        return cue_entries.vetted(queue, proposal, edited)
+        return cue_entries.checked_edit(queue, proposal, edited)
     return drafting.checked_content(
         proposal.path, queue.blob(proposal.base_hash), edited, queue.settings.secrets.allow
     )[0]

@@ -38,8 +38,10 @@ def check_new(queue: Queue, index: Index, written: str) -> str:
     """Refuse what cannot be a memory, or is a note already. Gives the text to name its file after."""
     _, parsed = drafting.checked_content("memories/new.md", None, written, queue.settings.secrets.allow)
     index.refresh()
-    for other in map(index.bundle.ref, index.current().by_body.get(parsed.body_key, ())):
-        raise Refusal("duplicate", f"{other} already says this.", ref=other)
+    snapshot = index.current()
+    for path in snapshot.by_body.get(parsed.body_key, ()):
+        if parsed.properties_key in (0, snapshot.notes[path].properties):
+            raise Refusal("duplicate", f"{index.bundle.ref(path)} already says this.", ref=index.bundle.ref(path))
     return parsed.title or parsed.body or written
 
 

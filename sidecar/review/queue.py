@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +49,17 @@ class Queue:
         return None if hash is None else self.store.content(hash)
 
     def catch_up(self, bundles: Iterable[Bundle]) -> None:
-        """Settle crashed writes and expire what is overdue. Every reader of the queue starts here."""
+        """Settle crashed writes and expire what is overdue. Every reader of the queue starts here.
+
+        It never waits. Whoever holds the lock has settled them, and where nothing can be written, reading goes on.
+        """
         for bundle in bundles:
-            self.writer.recover(bundle)
-            if self._overdue(bundle):
-                with self.writer.locked(bundle):
-                    reason, overdue = "Nobody decided in time.", self._overdue(bundle)
-                    self.store.commit([self.deciding(each, "expired", reason) for each in overdue])
+            if self.state.journal.unfinished(bundle.key) or self._overdue(bundle):
+                with suppress(Refusal, OSError), self.writer.locked(bundle, timeout=0):
+                    if overdue := self._overdue(bundle):
+                        self.store.commit(
+                            [self.deciding(each, "expired", "Nobody decided in time.") for each in overdue]
+                        )
 
     @contextmanager
     def locked(self, bundles: Iterable[Bundle]) -> Iterator[None]:

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sidecar import files
-from sidecar.errors import Refusal
+from sidecar import files, locks
+from sidecar.errors import Cancelled, Refusal
 from sidecar.notes.bundles import Bundle, read_file, writable
 from sidecar.record import Record
 from sidecar.state.journal import Intent, Step
@@ -48,13 +48,13 @@ class BundleWriter:
         self._touched: dict[tuple[int, str], list[str]] = {}
 
     @contextmanager
-    def locked(self, bundle: Bundle) -> Iterator[None]:
+    def locked(self, bundle: Bundle, timeout: float = locks.LONGEST_WAIT) -> Iterator[None]:
         """Hold the bundle and its queue, against every process and every worktree. The holder may ask again."""
         holder = threading.get_ident(), bundle.key
         if holder in self._touched:
             yield
             return
-        with files.lock(self._state.lock_file(files.folder_name(bundle.key))):
+        with locks.lock(self._state.lock_file(files.folder_name(bundle.key)), timeout):
             for intent in self._journal.unfinished(bundle.key):
                 self._settle(intent)
             self._touched[holder] = []
@@ -64,27 +64,24 @@ class BundleWriter:
                 if touched := self._touched.pop(holder):  # once for a whole batch
                     self._written(bundle, touched)
 
-    def recover(self, bundle: Bundle) -> None:
-        """Settle what a killed process left. A reader calls this before it trusts the queue."""
-        if self._journal.unfinished(bundle.key):
-            with self.locked(bundle):
-                pass
-
     def check_writable(self, bundle: Bundle, path: str) -> None:
         if self._has_unsaved_edits(writable(bundle).root / path):
             raise Refusal(
                 "conflict", f"{bundle.ref(path)} has unsaved edits in the editor.", "Save or discard them first."
             )
 
-    def write(self, bundle: Bundle, changes: list[Change], transition: Transition, *, keep_bytes: bool = True) -> None:
+    def write(
+        self, bundle: Bundle, changes: list[Change], transition: Transition, *, keep: list[bytes] | None = None
+    ) -> None:
         """Make the changes, then store the decision. The caller is inside `locked`.
 
-        A change of one file is atomic, so it can do without `keep_bytes` if a revert does not need them either.
+        The files' bytes are stored for a revert, unless a change of one file names others to `keep`.
         """
         for change in changes:
             self.check_writable(bundle, change.path)
         steps = [Step(each.path, _hash_of(each.before), _hash_of(each.after)) for each in changes]
-        contents = [data for each in changes for data in (each.before, each.after) if keep_bytes and data is not None]
+        contents = [data for each in changes for data in (each.before, each.after) if data is not None]
+        contents = contents if keep is None else keep
         intent = Intent(os.urandom(8).hex(), str(bundle.root), steps, transition.proposal, transition.event)
         self._journal.begin(intent, contents)
         done: list[Change] = []
@@ -95,14 +92,14 @@ class BundleWriter:
                 done.append(change)
             self._state.queue.commit([transition], contents)
         except Exception as error:
-            with suppress(OSError, Refusal):  # the journal row then stays, for the next holder of the lock
+            with suppress(OSError, Refusal, Cancelled):  # the journal row then stays, for the next holder of the lock
                 self._take_back(intent, done)
             if isinstance(error, OSError):
                 denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
                 message = f"{bundle.root / change.path} cannot be written: {error.strerror}. Nothing was changed."
                 raise Refusal("read_only" if denied else "refused", message) from None
             raise
-        with suppress(OSError, Refusal):  # the write stands, and the next holder of the lock ends the row
+        with suppress(OSError, Refusal, Cancelled):  # the write stands, and the next holder of the lock ends the row
             self._journal.end(intent)
         self._touched[threading.get_ident(), intent.proposal.bundle] += [change.path for change in changes]
 

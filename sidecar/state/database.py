@@ -1,18 +1,22 @@
 """Connections to the state database, which is opened at first use."""
 
+import os
 import sqlite3
+import threading
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence, Sized
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sidecar import files
+from sidecar import files, locks
 from sidecar.errors import Refusal
 from sidecar.state.schema import MIGRATIONS
 
 Connection = sqlite3.Connection
 
 _TIMEOUT = 60.0
+_KEPT_OPEN = 0.25
 PROMPT_TIMEOUT = 0.2
 """Seconds for a read that a prompt can do without."""
 
@@ -21,70 +25,130 @@ class Database:
     """A pool of connections to one SQLite file, for the stores in this package. Any thread may use it.
 
     The file is made and migrated at the first write. Every fault of SQLite's comes out as a `Refusal`.
+    People delete, move and replace the file under a running server. So a connection is closed soon after its last
+    use, which also folds the write-ahead log into the file, and is never used on a file other than its own.
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.files = (path, path.with_name(f"{path.name}-wal"))
-        """A commit changes one or the other."""
-        self._idle: list[Connection] = []
+        self.path, self._log = path, path.with_name(f"{path.name}-wal")
+        self._idle: list[tuple[Connection, int | None]] = []
+        """Each with the inode of its file."""
+        self._last_used = 0.0
+        self._closer = threading.Lock()
+        """Held by the thread that will close the idle connections."""
 
     def exists(self) -> bool:
         return self.path.exists()
 
+    def signal(self) -> object:
+        """Changes with each commit of any process. Reading, which makes an empty log, does not change it."""
+        log = files.stamp_at(self._log)
+        return files.stamp_at(os.path.realpath(self.path)), log if log and log[0] else None
+
     @contextmanager
     def read(self, timeout: float = _TIMEOUT) -> Iterator[Connection]:
         """Reading creates nothing: until something is written, it sees an empty database."""
-        if self._idle or self.exists():
-            with self._connection(timeout) as connection:
+        if self.exists() and self._is_writable():
+            with self._connection(timeout) as (connection, _):
                 yield connection
-            return
-        connection = sqlite3.connect(":memory:", isolation_level=None)
-        try:
-            _migrate(connection)
-            yield connection
-        finally:
-            connection.close()
+        else:
+            with self._translating_errors(), closing(self._connect_read_only()) as connection:
+                yield connection
 
     @contextmanager
     def write(self, *, durable: bool = True, timeout: float = _TIMEOUT) -> Iterator[Connection]:
         """One transaction. One that is not `durable` skips the wait for the disk, and a power cut may undo it."""
-        with self._connection(timeout) as connection:
+        if not self._is_writable():
+            raise Refusal("read_only", f"{self.path} cannot be written here.")
+        with self._connection(timeout) as (connection, inode):
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            connection.execute("BEGIN IMMEDIATE")
+            self._begin(connection, timeout)
             try:
                 self._check_readable(connection)  # a newer version may have moved on since we connected
                 yield connection
                 connection.execute("COMMIT")
             finally:
                 connection.rollback()
+            if inode != self._inode():
+                raise Refusal("refused", f"{self.path} was replaced during this write, which is lost.", "Try again.")
 
     def rows(self, query: str, values: Sequence[object] = (), *, timeout: float = _TIMEOUT) -> list[Any]:
         with self.read(timeout) as connection:
             return connection.execute(query, values).fetchall()
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        """Closes the idle connections. The database can be used again afterwards."""
+        with suppress(IndexError):
+            while True:
+                connection, inode = self._idle.pop()
+                if inode != self._inode():  # its log must not be replayed into the file that took its place
+                    with suppress(sqlite3.Error):
+                        connection.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
+                connection.close()
+
+    def _begin(self, connection: Connection, timeout: float) -> None:
+        wait = locks.Wait(self.path, timeout, lambda: locks.holder_of(self.path.with_name(f"{self.path.name}-shm")))
+        connection.execute(f"PRAGMA busy_timeout = {int(locks.STEP * 1000)}")
+        while True:
+            try:
+                connection.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if not _is_busy(error):
+                    raise
+            wait.check()
 
     @contextmanager
-    def _connection(self, timeout: float) -> Iterator[Connection]:
-        try:
+    def _connection(self, timeout: float) -> Iterator[tuple[Connection, int | None]]:
+        with self._translating_errors():
+            if any(inode != self._inode() for _, inode in self._idle[:]):
+                self.close()
             try:
-                connection = self._idle.pop()
+                connection, inode = self._idle.pop()
             except IndexError:
-                connection = self._connect(timeout)
+                connection, inode = self._connect(timeout), self._inode()
             try:
                 connection.execute(f"PRAGMA busy_timeout = {int(timeout * 1000)}")
-                yield connection
+                yield connection, inode
             finally:
-                self._idle.append(connection)
+                self._last_used = time.monotonic()
+                self._idle.append((connection, inode))
+                if self._closer.acquire(blocking=False):
+                    threading.Thread(target=self._close_when_idle, name="database", daemon=True).start()
+
+    def _close_when_idle(self) -> None:
+        while (left := self._last_used + _KEPT_OPEN - time.monotonic()) > 0:
+            time.sleep(left)
+        self._closer.release()
+        self.close()
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
         except sqlite3.DatabaseError as error:
             if isinstance(error, sqlite3.ProgrammingError | sqlite3.IntegrityError):
                 raise
-            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            if _is_busy(error):
                 raise Refusal("locked", f"Another process is holding {self.path}.", "Try again.") from None
             raise Refusal("refused", f"The state database {self.path} cannot be used: {error}.") from None
+
+    def _inode(self) -> int | None:
+        with suppress(OSError):
+            return os.stat(self.path).st_ino
+        return None
+
+    def _is_writable(self) -> bool:
+        return files.can_write(self.path) and files.can_write(self.path.parent)
+
+    def _connect_read_only(self) -> Connection:
+        """For a sandbox that lets nothing be written, where SQLite cannot make the log that a reader needs."""
+        if not self.exists():
+            return _in_memory(None)
+        access = "mode=ro" if self._log.exists() else "immutable=1"
+        connection = sqlite3.connect(f"{self.path.absolute().as_uri()}?{access}", uri=True, isolation_level=None)
+        self._check_readable(connection)
+        return connection if _version(connection) >= len(MIGRATIONS) else _in_memory(connection)
 
     def _connect(self, timeout: float) -> Connection:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -93,7 +157,7 @@ class Database:
             self._check_readable(connection)
             if _version(connection) < len(MIGRATIONS):
                 # SQLite does not wait for other processes while it switches to WAL.
-                with files.lock(self.path.with_suffix(".lock")):
+                with locks.lock(self.path.with_suffix(".lock"), max(timeout, 1)):
                     self.path.chmod(0o600)
                     connection.execute("PRAGMA journal_mode = WAL")
                     _migrate(connection)
@@ -145,3 +209,17 @@ def _migrate(connection: Connection) -> None:
     done = _version(connection)
     for number, script in enumerate(MIGRATIONS[done:], done + 1):
         connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT;")
+
+
+def _in_memory(older: Connection | None) -> Connection:
+    """An up-to-date database that is empty, or else a copy of an older one, which is closed."""
+    connection = sqlite3.connect(":memory:", isolation_level=None)
+    if older:
+        with closing(older):
+            older.backup(connection)
+    _migrate(connection)
+    return connection
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")

@@ -34,6 +34,8 @@ class Retiring(Record):
     judge_label: str | None = None
     cosine: float | None = None
     continuity_risk: bool = False
+    mode: int | None = None
+    """The permissions that the file had when it was archived."""
 
 
 class StoredProposal(Record, rename=None):

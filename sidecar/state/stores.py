@@ -24,11 +24,24 @@ class State:
         self.queue: QueueStore = SqliteQueue(database)
         self.deliveries = Deliveries(database, config.settings.receipts, now)
         self.journal, self.ledger, self.tasks = Journal(database), Ledger(database), TaskStore(database)
-        self.files = database.files
 
     def exists(self) -> bool:
         """Whether anything has ever been stored."""
         return self._database.exists()
+
+    def signal(self) -> object:
+        """Changes when any process stores something."""
+        return self._database.signal()
+
+    def prune(self) -> None:
+        """Delete the bytes that no proposal of any status refers to, nor any unfinished write."""
+        with self._database.write(durable=False, timeout=0) as db:
+            db.execute(
+                """DELETE FROM blobs WHERE hash NOT IN (
+                       SELECT base_hash FROM proposals WHERE base_hash NOT NULL
+                       UNION SELECT content_hash FROM proposals WHERE content_hash NOT NULL
+                       UNION SELECT atom FROM journal, json_tree(intent) WHERE atom NOT NULL)"""
+            )
 
     def lock_file(self, name: str) -> Path:
         """For work that one process at a time may do, and that outlasts a transaction."""

@@ -33,7 +33,9 @@ class Scheduler:
     def run(self, task: Task, perform: Callable[[Task], Outcome], *, only_if_due: bool) -> TaskRun | None:
         """None if the task is not due, or if another caller has taken this run."""
         started = clock.timestamp(self._now())
-        if only_if_due and task.next_run > started:
+        # A time later than the schedule allows was set while the clock was ahead. The day's grace is for time zones.
+        latest = clock.timestamp(next_after(task.schedule, self._now() + clock.DAY))
+        if only_if_due and started < task.next_run <= latest:
             return None
         number = self._store.start_run(task, started, self._next_run(task.schedule) if only_if_due else None)
         if number is None:

@@ -314,13 +314,16 @@ class Methods(ABC):
         self,
         *,
         id: str,
+        reopen: bool | None = None,
         timeout: float | None = None,
     ) -> shapes.Proposal:
         """Undo an accepted proposal byte for byte, unless the file has changed since.
 
         id: A full id, a unique prefix, or a ref for that note's newest proposal.
+
+        reopen: Also put it back in the queue, with any edit.
         """
-        return cast("shapes.Proposal", self._call_with("proposal/revert", {"id": id}, timeout))
+        return cast("shapes.Proposal", self._call_with("proposal/revert", {"id": id, "reopen": reopen}, timeout))
 
     def proposal_reopen(
         self,

@@ -205,6 +205,7 @@ class _ExplanationRequired(TypedDict):
 
 class Explanation(_ExplanationRequired, total=False):
     receiptId: str | None
+    notices: list[Notice]
 
 
 class Factor(TypedDict):
@@ -248,6 +249,7 @@ class _HitsRequired(TypedDict):
 
 class Hits(_HitsRequired, total=False):
     warnings: list[str]
+    notices: list[Notice]
 
 
 class HookList(TypedDict):
@@ -268,6 +270,7 @@ class HookResult(_HookResultRequired, total=False):
     decision: Literal['allow', 'ask', 'deny'] | None
     observation: Observation | None
     receiptId: str | None
+    notices: list[Notice]
 
 
 class IdParams(TypedDict):
@@ -314,6 +317,7 @@ class _InjectionRequired(TypedDict):
 
 class Injection(_InjectionRequired, total=False):
     receiptId: str | None
+    notices: list[Notice]
 
 
 class LintParams(TypedDict, total=False):
@@ -435,6 +439,12 @@ class NodeDiff(TypedDict):
     unchanged: int
 
 
+class Notice(TypedDict):
+    """A warning about something that is not broken."""
+    kind: Literal['indexing', 'not_recorded']
+    message: str
+
+
 class _ObservationRequired(TypedDict):
     nodes: list[dict[str, Any]]
 
@@ -491,6 +501,7 @@ class Proposal(_ProposalRequired, total=False):
     reason: str | None
     successorRef: str | None
     content: str | None
+    warnings: list[str]
 
 
 class ProposalListParams(TypedDict, total=False):
@@ -664,6 +675,14 @@ class Retirement(_RetirementRequired, total=False):
     continuityRisk: bool
 
 
+class _RevertParamsRequired(TypedDict):
+    id: str
+
+
+class RevertParams(_RevertParamsRequired, total=False):
+    reopen: bool
+
+
 class Review(TypedDict):
     outcome: Literal['accepted', 'expired', 'pending', 'rejected', 'reverted']
     reason: str
@@ -771,6 +790,7 @@ class Status(_StatusRequired, total=False):
     workspace: str | None
     defaultBundle: str | None
     writeTarget: str | None
+    notices: list[Notice]
 
 
 class Synced(TypedDict):

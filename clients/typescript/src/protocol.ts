@@ -30,7 +30,7 @@ export interface Methods {
   /** Turn a proposal down. It can be reopened. */
   "proposal/reject": { params: RejectParams; result: Proposal };
   /** Undo an accepted proposal byte for byte, unless the file has changed since. */
-  "proposal/revert": { params: IdParams; result: Proposal };
+  "proposal/revert": { params: RevertParams; result: Proposal };
   /** Put rejected or expired proposals back to pending: all of them, or none with every refusal listed. */
   "proposal/reopen": { params: ReopenParams; result: Proposals };
   /** Accept or reject every pending proposal that matches. Accepting defers what is stale or flagged for review. */
@@ -291,6 +291,8 @@ export type Explanation = {
   withheld: Array<Withheld>;
   warnings: Array<string>;
   receiptId?: string | null;
+  /** Those of the warnings that are no fault, each with its kind. */
+  notices?: Array<Notice>;
   candidates: Array<Explained>;
 };
 
@@ -332,6 +334,8 @@ export type Hit = {
 export type Hits = {
   hits: Array<Hit>;
   warnings?: Array<string>;
+  /** Those of the warnings that are no fault, each with its kind. */
+  notices?: Array<Notice>;
 };
 
 export type HookList = {
@@ -349,6 +353,8 @@ export type HookResult = {
   decision?: "allow" | "ask" | "deny" | null;
   observation?: Observation | null;
   receiptId?: string | null;
+  /** Those of the warnings that are no fault, each with its kind. */
+  notices?: Array<Notice>;
 };
 
 export type IdParams = {
@@ -404,6 +410,8 @@ export type Injection = {
   withheld: Array<Withheld>;
   warnings: Array<string>;
   receiptId?: string | null;
+  /** Those of the warnings that are no fault, each with its kind. */
+  notices?: Array<Notice>;
 };
 
 export type LintParams = {
@@ -531,6 +539,12 @@ export type NodeDiff = {
   unchanged: number;
 };
 
+/** A warning about something that is not broken. */
+export type Notice = {
+  kind: "indexing" | "not_recorded";
+  message: string;
+};
+
 /** Each node has a `ref`. With a `diff`, `nodes` holds only those that are new or changed. */
 export type Observation = {
   nodes: Array<{ [key: string]: unknown }>;
@@ -581,6 +595,7 @@ export type Proposal = {
   successorRef?: string | null;
   /** The whole new file. Only `proposal/show` gives it. */
   content?: string | null;
+  warnings?: Array<string>;
 };
 
 export type ProposalListParams = {
@@ -755,6 +770,13 @@ export type Retirement = {
   continuityRisk?: boolean;
 };
 
+export type RevertParams = {
+  /** A full id, a unique prefix, or a ref for that note's newest proposal. */
+  id: string;
+  /** Also put it back in the queue, with any edit. */
+  reopen?: boolean;
+};
+
 export type Review = {
   outcome: "accepted" | "expired" | "pending" | "rejected" | "reverted";
   reason: string;
@@ -864,6 +886,8 @@ export type Status = {
   workspace?: string | null;
   defaultBundle?: string | null;
   writeTarget?: string | null;
+  /** Those of the warnings that are no fault, each with its kind. */
+  notices?: Array<Notice>;
 };
 
 export type Synced = {

@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from sidecar.background import BackgroundJob, stamps
 from sidecar.errors import Refusal
-from sidecar.health.lint import Fault, lint
+from sidecar.health.lint import Fault, fixes_for, lint
 from sidecar.lsp.buffers import Buffer
 from sidecar.lsp.editor import Editor
 from sidecar.notes import frontmatter, note, refs, sources
@@ -84,8 +84,12 @@ class Diagnostics:
 def quick_fixes(editor: Editor, buffer: Buffer, wanted: types.Range) -> Iterator[types.CodeAction]:
     for fault in lint(editor.host.service.library, buffer.note, buffer.text) if buffer.note else ():
         diagnostic = _diagnostic(buffer, fault)
-        if diagnostic.range.start.line <= wanted.end.line and wanted.start.line <= diagnostic.range.end.line:
-            for fix in fault.fixes:
+        if (
+            buffer.note
+            and diagnostic.range.start.line <= wanted.end.line
+            and wanted.start.line <= diagnostic.range.end.line
+        ):
+            for fix in fixes_for(editor.host.service.library, buffer.note, fault):
                 edit = types.WorkspaceEdit({buffer.uri: [types.TextEdit(buffer.positions.range(*fix.span), fix.text)]})
                 yield types.CodeAction(fix.title, types.CodeActionKind.QuickFix, [diagnostic], edit=edit)
 

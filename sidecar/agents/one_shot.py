@@ -1,0 +1,93 @@
+"""The hook with no server to ask. It catches up for as long as it may, and answers from what is indexed by then."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sidecar import locks
+from sidecar.config import load
+from sidecar.errors import Refusal
+from sidecar.notes import bundles
+
+if TYPE_CHECKING:
+    from sidecar.recall.library import Library
+
+# Each step ends this many seconds before the answer is due.
+_WAIT_FOR_MODEL_TURN = 2.5
+_INDEX = 2.0
+_WAIT_FOR_MODEL = 1.2
+_WAIT_FOR_COMMIT = 0.9
+
+
+def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], None]]:
+    """What to print, and what to do before exiting."""
+    config, name = load.load(Path(raw["event"]["cwd"]), os.environ), raw["event"].get("hook_event_name")
+    if ranks := name not in ("PreCompress", "PostCompact", "SessionEnd"):
+        bundles.scan_ahead(config)
+    # These imports run beside the scan.
+    from sidecar.agents import answer
+    from sidecar.api.service import Service
+
+    request, service = answer.decode(json.dumps(raw | {"expires": expires}).encode()), Service(config)
+    due = time.monotonic() + expires - time.time()
+    indexing = _catch_up(service.library, due, with_model=name != "SessionStart") if ranks else None
+
+    def finish() -> None:
+        if indexing:
+            indexing.join(due - time.monotonic())  # a commit that is cut off would be lost
+        if name == "SessionStart" and time.monotonic() < due - _INDEX:
+            from sidecar.health import pruning
+
+            _start(lambda: pruning.prune_if_due(config.places, service.state)).join(1)
+        for index in service.library.indexes.values():
+            index.close()
+        service.state.close()
+
+    return answer.answer(service, request), finish
+
+
+def _catch_up(library: "Library", due: float, with_model: bool) -> threading.Thread:
+    """Gives the thread that indexes, which may still be committing."""
+
+    def index_all() -> None:
+        for index in library.indexes.values():
+            try:
+                index.refresh(until=due - _INDEX)
+            except (OSError, Refusal) as error:
+                index.fail(str(error))
+
+    def load_model() -> None:
+        """Loading takes a core for half a second, so of many hooks at once only a few do, and the rest go by words."""
+        turn = library.config.places.cache / f"model-{os.getpid() % max((os.cpu_count() or 1) // 2, 1)}.lock"
+        with ExitStack() as held:
+            try:
+                held.enter_context(locks.lock(turn, due - _WAIT_FOR_MODEL_TURN - time.monotonic()))
+            except Refusal:
+                library.semantic.switch_off()
+            except OSError:
+                pass  # in a read-only cache nobody takes turns
+            library.semantic.embeddings()
+        with suppress(Exception):  # the request will meet the fault and report it
+            library.semantic.embed(library.snapshots(), only_few=True)
+
+    for index in library.indexes.values():
+        index.expect_scan(by=due - _WAIT_FOR_COMMIT)
+    indexing = _start(index_all)
+    model = _start(load_model) if with_model and library.semantic.has_model() else None
+    library.load_weights()
+    if model:
+        model.join(due - _WAIT_FOR_MODEL - time.monotonic())
+        if model.is_alive():
+            library.semantic.switch_off()
+    return indexing
+
+
+def _start(work: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread

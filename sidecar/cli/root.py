@@ -1,0 +1,82 @@
+"""The tree of commands. A subcommand is built only when it is asked for, to keep start-up short."""
+
+import importlib
+import os
+from typing import Any
+
+import click
+
+from sidecar import __version__
+from sidecar.api.table import METHODS
+from sidecar.cli import commands
+from sidecar.cli.commands import examples
+
+_BY_HAND = {
+    "init": "init.init",
+    "trust": "settings.trust",
+    "model pull": "settings.pull",
+    "secret allow": "settings.allow",
+    "review": "review.review",
+    "proposal accept": "review.accept",
+    "proposal reject": "review.reject",
+    "proposal decide-many": "review.decide_many",
+    "proposal diff": "review.diff",
+    "hook enable": "settings.enable",
+    "hook disable": "settings.disable",
+    "session write-metadata": "sessions.write_metadata",
+    "task add": "tasks.add",
+    "task install": "tasks.install",
+    "install": "install.install",
+    "uninstall": "install.uninstall",
+    "doctor": "doctor.doctor",
+    "mcp": "tools.mcp",
+    "help": "tools.help_on",
+    "serve": "tools.serve",
+    "schema": "tools.schema",
+    "completion": "tools.completion",
+}
+_BY_TABLE = {" ".join(method.words): method for method in METHODS.values()}
+_GROUPS = {
+    "bundle": "Look after a bundle's history.",
+    "proposal": "Make, read and decide proposals.",
+    "hook": "List, run and switch hooks.",
+    "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",
+    "session": "Write a session's metadata.",
+    "task": "Schedule improve, drain or index.",
+    "model": "Manage the embedding model.",
+    "secret": "Manage false matches of the credential check.",
+}
+
+
+class _Commands(click.Group):
+    def __init__(self, prefix: str, **details: Any) -> None:
+        super().__init__(**details)
+        self._prefix = prefix
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        inside = [words for words in (*_BY_HAND, *_BY_TABLE) if words.startswith(self._prefix)]
+        return sorted({words.removeprefix(self._prefix).split()[0] for words in inside})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        words = self._prefix + cmd_name
+        if words in _BY_HAND:
+            module, name = _BY_HAND[words].split(".")
+            command: click.Command = getattr(importlib.import_module(f"sidecar.cli.{module}"), name)
+            return command
+        if words in _BY_TABLE:
+            return commands.command(_BY_TABLE[words], cmd_name)
+        return _Commands(f"{words} ", name=cmd_name, help=_GROUPS[words]) if words in _GROUPS else None
+
+
+def root() -> click.Group:
+    commands = _Commands(
+        "",
+        help="Keeps Markdown notes for coding agents, and gives a prompt the right ones or none.",
+        epilog=examples("init", "remember 'Staging deploys need the VPN'", "inject 'how do I deploy to staging?'"),
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "max_content_width": 120,
+            "color": False if os.environ.get("NO_COLOR") else None,
+        },
+    )
+    return click.version_option(__version__, message="%(prog)s %(version)s")(commands)

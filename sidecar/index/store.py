@@ -1,0 +1,125 @@
+"""Where one index is kept: tantivy's files with a catalog that seals them, in a folder or else in memory."""
+
+import os
+import shutil
+import threading
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+
+from sidecar import files, locks
+from sidecar.files import Stamp
+from sidecar.index import catalog, fulltext
+from sidecar.index.catalog import Catalog, Entry, Snapshot
+from sidecar.index.fulltext import Damaged, Reader, Writer, open_index
+from sidecar.notes.bundles import Bundle
+
+ROOT_FILE = "root"
+"""Names the bundle's folder, so that the index can be pruned once that is gone."""
+
+
+class MemoryStore:
+    """An index that no other process sees, for where nothing can be written. `FolderStore` documents the methods."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle, self._index = bundle, open_index(None)
+        self.snapshot = Snapshot(bundle)
+        self.version: object = None
+
+    def locked(self, timeout: float) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def load(self) -> bool:
+        return True
+
+    def saved_version(self) -> object:
+        return self.version
+
+    def was_overwritten(self) -> bool:
+        return False
+
+    def writer(self) -> Writer:
+        return Writer(self._index)
+
+    def save(self, entries: dict[str, Entry]) -> None:
+        self.snapshot, self.version = Snapshot(self._bundle, Catalog(entries, {}), Reader(self._index)), object()
+
+    def discard(self) -> None:
+        self._index, self.snapshot = open_index(None), Snapshot(self._bundle)
+
+
+class FolderStore:
+    """An index that any number of processes may share. Only `Index` uses it, and changes it only while `locked`."""
+
+    def __init__(self, bundle: Bundle, folder: Path) -> None:
+        self._bundle, self.folder = bundle, folder
+        self._catalog_file, self._segments = folder / "catalog", folder / "tantivy"
+        self._segment_prefix = f"{self._segments}{os.sep}"
+        self._loading = threading.Lock()
+        self.snapshot = Snapshot(bundle)
+        self.version: object = None
+        """Of the commit in hand."""
+
+    def locked(self, timeout: float) -> AbstractContextManager[None]:
+        return locks.lock(self.folder.with_suffix(".lock"), timeout)
+
+    def load(self) -> bool:
+        """Take up the saved commit. False if it is missing or damaged, or another process is in mid-commit."""
+        with self._loading, suppress(OSError, Damaged):
+            stamp = self.saved_version()
+            is_in_hand = stamp and stamp == self.version
+            saved = self.snapshot.catalog if is_in_hand else catalog.load_catalog(self._catalog_file)
+            if saved is None or not self._is_sealed(saved):
+                return False
+            if not is_in_hand:
+                reader = Reader(open_index(self._segments))
+                if not self._is_sealed(saved):
+                    return False
+                self.snapshot, self.version = Snapshot(self._bundle, saved, reader), stamp
+            return True
+        return False
+
+    def saved_version(self) -> Stamp | None:
+        return files.stamp_at(self._catalog_file)
+
+    def was_overwritten(self) -> bool:
+        """Segments are mapped into memory, where reading one that was cut short would kill the process."""
+        for name, sealed in self.snapshot.catalog.seal.items():
+            try:
+                status = os.stat(self._segment_prefix + name)
+            except OSError:
+                continue  # a file that is deleted stays mapped
+            if (status.st_size, status.st_mtime_ns) != sealed and name != "meta.json":
+                return True
+        return False
+
+    def writer(self) -> Writer:
+        return Writer(open_index(self._segments))
+
+    def save(self, entries: dict[str, Entry]) -> None:
+        """After the writer's commit."""
+        updated = Catalog(entries, fulltext.seal_of(self._segments))
+        catalog.save_catalog(self._catalog_file, updated)
+        with self._loading:
+            self.snapshot = Snapshot(self._bundle, updated, Reader(open_index(self._segments)))
+            self.version = self.saved_version()
+
+    def discard(self) -> None:
+        """Start again, empty."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds the notes' text
+        self._segments.mkdir(exist_ok=True)
+        (self.folder / ROOT_FILE).write_bytes(os.fsencode(self._bundle.root))
+        self.writer().commit()
+        self.save({})
+
+    def copy_to(self, folder: Path) -> None:
+        """Spares another store reading every note. A copy that goes wrong has a broken seal, and is rebuilt."""
+        with suppress(OSError):
+            folder.mkdir(0o700)
+            (folder / "tantivy").mkdir()
+            for file in [self._catalog_file, self.folder / ROOT_FILE, *self._segments.iterdir()]:
+                shutil.copy2(file, copy := folder / file.relative_to(self.folder))
+                copy.chmod(0o600)
+
+    def _is_sealed(self, saved: Catalog) -> bool:
+        return saved.seal.items() <= fulltext.seal_of(self._segments).items()

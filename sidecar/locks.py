@@ -1,0 +1,119 @@
+"""Locks between processes. A wait for one says whom it waits for, can be cancelled, and ends."""
+
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sidecar.caller import current_caller
+from sidecar.errors import Refusal
+
+LONGEST_WAIT = 120.0
+STEP = 0.1
+"""Seconds between looks at whether the caller has cancelled."""
+_SILENT_WAIT = 1.0
+
+
+class Wait:
+    """One wait for a file that another process holds. Call `check` after each try that fails."""
+
+    def __init__(self, file: Path, timeout: float, holder: Callable[[], int | None]) -> None:
+        self._file, self._timeout, self._holder = file, timeout, holder
+        self._started, self._has_spoken = time.monotonic(), False
+
+    def check(self) -> None:
+        """Raises `Cancelled`, or a `locked` refusal once time is up."""
+        waited, caller = time.monotonic() - self._started, current_caller.get()
+        if waited >= self._timeout:
+            raise Refusal("locked", f"{self._file} is held by {self._who()}.", "Try again when it has finished.")
+        caller.checkpoint()
+        if waited >= _SILENT_WAIT and not self._has_spoken:
+            self._has_spoken = True
+            caller.waiting(f"Waiting for {self._who()}, which holds {self._file}.")
+
+    def _who(self) -> str:
+        if not (pid := self._holder()):
+            return "another process"
+        with suppress(OSError):
+            name, _, rest = Path(f"/proc/{pid}/stat").read_text().partition("(")[2].rpartition(") ")
+            return f"process {pid} ({name}{', stopped' if rest[:1] in 'Tt' else ''})"
+        return f"process {pid}"
+
+
+@contextmanager
+def lock(path: Path, timeout: float = LONGEST_WAIT) -> Iterator[None]:
+    """Exclude other processes and threads. The system frees the lock if its holder dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if not _try(descriptor):
+            wait = Wait(path, timeout, lambda: holder_of(path) or _signed_by(path))
+            wait.check()
+            _queue_for(descriptor, wait)
+        with suppress(OSError):  # a full disk costs only the name
+            os.write(descriptor, b"%-10d" % os.getpid())
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def holder_of(path: Path) -> int | None:
+    """The process that has a write lock on a file, on a system that lists its locks as Linux does."""
+    with suppress(OSError):
+        listed = rf"(?m)^\d+: \w+ +\w+ +WRITE +(\d+) +\w+:\w+:{path.stat().st_ino} "
+        if found := re.search(listed, Path("/proc/locks").read_text()):
+            return int(found[1])
+    return None
+
+
+def _signed_by(path: Path) -> int | None:
+    with suppress(OSError, ValueError):
+        return int(path.read_bytes())
+    return None
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try(descriptor: int) -> bool:
+        with suppress(PermissionError):
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            return True
+        return False
+
+    def _queue_for(descriptor: int, wait: Wait) -> None:
+        while not _try(descriptor):
+            wait.check()
+            time.sleep(0.01)
+
+else:
+    import fcntl
+
+    def _try(descriptor: int) -> bool:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return False
+
+    def _queue_for(descriptor: int, wait: Wait) -> None:
+        """Blocks in the kernel, since polling can starve a writer for seconds.
+
+        Another thread does the blocking, on a copy of the descriptor. If the wait is given up, that copy is the last,
+        and closing it frees the lock as soon as it is won.
+        """
+        copy, won = os.dup(descriptor), threading.Event()
+
+        def block() -> None:
+            try:
+                fcntl.flock(copy, fcntl.LOCK_EX)
+            finally:
+                os.close(copy)
+            won.set()
+
+        threading.Thread(target=block, name="lock", daemon=True).start()
+        while not won.wait(STEP):
+            wait.check()
