@@ -126,8 +126,9 @@ def test_a_locked_store_gives_silence_and_marks_nothing(home):
     holder.execute("BEGIN EXCLUSIVE")
     assert ask(home) == {}
     holder.close()
-    assert NOTE in context(ask(home))
     assert "state.db" in home.run("doctor").stdout
+    assert NOTE in context(ask(home))
+    assert "state.db" not in home.run("doctor").stdout
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def test_review_takes_one_key_each_to_accept_edit_reject_skip_and_undo(home):
     assert process.wait(30) == 0
     os.close(ours), os.close(theirs)
     statuses = [each["status"] for each in server.call("proposal/list", status="all")["proposals"]]
-    assert statuses == ["accepted", "accepted", "rejected", "pending", "reverted"]
+    assert statuses == ["accepted", "accepted", "rejected", "pending", "pending"]
     assert [text.split()[-1] for _, text in sorted(snapshot(home.bundle).items())] == [
         b"dawn.",
         b"noon.",

@@ -229,3 +229,35 @@ def test_inputs_that_the_engine_refuses_do_not_hold_up_the_others(home, engine, 
     engine.script = lambda request: completion(FIX) if "ccc" in str(request) else (400, {}, {"error": "too long"})
     queued, skipped = outcome(core, "reflect")
     assert (len(queued), skipped, "response_format" in engine.requests[-1]) == (1, ["refused"] * 2, True)
+
+
+def saying(content):
+    return 200, {}, {"choices": [{"message": {"content": content}, "finish_reason": "stop"}]}
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [(200, {}, {"error": {"message": "Overloaded"}}), (502, {}, {}), saying(None), completion(FIX, finish="length")],
+    ids=["error body", "502", "null", "cut"],
+)
+def test_a_passing_failure_shows_in_doctor_and_is_not_cached(home, engine, core, failure):
+    complain(home, core)
+    engine.script = lambda request: failure
+    result = core.call("improve/run")
+    assert (result["proposals"], len(result["warnings"])) == ([], 1)
+    assert [each["level"] for each in home.json("doctor")["findings"] if each["check"] == "engines"] == ["problem"]
+    parts = [{"type": "thinking", "thinking": "{"}, {"type": "text", "text": json.dumps(FIX)}]
+    engine.script = lambda request: saying(parts)
+    assert len(core.call("improve/run")["proposals"]) == 1
+
+
+def test_a_reasoning_model_gets_the_options_that_it_takes_and_keeps_structured_output(home, engine, core):
+    def reasoning_model(request):
+        refused = next((name for name in ("max_tokens", "temperature") if name in request), None)
+        return (400, {}, {"error": {"message": f"Unsupported parameter: '{refused}'"}}) if refused else completion(FIX)
+
+    for name in "ab":
+        complain(home, core, name=name, text=f"{name * 9} 7411")
+    engine.script = reasoning_model
+    assert (len(outcome(core, "reflect")[0]), len(engine.requests)) == (2, 4)
+    assert engine.requests[-1].keys() == {"model", "messages", "max_completion_tokens", "response_format"}

@@ -188,3 +188,28 @@ def test_promoting_again_never_undoes_a_person_s_edits_to_the_copy(home, core):
     home.write("knowledge/port.md", proposal["content"] + "\n\nCurated by hand.")
     home.write("memories/port.md", "The gateway has moved to the new cluster.")
     assert skips(core) == ["copy_was_edited"]
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        {"a.md": f"---\nport: 7001\n---\n{NOTE}", "b.md": f"---\nport: 7002\n---\n{NOTE}"},
+        {"Templates/service.md": NOTE, "acme.md": NOTE, "globex.md": f"{NOTE} It is new."},
+        {"a.md": "# Meeting\n\n## Actions\n\n- [ ]\n\nOwner:", "b.md": "# Meeting\n\n## Actions\n\n- [ ]\n\nOwner:"},
+        {"form.md": f"{NOTE} Ask {{{{owner}}}}.", "copy.md": f"{NOTE} Ask {{{{owner}}}}."},
+    ],
+    ids=["properties", "template folder", "skeleton", "blanks"],
+)
+def test_notes_that_differ_in_a_property_or_are_templates_are_no_duplicates(home, core, notes):
+    for name, text in notes.items():
+        home.write(name, text)
+    assert improve(core) == []
+    assert {each["code"] for each in core.call("knowledge/lint", refs=[next(iter(notes))])["problems"]} <= {
+        "too-generic"
+    }
+
+
+def test_of_two_copies_the_one_with_more_properties_stays(home, core):
+    home.write("memories/a.md", f"---\nport: 7001\n---\n{NOTE}")
+    home.write("knowledge/b.md", NOTE)
+    assert refs(improve(core)) == ["main//knowledge/b"]

@@ -162,8 +162,7 @@ def test_a_job_large_enough_for_two_processes_indexes_each_note_as_one_would(hom
 def test_a_cache_that_cannot_be_written_is_named_and_not_mistaken_for_an_empty_bundle(home):
     home.write("a.md", NOTE)
     home.env["XDG_CACHE_HOME"] = str(write(home.root / "a-file", ""))
-    assert "a-file" in home.run("search", "pelican", status=1).stderr
-    server = home.spawn()
-    server.initialize()
-    for method, params in (("knowledge/search", {"query": "pelican"}), ("context/inject", {"prompt": PROMPT})):
-        assert "cannot be indexed" in server.call(method, **params)["warnings"][0]
+    done = home.run("search", "pelican")
+    assert ("a-file" in done.stderr, "main//a" in done.stdout) == (True, True)
+    result = home.serve().call("context/inject", prompt=PROMPT)
+    assert (refs(result["delivered"]), result["notices"][0]["kind"]) == (["main//a"], "private_index")

@@ -93,7 +93,7 @@ def test_cached_weights_load_without_wordfreq(cache: Path) -> None:
 
 
 def test_a_damaged_cache_is_rebuilt(cache: Path, tmp_path: Path) -> None:
-    (good,) = cache.iterdir()
+    (good,) = cache.glob("*.msgpack")
     (tmp_path / good.name).write_bytes(good.read_bytes()[:1000])
     Weights.load(tmp_path)
     assert (tmp_path / good.name).read_bytes() == good.read_bytes()

@@ -88,6 +88,10 @@ def _bundles(library: Library, caller: Caller) -> Iterator[Finding]:
             )
         else:
             yield Finding("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
+        if cause := library.indexes[bundle.name].private_because:
+            yield Finding(
+                "index", "advice", cause, "Until that ends, each process indexes for itself, which is slower."
+            )
         for path in [path for path in snapshot.paths if snapshot.notes[path].is_windows_1252]:
             message = f"{bundle.root / path} is not UTF-8, so it is read as Windows-1252."
             yield Finding("encoding", "advice", message, "If `sidecar show` garbles it, save it as UTF-8.")

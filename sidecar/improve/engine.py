@@ -34,7 +34,7 @@ _RETRIES = 3
 _LONGEST_WAIT = 60
 _ONCE_CACHED = ("the reply is not a chat completion", "the reply was cut off at the token limit")
 """Passing failures that release 0.1.0 kept in the ledger as bad replies."""
-_BUSY = (429, 502, 503, 504)
+_BUSY = (429, 503)
 
 
 _MOST_FAILURES = 2
@@ -48,16 +48,16 @@ class Skip(Exception):
         self.reason, self.detail, self.warn = reason, detail, warn
 
 
-class CutOff(ValueError):
-    """The model ran out of tokens."""
-
-
 class _Echo(Record):
     word: str
 
 
 class BadReply(Exception):
     """The engine answered, and the answer cannot be used."""
+
+
+class NoReply(BadReply):
+    """The answer holds nothing whole of the model's. That may pass, so it is never cached."""
 
 
 def strict_schema(shape: type[Record]) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def strict_schema(shape: type[Record]) -> dict[str, Any]:
 
 
 def _content(body: bytes) -> str:
-    """What the model said. Raises ValueError, with the cause, for a failure that may pass."""
+    """What the model said. Raises ValueError for an error that the server reports."""
     try:
         reply = json.loads(body)
     except (ValueError, RecursionError):
@@ -87,14 +87,14 @@ def _content(body: bytes) -> str:
         case {"error": error} if error:
             raise ValueError(f"it answered with an error: {json.dumps(error, ensure_ascii=False)}")
         case {"choices": [{"finish_reason": "length"}, *_]}:
-            raise CutOff("its reply was cut off at the token limit. Raise the engine's `maxTokens`")
-        case {"choices": [{"message": {"content": str(content)}}, *_]} if content.strip():
+            raise NoReply("its reply was cut off at the token limit. Raise the engine's `maxTokens`")
+        case {"choices": [{"message": {"content": str(content)}}, *_]}:
             return content
         case {"choices": [{"message": {"content": list(parts)}}, *_]} if content := "".join(map(_text_of, parts)):
             return content
         case {"choices": [{"message": dict()}, *_]}:
-            raise ValueError("its reply has no text")
-    raise ValueError("its reply is not a chat completion")
+            raise NoReply("its reply has no text")
+    raise NoReply("its reply is not a chat completion")
 
 
 def _text_of(part: object) -> str:
@@ -156,11 +156,13 @@ class Engine:
         """Make the same kind of call as a run does, on a question that costs a few tokens."""
         try:
             self.ask("check", {"word": "ready"}, _Echo, caller)
-        except BadReply as error:
+        except NoReply as error:
             raise self._unavailable(str(error)) from None
+        except BadReply:
+            pass  # the call works, and a run will judge each reply
 
     def ask(self, prompt: str, data: Mapping[str, object], shape: type[Reply], caller: Caller) -> Reply:
-        """Raises `BadReply` only for what the model itself said, and a `Refusal` for any failure that may pass."""
+        """Raises `BadReply` for an answer that cannot be used, and a `Refusal` if there is none."""
         schema = strict_schema(shape)
         messages = [
             {"role": "system", "content": f"{instructions(prompt)}It must fit this schema: {json.dumps(schema)}"},
@@ -181,8 +183,6 @@ class Engine:
             raise self._failed(response)
         try:
             content = _content(response.body)
-        except CutOff as error:  # which says nothing of the next note either
-            raise Refusal("too_large", self._unavailable(str(error)).message) from None
         except ValueError as error:
             raise self._unavailable(str(error)) from None
         return validated(content, shape)
@@ -302,6 +302,8 @@ class CachedEngine:
         self.calls += 1
         try:
             answer = "answered", msgspec.json.encode(engine.ask(prompt, data, shape, self._caller)).decode()
+        except NoReply as error:
+            raise Skip("invalid_reply", f"The engine {engine.name}: {error}.", warn=True) from None
         except BadReply as error:
             answer = "invalid_reply", str(error)
         except Refusal as refusal:

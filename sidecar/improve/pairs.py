@@ -93,8 +93,7 @@ def _judge(survey: Survey, a: Note, b: Note, cosine: float | None, cached_engine
     if judged.label == "duplicate":
         retiring, successor = _weaker_first(survey, a, b)
     doubt = {"duplicate": wording.differ_in_fact, "subsumed": wording.adds_a_fact}.get(judged.label)
-    facts = {key: value for key, value in retiring.properties.items() if key not in ("title", "description")}
-    if doubt and not facts.items() <= successor.properties.items():
+    if doubt and not _keeps_properties(retiring, successor):
         raise Skip("differs_in_fact", f"{pair} read alike, and differ in their frontmatter.", warn=True)
     if doubt and doubt(retiring.body, successor.body):
         raise Skip("differs_in_fact", f"{pair} read alike, and differ by a negation or a number.", warn=True)

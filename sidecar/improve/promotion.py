@@ -70,7 +70,7 @@ def _is_covered(survey: Survey, memory: Note, copy: Note | None) -> bool:
 def _differ(first: Note, second: Note) -> bool:
     """Whether they give one property two values."""
     ours, theirs = first.properties, second.properties
-    return any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys() - {"title", "description"})
+    return any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys())
 
 
 def _promote(survey: Survey, memory: Note, copy: Note | None, cached_engine: CachedEngine) -> Draft:

@@ -51,7 +51,8 @@ class Index:
         """The bundle's entries in the cue file, as the last scan found them."""
         self._shared_folder = self._folder_for(has_filed_cues=False)
         self._store: FolderStore | MemoryStore = FolderStore(bundle, self._shared_folder)
-        self._is_private = False
+        self.private_because: str | None = None
+        """Why this process keeps an index of its own."""
         self._cleanup = ExitStack()
         self._updating = threading.RLock()
 
@@ -108,7 +109,7 @@ class Index:
                 for path, stamp in stamps.items()
                 if (entry := known.get(path)) is None or entry.stamp != stamp or entry.next_slice
             ]
-            if self._filed or self._is_private:
+            if self._filed or self.private_because:
                 recued = (path for path in known if known[path].filed != reading.key_of(self._filed_for(path)))
                 changed = list({*changed, *(path for path in recued if path in stamps)})
             is_behind = changed or len(known) != len(stamps) or not intact
@@ -219,21 +220,21 @@ class Index:
                 try:
                     held.enter_context(self._store.locked(min(left, _STUCK_SECONDS)))
                     break
-                except Refusal:
+                except Refusal as refusal:
                     if time.monotonic() >= until and self._store.load() and self._store.snapshot.notes:
                         yield False
                         return
                     if time.monotonic() >= until or self._store.saved_version() == version:
-                        self._go_private()
-                except OSError:
-                    self._go_private()
+                        self._go_private(refusal.message)
+                except OSError as error:
+                    self._go_private(f"{self._cache} cannot be written: {error.strerror}.")
             yield True
 
-    def _go_private(self) -> None:
+    def _go_private(self, cause: str) -> None:
         """Go on with a copy in a temporary folder, or failing that in memory."""
         import tempfile
 
-        shared, was_private, self._is_private = self._store, self._is_private, True
+        shared, was_private, self.private_because = self._store, self.private_because, self.private_because or cause
         if isinstance(shared, FolderStore) and not was_private:
             with suppress(OSError):
                 folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sidecar-")), "index")
@@ -259,7 +260,7 @@ class Index:
 
     def _choose_folder(self) -> None:
         folder, old = self._folder_for(bool(self._filed)), self._store
-        if folder != self._shared_folder and isinstance(old, FolderStore) and not self._is_private:
+        if folder != self._shared_folder and isinstance(old, FolderStore) and not self.private_because:
             self._shared_folder, new = folder, FolderStore(self.bundle, folder)
             if self._filed and not folder.exists():
                 with suppress(OSError, Refusal), new.locked(_SHORTEST_BATCH):

@@ -6,13 +6,17 @@ import threading
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
+import tantivy
+
 from sidecar import files, locks
+from sidecar.errors import Refusal
 from sidecar.files import Stamp
 from sidecar.index import catalog, fulltext
 from sidecar.index.catalog import Catalog, Entry, Snapshot
 from sidecar.index.fulltext import Damaged, Reader, Writer, open_index
 from sidecar.notes.bundles import Bundle
 
+_META_LOCK_SECONDS = 0.8
 ROOT_FILE = "root"
 """Names the bundle's folder, so that the index can be pruned once that is gone."""
 
@@ -71,7 +75,7 @@ class FolderStore:
             if saved is None or not self._is_sealed(saved):
                 return False
             if not is_in_hand:
-                reader = Reader(open_index(self._segments))
+                reader = Reader(self._open())
                 if not self._is_sealed(saved):
                     return False
                 self.snapshot, self.version = Snapshot(self._bundle, saved, reader), stamp
@@ -93,14 +97,14 @@ class FolderStore:
         return False
 
     def writer(self) -> Writer:
-        return Writer(open_index(self._segments))
+        return Writer(self._open())
 
     def save(self, entries: dict[str, Entry]) -> None:
         """After the writer's commit."""
         updated = Catalog(entries, fulltext.seal_of(self._segments))
         catalog.save_catalog(self._catalog_file, updated)
         with self._loading:
-            self.snapshot = Snapshot(self._bundle, updated, Reader(open_index(self._segments)))
+            self.snapshot = Snapshot(self._bundle, updated, Reader(self._open()))
             self.version = self.saved_version()
 
     def discard(self) -> None:
@@ -120,6 +124,15 @@ class FolderStore:
             for file in [self._catalog_file, self.folder / ROOT_FILE, *self._segments.iterdir()]:
                 shutil.copy2(file, copy := folder / file.relative_to(self.folder))
                 copy.chmod(0o600)
+
+    def _open(self) -> tantivy.Index:
+        """tantivy has a lock of its own, which readers take for a moment and would wait for without end."""
+        try:
+            with suppress(OSError), locks.lock(self._segments / ".tantivy-meta.lock", _META_LOCK_SECONDS):
+                pass
+        except Refusal as refusal:
+            raise Damaged(refusal.message) from None
+        return open_index(self._segments)
 
     def _is_sealed(self, saved: Catalog) -> bool:
         return saved.seal.items() <= fulltext.seal_of(self._segments).items()

@@ -69,7 +69,7 @@ class Weights(dict[str, float]):
         with ExitStack() as held:
             if not path.exists():
                 with suppress(OSError, Refusal):  # of many processes at once, one builds it
-                    held.enter_context(locks.lock(path.with_suffix(".lock"), _BUILD_SECONDS))
+                    held.enter_context(locks.lock(cache_dir / "weights.lock", _BUILD_SECONDS))
             with suppress(OSError, ValueError, msgspec.DecodeError):
                 if table := msgspec.msgpack.decode(path.read_bytes(), type=dict[str, float]):
                     return cls(table)

@@ -31,6 +31,7 @@ _CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
 
 # Keys that say when a note is needed. They are never delivered, however they are written.
 _SELECTION_KEYS = ("cues", "genre")
+_SUMMARIES = ("title", "description")
 _DISTINGUISHING = ("date", "id", "version")
 """Bookkeeping that still tells one note from another."""
 _INLINE_FILE = re.compile(r"data:[\w/+.-]{0,100}(?:;[\w=-]{1,40}){0,4};base64,[A-Za-z0-9+/=]{100,}+")
@@ -88,7 +89,7 @@ class Note(Record):
         """What its frontmatter says of its subject, such as `port: 7001`. Notes that differ in these are no copies."""
         fields = self.header.fields
         said = (key for key in fields if key in _DISTINGUISHING or not (key in _BOOKKEEPING or key in _SELECTION_KEYS))
-        return {key: text.essence(str(fields[key])) for key in said if fields[key]}
+        return {key: text.essence(str(fields[key])) for key in said if fields[key] and key not in _SUMMARIES}
 
     @property
     def properties_key(self) -> int:

@@ -28,7 +28,7 @@ T = TypeVar("T")
 class Notice(Record):
     """A warning about something that is not broken."""
 
-    kind: Literal["indexing", "not_recorded"]
+    kind: Literal["indexing", "not_recorded", "private_index"]
     message: str
 
 
@@ -111,11 +111,14 @@ class Library:
             index.refresh(caller)
 
     def notices(self, bundle: str | None = None) -> list[Notice]:
-        return [
-            Notice("indexing", f"The bundle {name} is still being indexed, so some of its notes may be missed.")
-            for name, index in self.indexes.items()
-            if not (index.is_whole or index.fault) and bundle in (None, name)
-        ]
+        found = []
+        for name, index in self.indexes.items():
+            if not (index.is_whole or index.fault) and bundle in (None, name):
+                message = f"The bundle {name} is still being indexed, so some of its notes may be missed."
+                found.append(Notice("indexing", message))
+            if index.private_because:
+                found.append(Notice("private_index", f"{index.private_because} A private index serves instead."))
+        return list(dict.fromkeys(found))
 
     def warnings(self, bundle: str | None = None) -> list[str]:
         """What keeps a result from being whole."""

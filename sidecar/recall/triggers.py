@@ -70,7 +70,7 @@ class Triggers:
         given = [*files, *(each for each in named if re.search(r"[/\\]|\w\.\w|^[A-Z]\w+file$", each))]
         distinct = list(dict.fromkeys(given))[:_MOST_PATHS]
         spellings = [(each, file) for file in distinct for each in _spellings(file, root)]
-        all_files, found = "\n".join(each for each, _ in spellings), {}
+        all_files, found = "\n".join(each for each, _ in spellings), dict[str, str]()
         for path, needed in self._literals if spellings else ():
             if path not in found and len(found) < _MOST_TRIGGERED and all(map(all_files.__contains__, needed)):
                 fitting = (file for each, file in spellings if globs.matches(self._globs[path], each))

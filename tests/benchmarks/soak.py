@@ -8,13 +8,15 @@ import hashlib
 import os
 import random
 import re
+import shutil
+import signal
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from tests.benchmarks.machine import scratch_home
-from tests.home import refs, snapshot
+from tests.home import refs, snapshot, write
 from tests.wire import RpcError
 
 SERVERS = 8
@@ -47,9 +49,9 @@ class Soak:
     def run(self, seconds):
         for name in SHARED:
             self.home.write(f"{name}.md", sealed("first"))
-        with ThreadPoolExecutor(SERVERS + 2) as pool:
+        with ThreadPoolExecutor(SERVERS + 3) as pool:
             work = [pool.submit(self.work, number) for number in range(SERVERS)]
-            work += [pool.submit(self.edit_outside), pool.submit(self.kill)]
+            work += [pool.submit(self.edit_outside), pool.submit(self.kill), pool.submit(self.disturb)]
             self.finished.wait(seconds)
             self.finished.set()
             for each in work:
@@ -124,6 +126,23 @@ class Soak:
             if (server := rng.choice(self.servers)) and server.process.poll() is None:
                 server.process.kill()
                 self.counts["kills"] += 1
+
+    def disturb(self):
+        """Stop a server wherever it is, edit the settings, or delete the cache."""
+        rng = random.Random(self.seed + 1)
+        while not self.finished.wait(rng.uniform(1, 3)):
+            fault = rng.choice(["stops", "changes of settings", "deletions of the cache"])
+            if fault == "changes of settings":
+                draft = write(self.home.root / "draft", self.home.settings.read_text() + "#\n")
+                draft.replace(self.home.settings)
+            elif fault == "deletions of the cache":
+                for folder in self.home.root.glob("cache/sidecar/index-*/*/"):
+                    shutil.rmtree(folder, ignore_errors=True)
+            elif server := rng.choice(self.servers):
+                server.process.send_signal(signal.SIGSTOP)
+                self.finished.wait(0.5)
+                server.process.send_signal(signal.SIGCONT)
+            self.counts[fault] += 1
 
     def check(self):
         self.home.close()
