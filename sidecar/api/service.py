@@ -65,8 +65,8 @@ class Service:
         with suppress(OSError, Refusal):  # the call itself will meet the fault and report it
             if self.library.semantic.has_model():  # much of the loading is native code, which runs beside the scan
                 threading.Thread(target=self.library.semantic.embeddings, name="model", daemon=True).start()
-            self.library.refresh(caller)
             self.library.load_weights()
+            self.library.refresh(caller)
             library = self.library
             library.with_repair(lambda: library.semantic.embed(library.snapshots(), caller, only_few=True))
 

@@ -5,12 +5,15 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 
 _SCANNING = ("search", "inject", "explain")
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # most objects of a short run last to its end, so looking for cycles often is waste
+    gc.set_threshold(500_000)  # most objects of a short run last to its end, so looking for cycles often is waste
+    status: list[object] = []
+    atexit.register(_exit_at_once, status)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -19,12 +22,24 @@ def main() -> None:
         _scan_ahead()
     from sidecar.cli.root import root
 
-    root().main(prog_name="sidecar")
+    try:
+        root().main(prog_name="sidecar")
+    except SystemExit as ending:
+        status.append(ending.code)
+        raise
+
+
+def _exit_at_once(status: list[object]) -> None:
+    """The last thing to run. Freeing every object one by one would take a twentieth of a search."""
+    if status == [0]:
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
 
 
 def _scan_ahead() -> None:
     """Scanning 10,000 notes takes about as long as the remaining imports, so the two run side by side."""
-    from contextlib import suppress
     from pathlib import Path
 
     from sidecar.config import load

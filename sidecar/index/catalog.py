@@ -4,6 +4,7 @@ import posixpath
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -111,7 +112,9 @@ class Snapshot:
     @cached_property
     def notes(self) -> dict[str, Entry]:
         """By path."""
-        return {path: entry for path, entry in self.catalog.entries.items() if entry.hash}
+        entries = self.catalog.entries
+        is_all = all(map(attrgetter("hash"), entries.values()))
+        return entries if is_all else {path: entry for path, entry in entries.items() if entry.hash}
 
     @cached_property
     def facts(self) -> dict[str, Facts]:

@@ -101,14 +101,11 @@ class Index:
             self._filed = self._read_cue_file()
             self._choose_folder()
             intact = self._store.load()
-            found = self.bundle.scan()
-            stamps, self._scan_problems = found.stamps, found.problems
             known = self._store.snapshot.catalog.entries
-            changed = [
-                path
-                for path, stamp in stamps.items()
-                if (entry := known.get(path)) is None or entry.stamp != stamp or entry.next_slice
-            ]
+            indexed = {path: entry.stamp for path, entry in known.items() if not entry.next_slice}
+            found = self.bundle.scan()  # last, since another process may be making it meanwhile
+            stamps, self._scan_problems = found.stamps, found.problems
+            changed = [] if stamps == indexed else [path for path in stamps if indexed.get(path) != stamps[path]]
             if self._filed or self.private_because:
                 recued = (path for path in known if known[path].filed != reading.key_of(self._filed_for(path)))
                 changed = list({*changed, *(path for path in recued if path in stamps)})

@@ -1,7 +1,6 @@
 """Where one index is kept: tantivy's files with a catalog that seals them, in a folder or else in memory."""
 
 import os
-import shutil
 import threading
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
@@ -109,6 +108,8 @@ class FolderStore:
 
     def discard(self) -> None:
         """Start again, empty."""
+        import shutil
+
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds the notes' text
         self._segments.mkdir(exist_ok=True)
@@ -118,6 +119,8 @@ class FolderStore:
 
     def copy_to(self, folder: Path) -> None:
         """Spares another store reading every note. A copy that goes wrong has a broken seal, and is rebuilt."""
+        import shutil
+
         with suppress(OSError):
             folder.mkdir(0o700)
             (folder / "tantivy").mkdir()

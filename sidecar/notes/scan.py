@@ -4,6 +4,7 @@ The walk is most of a one-shot command's time, so a plain file's path through it
 """
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,8 @@ from sidecar.notes import refs
 from sidecar.record import Record
 
 MAX_DEPTH = 64
+_is_ordinary = re.compile(r"(?!MEMORY\.md)\w[\w .-]*\.md").fullmatch
+"""A name that needs no further check."""
 _scans_ahead: dict[tuple[Path, tuple[str, ...]], tuple[int, int]] = {}
 """The pipe that each will come through, and the process that makes it."""
 
@@ -48,7 +51,7 @@ class Patterns:
         # Most patterns cannot match a Markdown file, and trying them on each one would be most of a scan.
         endings = ("*", "?", "]", "md", "down")
         self._for_files = GitIgnoreSpec([each for line, each in valid if line.rstrip().lower().endswith(endings)])
-        self._prefix, self._skip = prefix, skip
+        self._prefix, self._skip, self.may_match_notes = prefix, skip, bool(self._for_files)
 
     def verdict(self, path: str) -> bool | None:
         """True for ignored, False for brought back by a `!` pattern, and None for not mentioned."""
@@ -75,6 +78,10 @@ class Rules:
         # Naming an ignored folder as a bundle overrules the patterns that ignore it.
         kept = tuple(each for each in inherited if not (each.verdict("") or each.verdict("\0/")))
         return cls(root, Patterns(exclude) if exclude else None, kept)
+
+    @property
+    def has_file_patterns(self) -> bool:
+        return any(each and each.may_match_notes for each in (self._exclude, *self._ignores))
 
     def within(self, folder: str) -> "Rules":
         """These rules and those of `folder`, which is empty or ends in a slash."""
@@ -178,9 +185,17 @@ def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
 
 def _scan_folder(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator[str]:
     """Add one folder's notes to `found`, and give its subfolders."""
+    stamps, has_patterns = found.stamps, rules.has_file_patterns
     with _listing(root / folder) as entries:
         for entry in entries:
             name, is_file = entry.name, entry.is_file(follow_symlinks=False)
+            if is_file and not has_patterns and _is_ordinary(name):
+                try:
+                    status = entry.stat()
+                except FileNotFoundError:
+                    continue
+                stamps[folder + name] = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+                continue
             path, is_folder = folder + name, not is_file and os.path.isdir(root / folder / name)
             if not (is_folder or refs.is_markdown(name)) or rules.skips(folder, name, is_folder):
                 continue
