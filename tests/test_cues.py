@@ -296,7 +296,8 @@ def test_a_running_server_follows_the_cue_file(home, cue_file):
 
     def saved_cues():
         """From the catalogs on disk, since a scan by this process would do the server's work."""
-        found = map(catalog.load_catalog, (home.root / "cache").rglob("catalog"))
+        saved = filter(None, map(catalog.load_catalog, (home.root / "cache").rglob("catalog")))
+        found = [catalog.Snapshot(None, each) for each in saved]
         return {each.entries["vpn.md"].cues for each in found if each and "vpn.md" in each.entries}
 
     for cue in ("first", "second"):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sidecar import locks
 from sidecar.config import load
 from sidecar.errors import Refusal
-from sidecar.notes import bundles
+from sidecar.notes.prescan import start_prescan
 
 if TYPE_CHECKING:
     from sidecar.recall.library import Library
@@ -28,7 +28,7 @@ def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], 
     """What to print, and what to do before exiting."""
     config, name = load.load(Path(raw["event"]["cwd"]), os.environ), raw["event"].get("hook_event_name")
     if ranks := name not in ("PreCompress", "PostCompact", "SessionEnd"):
-        bundles.scan_ahead(config)
+        start_prescan(config)
     # These imports run beside the scan.
     from sidecar.agents import answer
     from sidecar.api.service import Service

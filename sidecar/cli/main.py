@@ -43,7 +43,7 @@ def _scan_ahead() -> None:
     from pathlib import Path
 
     from sidecar.config import load
-    from sidecar.notes import bundles
+    from sidecar.notes.prescan import start_prescan
 
     with suppress(OSError):  # the command will meet the fault and report it
-        bundles.scan_ahead(load.load(Path.cwd(), os.environ))
+        start_prescan(load.load(Path.cwd(), os.environ))

@@ -71,7 +71,7 @@ def _prune_vectors(cache: Path) -> None:
 
     wanted: set[int] = set()
     for file in cache.glob(f"index-{catalog.FORMAT}/*/catalog"):
-        for entry in saved.entries.values() if (saved := catalog.load_catalog(file)) else ():
+        for entry in catalog.entries_of(saved).values() if (saved := catalog.load_catalog(file)) else ():
             wanted.update(entry.sections, (entry.cues, entry.card))
     if wanted:  # or else the indexes were deleted, and will want their vectors back
         for folder in folders:

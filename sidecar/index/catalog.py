@@ -2,9 +2,9 @@
 
 import posixpath
 import zlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -15,10 +15,11 @@ from sidecar.index.fulltext import Document, Reader, Seal, Writer, documents_of,
 from sidecar.notes import refs, secrets
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.note import Facts, Note
+from sidecar.notes.scan import checksum_of
 from sidecar.record import Record
 from sidecar.text import fold
 
-FORMAT = 4
+FORMAT = 5
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
 
 _NO_FACTS = Facts()
@@ -60,11 +61,55 @@ class Entry(Record, array_like=True, gc=False):
 
 
 class Catalog(Record):
-    """The entries of one commit by path, saved beside tantivy's files."""
+    """The entries of one commit by path, saved beside tantivy's files. Make one with `catalog_of`.
 
-    entries: dict[str, Entry]
+    The fields before `encoded` answer most of a one-shot command's questions, so that it decodes only a few entries.
+    """
+
     seal: Seal
     """Ties the catalog to one commit. A crash between the two, or any damage, breaks the seal."""
+    checksum: int
+    """Of the stamps of the files that are wholly indexed. A scan with the same one has found nothing new."""
+    facts: dict[str, Facts]
+    has_cues: bool
+    refused: list[str]
+    encoded: msgspec.Raw
+
+
+class _Notes(Mapping[str, Entry]):
+    """The entries of a catalog's notes, each decoded when it is asked for."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._encoded = msgspec.msgpack.decode(catalog.encoded, type=dict[str, msgspec.Raw])
+        for path in catalog.refused:
+            del self._encoded[path]
+
+    def __getitem__(self, path: str) -> Entry:
+        return _decode_entry(self._encoded[path])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._encoded)
+
+    def __len__(self) -> int:
+        return len(self._encoded)
+
+
+_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+
+
+def entries_of(catalog: Catalog) -> dict[str, Entry]:
+    return msgspec.msgpack.decode(catalog.encoded, type=dict[str, Entry])
+
+
+def catalog_of(entries: dict[str, Entry], seal: Seal) -> Catalog:
+    return Catalog(
+        seal,
+        checksum_of({path: entry.stamp for path, entry in entries.items() if not entry.next_slice}),
+        {path: entry.facts for path, entry in entries.items() if entry.facts},
+        any(entry.cues for entry in entries.values()),
+        [path for path, entry in entries.items() if not entry.hash],
+        msgspec.Raw(msgspec.msgpack.encode(entries)),
+    )
 
 
 def entry_of(note: Note, stamp: Stamp, sections: list[Document]) -> Entry:
@@ -105,25 +150,28 @@ class Snapshot:
     """A bundle's index at one moment. It never changes, so any thread may read it without a lock."""
 
     bundle: Bundle
-    catalog: Catalog = field(default_factory=lambda: Catalog({}, {}))
+    catalog: Catalog = field(default_factory=lambda: catalog_of({}, {}))
     reader: Reader = field(default_factory=lambda: Reader(open_index(None)))
     embeddable: bool = True
 
     @cached_property
-    def notes(self) -> dict[str, Entry]:
-        """By path."""
-        entries = self.catalog.entries
-        is_all = all(map(attrgetter("hash"), entries.values()))
-        return entries if is_all else {path: entry for path, entry in entries.items() if entry.hash}
+    def notes(self) -> Mapping[str, Entry]:
+        """By path. To go through all of them, `entries` is quicker."""
+        return _Notes(self.catalog)
 
     @cached_property
+    def entries(self) -> dict[str, Entry]:
+        """By path, with the files that were refused."""
+        return entries_of(self.catalog)
+
+    @property
     def facts(self) -> dict[str, Facts]:
         """By path, for the few notes that have any."""
-        return {path: entry.facts for path, entry in self.catalog.entries.items() if entry.facts}
+        return self.catalog.facts
 
-    @cached_property
+    @property
     def has_cues(self) -> bool:
-        return any(entry.cues for entry in self.catalog.entries.values())
+        return self.catalog.has_cues
 
     @cached_property
     def paths(self) -> list[str]:
@@ -132,7 +180,7 @@ class Snapshot:
     @cached_property
     def folders(self) -> set[str]:
         """Those that hold an indexed file, at any depth."""
-        parents = {path.rpartition("/")[0] for path in self.catalog.entries}
+        parents = {path.rpartition("/")[0] for path in self.entries}
         return {parent.rsplit("/", depth)[0] for parent in parents for depth in range(parent.count("/") + 1)}
 
     @cached_property
@@ -201,4 +249,4 @@ def in_memory(bundle: Bundle, notes: list[Note]) -> Snapshot:
         for section in sections:
             writer.add(section)
     writer.commit()
-    return Snapshot(bundle, Catalog(entries, {}), Reader(index), embeddable=False)
+    return Snapshot(bundle, catalog_of(entries, {}), Reader(index), embeddable=False)

@@ -145,7 +145,7 @@ class Embeddings:
 
 def _section_places(snapshot: Snapshot) -> dict[int, list[Place]]:
     places = defaultdict(list)
-    for path, entry in snapshot.notes.items():
+    for path, entry in snapshot.entries.items():
         if not (entry.facts and entry.facts.reason is Reason.EMPTY):
             for number, key in enumerate(entry.sections):
                 places[key].append((path, number))
@@ -154,7 +154,7 @@ def _section_places(snapshot: Snapshot) -> dict[int, list[Place]]:
 
 def _summary_places(snapshot: Snapshot) -> dict[int, list[Place]]:
     places = defaultdict(list)
-    for path, entry in snapshot.notes.items():
+    for path, entry in snapshot.entries.items():
         if entry.card:
             places[entry.card].append((path, CARD))
         if entry.cues:

@@ -20,6 +20,7 @@ from sidecar.index.store import FolderStore, MemoryStore
 from sidecar.notes import cue_file, note
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import Filed
+from sidecar.notes.prescan import take_prescan
 
 _BATCH_SECONDS = 2.5
 """Work is committed this often, so that it survives a kill and other processes get their turn."""
@@ -87,7 +88,7 @@ class Index:
         return self._store.snapshot
 
     def problems(self) -> dict[str, str]:
-        entries = self._store.snapshot.catalog.entries
+        entries = self._store.snapshot.entries
         return self._scan_problems | {path: entry.problem for path, entry in entries.items() if entry.problem}
 
     def has_files_under(self, folder: str) -> bool:
@@ -101,10 +102,15 @@ class Index:
             self._filed = self._read_cue_file()
             self._choose_folder()
             intact = self._store.load()
-            known = self._store.snapshot.catalog.entries
-            indexed = {path: entry.stamp for path, entry in known.items() if not entry.next_slice}
-            found = self.bundle.scan()  # last, since another process may be making it meanwhile
+            _ = self._store.snapshot.notes  # while the other process is still scanning
+            checked = None if self._filed else take_prescan(self.bundle.root, self.bundle.exclude)
+            if intact and checked and checked[0] == self._store.snapshot.catalog.checksum:
+                self._scan_problems, self.is_whole = checked[1], True
+                self._scanned.set()
+                return
+            found, known = self.bundle.scan(), self._store.snapshot.entries
             stamps, self._scan_problems = found.stamps, found.problems
+            indexed = {path: entry.stamp for path, entry in known.items() if not entry.next_slice}
             changed = [] if stamps == indexed else [path for path in stamps if indexed.get(path) != stamps[path]]
             if self._filed or self.private_because:
                 recued = (path for path in known if known[path].filed != reading.key_of(self._filed_for(path)))
@@ -122,7 +128,7 @@ class Index:
         """Bring in these files, which are known to have been written. Their stamps may not show it."""
         with self._updating:
             self.follow_cue_file()
-            known = self._store.snapshot.catalog.entries
+            known = self._store.snapshot.entries
             if not self.is_whole or any(path in self._scan_problems for path in paths):
                 self.refresh()
             elif wanted := [path for path in paths if path in known or self.bundle.admits(path)]:
@@ -156,7 +162,7 @@ class Index:
                     try:
                         if not self._store.load():
                             self._store.discard()
-                        if not self._store.snapshot.catalog.entries:
+                        if not self._store.snapshot.entries:
                             scanned = scanned or self.bundle.scan().stamps
                             paths, total = last_first({*scanned, *paths}), len(scanned)
                         self._commit_batch(paths, scanned, ahead, until)
@@ -178,7 +184,7 @@ class Index:
 
         Each is looked at afresh under the lock, since the disk and the index may both have moved on.
         """
-        before, writer = self._store.snapshot.catalog.entries, None
+        before, writer = self._store.snapshot.entries, None
         entries, now = dict(before), time.monotonic()
         deadline = min(now + _BATCH_SECONDS, max(until, now + _SHORTEST_BATCH))
         while paths and time.monotonic() < deadline:

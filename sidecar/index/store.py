@@ -44,7 +44,10 @@ class MemoryStore:
         return Writer(self._index)
 
     def save(self, entries: dict[str, Entry]) -> None:
-        self.snapshot, self.version = Snapshot(self._bundle, Catalog(entries, {}), Reader(self._index)), object()
+        self.snapshot, self.version = (
+            Snapshot(self._bundle, catalog.catalog_of(entries, {}), Reader(self._index)),
+            object(),
+        )
 
     def discard(self) -> None:
         self._index, self.snapshot = open_index(None), Snapshot(self._bundle)
@@ -100,7 +103,7 @@ class FolderStore:
 
     def save(self, entries: dict[str, Entry]) -> None:
         """After the writer's commit."""
-        updated = Catalog(entries, fulltext.seal_of(self._segments))
+        updated = catalog.catalog_of(entries, fulltext.seal_of(self._segments))
         catalog.save_catalog(self._catalog_file, updated)
         with self._loading:
             self.snapshot = Snapshot(self._bundle, updated, Reader(self._open()))

@@ -14,7 +14,7 @@ from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_of
 from sidecar.notes import note, refs
-from sidecar.notes.scan import Admission, Scan, scan_in_child, take_scan
+from sidecar.notes.scan import Admission, Scan, scan
 from sidecar.record import Record
 from sidecar.text import fold
 
@@ -41,7 +41,7 @@ class Bundle:
         return f"{self.name}//{refs.name_of(path)}"
 
     def scan(self) -> Scan:
-        return take_scan(self.root, self.exclude)
+        return scan(self.root, self.exclude)
 
     def admits(self, path: str) -> bool:
         """Whether a regular file at `path` is, or would be, a note of this bundle."""
@@ -227,11 +227,6 @@ class Bundles:
 
     def _holders(self, name: str, besides: Bundle | None) -> list[Located]:
         return [found for bundle in self if bundle is not besides and (found := _find(bundle, name))]
-
-
-def scan_ahead(config: Config) -> None:
-    """For a one-shot process that has no thread yet: start the scans that it will soon want."""
-    scan_in_child([(bundle.root, bundle.exclude) for bundle in Bundles(config)])
 
 
 def paths_for(ref: refs.Ref | None, bundles: Iterable[Bundle]) -> set[str]:

@@ -5,13 +5,10 @@ The walk is most of a one-shot command's time, so a plain file's path through it
 
 import os
 import re
-import sys
-import threading
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import msgspec
 
 from sidecar import text
 from sidecar.config import git
@@ -22,8 +19,6 @@ from sidecar.record import Record
 MAX_DEPTH = 64
 _is_ordinary = re.compile(r"(?!MEMORY\.md)\w[\w .-]*\.md").fullmatch
 """A name that needs no further check."""
-_scans_ahead: dict[tuple[Path, tuple[str, ...]], tuple[int, int]] = {}
-"""The pipe that each will come through, and the process that makes it."""
 
 
 _CREDENTIAL_FOLDERS = ("env", "secrets")  # at the root of an akm bundle
@@ -130,43 +125,9 @@ class Admission:
         return self._by_folder.setdefault(folder, None)
 
 
-def scan_in_child(bundles: list[tuple[Path, tuple[str, ...]]]) -> None:
-    """Scan these roots, with their `exclude`, in a forked process, while this one goes on importing."""
-    if not bundles or sys.platform != "linux" or (os.cpu_count() or 1) < 2:
-        return
-    with suppress(OSError):
-        pipes = {bundle: os.pipe() for bundle in bundles}
-        if child := os.fork():
-            for bundle, (reading, writing) in pipes.items():
-                os.close(writing)
-                _scans_ahead[bundle] = reading, child
-            return
-        try:
-            import fcntl
-
-            os.closerange(0, min(min(pipes.values())))  # whoever reads our output must not wait for this process
-            for reading, _ in pipes.values():
-                os.close(reading)
-            for bundle, (_, writing) in pipes.items():
-                with open(writing, "wb") as stream:
-                    with suppress(OSError):
-                        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
-                    stream.write(msgspec.msgpack.encode(scan(*bundle)))
-        finally:
-            os._exit(0)
-
-
-def take_scan(root: Path, exclude: tuple[str, ...]) -> Scan:
-    """The one that `scan_in_child` made, the first time, and otherwise a new one."""
-    if _scans_ahead and next(iter(_scans_ahead)) == (root, exclude):  # the child writes them in order
-        reading, child = _scans_ahead.pop((root, exclude))
-        with open(reading, "rb") as stream:
-            data = stream.read()
-        if not _scans_ahead:
-            threading.Thread(target=os.waitpid, args=(child, 0), daemon=True).start()
-        with suppress(msgspec.DecodeError):
-            return msgspec.msgpack.decode(data, type=Scan)
-    return scan(root, exclude)
+def checksum_of(stamps: dict[str, Stamp]) -> int:
+    """The same in every process, whatever the order."""
+    return sum(map(hash, zip(map(zlib.crc32, map(str.encode, stamps)), stamps.values(), strict=True))) % 2**63
 
 
 def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
