@@ -153,16 +153,18 @@ class Snapshot:
     catalog: Catalog = field(default_factory=lambda: catalog_of({}, {}))
     reader: Reader = field(default_factory=lambda: Reader(open_index(None)))
     embeddable: bool = True
+    decoded: dict[str, Entry] | None = None
+    """The catalog's entries, where this process has just made them."""
 
     @cached_property
     def notes(self) -> Mapping[str, Entry]:
         """By path. To go through all of them, `entries` is quicker."""
-        return _Notes(self.catalog)
+        return self.decoded if self.decoded and not self.catalog.refused else _Notes(self.catalog)
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """By path, with the files that were refused."""
-        return entries_of(self.catalog)
+        return entries_of(self.catalog) if self.decoded is None else self.decoded
 
     @property
     def facts(self) -> dict[str, Facts]:

@@ -106,7 +106,7 @@ class FolderStore:
         updated = catalog.catalog_of(entries, fulltext.seal_of(self._segments))
         catalog.save_catalog(self._catalog_file, updated)
         with self._loading:
-            self.snapshot = Snapshot(self._bundle, updated, Reader(self._open()))
+            self.snapshot = Snapshot(self._bundle, updated, Reader(self._open()), decoded=entries)
             self.version = self.saved_version()
 
     def discard(self) -> None:

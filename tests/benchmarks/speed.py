@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -142,6 +143,42 @@ def listing(home):
     }
 
 
+def under_stress(home, texts):
+    """Twenty hooks at once with no server, and then a bundle in which every note has globs and a broken link."""
+    home.close()
+    process(home, [peers.SCRIPTS / "sidecar", "index"])
+    event = {"hook_event_name": "UserPromptSubmit", "prompt": excerpts(texts[:PROMPTED], 15, 1)[0]}
+    command, events = [peers.SCRIPTS / "sidecar-hook", "claude"], [event | {"session_id": f"s{n}"} for n in range(20)]
+    with ThreadPoolExecutor(len(events)) as pool:
+        answers = list(pool.map(lambda each: process(home, command, json.dumps(each).encode()), events))
+    figures = {"Of 20 hooks at once, those that deliver": sum(b"<note" in each for each in answers)}
+    with scratch_home(semantic=False) as other:
+        for number, text in enumerate(texts[:1_000]):
+            globs = [f"packages/p{number}/{folder}/**/*.py" for folder in "abcde"]
+            other.write(f"n{number}.md", f"---\npaths: {json.dumps(globs)}\n---\n{text} [[gone-{number}]]")
+        call = other.serve().call
+        figures["Lint of 1,000 broken links (ms)"] = timed(call, "knowledge/lint")
+        prompt = "fix packages/p7/c/main.py"
+        figures["Injection among 5,000 globs (ms)"] = median(
+            timed(call, "context/inject", prompt=prompt) for _ in range(9)
+        )
+    return figures
+
+
+def hooks_from_nothing(home):
+    """With a cold cache and no server, how many hooks it takes until all is indexed."""
+    home.close()
+    home.env["XDG_CACHE_HOME"] = str(home.root / "colder")
+    event = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"}).encode()
+    command, times, said = [peers.SCRIPTS / "sidecar-hook", "claude"], [], b"being indexed"
+    while b"being indexed" in said:
+        started = time.perf_counter()
+        said = process(home, command, event)
+        times.append(1000 * (time.perf_counter() - started))
+        assert b"not working" not in said and b"broken" not in said, said
+    return {"Hooks until a cold index is whole": len(times), "The slowest of them (ms)": max(times)}
+
+
 def fill_vectors(home):
     """Notes that no prompt is about get random vectors, which cost a request the same and spare a long wait."""
     import numpy as np
@@ -174,10 +211,11 @@ def main():
     with scratch_home(args.model) as home:
         texts = corpus.write_notes(home.bundle, args.notes)
         if args.model:
-            results = {"sidecar": fill_vectors(home) | alone(home, texts)}
+            results = {"sidecar": fill_vectors(home) | alone(home, texts) | under_stress(home, texts)}
         else:
             results = {program.name: compared(home, program(home), texts) for program in peers.installed()}
             results["sidecar"] |= alone(home, texts) | listing(home) | while_indexing(home)
+            results["sidecar"] |= under_stress(home, texts) | hooks_from_nothing(home)
     print(f"{'':52}" + "".join(f"{name:>11}" for name in results) + f"{'over qmd':>11}" * ("qmd" in results))
     for figure, ours in results["sidecar"].items():
         cells = [f"{each[figure]:11,.2f}" if figure in each else " " * 11 for each in results.values()]
