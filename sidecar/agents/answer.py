@@ -10,11 +10,12 @@ from pathlib import Path
 
 import msgspec
 
-from sidecar import text
+from sidecar import files, text
 from sidecar.agents import transcript
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.config import git
+from sidecar.config.load import Config
 from sidecar.errors import Cancelled, Refusal
 from sidecar.hooks.hook import Event
 from sidecar.notes.bundles import read_file
@@ -123,22 +124,46 @@ def answer(service: Service, request: Request) -> str:
         output["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
     if is_start and (notice := _status_line(service, notices, bool(broken))):
         output["systemMessage"] = notice
+    has_new_grants = (
+        service.config.trusted and service.config.waiting and name in ("SessionStart", dialect.prompt_event)
+    )
+    if has_new_grants and _is_news(service, given.session_id):
+        output.setdefault("systemMessage", f"Knowledge Sidecar: {_trust_line(service.config)}.")
     return json.dumps(output) if output else ""
 
 
 def _status_line(service: Service, notices: list[Notice], is_broken: bool) -> str | None:
     """One line for the person, so that silence is never a mystery."""
-    parts, is_untrusted = [], bool(service.config.untrusted_workspace)
-    if is_untrusted:
-        parts.append("this workspace is not trusted, so its notes are not delivered (sidecar trust)")
+    config, kinds, parts = service.config, {each.kind for each in notices}, []
+    if config.trust_warning:
+        parts.append(_trust_line(config))
     try:
         if waiting := service.queue.count_pending():
             parts.append(f"{waiting} proposal{' is' if waiting == 1 else 's are'} waiting (sidecar review)")
+        if disputed := sum(len(service.library.ratings.of(each).disputed) for each in service.library.snapshots()):
+            parts.append(f"{disputed} note{' is' if disputed == 1 else 's are'} disputed (sidecar review)")
     except (Refusal, OSError) as error:
         is_broken = True
-        faults.record(service.config.places, "hook", str(error))
-    if any(each.kind == "indexing" for each in notices):
+        faults.record(config.places, "hook", str(error))
+    parts += [each.message for each in notices if each.kind == "pins_left_out"]
+    if "indexing" in kinds:
         parts.append("notes are still being indexed (sidecar index finishes that now)")
-    if is_broken or (service.config.warnings and not is_untrusted):
+    if is_broken or (config.warnings and not config.trust_warning):
         parts.append("something is broken (sidecar doctor)")
     return f"Knowledge Sidecar: {'; '.join(parts)}." if parts else None
+
+
+def _trust_line(config: Config) -> str:
+    if config.trusted:
+        return text.visible(f"sidecar.toml now also asks for {', '.join(config.waiting)}, which waits (sidecar trust)")
+    return "this workspace is not trusted, so its notes are not delivered (sidecar trust)"
+
+
+def _is_news(service: Service, session: str | None) -> bool:
+    """True once a session for each set of grants that wait."""
+    key = f"trust:{files.short_digest(_trust_line(service.config))}"
+    with suppress(Refusal, OSError), service.state.deliveries.transaction(writes=True) as transaction:
+        if transaction.already_delivered(session or "", [key]):
+            return False
+        transaction.mark_delivered(session or "", [key])
+    return True

@@ -22,8 +22,9 @@ effort to find, a convention, a decision and its reason. One fact a note, with t
 Never propose credentials, task progress, or text that was delivered to you. A person reviews each proposal, so do not
 accept your own, and do not edit the notes' files.
 
-    sidecar proposal create create memories/NAME --content "..." --reason "..." --genre rule --cue "..." --cue "..."
+    sidecar proposal create create memories/NAME --content "..." --reason "..." --provenance --genre rule --cue "..."
     sidecar proposal create update REF --content-file FILE --base-hash HASH   # HASH: sidecar show REF --format json
+    sidecar proposal create retire REF --reason "why it no longer holds"
 
 Give each note about six cues: short things that a person would type to you when the note is needed, such as "add a
 dependency" for a rule on package managers, and not a summary. Its genre is rule, reference, spec, record or index.

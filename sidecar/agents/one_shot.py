@@ -9,8 +9,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sidecar import locks
+from sidecar import files, locks
 from sidecar.config import load
+from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.notes.prescan import start_prescan
 
@@ -19,28 +20,31 @@ if TYPE_CHECKING:
 
 # Each step ends this many seconds before the answer is due.
 _WAIT_FOR_MODEL_TURN = 2.5
-_INDEX = 2.0
+_INDEX = 1.6
 _WAIT_FOR_MODEL = 1.2
-_WAIT_FOR_COMMIT = 0.9
+_WAIT_FOR_COMMIT = 0.7
 
 
 def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], None]]:
     """What to print, and what to do before exiting."""
     config, name = load.load(Path(raw["event"]["cwd"]), os.environ), raw["event"].get("hook_event_name")
+    turn, is_first = ExitStack(), True
     if ranks := name not in ("PreCompress", "PostCompact", "SessionEnd"):
-        start_prescan(config)
+        is_first = _take_turn(config, turn, 0)
+        if is_first:
+            start_prescan(config)
     # These imports run beside the scan.
     from sidecar.agents import answer
     from sidecar.api.service import Service
 
     request, service = answer.decode(json.dumps(raw | {"expires": expires}).encode()), Service(config)
     due = time.monotonic() + expires - time.time()
-    indexing = _catch_up(service.library, due, with_model=name != "SessionStart") if ranks else None
+    indexing = _catch_up(service.library, due, turn, is_first, with_model=name != "SessionStart") if ranks else None
 
     def finish() -> None:
         if indexing:
             indexing.join(due - time.monotonic())  # a commit that is cut off would be lost
-        if name == "SessionStart" and time.monotonic() < due - _INDEX:
+        if name == "SessionStart" and time.monotonic() < due - _WAIT_FOR_MODEL_TURN:
             from sidecar.health import pruning
 
             _start(lambda: pruning.prune_if_due(config.places, service.state)).join(1)
@@ -51,15 +55,19 @@ def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], 
     return answer.answer(service, request), finish
 
 
-def _catch_up(library: "Library", due: float, with_model: bool) -> threading.Thread:
+def _catch_up(library: "Library", due: float, turn: ExitStack, is_first: bool, with_model: bool) -> threading.Thread:
     """Gives the thread that indexes, which may still be committing."""
 
     def index_all() -> None:
-        for index in library.indexes.values():
-            try:
-                index.refresh(until=due - _INDEX)
-            except (OSError, Refusal) as error:
-                index.fail(str(error))
+        with turn:
+            was_scanned = not is_first and _take_turn(library.config, turn, due - _INDEX - time.monotonic())
+            for index in library.indexes.values():
+                try:
+                    is_adopted = not is_first and index.adopt()
+                    if not (is_adopted and was_scanned):
+                        index.refresh(until=due - _INDEX)
+                except (OSError, Refusal) as error:
+                    index.fail(str(error))
 
     def load_model() -> None:
         """Loading takes a core for half a second, so of many hooks at once only a few do, and the rest go by words."""
@@ -85,6 +93,18 @@ def _catch_up(library: "Library", due: float, with_model: bool) -> threading.Thr
         if model.is_alive():
             library.semantic.switch_off()
     return indexing
+
+
+def _take_turn(config: Config, turn: ExitStack, timeout: float) -> bool:
+    """Of many hooks at once, one scans and the rest use its result. False if another still has the turn."""
+    folders = repr([(each.path, each.exclude) for each in config.settings.bundles.values()])
+    try:
+        turn.enter_context(locks.lock(config.places.cache / "scans" / files.folder_name(folders), timeout))
+    except Refusal:
+        return False
+    except OSError:
+        pass  # in a read-only cache nobody takes turns
+    return True
 
 
 def _start(work: Callable[[], None]) -> threading.Thread:

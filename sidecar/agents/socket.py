@@ -70,10 +70,10 @@ class AnsweringHost(Host):
 def _gives_the_same(ours: Config, cwd: Path, environ: dict[str, str]) -> bool:
     theirs = load.load(cwd, environ)
     same_root = ours.root == theirs.root
-    return same_root and (ours.settings, ours.workspace, ours.trusted, ours.error) == (
+    return same_root and (ours.settings, ours.workspace, ours.trust_warning, ours.error) == (
         theirs.settings,
         theirs.workspace,
-        theirs.trusted,
+        theirs.trust_warning,
         theirs.error,
     )
 

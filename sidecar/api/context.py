@@ -6,7 +6,8 @@ from sidecar.api.params import Notices, OnlyBundle, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.hooks.hook import Event
-from sidecar.hooks.pipeline import Block, Outcome
+from sidecar.hooks.pipeline import Outcome
+from sidecar.hooks.selection import Block
 from sidecar.recall.evidence import Evidence
 from sidecar.record import Record
 
@@ -30,6 +31,7 @@ class Delivered(Record):
     score: float
     section: str | None = None
     changed_sources: Annotated[tuple[str, ...], doc("The note is possibly out of date, since these changed.")] = ()
+    disputed: bool = False
 
 
 class Withheld(Record):
@@ -101,7 +103,10 @@ def explain(service: Service, params: InjectParams, caller: Caller) -> Explanati
 
 def delivered(outcome: Outcome) -> list[Delivered]:
     sent = [each.offer for each in outcome.verdicts if not each.reason]
-    return [Delivered(offer.ref, offer.hash, offer.score, offer.section, offer.changed_sources) for offer in sent]
+    return [
+        Delivered(offer.ref, offer.hash, offer.score, offer.section, offer.changed_sources, offer.is_disputed)
+        for offer in sent
+    ]
 
 
 def withheld(outcome: Outcome) -> list[Withheld]:

@@ -2,11 +2,14 @@
 
 from typing import Annotated, Literal
 
-from sidecar import text
+from sidecar import clock, text
 from sidecar.api.params import OnlyBundle, PageSize, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
+from sidecar.config import git
+from sidecar.errors import InvalidParams
 from sidecar.health.usage import Usage, usage
+from sidecar.notes import sources
 from sidecar.notes.bundles import Located
 from sidecar.record import Record
 
@@ -16,6 +19,7 @@ _CHARS_A_TOKEN = 4
 class StatsParams(Record):
     bundle: OnlyBundle = None
     limit: PageSize = 20
+    since: Annotated[str | None, doc("Only from this time on, or from this long ago, such as `7d`.")] = None
 
 
 class Stats(Record):
@@ -28,16 +32,21 @@ class Stats(Record):
     never_delivered_count: int
     negative_feedback: list[Usage]
     warnings: list[str]
+    prompts: Annotated[int, doc("How many were seen in this workspace.")]
+    silent_share: Annotated[float | None, doc("Of those, the share that got no note, from 0 to 1.")]
+    positive_feedback: list[Usage]
 
 
 def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
     """Show what was delivered most, what never was, what got negative feedback, and how much context it cost."""
     library, limit = service.library, params.limit
-    since = service.state.deliveries.oldest_receipt()
+    asked = clock.timestamp(clock.parse_since(params.since, service.now())) if params.since else ""
+    since = max(asked, service.state.deliveries.oldest_receipt())
+    prompts, silent = service.state.deliveries.prompt_counts(git.identity(service.config.root), since)
     notes: list[Usage] = []
     never: list[str] = []
     for snapshot in library.snapshots(params.bundle):
-        by_path = usage(library, service.state, snapshot, snapshot.paths)
+        by_path = usage(library, service.state, snapshot, snapshot.paths, asked)
         notes += by_path.values()
         never += [
             each.ref
@@ -46,7 +55,7 @@ def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
         ]
     # Notes that have gone since cost context too, and so do other stores, whose key is empty.
     keys = {service.bundles.named(params.bundle).key} if params.bundle else {"", *service.bundles.by_key}
-    totals = [each for key in keys for each in service.state.deliveries.totals(key).values()]
+    totals = [each for key in keys for each in service.state.deliveries.totals(key, since).values()]
     chars = sum(chars for _, chars in totals)
     return Stats(
         since,
@@ -58,12 +67,45 @@ def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
         len(never),
         sorted((each for each in notes if each.complaints), key=lambda each: -len(each.complaints))[:limit],
         [] if service.settings.receipts.enabled else ["Receipts are off, so deliveries are not counted."],
+        prompts,
+        round(silent / prompts, 3) if prompts else None,
+        sorted((each for each in notes if each.positive), key=lambda each: -each.positive)[:limit],
     )
+
+
+class DoubtsParams(Record):
+    bundle: OnlyBundle = None
+
+
+class Doubt(Record):
+    ref: str
+    path: str
+    title: str
+    complaints: Annotated[list[str], doc("Why it is disputed.")]
+    changed_sources: list[str]
+
+
+class Doubts(Record):
+    notes: list[Doubt]
+
+
+def doubts(service: Service, params: DoubtsParams, caller: Caller) -> Doubts:
+    """List the notes that are disputed, or whose sources have changed."""
+    library, found = service.library, []
+    for snapshot in library.snapshots(params.bundle):
+        bundle, disputed = snapshot.bundle, library.ratings.of(snapshot).disputed
+        changed = {path: sources.changed(service.config.root, facts.sources) for path, facts in snapshot.facts.items()}
+        for path in sorted({*disputed, *(path for path, each in changed.items() if each)}):
+            file, title = str(bundle.root / path), snapshot.title(path)
+            found.append(Doubt(bundle.ref(path), file, title, disputed.get(path, []), changed.get(path, [])))
+    return Doubts(found)
 
 
 class LintParams(Record):
     refs: Annotated[tuple[str, ...], doc("Only these notes.")] = ()
     bundle: OnlyBundle = None
+    ignore: Annotated[tuple[str, ...], doc("Leave out problems with this code.")] = ()
+    fail_on: Annotated[Literal["error", "warning", "information", "never"], doc("The least that fails.")] = "warning"
 
 
 class LintProblem(Record):
@@ -78,14 +120,17 @@ class LintProblem(Record):
 class Linted(Record):
     notes: int
     problems: Annotated[list[LintProblem], doc("Lines and columns count characters from 1.")]
+    failed: bool
 
 
 def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
-    """Run the editor's checks on the files. The command exits 1 on any error or warning."""
-    from sidecar.health.lint import lint
+    """Run the editor's checks on the files. The command exits 1 if the result has `failed`."""
+    from sidecar.health.lint import CODES, lint
     from sidecar.recall.links import LinkChecker
 
     library, problems = service.library, []
+    if unknown := sorted(set(params.ignore) - set(CODES)):
+        raise InvalidParams(f"There is no code {unknown[0]}. The codes are: {', '.join(CODES)}.")
     checker = LinkChecker(library)
     library.refresh(caller)
     notes = [service.bundles.locate(ref, params.bundle) for ref in params.refs]
@@ -103,4 +148,8 @@ def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
             line, column = content.count("\n", 0, start) + 1, start - content.rfind("\n", 0, start)
             problems.append(LintProblem(path, line, column, fault.severity, fault.code, fault.message))
         caller.progress("Linting", done, len(notes))
-    return Linted(len(notes), problems)
+    problems = [each for each in problems if each.code not in params.ignore]
+    order = ("never", "error", "warning", "information")
+    return Linted(
+        len(notes), problems, any(order.index(each.severity) <= order.index(params.fail_on) for each in problems)
+    )

@@ -38,7 +38,8 @@ class Rated(Record):
 def record_feedback(service: Service, params: FeedbackParams, caller: Caller) -> Rated:
     """Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not feedback.
 
-    `positive` and `negative` move the note among its equals. `irrelevant` says nothing of its content: it lowers the
+    `positive` moves the note up among its equals, and `negative` marks it as disputed.
+    `irrelevant` says nothing of its content: it lowers the
     note for prompts like one that got it, on this machine only, and `relevant` takes that back. None edits the note.
     """
     reason = secrets.redact((params.reason or "").strip()) or None
@@ -84,6 +85,23 @@ def _last_terms(service: Service, found: Located) -> list[str]:
         if delivery.terms:  # a pinned note's delivery has none
             return delivery.terms.split()
     raise Refusal("not_found", f"No receipt shows {found.ref} arriving at a prompt.", "Give the prompt with --prompt.")
+
+
+class SettleParams(Record):
+    ref: str
+    reason: Annotated[Remark | None, doc("Why the note is right after all.")] = None
+    bundle: OnlyBundle = None
+
+
+def settle(service: Service, params: SettleParams, caller: Caller) -> Rated:
+    """End a note's dispute, and keep the note as it is. Editing or forgetting it ends the dispute too."""
+    found, now = service.bundles.locate(params.ref, params.bundle), service.timestamp()
+    if found.path not in service.library.ratings.of(service.library.snapshot(found.bundle)).disputed:
+        raise Refusal("wrong_status", f"{found.ref} is not disputed.")
+    reason = secrets.redact((params.reason or "").strip()) or None
+    event = StoredEvent("dispute_settled", now, found.bundle.key, found.path, {"reason": reason} if reason else {})
+    service.state.queue.add_feedback(Feedback(found.path, "settled", reason, now, ""), event)
+    return Rated(found.ref)
 
 
 class LogParams(Record):

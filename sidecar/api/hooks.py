@@ -8,7 +8,7 @@ from sidecar.api.params import NoParams, Notices, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.hooks.hook import Decision, Event, EventName, Tool
-from sidecar.hooks.pipeline import Block
+from sidecar.hooks.selection import Block
 from sidecar.record import Record
 from sidecar.sessions import metadata
 from sidecar.sessions.observations import Observation

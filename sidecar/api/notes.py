@@ -4,13 +4,13 @@ import bisect
 from typing import Annotated, Literal
 
 from sidecar import files, text
-from sidecar.api.params import Cursor, NewCues, NewGenre, Notices, OnlyBundle, PageSize, WriteTarget, doc
+from sidecar.api.params import Cursor, NewCues, NewGenre, Notices, OnlyBundle, PageSize, Remark, WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import cues, note, refs, secrets, sources
 from sidecar.notes.markdown import Markdown, section_under
-from sidecar.notes.reasons import Mark, as_mark
+from sidecar.notes.reasons import Mark, Reason, as_mark
 from sidecar.recall import prompt
 from sidecar.recall.prompt import Query
 from sidecar.recall.search import search as search_in
@@ -108,17 +108,19 @@ class Shown(Record):
     hash: Annotated[str, doc("The SHA-256 of the whole file's bytes.")]
     content: Annotated[str, doc("The file's text without its BOM, or only the section that the ref names.")]
     section: str | None = None
+    caution: Annotated[str | None, doc("For a note of an untrusted workspace.")] = None
 
 
 def show(service: Service, params: ShowParams, caller: Caller) -> Shown:
     """Read a note from the disk."""
     found = service.bundles.locate(params.ref, params.bundle)
     data, path = found.read(), str(found.bundle.root / found.path)
+    caution = None if found.bundle.trusted else Reason.UNTRUSTED.in_words
     if not found.heading:
-        return Shown(found.ref, path, files.digest(data), text.decode(data))
+        return Shown(found.ref, path, files.digest(data), text.decode(data), caution=caution)
     parsed = note.parse(found.path, data)
     if section := section_under(parsed.body, found.heading):
-        return Shown(found.ref, path, parsed.hash, section.text + "\n", section.heading)
+        return Shown(found.ref, path, parsed.hash, section.text + "\n", section.heading, caution)
     known = ", ".join([each.text for each in Markdown(parsed.body).headings][:20]) or "none"
     raise Refusal("not_found", f"{found.ref} has no heading {found.heading!r}.", f"Its headings: {known}.")
 
@@ -131,6 +133,7 @@ class RememberParams(Record):
     sources: Annotated[tuple[str, ...], doc("Files that the note describes, from the workspace's root.")] = ()
     cues: NewCues = ()
     genre: NewGenre = None
+    reason: Annotated[Remark | None, doc("Why. It goes into the frontmatter, and is never delivered.")] = None
 
 
 class Remembered(Record):
@@ -149,5 +152,7 @@ def remember(service: Service, params: RememberParams, caller: Caller) -> Rememb
     described = [sources.checked(service.config.root, each) for each in params.sources]
     written = memories.compose(params.text, tags=params.tags, sources=described)
     written = cues.added(written, params.cues, params.genre, service.settings.secrets.allow)
-    proposal = memories.remember(service.queue, service.library.indexes[bundle.name], written, params.name)
+    proposal = memories.remember(
+        service.queue, service.library.indexes[bundle.name], written, params.name, params.reason
+    )
     return Remembered(bundle.ref(proposal.path), str(bundle.root / proposal.path), proposal.id)

@@ -19,12 +19,14 @@ from sidecar.api.params import (
     position,
 )
 from sidecar.api.service import Service
-from sidecar.caller import Caller
+from sidecar.caller import NOBODY, Caller
 from sidecar.errors import InvalidParams
+from sidecar.health.related import Related, related
 from sidecar.notes import cues, refs
-from sidecar.notes.bundles import paths_for
+from sidecar.notes.bundles import Located, paths_for
+from sidecar.recall import links
 from sidecar.record import Record
-from sidecar.review import bulk, cue_entries, decisions, diff, drafting
+from sidecar.review import bulk, cue_entries, decisions, diff, drafting, memories
 from sidecar.review.bulk import Tally
 from sidecar.review.decisions import staleness
 from sidecar.state.queue import Kind, PastReview, Quality, Review, Status, StoredProposal
@@ -32,7 +34,31 @@ from sidecar.state.queue import Kind, PastReview, Quality, Review, Status, Store
 Id = Annotated[str, doc("A full id, a unique prefix, or a ref for that note's newest proposal.")]
 OnlyGenerator = Annotated[str | None, doc("Only proposals from this generator.")]
 OlderThan = Annotated[str | None, doc("Only those made or reopened at least this long ago, such as `30d`.")]
+Detail = Annotated[bool, doc("Also give the content, the diff and related notes.")]
 Reason = Annotated[Remark | None, doc("Why.")]
+
+
+class Retirement(Record):
+    retired_ref: str
+    successor_ref: str | None
+    judge_label: str | None
+    judge_reason: str
+    cosine: float | None
+    continuity_risk: Annotated[bool, doc("Past prompts that got this note would not find its successor.")] = False
+
+
+class Diff(Record):
+    id: str
+    ref: str
+    text: Annotated[str, doc("For people. Control and invisible characters are spelled out.")]
+    unified: Annotated[str, doc("For `git apply` at the bundle's root, or the cue file's, if the file is UTF-8.")]
+    before: str
+    after: str
+    related: list[Related]
+    op: Literal["delete"] | None = None
+    note: str | None = None
+    retirement: Retirement | None = None
+    linked_from: Annotated[tuple[str, ...], doc("For a retirement: the notes whose links it breaks.")] = ()
 
 
 class Proposal(Record):
@@ -48,8 +74,9 @@ class Proposal(Record):
     quality: Quality | None = None
     reason: str | None = None
     successor_ref: str | None = None
-    content: Annotated[str | None, doc("The whole new file. Only `proposal/show` gives it.")] = None
+    content: Annotated[str | None, doc("The whole new file. Only `proposal/show` and `detail` give it.")] = None
     warnings: tuple[str, ...] = ()
+    diff: Annotated[Diff | None, doc("Only with `detail`.")] = None
 
 
 class QueueChanged(Record):
@@ -72,7 +99,7 @@ def presented(service: Service, stored: StoredProposal) -> Proposal:
         review=stored.review,
         quality=stored.quality,
         reason=stored.reason,
-        successor_ref=bundle.ref(stored.retirement.successor_path) if stored.retirement else None,
+        successor_ref=stored.successor and bundle.ref(stored.successor),
     )
 
 
@@ -80,13 +107,14 @@ class CreateParams(Record):
     kind: Kind
     ref: str
     content: Annotated[str | None, doc("The whole new file. An update keeps its encoding, BOM and line ends.")] = None
-    successor_ref: Annotated[str | None, doc("For a retirement: the note that takes its place.")] = None
+    successor_ref: Annotated[str | None, doc("For a retirement: the note that takes its place, if any.")] = None
     reason: Reason = None
     generator: Annotated[str, doc("Who or what proposes it.", min_length=1, max_length=100)] = "manual"
     base_hash: Annotated[str | None, doc("The file's hash as its author read it.")] = None
     bundle: WriteTarget = None
     cues: NewCues = ()
     genre: NewGenre = None
+    provenance: Annotated[bool, doc("Put the date, generator and reason into a new note's frontmatter.")] = False
 
 
 def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
@@ -95,7 +123,18 @@ def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
     draft = drafting.Draft(**{name: getattr(params, name) for name in shared})
     if params.cues or params.genre:
         draft = replace(draft, content=with_cues(service, params.content, params.cues, params.genre))
-    return presented(service, drafting.propose(service.queue, draft))
+    if params.provenance and params.kind == "create" and draft.content and draft.content.strip():
+        content = memories.with_provenance(draft.content, service.timestamp(), params.generator, params.reason)
+        draft = replace(draft, content=content)
+    stored = drafting.propose(service.queue, draft)
+    broken = _links_that_break(service, stored)
+    warnings = (f"These notes link to it: {', '.join(broken)}",) if broken else ()
+    return replace(presented(service, stored), warnings=warnings)
+
+
+def _links_that_break(service: Service, stored: StoredProposal) -> list[str]:
+    located = Located(service.queue.bundle_of(stored), stored.path)
+    return links.linking_refs(service.library, located) if stored.retirement else []
 
 
 def with_cues(service: Service, content: str | None, given: Sequence[str], genre: str | None) -> str:
@@ -114,6 +153,7 @@ class ProposalListParams(Record):
     older_than: OlderThan = None
     limit: PageSize = 1_000
     cursor: Cursor = None
+    detail: Detail = False
 
 
 class Proposals(Record):
@@ -136,39 +176,32 @@ def list_proposals(service: Service, params: ProposalListParams, caller: Caller)
         limit=params.limit + 1,
     )
     cursor = str(found[-2].seq) if len(found) > params.limit else None
-    return Proposals([presented(service, each) for each in found[: params.limit]], cursor)
+    present = _in_detail if params.detail else presented
+    return Proposals([present(service, each) for each in found[: params.limit]], cursor)
 
 
 class IdParams(Record):
     id: Id
 
 
-def show(service: Service, params: IdParams, caller: Caller) -> Proposal:
+class ProposalShowParams(Record):
+    id: Id
+    detail: Detail = False
+
+
+def show(service: Service, params: ProposalShowParams, caller: Caller) -> Proposal:
     """Show a proposal with its content and its past reviews."""
     stored = service.queue.pick(params.id)
+    return _in_detail(service, stored) if params.detail else _with_content(service, stored)
+
+
+def _in_detail(service: Service, stored: StoredProposal) -> Proposal:
+    return replace(_with_content(service, stored), diff=show_diff(service, IdParams(stored.id), NOBODY))
+
+
+def _with_content(service: Service, stored: StoredProposal) -> Proposal:
     content = service.queue.blob(stored.content_hash)
     return replace(presented(service, stored), content=None if content is None else diff.as_text(content))
-
-
-class Retirement(Record):
-    retired_ref: str
-    successor_ref: str
-    judge_label: str | None
-    judge_reason: str
-    cosine: float | None
-    continuity_risk: Annotated[bool, doc("Past prompts that got this note would not find its successor.")] = False
-
-
-class Diff(Record):
-    id: str
-    ref: str
-    text: Annotated[str, doc("For people. Control and invisible characters are spelled out.")]
-    unified: Annotated[str, doc("For `git apply` at the bundle's root, or the cue file's, if the file is UTF-8.")]
-    before: str
-    after: str
-    op: Literal["delete"] | None = None
-    note: str | None = None
-    retirement: Retirement | None = None
 
 
 def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
@@ -178,17 +211,29 @@ def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
     bundle, before, after = queue.bundle_of(stored), queue.blob(stored.base_hash), queue.blob(stored.content_hash)
     ref, text = bundle.ref(stored.path), diff.describe(bundle, stored, before, after)
     plain = Diff(
-        stored.id, ref, text, diff.unified(stored.path, before, after), diff.as_text(before), diff.as_text(after)
+        stored.id,
+        ref,
+        text,
+        diff.unified(stored.path, before, after),
+        diff.as_text(before),
+        diff.as_text(after),
+        related(service.library, queue, stored),
     )
     if stored.is_cue_entry:
         return replace(plain, unified=cue_entries.unified(queue, stored))
     if not (retiring := stored.retirement):
         return plain
-    successor = bundle.ref(retiring.successor_path)
+    successor = stored.successor and bundle.ref(stored.successor)
     verdict = Retirement(
         ref, successor, retiring.judge_label, stored.reason or "", retiring.cosine, retiring.continuity_risk
     )
-    return replace(plain, op="delete", note=diff.RETIREMENT_NOTE, retirement=verdict)
+    return replace(
+        plain,
+        op="delete",
+        note=diff.RETIREMENT_NOTE,
+        retirement=verdict,
+        linked_from=tuple(_links_that_break(service, stored)),
+    )
 
 
 def queued_by(service: Service, older_than: str | None) -> str | None:

@@ -54,7 +54,7 @@ def status(service: Service, params: NoParams, caller: Caller) -> Status:
             f"{len(problems)} problem(s) in notes, first in {problems[0].path}. List them with: sidecar index"
         )
     warnings += [f"At {at}: {cause}" for cause, at in faults.recent(service.config.places, service.now()).items()][:10]
-    if not bundles and not service.config.error:
+    if not (bundles or service.config.error or service.config.trust_warning):
         warnings.append("No bundle is set up. Run: sidecar init")
     if service.settings.semantic.enabled and not library.semantic.has_model():
         where = service.settings.semantic.model

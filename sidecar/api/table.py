@@ -91,6 +91,10 @@ _ROWS = (
         writes=True,
     ),
     Method(
+        "knowledge/forget", "changes.forget", "forget REF", ("forget memories/vpn --reason 'No VPN now'",), writes=True
+    ),
+    Method("knowledge/edit", "changes.edit", "edit REF", ("edit memories/vpn",), writes=True),
+    Method(
         "context/inject",
         "context.inject",
         "inject PROMPT",
@@ -154,6 +158,8 @@ _ROWS = (
         ),
         writes=True,
     ),
+    Method("feedback/settle", "history.settle", "settle REF", ("settle memories/vpn",), writes=True),
+    Method("knowledge/doubts", "health.doubts", "doubts"),
     Method("log/list", "history.list_events", "log", ("log --since 7d --type proposal_accepted",)),
     Method(
         "bundle/reconnect",
@@ -172,8 +178,14 @@ _ROWS = (
     ),
     Method("context/readers", "audit.list_readers", "readers", slow=True),
     Method("context/receipts", "audit.list_receipts", "receipts", ("receipts --ref memories/vpn",)),
-    Method("knowledge/lint", "health.lint_notes", "lint REFS", ("lint", "lint --bundle ./docs"), slow=True),
-    Method("context/stats", "health.stats", "stats"),
+    Method(
+        "knowledge/lint",
+        "health.lint_notes",
+        "lint REFS",
+        ("lint --bundle ./docs", "lint --ignore duplicate --fail-on error"),
+        slow=True,
+    ),
+    Method("context/stats", "health.stats", "stats", ("stats --since 7d",)),
     Method("context/census", "audit.take_census", "census PATHS", ("census ~/.local/share/gptme/logs",), slow=True),
     Method(
         "session/writeMetadata",
@@ -225,7 +237,10 @@ _ROWS = (
         "task/add",
         "tasks.add",
         "task add NAME",
-        ('task add nightly --schedule "15 3 * * *" --command "improve --bundle team --skip-if-locked"',),
+        (
+            "task add nightly --preset improve --bundle team",
+            'task add nightly --schedule "15 3 * * *" --command "improve --bundle team --skip-if-locked"',
+        ),
         writes=True,
     ),
     Method("task/list", "tasks.list_tasks", "task list"),

@@ -96,8 +96,8 @@ def _perform(service: Service, task: Task, caller: Caller) -> Outcome:
         return "failed", f"Its workspace {task.workspace} is gone."
     own = Service(load.load(Path(task.workspace), service.config.environ), service.now)
     try:
-        if workspace := own.config.untrusted_workspace:  # the write target would fall to another bundle
-            return "failed", f"{workspace.file} is not trusted."
+        if own.config.workspace and not own.config.trusted:
+            return "failed", f"{own.config.workspace.file} is not trusted."
         result = call_by_name(own, task.method, task.params, caller)
         return "succeeded", ", ".join(f"{key} {len(v) if isinstance(v, list) else v}" for key, v in result.items())
     except (Refusal, ValueError, KeyError, Cancelled) as error:

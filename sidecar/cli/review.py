@@ -1,21 +1,24 @@
 """Deciding proposals at a terminal: `sidecar review`, and accepting or rejecting one or many."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 from msgspec.structs import replace
 
-from sidecar.api import proposals
+from sidecar import files, text
+from sidecar.api import changes, health, proposals
 from sidecar.api.proposals import AcceptParams, IdParams, Proposal, ProposalListParams, RejectParams, ReopenParams
 from sidecar.api.service import Service
-from sidecar.api.table import METHODS
+from sidecar.api.table import METHODS, call_by_name
 from sidecar.caller import NOBODY
-from sidecar.cli import commands, terminal
+from sidecar.cli import commands, terminal, views
 from sidecar.cli.commands import confirm, examples, refusals_exit, usable_service
 from sidecar.cli.parameters import parameters, params_from
 from sidecar.cli.terminal import say
 from sidecar.errors import InvalidParams, Refusal
+from sidecar.notes import refs, secrets
 
 _KEYS = "[a]ccept  [e]dit  [r]eject  [s]kip  [u]ndo  [q]uit"
 
@@ -24,18 +27,74 @@ _KEYS = "[a]ccept  [e]dit  [r]eject  [s]kip  [u]ndo  [q]uit"
 @click.option("--bundle", help="Only this bundle.")
 @click.option("--generator", help="Only proposals from this generator.")
 def review(bundle: str | None, generator: str | None) -> None:
-    """Walk the pending proposals: accept, edit, reject, skip or undo each with one key."""
+    """Walk the disputed notes and pending proposals: accept, edit, reject, skip or undo each with one key."""
     if not terminal.is_interactive():
         raise click.UsageError("Reviewing needs a terminal. In a script, use: sidecar proposal list")
     with refusals_exit():
         service, bundle = usable_service(bundle)
         params = ProposalListParams(bundle=bundle, generator=generator, limit=1_000_000)
-        _Walk(service, proposals.list_proposals(service, params, NOBODY).proposals).run()
+        pending = proposals.list_proposals(service, params, NOBODY).proposals
+        for doubt in [] if generator else health.doubts(service, health.DoubtsParams(bundle), NOBODY).notes:
+            has_proposal = any(each.ref == doubt.ref for each in pending)
+            if doubt.complaints and not has_proposal and not _settle(service, doubt):
+                return
+        _Walk(service, pending).run()
+
+
+def _settle(service: Service, doubt: health.Doubt) -> bool:
+    """Show one disputed note, and do what the person says. False if they quit."""
+    while True:
+        shown = call_by_name(service, "knowledge/show", {"ref": doubt.ref})
+        say(f"\n── {doubt.ref} is disputed ──", dim=True)
+        say(secrets.redact(shown["content"])[:2_000].replace("\r\n", "\n").rstrip())
+        for complaint in doubt.complaints:
+            say(f"disputed: {complaint}", fg="yellow")
+        say("[k]eep  [e]dit  [f]orget  [s]kip  [q]uit", bold=True)
+        while (key := click.getchar().lower()) not in set("kefsq"):
+            pass
+        try:
+            if key == "k":
+                call_by_name(service, "feedback/settle", {"ref": doubt.ref})
+            elif key == "e":
+                views.show(_edit_in_editor(service, doubt.ref, None, None))
+            elif key == "f":
+                views.show(changes.forget(service, changes.ForgetParams(doubt.ref, doubt.complaints[-1]), NOBODY))
+            return key != "q"
+        except (Refusal, InvalidParams) as refusal:
+            terminal.warn(str(refusal), "error")
+
+
+def _edit_in_editor(service: Service, ref: str, bundle: str | None, reason: str | None) -> changes.Changed:
+    parsed = refs.parse(ref)
+    found = service.bundles.locate_in(service.bundles.write_target(bundle, parsed), parsed)
+    data = found.read()
+    if (edited := click.edit(text.decode(data).replace("\r\n", "\n"), extension=".md")) is None:
+        raise Refusal("refused", "The editor saved nothing, so nothing was changed.")
+    try:
+        return changes.edit(service, changes.EditParams(found.ref, edited, files.digest(data), reason), NOBODY)
+    except Refusal as refusal:
+        if refusal.kind == "duplicate":
+            raise
+        files.replace(
+            kept := service.config.places.data / "unsaved" / Path(found.path).name, edited.encode(), mode=0o600
+        )
+        raise Refusal(refusal.kind, f"{refusal.message} Your text is kept in {kept}", refusal.hint) from None
+
+
+def _edit(output: str, **given: Any) -> None:
+    if given["content"] is not None or given["content_file"]:
+        commands.run(_EDIT, given, output)
+        return
+    with refusals_exit(output):
+        service, bundle = usable_service(given["bundle"])
+        commands.report(service, _EDIT, _edit_in_editor(service, given["ref"], bundle, given["reason"]), output, False)
 
 
 class _Walk:
     def __init__(self, service: Service, queue: list[Proposal]) -> None:
         self._service, self._queue = service, queue
+        doubts = health.doubts(service, health.DoubtsParams(), NOBODY).notes
+        self._complaints = {each.ref: each.complaints for each in doubts}
         self._at = 0
         self._trail: list[tuple[int, str]] = []
         self._edits: dict[str, str] = {}
@@ -56,9 +115,11 @@ class _Walk:
 
     def _show(self) -> Proposal:
         params = IdParams(self._queue[self._at].id)
-        proposal = proposals.show(self._service, params, NOBODY)
+        proposal = proposals.show(self._service, proposals.ProposalShowParams(params.id), NOBODY)
         say(f"\n── {self._at + 1} of {len(self._queue)}, from {proposal.generator} ──", dim=True)
-        click.echo(terminal.coloured(proposals.show_diff(self._service, params, NOBODY).text))
+        views.show(proposals.show_diff(self._service, params, NOBODY))
+        for complaint in self._complaints.get(proposal.ref, ()):
+            say(f"disputed: {complaint}", fg="yellow")
         if proposal.quality:
             scores = ", ".join(f"{name} {score}" for name, score in proposal.quality.scores.items())
             say(f"quality: {proposal.quality.outcome} ({scores})", fg="yellow")
@@ -101,6 +162,7 @@ class _Walk:
         self._at = at
 
 
+_EDIT = METHODS["knowledge/edit"]
 _MANY = METHODS["proposal/decideMany"]
 _FILTERS = ("bundle", "generator", "older_than", "dry_run")
 _YES = click.Option(["--yes", "-y"], is_flag=True, help="Do not ask before deciding in bulk.")
@@ -177,3 +239,8 @@ decide_many.callback = _decide_many
 diff = commands.command(METHODS["proposal/diff"], "diff")
 diff.params.append(click.Option(["--unified"], is_flag=True, help="Print the patch for `git apply`."))
 diff.callback = _print_diff
+
+
+edit = commands.command(_EDIT, "edit")
+edit.callback = _edit
+next(each for each in edit.params if each.name == "content").required = False

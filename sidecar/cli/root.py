@@ -14,6 +14,11 @@ from sidecar.cli.commands import examples
 _BY_HAND = {
     "init": "init.init",
     "trust": "settings.trust",
+    "bundle add": "bundles.add",
+    "bundle list": "bundles.list_bundles",
+    "bundle remove": "bundles.remove",
+    "edit": "review.edit",
+    "show": "tools.show",
     "model pull": "settings.pull",
     "secret allow": "settings.allow",
     "review": "review.review",
@@ -37,7 +42,7 @@ _BY_HAND = {
 }
 _BY_TABLE = {" ".join(method.words): method for method in METHODS.values()}
 _GROUPS = {
-    "bundle": "Look after a bundle's history.",
+    "bundle": "Add, list and remove bundles.",
     "proposal": "Make, read and decide proposals.",
     "hook": "List, run and switch hooks.",
     "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",

@@ -14,6 +14,7 @@ from sidecar.config.workspace import Workspace
 from sidecar.errors import Refusal
 from sidecar.hooks.registry import Registry
 from sidecar.index import model
+from sidecar.review import diff
 
 _OVERRIDE = "SIDECAR_HOOK_ALLOWLIST"
 
@@ -54,12 +55,16 @@ def allow(fingerprint: str) -> None:
 
 
 def ask_for_trust(config: Config, found: Workspace, yes: bool) -> None:
-    if not config.trusted:
+    if config.trust_warning:
         say(f"{found.file}:\n", bold=True)
-        say(text.decode(found.content).replace("\r\n", "\n"))
+        if config.trusted:
+            click.echo(terminal.coloured(diff.readable(found.trusted_versions(config.places)[0], found.content)))
+            say(f"\nSince you last trusted it, it also asks for {', '.join(config.waiting)}.")
+        else:
+            say(text.decode(found.content).replace("\r\n", "\n"))
         say("Once trusted, these bundles reach your agents' prompts, with the standing of an AGENTS.md.")
         confirm("Trust this workspace?", yes)
-        found.trust(config.places)
+    found.trust(config.places)
     say(f"{found.file} is trusted.")
 
 

@@ -13,18 +13,35 @@ from sidecar.cli import commands
 from sidecar.cli.commands import FORMAT, examples, refusals_exit
 from sidecar.cli.parameters import params_from
 from sidecar.cli.terminal import say
+from sidecar.errors import InvalidParams
 from sidecar.tasks import crontab
 
 _ADD = METHODS["task/add"]
+_PRESETS = {
+    "improve": ("15 3 * * *", "improve --skip-if-locked"),
+    "improve-weekly": ("15 3 * * 0", "improve --skip-if-locked"),
+    "improve-with-engine": ("15 3 * * *", "improve --skip-if-locked --require-engines"),
+    "improve-without-engine": ("15 3 * * *", "improve --skip-if-locked --max-engine-calls 0"),
+}
 
 
 @click.command(help=_ADD.description, epilog=examples(*_ADD.examples), params=[FORMAT])
 @click.argument("name")
-@click.option("--schedule", required=True, help='Five cron fields in local time, such as "15 3 * * *".')
-@click.option("--command", required=True, help="A sidecar command: improve, proposal drain or index, with its options.")
-def add(output: str, name: str, schedule: str, command: str) -> None:
+@click.option("--preset", type=click.Choice(list(_PRESETS)), help="A ready-made schedule and command.")
+@click.option("--schedule", help='Five cron fields in local time, such as "15 3 * * *".')
+@click.option("--command", help="A sidecar command: improve, proposal drain or index, with its options.")
+@click.option("--bundle", help="The bundle that the command works on.")
+def add(
+    output: str, name: str, preset: str | None, schedule: str | None, command: str | None, bundle: str | None
+) -> None:
+    if preset:
+        schedule, command = schedule or _PRESETS[preset][0], command or _PRESETS[preset][1]
+    if not (schedule and command):
+        raise click.UsageError("Give --preset, or both --schedule and --command.")
     with refusals_exit(output):
         method, params = _parsed(command)
+        if bundle and params.setdefault("bundle", bundle) != bundle:
+            raise InvalidParams(f"--bundle says {bundle}, and --command says {params['bundle']}.")
     commands.run(_ADD, {"name": name, "schedule": schedule, "method": method, "params": params}, output)
 
 

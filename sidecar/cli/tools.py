@@ -1,9 +1,12 @@
-"""Commands that start another door, or describe this program to others."""
+"""Commands that start another door, describe this program to others, or print a note."""
 
 import click
 
+from sidecar.api.table import METHODS, call_by_name
 from sidecar.cli import terminal
-from sidecar.cli.commands import examples
+from sidecar.cli.commands import FORMAT, examples, open_service, refusals_exit
+from sidecar.notes import secrets
+from sidecar.notes.reasons import Reason
 
 
 @click.command()
@@ -59,3 +62,25 @@ def help_on(context: click.Context, topic: tuple[str, ...]) -> None:
         click.echo(GUIDE, nl=False)
     else:
         context.find_root().command.main([*topic, "--help"], prog_name="sidecar")
+
+
+@click.command(epilog=examples(*METHODS["knowledge/show"].examples), params=[FORMAT])
+@click.argument("ref")
+@click.option("--bundle", help="Only this bundle. A name, or a folder of notes.")
+@click.option("--reveal", is_flag=True, help="Print credentials too. JSON always has the exact text.")
+def show(output: str, ref: str, bundle: str | None, reveal: bool) -> None:
+    """Read a note from the disk."""
+    with refusals_exit(output):
+        service, bundle = open_service(bundle)
+        shown = call_by_name(service, "knowledge/show", {"ref": ref, "bundle": bundle})
+    content = shown["content"] if reveal else secrets.redact(shown["content"], allowed=service.settings.secrets.allow)
+    if output == "json":
+        terminal.say_json(shown)
+    else:
+        if "caution" in shown:
+            terminal.say(f"({shown['caution']})\n", fg="yellow")
+        terminal.say(content.replace("\r\n", "\n").removesuffix("\n"))
+        if content != shown["content"]:
+            terminal.warn(f"{Reason.SECRET.in_words} --reveal prints them.")
+    for warning in service.warnings():
+        terminal.warn(warning)

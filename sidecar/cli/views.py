@@ -17,7 +17,7 @@ from sidecar.cli import terminal
 from sidecar.cli.terminal import aside, count, more, say, say_json, styled, table
 
 if TYPE_CHECKING:
-    from sidecar.api import audit, context, health, history, hooks, legacy, notes, proposals, status, tasks
+    from sidecar.api import audit, changes, context, health, history, hooks, legacy, notes, proposals, status, tasks
     from sidecar.api.improve import CueRun, CuesProposed
     from sidecar.health.audit import Census
     from sidecar.improve.jobs import Improvement, Skipped
@@ -70,11 +70,6 @@ def _listing(result: notes.Listing) -> None:
 
 
 @_view
-def _shown(result: notes.Shown) -> None:
-    say(result.content.replace("\r\n", "\n").removesuffix("\n"))
-
-
-@_view
 def _remembered(result: notes.Remembered) -> None:
     say(f"Remembered as {result.ref} in {result.path}")
 
@@ -120,14 +115,22 @@ def _proposal(result: proposals.Proposal) -> None:
     if review := result.review:
         rows.append([review.outcome, f"{review.decided_at} {review.reason}"])
     table(rows)
-    if result.content:
+    if result.diff:
+        say()
+        _diff(result.diff)
+    elif result.content:
         say("\nContent:", bold=True)
         say(result.content.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n"))
 
 
 @_view
 def _proposals(result: proposals.Proposals) -> None:
-    table([[each.id, _proposal_status(each), each.kind, each.generator, each.ref] for each in result.proposals])
+    if any(each.diff for each in result.proposals):
+        for each in result.proposals:
+            _proposal(each)
+            say()
+    else:
+        table([[each.id, _proposal_status(each), each.kind, each.generator, each.ref] for each in result.proposals])
     if not result.proposals:
         aside("No proposal matches.")
     more(result.cursor)
@@ -136,6 +139,33 @@ def _proposals(result: proposals.Proposals) -> None:
 @_view
 def _diff(result: proposals.Diff) -> None:
     click.echo(terminal.coloured(result.text))
+    for each in result.related:
+        pending = f" (proposal {each.proposal_id[:8]})" if each.proposal_id else ""
+        if each.opposed:
+            say(f"opposed by {each.ref}{pending}: {each.opposed}", fg="yellow")
+        else:
+            say(f"related: {each.ref}{pending}  {each.title}", dim=True)
+    if result.linked_from:
+        say(f"linked from: {', '.join(result.linked_from)}", fg="yellow")
+
+
+@_view
+def _changed(result: changes.Changed) -> None:
+    say(f"Changed {result.ref}. Undo it with: sidecar proposal revert {result.proposal_id[:8]}")
+    if result.linked_from:
+        say(f"These notes link to it: {', '.join(result.linked_from)}", fg="yellow")
+
+
+@_view
+def _doubts(result: health.Doubts) -> None:
+    for each in result.notes:
+        say(each.ref, bold=True)
+        table(
+            [["", "disputed", reason] for reason in each.complaints]
+            + [["", "changed", x] for x in each.changed_sources]
+        )
+    if not result.notes:
+        aside("No note is disputed or out of date.")
 
 
 def _proposal_status(proposal: proposals.Proposal) -> str:
@@ -192,7 +222,10 @@ def _synced(result: status.Synced) -> None:
 def _stats(result: health.Stats) -> None:
     cost = f"{count(result.chars, 'character')}, or about {count(result.approximate_tokens, 'token')}"
     say(f"Since {result.since[:10]}: {count(result.deliveries, 'note')} delivered, costing {cost}.")
+    if result.silent_share is not None:
+        say(f"{count(result.prompts, 'prompt')} seen, of which {result.silent_share:.0%} got silence.")
     sections = {
+        "Positive feedback": [[f"{each.positive:5,}", each.ref] for each in result.positive_feedback],
         "Delivered most": [
             [f"{each.deliveries:5,}", each.ref, count(each.chars, "character")] for each in result.most_delivered
         ],
@@ -216,7 +249,7 @@ def _linted(result: health.Linted) -> None:
 
 @_failure
 def _has_problems(result: health.Linted, method: str) -> str | None:
-    return "The notes have problems." if any(each.severity != "information" for each in result.problems) else None
+    return "The notes have problems." if result.failed else None
 
 
 @_view
@@ -278,6 +311,7 @@ def _improvement(result: Improvement) -> None:
     taken, queued = count(len(result.planned), "note"), count(len(result.proposals), "proposal")
     say(f"{result.bundle}: {taken} taken, {queued} queued.")
     rows = [["taken", ref] for ref in result.planned[:_MOST_LISTED]]
+    rows += [["would propose", f"{each.kind} {each.ref}"] for each in result.would_propose[:_MOST_LISTED]]
     rows += [["queued", id] for id in result.proposals[:_MOST_LISTED]]
     for each in result.skipped[:_MOST_LISTED]:
         cause = f"{each.reason}: {each.detail}" if each.detail else each.reason

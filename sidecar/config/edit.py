@@ -16,6 +16,10 @@ def add_to_list(path: Path, keys: Sequence[str], item: str) -> None:
     _change(path, keys, lambda items: list(dict.fromkeys([*(items or ()), item])))
 
 
+def remove_key(path: Path, keys: Sequence[str]) -> None:
+    _change(path, keys, lambda _: None)
+
+
 def _change(path: Path, keys: Sequence[str], change: Callable[[Any], object]) -> None:
     import tomlkit
 
@@ -27,5 +31,8 @@ def _change(path: Path, keys: Sequence[str], change: Callable[[Any], object]) ->
     table: Any = document
     for key in keys[:-1]:
         table = table.setdefault(key, {})
-    table[keys[-1]] = change(table.get(keys[-1]))
+    if (value := change(table.get(keys[-1]))) is None:
+        table.pop(keys[-1], None)
+    else:
+        table[keys[-1]] = value
     files.replace(path, text.encode_like(original, tomlkit.dumps(document)))

@@ -11,7 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from sidecar import files, text
-from sidecar.config import git, workspace
+from sidecar.config import git, grants, workspace
+from sidecar.config.grants import Layer
 from sidecar.config.settings import BundleSettings, Places, Settings
 from sidecar.config.workspace import Workspace
 from sidecar.errors import InvalidParams
@@ -19,8 +20,6 @@ from sidecar.record import Record
 
 _TRUSTED_WORKSPACE_KEYS = ("defaultBundle", "defaultWriteTarget", "secrets", "injection")
 
-
-Layer = dict[str, Any]
 
 BUNDLE_NAME = re.compile(r"\w[\w.-]*")
 
@@ -34,10 +33,15 @@ class Config(Record):
     settings: Settings = Settings()
     workspace: Workspace | None = None
     trusted: bool = False
+    """Whether the user has trusted some version of the workspace's file."""
     untrusted_bundles: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
     error: str | None = None
     """Why the settings cannot be used. Going on with defaults could undo a restriction, so nothing runs."""
+    waiting: tuple[str, ...] = ()
+    """The workspace's grants that await trust, in words."""
+    write_target_is_unclear: bool = False
+    """The workspace's file would choose where a write goes, if it were trusted or could be read."""
 
     @property
     def root(self) -> Path:
@@ -45,8 +49,14 @@ class Config(Record):
         return self.workspace.root if self.workspace else git.checkout_of(self.start) or self.start
 
     @property
-    def untrusted_workspace(self) -> Workspace | None:
-        return None if self.trusted else self.workspace
+    def trust_warning(self) -> str | None:
+        if not self.workspace or (self.trusted and not self.waiting):
+            return None
+        if self.trusted:
+            cause = f"now also asks for {', '.join(self.waiting)}, which waits"
+        else:
+            cause = "is not trusted, so its bundles are read-only and never delivered"
+        return f"{self.workspace.file} {cause}. Review it with: sidecar trust"
 
     def path(self, written: str) -> Path:
         """A path as a caller wrote it."""
@@ -76,19 +86,32 @@ def load(start: Path, environ: Mapping[str, str], options: object = None) -> Con
         user = checked_layer(raw, source, places.config.parent, places.home, warnings)
         given = checked_layer(options or {}, "initializationOptions", start, places.home, warnings)
         found = workspace.find(start)
-        trusted = found is not None and found.is_trusted(places)
-        local = _workspace_layer(found, trusted, user, places, warnings) if found else {}
-        settings = _combine(user, local, _environment_layer(environ), given)
+        asked = _workspace_layer(found, found.content, user, places, warnings) if found else {"bundles": {}}
+        versions = found.trusted_versions(places) if found else []
+        earlier = [_workspace_layer(found, each, user, places, []) for each in versions] if found else []
+        local = grants.granted(asked or {"bundles": {}}, [*filter(None, earlier)], found.root if found else start)
+        settings = _combine(user, local.layer, _environment_layer(environ), given)
+        if_trusted = _combine(user, asked or {}, given) if local.waiting else settings
     except (BadSettings, OSError) as error:
         return Config(start, places, environ, warnings=(*warnings, str(error)), error=str(error))
     vouched = {name for name, bundle in given.get("bundles", {}).items() if "path" in bundle}
-    untrusted = frozenset(() if trusted else local.get("bundles", {}).keys() - vouched)
-    config = Config(start, places, environ, settings, found, trusted, untrusted, tuple(warnings))
+    untrusted = frozenset(local.untrusted_bundles - vouched)
+    config = Config(start, places, environ, settings, found, bool(versions), untrusted, waiting=tuple(local.waiting))
+    chosen = [each.default_write_target or each.default_bundle for each in (settings, if_trusted)]
+    is_unclear = chosen[0] != chosen[1] or (asked is None and not settings.default_write_target)
     if folder := environ.get("SIDECAR_BUNDLE_DIR"):
+        is_unclear = settings.default_write_target != if_trusted.default_write_target
         config, name = config.with_folder(config.path(folder))
         target = config.settings.default_write_target or name
         config = replace(config, settings=replace(config.settings, default_write_target=target))
-    return config
+    if asked is not None and config.trust_warning:
+        warnings.insert(0, config.trust_warning)
+    if found and not versions and asked:
+        ignored = [f"bundles.{name}" for name in asked["bundles"] if name not in local.layer["bundles"]]
+        warnings += [f"{found.file}: `{key}` is ignored: it lies outside an untrusted workspace." for key in ignored]
+        keys = [key for key in asked if key not in local.layer]
+        warnings += [f"{found.file}: `{key}` is ignored: the workspace is not trusted." for key in keys]
+    return replace(config, warnings=tuple(warnings), write_target_is_unclear=is_unclear)
 
 
 def fingerprint(start: Path, environ: Mapping[str, str]) -> object:
@@ -96,15 +119,15 @@ def fingerprint(start: Path, environ: Mapping[str, str]) -> object:
     places = Places.of(environ)
     try:
         found = workspace.find(start)
-        return files.read_if_present(places.config), found, found and found.is_trusted(places)
+        return files.read_if_present(places.config), found, found and found.trusted_versions(places)
     except OSError as error:
         return str(error)
 
 
 def files_read(config: Config) -> list[Path]:
     """While none of these changes, neither does the fingerprint."""
-    grants = [config.workspace.grant(config.places)] if config.workspace else []
-    return [config.places.config, *workspace.candidates(config.start), *grants]
+    trust = [config.workspace.trust_folder(config.places)] if config.workspace else []
+    return [config.places.config, *workspace.candidates(config.start), *trust]
 
 
 def _combine(*sources: Layer) -> Settings:
@@ -123,19 +146,17 @@ def _environment_layer(environ: Mapping[str, str]) -> Layer:
     return {"hooks": {"allowlist": names.split(",")}} if names else {}
 
 
-def _workspace_layer(found: Workspace, trusted: bool, user: Layer, places: Places, warnings: list[str]) -> Layer:
-    """The part of a workspace's file that takes effect. Whatever is left out is named in a warning."""
+def _workspace_layer(
+    found: Workspace, content: bytes, user: Layer, places: Places, warnings: list[str]
+) -> Layer | None:
+    """What one version of a workspace's file may ask for, or None if it is broken. The rest is named in warnings."""
     source = str(found.file)
     try:
-        layer = checked_layer(parse_toml(found.content, source), source, found.root, places.home, warnings)
+        layer = checked_layer(parse_toml(content, source), source, found.root, places.home, warnings)
     except BadSettings as error:
         # A cloned repository must not be able to switch off the user's own bundles.
         warnings.append(f"{error}. The file is ignored.")
-        return {}
-    if not trusted:
-        warnings.append(
-            f"{source} is not trusted, so its bundles are read-only and never delivered. Review it with: sidecar trust"
-        )
+        return None
 
     def ignore(key: str, why: str) -> None:
         warnings.append(f"{source}: `{key}` is ignored: {why}.")
@@ -146,18 +167,13 @@ def _workspace_layer(found: Workspace, trusted: bool, user: Layer, places: Place
             ignore(f"bundles.{name}", "your own settings hold that name")
         elif not bundle.get("path"):
             ignore(f"bundles.{name}", "it has no `path`")
-        elif not trusted and not Path(bundle["path"]).is_relative_to(found.root):
-            ignore(f"bundles.{name}", "it lies outside an untrusted workspace")
         else:
             kept["bundles"][name] = bundle
     for key, value in layer.items():
-        is_switch = key == "semantic" and "model" not in value
-        if key not in _TRUSTED_WORKSPACE_KEYS and not is_switch:
-            ignore(key, f"only {places.config} may set it")
-        elif not trusted:
-            ignore(key, "the workspace is not trusted")
-        else:
+        if key in _TRUSTED_WORKSPACE_KEYS or (key == "semantic" and "model" not in value):
             kept[key] = value
+        else:
+            ignore(key, f"only {places.config} may set it")
     return kept
 
 

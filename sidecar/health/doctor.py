@@ -1,14 +1,16 @@
 """Checks on a set-up. Each finding says how to mend it."""
 
-import json
 import os
+import re
+import shlex
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from sidecar import clock
 from sidecar.caller import Caller
-from sidecar.config import load
+from sidecar.config import git, load
 from sidecar.config.load import Config
 from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
@@ -17,15 +19,18 @@ from sidecar.health.problems import file_problems
 from sidecar.improve.cues import lacking
 from sidecar.improve.engine import Engine
 from sidecar.legacy.store import Store
-from sidecar.notes import cue_file
-from sidecar.notes.bundles import Bundles
-from sidecar.notes.scan import scan
+from sidecar.notes import cue_file, refs
+from sidecar.notes.bundles import Bundle, Bundles
+from sidecar.notes.discovery import Folder, discover
+from sidecar.notes.scan import Admission, scan
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.state.stores import State
 from sidecar.state.tasks import Task
 
 _MOST_LISTED = 10
+_TEXT_SUFFIXES = (".txt", ".rst", ".adoc", ".org", ".mdown", ".mkd")
+_AWAITS_TRUST = re.compile(r"is ignored: (?:it lies outside an untrusted workspace|the workspace is not trusted)\.$")
 
 
 class Finding(Record):
@@ -40,6 +45,7 @@ def examine(library: Library, state: State, warnings: list[str], caller: Caller)
     found = list(_settings(config, warnings))
     checks = {
         "bundles": _bundles(library, caller),
+        "disputes": _disputes(library),
         "cues": _cues(library),
         "model": _model(library),
         "engines": _engines(config, caller),
@@ -56,20 +62,55 @@ def examine(library: Library, state: State, warnings: list[str], caller: Caller)
 
 
 def _settings(config: Config, warnings: list[str]) -> Iterator[Finding]:
-    for warning in warnings:
-        if "sidecar trust" not in warning:
-            yield Finding("settings", "problem", warning, "Edit the settings that it names.")
-    if not warnings:
+    problems = [each for each in warnings if each != config.trust_warning and not _AWAITS_TRUST.search(each)]
+    for warning in problems:
+        yield Finding("settings", "problem", warning, "Edit the settings that it names.")
+    if not problems:
         yield Finding("settings", "ok", "The settings are in order.")
-    if config.workspace and config.trusted:
-        yield Finding("trust", "ok", f"{config.workspace.file} is trusted.")
+    if config.trust_warning:
+        yield Finding("trust", "problem", config.trust_warning.partition(" Review it")[0], "Run: sidecar trust")
     elif config.workspace:
-        message = f"{config.workspace.file} is not trusted, so its notes are never delivered."
-        yield Finding("trust", "problem", message, "Run: sidecar trust")
+        yield Finding("trust", "ok", f"{config.workspace.file} is trusted.")
+
+
+def unused_folders(library: Library) -> list[Folder]:
+    """The repository's folders of rules and docs that no bundle reads."""
+    root, bundles = library.config.root, list(library.bundles)
+
+    def is_read(folder: Folder) -> bool:
+        real = (root / folder.path).resolve()
+        return any(each.root == real for each in bundles) or bool(library.bundles.holding(str(real / "note.md")))
+
+    return (
+        [folder for folder in discover(root) if not is_read(folder)]
+        if git.checkout_of(root) or library.config.workspace
+        else []
+    )
+
+
+def _unread(bundle: Bundle) -> str:
+    """What a bundle's folder holds besides notes that looks like text, counted by kind."""
+    admission, kinds = Admission(bundle.root, bundle.exclude), Counter[str]()
+    for folder, folders, names in os.walk(bundle.root):
+        folders[:] = [each for each in folders if each not in (".git", ".archive", "node_modules")]
+        for path in (Path(folder, name).relative_to(bundle.root) for name in names):
+            if path.suffix.lower() in _TEXT_SUFFIXES and admission.admits(f"{path.as_posix()}.md"):
+                kinds[f"ending in {path.suffix}"] += 1
+            elif refs.is_markdown(path.name) and any(part.startswith(".") for part in path.parent.parts):
+                kinds[f"under {next(part for part in path.parent.parts if part.startswith('.'))}/"] += 1
+    return ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(5))
+
+
+def _disputes(library: Library) -> Iterator[Finding]:
+    for snapshot in library.snapshots():
+        for path, reasons in library.ratings.of(snapshot).disputed.items():
+            ref = snapshot.bundle.ref(path)
+            remedy = f"Run `sidecar edit`, `sidecar forget` or `sidecar settle` on {ref}, or: sidecar review"
+            yield Finding("disputes", "problem", f"{ref} is disputed: {reasons[-1][:200]}", remedy)
 
 
 def _bundles(library: Library, caller: Caller) -> Iterator[Finding]:
-    if not library.indexes:
+    if not library.indexes and not library.config.trust_warning:
         yield Finding("bundles", "problem", "No bundle is set up.", "Run: sidecar init")
     for name in filter(None, {library.bundles.default_name, library.bundles.write_target_name} - {*library.indexes}):
         yield Finding(
@@ -86,6 +127,13 @@ def _bundles(library: Library, caller: Caller) -> Iterator[Finding]:
             yield Finding(
                 "bundles", "problem", f"{bundle.root} cannot be written.", "Set `writable = false`, or allow it."
             )
+        elif unread := _unread(bundle):
+            message = f"{bundle.name}: {len(snapshot.notes):,} indexed. Other files are not read: {unread}."
+            remedy = "A note ends in .md, .markdown, .mdc or .mdx. Give a dot folder to: sidecar bundle add"
+            yield Finding("index", "advice" if snapshot.notes else "problem", message, remedy)
+        elif not snapshot.notes and next(filter(refs.is_markdown, os.listdir(bundle.root)), "MEMORY.md") != "MEMORY.md":
+            message = f"{bundle.name}: none of its Markdown files is indexed."
+            yield Finding("index", "problem", message, "Look at its `exclude`, and at .gitignore.")
         else:
             yield Finding("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
         if cause := library.indexes[bundle.name].private_because:
@@ -157,7 +205,7 @@ def _tasks(library: Library, state: State) -> Iterator[Finding]:
     improved = {_target(task, library.config) for task in stored if task.method == "improve/run"}
     for bundle in library.bundles:
         if bundle.writable and bundle.key not in improved:
-            command = f'--schedule "15 3 * * *" --command "improve --bundle {bundle.name} --skip-if-locked"'
+            command = f"--preset improve --bundle {bundle.name}"
             yield Finding(
                 "tasks", "advice", f"No task improves {bundle.name}.", f"Run: sidecar task add NAME {command}"
             )
@@ -204,8 +252,11 @@ def _other_stores(library: Library) -> Iterator[Finding]:
             each for each in candidates if not any(each.resolve().is_relative_to(b.root) for b in library.bundles)
         ]
         for folder in [each for each in unknown if each.is_dir() and scan(each).stamps][:_MOST_LISTED]:
-            remedy = f"In {config.places.config}, add [bundles.NAME] with path = {json.dumps(str(folder))}"
+            remedy = f"Run: sidecar bundle add {shlex.quote(str(folder))}"
             yield Finding("other stores", "advice", f"{what} in {folder} could be a bundle.", remedy)
+    for unused in [] if config.trust_warning else unused_folders(library)[:_MOST_LISTED]:
+        remedy = f"Run: sidecar bundle add {shlex.quote(str(root / unused.path))} --read-only"
+        yield Finding("other stores", "advice", f"{unused.description} could be a bundle.", remedy)
     if (legacy := Store(config)).read().strip():
         yield Finding(
             "other stores", "advice", f"{legacy.path} is a deprecated store.", "Run: sidecar legacy migrate --dry-run"

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Literal
+from typing import Literal, get_args
 from urllib.parse import quote
 
 from sidecar.errors import Refusal
@@ -24,6 +24,24 @@ from sidecar.record import Record
 Severity = Literal["error", "warning", "information"]
 Span = tuple[int, int]
 
+Code = Literal[
+    "unreadable",
+    "frontmatter",
+    "secret",
+    "merge-conflict",
+    "broken-link",
+    "expired",
+    "duplicate",
+    "source-outside",
+    "source-changed",
+    "unknown-genre",
+    "too-many-cues",
+    "unread-cue",
+    "too-generic",
+    "windows-1252",
+]
+CODES: tuple[Code, ...] = get_args(Code)
+
 _MOST_A_KIND = 100
 _MARKER = re.compile(r"^([<|=>])\1{6}(?![^ \r\n])[^\n]*\n?", re.MULTILINE)
 
@@ -35,7 +53,7 @@ class Fix(Record):
 
 
 class Fault(Record):
-    code: str
+    code: Code
     severity: Severity
     span: Span
     message: str
@@ -135,6 +153,8 @@ def _credentials(library: Library, content: str) -> Iterator[Fault]:
 def _conflicts(parsed: Note, content: str) -> Iterator[Fault]:
     if parsed.facts.reason is not Reason.MERGE_CONFLICT:
         return
+    if note.is_conflict_copy(parsed.path):
+        yield Fault("merge-conflict", "error", (0, 0), f"In this note, {parsed.problem}.")
     markers = list(_MARKER.finditer(content))
     shapes = re.finditer(r"<(\|?=>)?", "".join(marker[1] for marker in markers))
     for shape in islice(shapes, _MOST_A_KIND):

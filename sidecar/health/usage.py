@@ -20,9 +20,13 @@ class Usage(Record):
     """The reasons of the negative feedback on its present body."""
 
 
-def usage(library: Library, state: State, snapshot: Snapshot, paths: list[str]) -> dict[str, Usage]:
+def usage(library: Library, state: State, snapshot: Snapshot, paths: list[str], since: str = "") -> dict[str, Usage]:
     bundle = snapshot.bundle
-    delivered, said = state.deliveries.totals(bundle.key), ratings.standing(snapshot, state.queue.feedback(bundle.key))
+    delivered, said = (
+        state.deliveries.totals(bundle.key, since),
+        ratings.standing(snapshot, state.queue.feedback(bundle.key)),
+    )
+    said = {path: [each for each in feedback if each.at >= since] for path, feedback in said.items()}
     found = {}
     for path in paths:
         complaints = [each.reason or "" for each in said.get(path, ()) if each.signal == "negative"]

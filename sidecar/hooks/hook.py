@@ -77,6 +77,9 @@ class Offer(Record):
     changed_sources: tuple[str, ...] = ()
     twins: tuple[str, ...] = ()
     """The keys of offers that say the same. Only one of them is ever given."""
+    is_disputed: bool = False
+    title: str | None = None
+    """With one, an offer that finds no room is still named to the agent."""
 
     @property
     def key(self) -> str:

@@ -1,11 +1,9 @@
-"""The one loop that runs hooks, chooses among their offers, and writes the text that reaches a prompt.
+"""The one loop that runs hooks.
 
 Hooks return values, and only this loop sends or records anything.
 """
 
 import os
-import re
-from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import get_args
@@ -14,12 +12,13 @@ from msgspec.structs import replace
 
 from sidecar import clock
 from sidecar.caller import Caller, run_with_timeout
+from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
-from sidecar.hooks.hook import LEGACY_SENTINEL, Answer, Context, Decision, Event, Hook, Offer
+from sidecar.hooks.hook import Answer, Context, Decision, Event, Hook, Offer
 from sidecar.hooks.registry import Registry
+from sidecar.hooks.selection import SEPARATOR, Block, Selection, Verdict, element, select
 from sidecar.index.vocabulary import Weights
-from sidecar.notes.reasons import Reason
 from sidecar.recall import prompt
 from sidecar.recall.library import Library, Notice
 from sidecar.record import Record
@@ -27,88 +26,8 @@ from sidecar.sessions.observations import Baselines, Observation
 from sidecar.state import faults
 from sidecar.state.deliveries import Delivery
 from sidecar.state.stores import State
-from sidecar.text import UNSEEN
-
-SEPARATOR = "\n\n"
-_LEAD = "Stored notes that may be relevant:"
-# Whatever could open or close our block, gptme's, or the wrapper that an agent puts around a hook's output.
-_MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
-_IN_ATTRIBUTE = str.maketrans({"&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;", "\n": " "})
-
 
 _BY_STRICTNESS: tuple[Decision, ...] = get_args(Decision)
-
-
-class Verdict(Record):
-    """The pipeline's decision on one offer."""
-
-    hook: Hook
-    offer: Offer
-    reason: Reason | str | None
-    """Why the offer is withheld. None means that it is delivered. A plugin may give a word of its own."""
-
-
-def select(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Container[str]) -> list[Verdict]:
-    verdicts = []
-    chosen: set[str] = set()
-    opened: set[str] = set()
-    text = ""  # as long as the real one, but for a leading separator
-    for hook, offer in offers:
-        reason = offer.withheld
-        if reason is None:
-            longer = text + _element(offer) + ("" if hook.name in opened else SEPARATOR + _opening(hook))
-            if offer.key in delivered or offer.hash in delivered:
-                reason = Reason.ALREADY_DELIVERED
-            elif offer.key in chosen or any(key in chosen or key in delivered for key in offer.twins):
-                reason = Reason.DUPLICATE
-            elif len(chosen) >= event.limit:
-                reason = Reason.OVER_LIMIT
-            elif not _fits(longer, event):
-                reason = Reason.OVER_BUDGET
-            elif not _is_current(offer):
-                reason = Reason.NOT_CURRENT
-            else:
-                text = longer
-                chosen.add(offer.key)
-                opened.add(hook.name)
-        verdicts.append(Verdict(hook, offer, reason))
-    return verdicts
-
-
-def _fits(text: str, event: Event) -> bool:
-    slack = len(SEPARATOR)
-    fits_bytes = event.budget_bytes is None or len(text.encode(errors="replace")) <= event.budget_bytes + slack
-    return fits_bytes and len(text) <= event.budget_chars + slack
-
-
-def _is_current(offer: Offer) -> bool:
-    try:
-        return offer.is_current is None or offer.is_current()
-    except Exception:  # a source that cannot be checked is not sent
-        return False
-
-
-class Block(Record):
-    hook: str
-    text: str
-
-
-def _opening(hook: Hook) -> str:
-    return f"{hook.sentinel}\n{_LEAD}"
-
-
-def _element(offer: Offer) -> str:
-    """One offer, with the line break that sets it off from what goes before."""
-    attributes = {"ref": offer.ref, "section": offer.section}
-    tag = "".join(f' {name}="{value.translate(_IN_ATTRIBUTE)}"' for name, value in attributes.items() if value)
-    changed = ", ".join(offer.changed_sources[:5])
-    caution = f"(Possibly out of date: {changed} changed after this was written.)\n" if changed else ""
-    text = _MARKUP.sub("&lt;", UNSEEN.sub("", caution + offer.text))
-    return f"\n<note{UNSEEN.sub('', tag)}>\n{text}\n</note>"
-
-
-def _block(hook: Hook, offers: Sequence[Offer]) -> Block:
-    return Block(hook.name, _opening(hook) + "".join(map(_element, offers)))
 
 
 class Outcome(Record):
@@ -135,6 +54,7 @@ class Pipeline:
 
     def __init__(self, config: Config, library: Library, state: State) -> None:
         self._config, self._library, self._state = config, library, state
+        self._workspace = git.identity(config.root)
         self._baselines = Baselines()
         self.registry = Registry(config.settings.hooks, config.places)
 
@@ -145,7 +65,7 @@ class Pipeline:
         """Never raises for a broken hook or store. Delivery fails open, and permission fails closed."""
         warnings = [*self._config.warnings, *self.registry.warnings]
         answers: list[tuple[Hook, Answer]] = []
-        notices: list[Notice] = []
+        notices = [Notice("trust", self._config.trust_warning)] if self._config.trust_warning else []
         context = self.context(caller, self._delivered(event))
         for hook in [] if self._config.error else self.registry.for_event(event.name):
             seconds = self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
@@ -160,26 +80,32 @@ class Pipeline:
             warnings += answer.warnings
             notices += answer.notices
         caller.checkpoint()
-        verdicts, receipt_id = list[Verdict](), None
+        selection, receipt_id = Selection([]), None
         try:
             if event.name in ("compact", "session.end"):
                 self._forget(event.session_id)
             if not event.name.startswith("tool."):  # a tool call records nothing, so it delivers nothing
                 offers = [(hook, offer) for hook, answer in answers for offer in answer.offers]
                 try:
-                    verdicts, receipt_id = self._deliver(offers, event, record)
+                    selection, receipt_id = self._deliver(offers, event, record)
                 except Refusal as refusal:
                     if refusal.kind != "read_only":
                         raise
-                    verdicts, _ = self._deliver(offers, event, record=False)
+                    selection, _ = self._deliver(offers, event, record=False)
                     notices.append(Notice("not_recorded", f"This delivery is not recorded: {refusal}"))
         except (Refusal, OSError) as error:
             warnings.append(f"Nothing was delivered or recorded: {error}")
+        if left_out := [each.offer.ref for each in selection.left_out]:
+            listed = ", ".join(left_out[:10]) + (", …" if left_out[10:] else "")
+            message = f"{len(left_out)} pinned note(s) did not fit, and come only at a prompt that needs them: {listed}"
+            notices.append(Notice("pins_left_out", message))
+        if event.name == "prompt" and record:
+            self._count_prompt(is_silent=all(each.reason for each in selection.verdicts))
         observation = next((answer.observation for _, answer in reversed(answers) if answer.observation), None)
         decision = _decision(answers) if event.name == "tool.pre" else None
         warnings = list(dict.fromkeys([*warnings, *(each.message for each in notices)]))
         return Outcome(
-            verdicts, _blocks(answers, verdicts), warnings, tuple(notices), receipt_id, decision, observation
+            selection.verdicts, selection.blocks(), warnings, tuple(notices), receipt_id, decision, observation
         )
 
     def _ask(self, hook: Hook, event: Event, context: Context) -> Answer:
@@ -199,36 +125,32 @@ class Pipeline:
                 return self._state.deliveries.of_session(event.session_id)
         return frozenset()
 
-    def _deliver(
-        self, offers: list[tuple[Hook, Offer]], event: Event, record: bool
-    ) -> tuple[list[Verdict], str | None]:
+    def _deliver(self, offers: list[tuple[Hook, Offer]], event: Event, record: bool) -> tuple[Selection, str | None]:
         settings, session, now = self._config.settings.receipts, event.session_id, self._library.clock()
         keys = {key for _, offer in offers if not offer.withheld for key in (offer.key, offer.hash, *offer.twins)}
         if not keys or not (session or (record and settings.enabled)):
             return select(offers, event, ()), None
         with self._state.deliveries.transaction(writes=record) as transaction:
-            verdicts = select(offers, event, transaction.already_delivered(session, keys) if session else ())
-            sent = [each for each in verdicts if not each.reason] if record else []
+            selection = select(offers, event, transaction.already_delivered(session, keys) if session else ())
+            sent = [each for each in selection.verdicts if not each.reason] if record else []
             if sent and session:
                 transaction.mark_delivered(session, [each.offer.key for each in sent])
             if not sent or not settings.enabled:
-                return verdicts, None
+                return selection, None
             rows = _receipt_rows(os.urandom(8).hex(), now, event, sent, self._library.weights)
             transaction.add_receipts(rows)
-        return verdicts, rows[0].receipt
+        return selection, rows[0].receipt
+
+    def _count_prompt(self, is_silent: bool) -> None:
+        if self._config.settings.receipts.enabled and self._library.indexes:
+            with suppress(Refusal, OSError):  # a count is not worth a wait
+                self._state.deliveries.count_prompt(self._workspace, is_silent)
 
     def _forget(self, session: str | None) -> None:
         if session:
             self._baselines.forget(session)
             if self._state.exists():
                 self._state.deliveries.forget_session(session)
-
-
-def _blocks(answers: list[tuple[Hook, Answer]], verdicts: list[Verdict]) -> list[Block]:
-    """The legacy block goes first, so that the notes which replace it are read last."""
-    hooks = sorted((hook for hook, _ in answers), key=lambda hook: hook.sentinel != LEGACY_SENTINEL)
-    sent = [(hook, [each.offer for each in verdicts if each.hook is hook and not each.reason]) for hook in hooks]
-    return [_block(hook, offers) for hook, offers in sent if offers]
 
 
 def _decision(answers: list[tuple[Hook, Answer]]) -> Decision:
@@ -252,7 +174,7 @@ def _receipt_rows(id: str, now: float, event: Event, sent: list[Verdict], weight
             each.offer.ref,
             each.offer.hash,
             each.offer.section,
-            len(_element(each.offer)),
+            len(element(each.offer)),
             searched,
         )
         for each in sent

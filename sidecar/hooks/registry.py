@@ -49,7 +49,7 @@ def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
     snapshots, prompt = library.snapshots(event.bundle), Prompt(library, event.prompt, event.reply)
     found = gate.candidates(library, snapshots, prompt, event.limit, event.files, context.delivered, event.is_loaded)
-    offers = [_with_changed_sources(context, each.description.snapshot, offer_of(each, event)) for each in found]
+    offers = [_with_doubts(context, each.description.snapshot, offer_of(each, event)) for each in found]
     return Answer(offers, library.warnings(event.bundle), notices=library.notices(event.bundle))
 
 
@@ -66,15 +66,17 @@ def _pinned(event: Event, context: Context) -> Answer:
                 )
                 if offer.section and (data := snapshot.bundle.read(path)):
                     offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
-                offers.append(_with_changed_sources(context, snapshot, offer))
+                offers.append(_with_doubts(context, snapshot, replace(offer, title=snapshot.title(path))))
     return Answer(offers, library.warnings(event.bundle), notices=library.notices(event.bundle))
 
 
-def _with_changed_sources(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:
-    facts = snapshot.facts.get(offer.source[1]) if offer.source and not offer.withheld else None
-    return (
-        replace(offer, changed_sources=tuple(sources.changed(context.config.root, facts.sources))) if facts else offer
-    )
+def _with_doubts(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:
+    """Says whether the note is disputed, and which of its sources have changed."""
+    if not offer.source or offer.withheld:
+        return offer
+    facts, disputed = snapshot.facts.get(offer.source[1]), context.library.ratings.of(snapshot).disputed
+    changed = sources.changed(context.config.root, facts.sources) if facts else []
+    return replace(offer, changed_sources=tuple(changed), is_disputed=offer.source[1] in disputed)
 
 
 def _loaded(event: Event, snapshot: Snapshot, path: str) -> Reason | None:
@@ -114,7 +116,11 @@ def _is_on_disk(bundle: Bundle, path: str, hash: str) -> bool:
 
 
 def _pinned_paths(snapshot: Snapshot) -> list[str]:
-    return sorted(path for path, facts in snapshot.facts.items() if facts.pinned)
+    pinned = {path for path, facts in snapshot.facts.items() if facts.pinned}
+    if snapshot.bundle.pins_by_default:
+        scoped = {path for path, facts in snapshot.facts.items() if facts.paths or facts.is_on_request}
+        pinned |= snapshot.notes.keys() - scoped
+    return sorted(pinned)
 
 
 def _bundles(context: Context, only_pinned: bool) -> list[Readable]:
@@ -133,11 +139,12 @@ PINNED_INJECT = Hook("pinned_inject", ("session.start",), _pinned, partial(_bund
 
 def _legacy_for_prompt(event: Event, context: Context) -> Answer:
     from sidecar.legacy import view
-    from sidecar.legacy.store import Store
+    from sidecar.legacy.store import Store, is_fixture
 
     store = Store(context.config)
     if event.bundle or not (data := store.read()):
         return Answer()
+    weights = context.library.weights
     rows, prompt = view.of(store.path, data), Prompt(context.library, event.prompt, event.reply)
     return Answer(
         [
@@ -146,6 +153,9 @@ def _legacy_for_prompt(event: Event, context: Context) -> Answer:
                 ref=f"legacy//{rows.entries[each.description.section.path]['id']}",
                 is_current=lambda: store.read().startswith(data),
                 source=None,
+                withheld=Reason.TOO_GENERIC
+                if is_fixture(rows.entries[each.description.section.path], weights)
+                else each.reason,
             )
             for each in gate.candidates(context.library, [rows.snapshot], prompt, event.limit)
         ]

@@ -77,12 +77,13 @@ def _distill(survey: Survey, memory: Note, said: object, origin: str, cached_eng
     cached_engine.conclude(STAGE, origin, memory.path, outcome, detail)
     if outcome == "quality_rejected":
         raise Skip(outcome, detail)
+    reason = f"Distilled from {survey.bundle.ref(memory.path)}."
     taken = {each.path for each in survey.queue.find([survey.bundle], statuses=["pending"])}
     return Draft(
         "create",
         survey.ref_of_file(memories.free_path(survey.bundle, lesson.title, taken, folder="lessons")),
-        _markdown(lesson, memory),
-        reason=f"Distilled from {survey.bundle.ref(memory.path)}.",
+        memories.with_provenance(_markdown(lesson, memory), survey.queue.timestamp(), STAGE, reason),
+        reason=reason,
         generator=STAGE,
         origin=origin,
         quality=Quality(outcome, by_name),

@@ -85,9 +85,19 @@ class Skipped(Record):
     detail: str | None = None
 
 
+class Planned(Record):
+    """A proposal that a live run would make without an engine."""
+
+    stage: str
+    kind: str
+    ref: str
+    successor_ref: str | None = None
+
+
 class Improvement(Record):
     bundle: str
     planned: list[str]
     proposals: list[str]
     skipped: list[Skipped]
     warnings: list[str]
+    would_propose: list[Planned]

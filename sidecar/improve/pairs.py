@@ -61,17 +61,19 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
     for pair in sorted(near, key=lambda pair: (-near[pair], pair)):
         if frozenset(pair) not in settled and survey.takes(*pair) and all(path in bodies for path in pair):
             first, second = (survey.notes[path] for path in pair)
-            yield _job(survey, first, second, partial(_judge, survey, first, second, cosines.get(pair)))
+            yield _job(
+                survey, first, second, partial(_judge, survey, first, second, cosines.get(pair)), needs_engine=True
+            )
 
 
 def _keeps_properties(note: Note, successor: Note) -> bool:
     return note.properties.items() <= successor.properties.items()
 
 
-def _job(survey: Survey, first: Note, second: Note, work: Work) -> Job:
+def _job(survey: Survey, first: Note, second: Note, work: Work, needs_engine: bool = False) -> Job:
     are_twins = second.path in survey.snapshot.twins.get(first.path, ())
     skip = "promoted_copy" if are_twins else survey.hold(_origin(first, second))
-    return Job(STAGE, (first.path, second.path), skip or work)
+    return Job(STAGE, (first.path, second.path), skip or work, needs_engine)
 
 
 def _retire_copy(survey: Survey, note: Note, successor: Note, cached_engine: CachedEngine) -> Draft:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from sidecar import text
 from sidecar.improve import cues, wording
-from sidecar.improve.engine import CachedEngine
+from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.note import Note
@@ -33,8 +33,9 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
         )
         if hold := survey.hold(_origin(memory)):
             skip = hold
-        elif _is_covered(survey, memory, copy):
-            skip = "dedup_covered_by_knowledge"
+        elif cover := _covering(survey, memory, copy):
+            yield Job(STAGE, (memory.path,), partial(_skip_as_covered, survey, memory, cover))
+            continue
         elif (memory.body_key, memory.properties_key) in bodies:
             skip = "dedup_same_body"
         elif copy and _was_edited(survey, copy):
@@ -58,13 +59,22 @@ def _was_edited(survey: Survey, copy: Note) -> bool:
     )
 
 
-def _is_covered(survey: Survey, memory: Note, copy: Note | None) -> bool:
+def _skip_as_covered(survey: Survey, memory: Note, cover: Note, cached_engine: CachedEngine) -> Draft:
+    ref = survey.bundle.ref
+    raise Skip(
+        "dedup_covered_by_knowledge", f"{ref(memory.path)} is not promoted: {ref(cover.path)} covers it.", warn=True
+    )
+
+
+def _covering(survey: Survey, memory: Note, copy: Note | None) -> Note | None:
     """Nearest is by words, with or without the model, since it is runs of words that are counted."""
     own = wording.runs(memory.body, _RUN_LENGTH)
     ranked = search.by_words(survey.snapshot, Query(survey.library, memory.body[:20_000]), _NEAREST, "knowledge")
     nearest = [survey.notes.get(each.section.path) for each in islice(ranked, _NEAREST)]
     others = [note for note in nearest if note and note is not copy and not _differ(memory, note)]
-    return bool(own) and any(2 * len(own & wording.runs(note.body, _RUN_LENGTH)) >= len(own) for note in others)
+    return next(
+        (note for note in others if own and 2 * len(own & wording.runs(note.body, _RUN_LENGTH)) >= len(own)), None
+    )
 
 
 def _differ(first: Note, second: Note) -> bool:

@@ -8,7 +8,7 @@ from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve import distill, pairs, promotion, reflect, wording
 from sidecar.improve.engine import CachedEngine, Engine, Skip
-from sidecar.improve.jobs import Improvement, Job, Skipped, Survey
+from sidecar.improve.jobs import Improvement, Job, Planned, Skipped, Survey
 from sidecar.notes import sources
 from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
@@ -29,7 +29,7 @@ class Options(Record):
 
 
 def improve(library: Library, queue: Queue, bundle: Bundle, options: Options, caller: Caller) -> Improvement:
-    report = Improvement(bundle.name, [], [], [], [])
+    report = Improvement(bundle.name, [], [], [], [], [])
     with ExitStack() as held:
         if not options.dry_run:
             lock = queue.state.lock_file(f"improve-{files.folder_name(bundle.key)}")
@@ -60,7 +60,7 @@ def _engine(library: Library, options: Options, report: Improvement, caller: Cal
         engine = Engine.chosen(library.config.settings, library.config.environ)
         if options.require_engines and not engine:
             raise Refusal("engine_unavailable", "No engine is set up.", "Add one under [engines] in your settings.")
-        if options.require_engines and engine and not options.dry_run:
+        if options.require_engines and engine:
             engine.probe(caller)
     except Refusal as refusal:
         if options.require_engines:
@@ -80,7 +80,7 @@ def _report_on_notes(survey: Survey, report: Improvement) -> None:
                 Skipped(survey.library.eligibility.note_reason(survey.snapshot, path) or "unreadable", ref(path))
             )
     for path, note in survey.notes.items():
-        if survey.takes(path) and wording.PLACEHOLDER.search(note.prose):
+        if survey.takes(path) and wording.UNVERIFIED.search(note.prose):
             report.warnings.append(f'{ref(path)} holds a "TODO: verify" placeholder.')
         if survey.takes(path) and (changed := sources.changed(survey.library.config.root, note.facts.sources)):
             report.warnings.append(f"{ref(path)} may be out of date: {', '.join(changed)} changed.")
@@ -94,7 +94,8 @@ def _work(
     report: Improvement,
     caller: Caller,
 ) -> None:
-    """With no cached engine, as in a dry run, it reports only the skips that are known beforehand."""
+    """With no cached engine, as in a dry run, it reports what the jobs that need none would come to."""
+    no_engine = CachedEngine(None, survey.queue, survey.bundle, 0, caller)
     retirements = [each for each in survey.proposals if each.retirement and each.status == "pending"]
     involved = {path for each in retirements for path in each.paths}
     retiring = {each.path for each in retirements}
@@ -107,6 +108,14 @@ def _work(
                 raise Skip("pending_retirement")
             if job.needs_engine and not has_engine:
                 raise Skip("no_engine")
+            if not cached_engine and not job.needs_engine:
+                planned = drafting.prepare(survey.queue, job.work(no_engine))[0]
+                successor = planned.successor and survey.bundle.ref(planned.successor)
+                report.would_propose.append(
+                    Planned(job.stage, planned.kind, survey.bundle.ref(planned.path), successor)
+                )
+                involved.update(planned.paths if planned.retirement else ())
+                retiring.update([planned.path] if planned.retirement else ())
             if cached_engine:
                 proposal = drafting.propose(survey.queue, job.work(cached_engine))
                 report.proposals.append(proposal.id)

@@ -2,13 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise, product
 
+from sidecar.index.terms import terms
+from sidecar.index.vocabulary import Weights, substance
 from sidecar.notes.markdown import Markdown
 from sidecar.notes.note import Note
 from sidecar.text import essence, fold
 
-PLACEHOLDER = re.compile(r"\bTODO\b\W{0,6}verify\b", re.IGNORECASE)
+UNVERIFIED = re.compile(r"\bTODO\b\W{0,6}verify\b", re.IGNORECASE)
+PLACEHOLDER = re.compile(
+    r"\b(?:TBD|TBC|TBA|FIXME|XXX)\b|\?{3}|(?i:\btodo\b(?! (?:list|app|item))"
+    r"|\bto be (?:determined|confirmed|decided|verified)\b"
+    r"|[\[<(](?:insert|placeholder|fill in|needs verif|citation needed))"
+)
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 _NEGATION = re.compile(
@@ -16,6 +23,9 @@ _NEGATION = re.compile(
     r"|n['’]t\b|[不没無无别勿]",
     re.IGNORECASE,
 )
+_AGAINST = re.compile(rf"{_NEGATION.pattern}|\b(?:disabled?|forbid(?:den)?|skip|stop|off|false)\b", re.IGNORECASE)
+_FOR = re.compile(r"\b(?:always|must|should|do|enabled?|allow(?:ed)?|on|true)\b|\bdon(?=\W)")
+_MOST_SENTENCES = 60
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|once|twice)\b")
 _TEMPLATE_PATH = re.compile(r"(?i)(?<![a-z])templat(?:es?|er)(?![a-z])[^/]*/|(?<![a-z])template\.\w+$")
 _BLANK = re.compile(r"(?<![`$])\{\{[^{}\n]{1,60}\}\}(?!`)|<%[^\n]{1,200}%>")
@@ -25,12 +35,16 @@ _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b\w\.)\s+|(?<=[。？！])")
 _TOOL_ERROR = re.compile(
     r"""traceback\ \(most | ^\W*(?:[\w.]*(?:error|exception)|fatal|panic|npm\ err!?)\b[:!\[ ]
     | (?-i:\bE(?:NO|ACC|PERM|CONN|ADDR|TIMED|PIPE)[A-Z]*\b)
+    | \bfailed\ ?(?:[:(]|with\b) | ^\W*sidecar\ \w.{0,200}?\b(?:failed|not\ found|error|refused)\b
+    | \b(?:not_found|invalid_ref)\b | there\ is\ no\ note
+    | (?:could\ not|couldn't|unable\ to|failed\ to)\ (?:load|show|read|open|fetch)
     | command\ (?:not\ found|failed) | exit(?:ed\ with)?(?:\ non-zero)?\ (?:code|status) | no\ such\ file
     | permission\ denied | timed\ out | connection\ refused | segmentation\ fault | "(?:error|ok)":""",
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
 _ABOUT_THE_NOTE = re.compile(
-    r"(?i)\b(?:the note|this note|says|should|instead|wrong|outdated|out of date|stale|no longer|is now"
+    r"(?i)\b(?:(?<!load )(?<!show )(?<!read )(?<!open )th(?:e|is) note"
+    r"|says|should|instead|wrong|outdated|out of date|stale|no longer|is now"
     r"|renamed|moved)\b"
 )
 
@@ -66,6 +80,33 @@ def differ_in_fact(first: str, second: str) -> bool:
     """Whether a negation or a number sets two texts apart, however alike they read."""
     negations = len(_NEGATION.findall(first)) != len(_NEGATION.findall(second))
     return negations or numbers(first) != numbers(second)
+
+
+def opposed(ours: str, theirs: str, weights: Weights) -> str | None:
+    """Their sentence that is about the same as one of ours, and is set against it by its wording or a number."""
+
+    def sentences(body: str) -> list[tuple[str, bool, set[str]]]:
+        """Each with whether it forbids, and what it is about."""
+        found = []
+        for is_negated, _, said in islice(_statements(body), _MOST_SENTENCES):
+            about = substance(terms(_NUMBER.sub(" ", _AGAINST.sub(" ", _FOR.sub(" ", said.lower())))), weights)
+            found.append((said, (is_negated + len(_AGAINST.findall(said))) % 2 == 1, about))
+        return found
+
+    for (said, forbids, about), (other, other_forbids, other_about) in product(sentences(ours), sentences(theirs)):
+        shared = len(about & other_about)
+        if shared and 4 * shared >= 3 * min(len(about), len(other_about)) and 3 * shared >= len(about | other_about):
+            has_other_numbers = numbers(said) and numbers(other) and not {*numbers(said)} <= {*numbers(other)}
+            is_swapped = _preference(said) and _preference(said) == _preference(other)[::-1]
+            if forbids != other_forbids or has_other_numbers or is_swapped:
+                return other
+    return None
+
+
+def _preference(sentence: str) -> tuple[str, ...]:
+    """The two things in "use pnpm, not npm"."""
+    found = re.search(r"([\w.-]+)\W* (?:and )?(?:not|never|instead of|rather than|over) \W*([\w.-]+)", sentence.lower())
+    return found.groups() if found else ()
 
 
 def adds_a_fact(part: str, whole: str) -> bool:

@@ -19,7 +19,7 @@ from sidecar.notes.scan import checksum_of
 from sidecar.record import Record
 from sidecar.text import fold
 
-FORMAT = 5
+FORMAT = 6
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
 
 _NO_FACTS = Facts()
@@ -215,7 +215,11 @@ class Snapshot:
     def shadowed(self) -> dict[str, str]:
         """Files that have another's ref, as `x/SKILL.md` has beside `x.md`, each with that other."""
         rare = [path for path in self.notes if path[-3:] != ".md" or path[-9:] == "/SKILL.md"]
-        return {path: other for path in rare if (other := f"{refs.name_of(path)}.md") in self.notes}
+        meant = {
+            path: next((each for each in refs.spellings(refs.name_of(path)) if each in self.notes), path)
+            for path in rare
+        }
+        return {path: other for path, other in meant.items() if other != path}
 
     @cached_property
     def by_body(self) -> dict[int, list[str]]:

@@ -20,7 +20,7 @@ from sidecar.index.store import FolderStore, MemoryStore
 from sidecar.notes import cue_file, note
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import Filed
-from sidecar.notes.prescan import take_prescan
+from sidecar.notes.prescan import scan_unless
 
 _BATCH_SECONDS = 2.5
 """Work is committed this often, so that it survives a kill and other processes get their turn."""
@@ -103,12 +103,14 @@ class Index:
             self._choose_folder()
             intact = self._store.load()
             _ = self._store.snapshot.notes  # while the other process is still scanning
-            checked = None if self._filed else take_prescan(self.bundle.root, self.bundle.exclude)
-            if intact and checked and checked[0] == self._store.snapshot.catalog.checksum:
-                self._scan_problems, self.is_whole = checked[1], True
+            found = scan_unless(
+                self.bundle, self._store.snapshot.catalog.checksum if intact and not self._filed else None
+            )
+            if isinstance(found, dict):
+                self._scan_problems, self.is_whole = found, True
                 self._scanned.set()
                 return
-            found, known = self.bundle.scan(), self._store.snapshot.entries
+            known = self._store.snapshot.entries
             stamps, self._scan_problems = found.stamps, found.problems
             indexed = {path: entry.stamp for path, entry in known.items() if not entry.next_slice}
             changed = [] if stamps == indexed else [path for path in stamps if indexed.get(path) != stamps[path]]
@@ -118,6 +120,16 @@ class Index:
             is_behind = changed or len(known) != len(stamps) or not intact
             self.is_whole = not is_behind or self._apply([*changed, *known.keys() - stamps], stamps, caller, until)
             self._scanned.set()
+
+    def adopt(self) -> bool:
+        """Take the saved commit without a scan, since another process has just made one. False if there is none."""
+        with self._updating:
+            self._filed = self._read_cue_file()
+            self._choose_folder()
+            if is_there := self._store.load():
+                self.is_whole = True
+                self._scanned.set()
+            return is_there
 
     def follow_cue_file(self, caller: Caller = NOBODY) -> None:
         """Scan again if the bundle's entries in the cue file have changed."""

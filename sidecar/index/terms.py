@@ -25,9 +25,13 @@ _NAME = "({0}(?:(?:[-./']|::|_+){0})*)"
 _TOKEN = f"([{_UNSPACED}]+)|{_NAME.format(_WORD)}"
 _ASCII_TOKEN = re.compile("()" + _NAME.format("[A-Za-z0-9]+"))
 _PIECE = re.compile(rf".{{1,{_LONGEST_CHUNK}}}\b|.{{1,{_LONGEST_CHUNK}}}")
-_LATIN_ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
-# Letters that Unicode does not take apart, the curly apostrophe, and the invisible soft hyphen.
-_PLAIN = str.maketrans("øØłŁđĐı’\\", "oOlLdDi'/", "\u00ad")
+# Marks that writers often leave out: Latin accents, the dots of ё, stress marks, and Hebrew and Arabic vowels.
+_OPTIONAL_MARKS = (
+    "(?<=[A-Za-z])[\u0300-\u036f]+|(?<=[\u0435\u0415])\u0308|(?<=[\u0410-\u044f])\u0301"
+    "|[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u065f\u0670]"
+)
+# Letters that Unicode does not take apart, the curly apostrophe, the invisible soft hyphen and Arabic's stretch.
+_PLAIN = str.maketrans("øØłŁđĐı’\\", "oOlLdDi'/", "\u00ad\u0640")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 # Loosest first, so that `src/main.py` gives `main.py` before it gives `main`.
 _JOINTS = (re.compile("/|::"), re.compile(r"\."), re.compile("[-_]+"), _HUMP)
@@ -120,7 +124,7 @@ def _tokens(chunk: str) -> list[tuple[str, str]]:
 
 def _fold(chunk: str) -> str:
     """One spelling for every Unicode form. Case stays for now, since it shows where camelCase parts."""
-    bare = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", chunk))
+    bare = re.sub(_OPTIONAL_MARKS, "", unicodedata.normalize("NFKD", chunk))
     return unicodedata.normalize("NFC", bare).translate(_PLAIN)
 
 

@@ -27,7 +27,7 @@ _GRAM_WEIGHT = 1.5
 _DIGIT_WEIGHT = 0.7
 
 _BUILD_SECONDS = 2.5
-_CACHE_NAME = "weights-1.msgpack"  # renumber when the tokenizer or the table changes
+_CACHE_NAME = "weights-2.msgpack"  # renumber when the tokenizer or the table changes
 _OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt", "ru", "ja", "zh")
 _RAREST_ENGLISH_ZIPF = _WEIGHTLESS_ZIPF - HEAVIEST
 # Only their function words: any lower, and they would cheapen English words of the same spelling.

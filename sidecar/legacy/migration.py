@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from sidecar.errors import Refusal
-from sidecar.index import vocabulary
-from sidecar.index.terms import terms
 from sidecar.legacy import store
 from sidecar.legacy.store import Entry
 from sidecar.notes import frontmatter, note
@@ -51,12 +49,14 @@ def migrate(
                     continue
                 if id in origins:
                     skipped.append(SkippedRow(id, "already_migrated"))
-                elif ids is None and not vocabulary.says_enough(terms(body), library.weights):
+                elif ids is None and store.is_fixture(entry, library.weights):
                     skipped.append(SkippedRow(id, "junk"))
                 elif ids is None and is_copy:
                     skipped.append(SkippedRow(id, "duplicate"))
                 else:
-                    draft = _draft(bundle, entry, memories.free_path(bundle, body, taken))
+                    draft = _draft(
+                        bundle, entry, memories.free_path(bundle, entry["problem"], taken), queue.timestamp()
+                    )
                     proposal = drafting.prepare(queue, draft)[0] if dry_run else drafting.propose(queue, draft)
                     migrated.append(Migrated(id, bundle.ref(proposal.path), None if dry_run else proposal.id))
                     origins.add(id)
@@ -66,10 +66,11 @@ def migrate(
     return migrated, skipped
 
 
-def _draft(bundle: Bundle, entry: Entry, path: str) -> Draft:
+def _draft(bundle: Bundle, entry: Entry, path: str, now: str) -> Draft:
     id = entry["id"]
     origin: dict[str, Value] = {"store": "legacy", "id": id}
     origin |= {key: entry[key] for key in ("created_at", "entry_type") if isinstance(entry.get(key), str)}
     content = frontmatter.with_key(memories.compose(store.markdown(entry), tags=store.tags_of(entry)), "origin", origin)
     reason = f"From the legacy entry {id}."
+    content = memories.with_provenance(content, now, GENERATOR, reason)
     return Draft("create", f"{bundle.name}//{path}", content, reason=reason, generator=GENERATOR, origin=id)

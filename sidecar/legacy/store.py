@@ -12,9 +12,14 @@ from typing import Any, Literal
 from sidecar import files, locks, text
 from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
+from sidecar.index.terms import terms
+from sidecar.index.vocabulary import Weights, says_enough, telling
+from sidecar.notes import note
 from sidecar.record import Record
 
 DEPRECATED = "The legacy store is deprecated. Move what is worth keeping with: sidecar legacy migrate"
+
+_STAND_INS = "foo bar baz lorem ipsum something resolution solution"
 
 Entry = dict[str, Any]
 EntryType = Literal["problem_resolution", "decision", "fact", "how_to", "note"]
@@ -63,7 +68,7 @@ class Store:
             "id": str(uuid.uuid4()),
             "problem": problem.strip(),
             "resolution": resolution.strip(),
-            "tags": [tag.strip() for tag in tags if tag.strip()],
+            "tags": [each for tag in tags for each in note.split_list(tag)],
             "keywords": list({part: None for word in words for part in (word, *word.split("_")) if part}),
             "created_at": datetime.fromtimestamp(now, UTC).isoformat(),
             "memory_type": "knowledge_entry",
@@ -107,7 +112,15 @@ def faults(data: bytes) -> list[str]:
 
 def tags_of(entry: Entry) -> list[str]:
     tags = entry.get("tags")
-    return [tag for tag in tags if isinstance(tag, str)] if isinstance(tags, list) else []
+    return [
+        e for tag in (tags if isinstance(tags, list) else [tags]) if isinstance(tag, str) for e in note.split_list(tag)
+    ]
+
+
+def is_fixture(entry: Entry, weights: Weights) -> bool:
+    """Whether a row says as little as those that tests leave behind, such as "pytest issue" and "use pytest -k"."""
+    said = terms(f"{entry['problem']} {entry['resolution']}")
+    return not says_enough(said, weights) or len(telling(said, weights) - {*terms(_STAND_INS)}) < 2
 
 
 def markdown(entry: Entry) -> str:

@@ -14,7 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from sidecar import __version__, files
+from sidecar import __version__
 from sidecar.agents.socket import AnsweringHost
 from sidecar.api.host import Host, Listener
 from sidecar.api.proposals import with_cues
@@ -22,7 +22,7 @@ from sidecar.api.table import call_by_name
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.improve.cues import guidance
 from sidecar.lifetime import Lifetime
-from sidecar.notes import refs, secrets
+from sidecar.notes import note, refs, secrets
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.note import Genre
 from sidecar.notes.reasons import Reason
@@ -75,7 +75,9 @@ class Tools:
         content: Annotated[str | None, Field(description="The whole note, as Markdown.")] = None,
         ref: Annotated[str | None, Field(description="Leave out to remember something new.")] = None,
         baseHash: Annotated[str | None, Field(description="To update ref: its hash from show.")] = None,
-        successorRef: Annotated[str | None, Field(description="To retire ref: the note that replaces it.")] = None,
+        successorRef: Annotated[
+            str | None, Field(description="To retire ref: its replacement. Or give only a reason.")
+        ] = None,
         reason: str | None = None,
         bundle: str | None = None,
         kind: Annotated[Literal["create", "update", "retire"] | None, Field(description="Usually implied.")] = None,
@@ -87,7 +89,8 @@ class Tools:
         """Propose a new note, an update or a retirement. Nothing changes until a person accepts it."""
         with _tool_errors(), self._naming:
             self._host.service.check_settings()
-            kind = kind or ("retire" if successorRef else "update" if baseHash else "create")
+            is_retirement = successorRef or (ref and reason and not content)
+            kind = kind or ("retire" if is_retirement else "update" if baseHash else "create")
             if kind == "update" and not baseHash:
                 raise InvalidParams("An update needs `baseHash`: the hash that show gives for the note.")
             if not ref and (kind != "create" or not content or not content.strip()):
@@ -104,12 +107,14 @@ class Tools:
                 raise Refusal("secret", message, "Leave that part out.")
             change = {"content": content, "baseHash": baseHash, "successorRef": successorRef, "reason": reason}
             try:
-                made = self._call("proposal/create", kind=kind, ref=ref, bundle=bundle, generator="mcp", **change)
+                made = self._call(
+                    "proposal/create", kind=kind, ref=ref, bundle=bundle, generator="mcp", provenance=True, **change
+                )
             except Refusal as refusal:
                 if refusal.kind == "conflict" and kind == "create":
                     refusal.hint = "To update it, pass its hash from show as `baseHash`."
                 raise
-            return {key: made[key] for key in ("id", "kind", "ref", "status", "generator")}
+            return {key: made[key] for key in ("id", "kind", "ref", "status", "generator", "warnings") if key in made}
 
     def cues(self, notes: dict[str, Any] | None = None) -> dict[str, Any]:
         """When asked to write missing cues: call with nothing for instructions."""
@@ -135,17 +140,20 @@ class Tools:
         return call_by_name(self._host.service, name, params)
 
     def _name(self, content: str, bundle_name: str | None) -> str:
-        """A ref for a new memory. A repeat gets the ref of its original, where it is refused as a duplicate."""
+        """A ref for a new memory. A repeat of a note or of a pending proposal is refused."""
         service = self._host.service
         bundle = service.bundles.write_target(bundle_name)
         service.queue.catch_up([bundle])
         pending = service.queue.find([bundle], statuses=["pending"])
-        digest = files.digest(content.encode())
-        path = next((each.path for each in pending if each.kind == "create" and each.content_hash == digest), None)
-        if not path:
-            index, taken = service.library.indexes[bundle.name], {each.path for each in pending}
-            path = memories.free_path(bundle, memories.check_new(service.queue, index, content), taken)
-        return refs.name_of(path)
+        subject = memories.check_new(service.queue, service.library.indexes[bundle.name], content)
+        said = note.parse("new.md", content.encode()).prose
+        for each in pending:
+            if (
+                each.kind == "create"
+                and note.parse(each.path, service.queue.blob(each.content_hash) or b"").prose == said
+            ):
+                raise Refusal("duplicate", f"Proposal {each.id[:8]} already proposes this.")
+        return refs.name_of(memories.free_path(bundle, subject, {each.path for each in pending}))
 
 
 def _cautions(bundle: Bundle, mark: str | None) -> dict[str, object]:

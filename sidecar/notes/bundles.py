@@ -13,7 +13,7 @@ from sidecar.config.load import Config, suggestion
 from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_of
-from sidecar.notes import note, refs
+from sidecar.notes import note, refs, scopes
 from sidecar.notes.scan import Admission, Scan, scan
 from sidecar.record import Record
 from sidecar.text import fold
@@ -36,6 +36,10 @@ class Bundle:
     def key(self) -> str:
         """What the bundle's history is filed under. Its name will not do: every repository has a `project`."""
         return git.identity(self.root)
+
+    @cached_property
+    def pins_by_default(self) -> bool:
+        return self.root.as_posix().endswith(tuple(f"/{folder}" for folder in scopes.ALWAYS_BY_DEFAULT))
 
     def ref(self, path: str) -> str:
         return f"{self.name}//{refs.name_of(path)}"
@@ -151,6 +155,7 @@ class Bundles:
             )
             for name, each in settings.bundles.items()
         }
+        self._unclear_file = config.workspace.file if config.workspace and config.write_target_is_unclear else None
         by_trust = sorted(self, key=lambda bundle: not bundle.trusted)
         self.default_name = settings.default_bundle or next((bundle.name for bundle in by_trust), None)
         self.write_target_name = settings.default_write_target or self.default_name
@@ -188,6 +193,9 @@ class Bundles:
                 f"The call names the bundles {' and '.join(chosen)}, and can write to only one.",
                 "Make the bundle and the refs agree.",
             )
+        if not chosen and self._unclear_file:
+            message = f"{self._unclear_file} would choose where this goes, but that is not trusted or cannot be read."
+            raise Refusal("read_only", message, "Run `sidecar trust`, or name a bundle with --bundle.")
         name = chosen[0] if chosen else self.write_target_name
         if name is None:
             raise Refusal("not_found", "No bundle is set up.", "Run `sidecar init`, or pass --bundle FOLDER.")

@@ -1,4 +1,4 @@
-"""A note's YAML header, read as its author meant it.
+"""A note's YAML or TOML header, read as its author meant it.
 
 People write headers that are not valid YAML (`title: Deploy: first`), or that YAML reads as something else
 (`1.10`, `NO`, `see #42`). So each top-level key is read alone, every scalar is text, and a line that cannot be
@@ -16,12 +16,15 @@ from sidecar.record import Record
 from sidecar.text import split_lines
 
 MAX_BYTES = 64 * 1024
+GLOB_KEYS = ("paths", "globs", "applyto", "filematchpattern")
 REF_KEYS = ("xrefs", "supersedes", "supersededby", "promotedfrom")
 NO_REF = ("", "none", "false", "no", "n/a", "-")
 """What people write under such a key to say that there is no such note."""
 
 
 _OPENING = re.compile(r"\ufeff?(?:\s*\n)?---[ \t]*\r?\n")
+_TOML_HEADER = re.compile(r"(\ufeff?\+\+\+[ \t]*\r?\n)(.*?)^\+\+\+[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
+_TOML_KEY = re.compile(r"""^(?:\[+)?["']?([\w-]+)[\w."']*(?:[ \t]*=|\])""", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 _BEFORE_BLANK_LINE = re.compile(r"\n(?=\r?\n)")
 _KEY = re.compile(r"""["']?(\w[\w .-]{0,60}?)["']?[ \t]*:(?:\s|\Z)""")
@@ -63,6 +66,7 @@ class Header(Record):
     end: int = 0
     """Where the body begins: 0 for a note with no header, or with one that is never closed."""
     problem: str | None = None
+    is_toml: bool = False
 
     def entry(self, key: str) -> Entry | None:
         """Of a repeated key the last, which is the one that counts."""
@@ -96,7 +100,7 @@ def canonical(key: str) -> str:
 def parse(text: str) -> Header:
     opening = _OPENING.match(text)
     if not opening:
-        return Header({}, [])
+        return _parse_toml(found) if (found := _TOML_HEADER.match(text)) else Header({}, [])
     closing = _CLOSING.search(text, opening.end())
     source = text[opening.end() : closing.start() if closing else _paragraph_end(text, opening.end())]
     entries = list(_entries(source[:MAX_BYTES], opening.end()))
@@ -118,6 +122,8 @@ def parse(text: str) -> Header:
 def with_key(text: str, key: str, value: Value) -> str:
     """`text` with one key set, and every other character as it was. A header that was left open is closed."""
     header, newline = parse(text), _newline(text)
+    if header.is_toml:
+        return _with_toml_key(text, header, key, value)
     if missing := missing_rule(text, header):
         at, rule = missing
         return with_key(text[:at] + rule + text[at:], key, value)
@@ -130,6 +136,45 @@ def with_key(text: str, key: str, value: Value) -> str:
         return text[: old.start] + line + text[end:]
     at = header.entries[-1].end if header.entries else header.start
     return text[:at] + line + text[at:]
+
+
+def _parse_toml(found: re.Match[str]) -> Header:
+    """A header between `+++` lines, as Hugo and Zola write it."""
+    import tomllib
+
+    source, start = found[2], found.start(2)
+    if len(source) > MAX_BYTES:
+        raise Refusal("too_large", f"its frontmatter is over {MAX_BYTES // 1024} KiB")
+    keys = list(_TOML_KEY.finditer(source))
+    ends = [*(each.start() for each in keys[1:]), len(source)]
+    entries = [
+        Entry(canonical(k[1]), source[k.start() : end], start + k.start()) for k, end in zip(keys, ends, strict=False)
+    ]
+    try:
+        fields = {canonical(key): _as_text(value) for key, value in tomllib.loads(source).items()}
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        problem = f"its frontmatter is not valid TOML: {error}"
+        return Header({}, entries, start, found.end(), problem, is_toml=True) if keys else Header({}, [])
+    return Header(fields, entries, start, found.end(), is_toml=True)
+
+
+def _as_text(value: object) -> Value:
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _with_toml_key(text: str, header: Header, key: str, value: Value) -> str:
+    import tomlkit
+
+    if header.problem:
+        raise Refusal("refused", f"A key cannot be set in this note, since {header.problem}.")
+    end = text.rindex("+++", 0, header.end)
+    document = tomlkit.parse(text[header.start : end].replace("\r\n", "\n"))
+    document[key] = value
+    return text[: header.start] + tomlkit.dumps(document).replace("\n", _newline(text)) + text[end:]
 
 
 def missing_rule(text: str, header: Header) -> tuple[int, str] | None:
@@ -192,7 +237,7 @@ def _fields(entries: list[Entry]) -> tuple[dict[str, Value], list[Entry]]:
             fields[entry.key] = value
         else:
             fields[entry.key] = " ".join([first, *rest.split()]).strip()
-            if rest.strip() or first.count("[") != first.count("]"):
+            if entry.key not in GLOB_KEYS and (rest.strip() or first.count("[") != first.count("]")):
                 unread.append(entry)
     return fields, unread
 

@@ -4,6 +4,7 @@ markdown-it decides what is code, a comment or maths. It takes about a milliseco
 `Markdown` is parsed only when it is asked for, and not at all where a quick look at the text gives the answer.
 """
 
+import bisect
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -24,9 +25,11 @@ _LONGEST_HEADING = 200
 _PLAIN_FIRST_HEADING = re.compile(r"(#{1,6}) +([^#\s](?:[^#\n]*[^#\s])?) *(?:\n|\Z)")
 _MAY_HAVE_HEADING = re.compile(r"^ {0,3}(?:#|=+[ \t]*$|-+[ \t]*$)", re.MULTILINE)
 _WIKI_LINK = re.compile(r"\[\[(?P<target>[^\[\]|\s][^\[\]|\n]{0,300}?)\\?(?:\|[^\[\]\n]{0,300})?\]\](?!\()")
+_COMMENT_OPENING = re.compile(r"<!--|(?<!\S)%%|\{/\*")
+_COMMENT_CLOSINGS = {"<!--": "-->", "%%": "%%", "{/*": "*/}"}
 _WIKI_MACROS = ("_TOC_", "_TOSP_", "TOC", "toc")
 """Wikis replace these with a table of contents."""
-_FILE_TARGET = re.compile(r"[^:#]{1,300}\.(?i:md|markdown)(?:#.{0,200})?")
+_FILE_TARGET = re.compile(r"[^:#]{1,300}\.(?i:md[cx]?|markdown)(?:#.{0,200})?")
 _FULL_REF = re.compile(r"(?<![\w:/.@-])\w[\w.-]{0,60}//\w[\w./#-]{0,300}(?<![.-])")
 
 
@@ -95,7 +98,42 @@ class Markdown:
             if _FILE_TARGET.fullmatch(target := definition["href"]):
                 span = self._find(target, self.text.find("]:", first), last)
                 found.append(Link("file", target, *span or (first, last)))
-        return sorted(found, key=lambda link: link.start)
+        hidden = self.comments if "%%" in self.text else []
+        shown = (link for link in found if not any(start <= link.start < end for start, end in hidden))
+        return sorted(shown, key=lambda link: link.start)
+
+    @cached_property
+    def comments(self) -> list[Span]:
+        """HTML's, Obsidian's and MDX's, outside code. One that is never closed is text."""
+        found: list[Span] = []
+        at, unclosed = self._start, set[str]()
+        while opening := _COMMENT_OPENING.search(self.text, at):
+            closing, at = _COMMENT_CLOSINGS[opening[0]], opening.end()
+            if closing not in unclosed and not self._is_code(opening.start()):
+                if (end := self.text.find(closing, at)) < 0:
+                    unclosed.add(closing)
+                else:
+                    found.append((opening.start(), at := end + len(closing)))
+        return found
+
+    def _is_code(self, at: int) -> bool:
+        before = bisect.bisect(self._code, (at, len(self.text)))
+        return before > 0 and at < self._code[before - 1][1]
+
+    @cached_property
+    def _code(self) -> list[Span]:
+        """Blocks and spans, in order."""
+        found = []
+        for block in self._blocks:
+            if block.type in ("fence", "code_block", "math_block"):
+                found.append(self._span(block))
+            elif block.type == "inline" and "`" in block.content and _COMMENT_OPENING.search(block.content):
+                at, end = self._span(block)
+                for token in _parser().inline.parse(block.content, _parser(), self._definitions, []):
+                    if span := self._find(token.content, at, end):
+                        at = span[1]
+                        found += [span] if token.type == "code_inline" else []
+        return found
 
     def _links_in(self, paragraph: "Token") -> Iterator[Link]:
         """markdown-it gives an inline token no position, so each is looked for from where the one before it ended."""
@@ -137,6 +175,14 @@ class Markdown:
     def _find(self, wanted: str, start: int, end: int) -> Span | None:
         at = self.text.find(wanted, start, end) if wanted else -1
         return (at, at + len(wanted)) if at >= 0 else None
+
+
+def without_comments(text: str) -> str:
+    if not ("<!--" in text or "%%" in text or "{/*" in text) or not (comments := Markdown(text).comments):
+        return text
+    cuts = [0, *(edge for span in comments for edge in span), len(text)]
+    kept = "\0".join(text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+    return re.sub(r"(?m)^[ \t]*+\x00[ \t\x00]*+\n|\x00", "", kept)  # a comment on a line of its own takes the line
 
 
 def may_have_links(text: str) -> bool:

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from sidecar import clock, files, text
 from sidecar.errors import Refusal
-from sidecar.notes import frontmatter, refs, secrets
+from sidecar.notes import frontmatter, refs, scopes, secrets
 from sidecar.notes.frontmatter import Entry, Header
-from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, may_have_links
+from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, may_have_links, without_comments
 from sidecar.notes.reasons import Reason
 from sidecar.record import Record
 
@@ -30,16 +30,22 @@ _RETIRED = re.compile(r"(?i)superseded|historical|deprecated|contradicted|archiv
 _CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
 
 # Keys that say when a note is needed. They are never delivered, however they are written.
-_SELECTION_KEYS = ("cues", "genre")
+_SELECTION_KEYS = ("cues", "genre", "alwaysapply", "globs", "applyto", "filematchpattern")
 _SUMMARIES = ("title", "description")
 _DISTINGUISHING = ("date", "id", "version")
 """Bookkeeping that still tells one note from another."""
 _INLINE_FILE = re.compile(r"data:[\w/+.-]{0,100}(?:;[\w=-]{1,40}){0,4};base64,[A-Za-z0-9+/=]{100,}+")
+_MDX_IMPORTS = re.compile(r"\A(?:import [^\n]*['\"];?\s*\n)+")
+_CONFLICT_COPY = re.compile(  # Dropbox, Nextcloud and Obsidian; Syncthing; Seafile and Drive; ownCloud and Synology
+    r"(?i)\([^()/]*conflicted copy[^/]*\)|\.sync-conflict-\d|\((?:sf|case )?conflict\b[^()/]*\)"
+    r"|_conflict-\d{8}|\d_conflict\.\w+$"
+)
 # Keys that steer a tool. Any other key may be prose that only looks like a header, so it stays in the text.
 _BOOKKEEPING = frozenset(
-    """aliases allowedtools beliefstate capturemode created createdat cssclasses date expires generated id keywords
-    layout license match metadata modified name origin paths permalink pinned promotedfrom sidebarposition slug
-    sourcehashes sources status supersededby supersedes tags type updated updatedat verified version xrefs""".split()  # noqa: SIM905
+    """aliases allowedtools beliefstate capturemode created createdat cssclasses date draft excludeagent expires
+    generated id keywords layout license match metadata modified name origin paths permalink pinned promotedfrom
+    sidebarposition slug sourcehashes sources status supersededby supersedes tags type updated updatedat verified
+    version xrefs""".split()  # noqa: SIM905
 )
 
 
@@ -55,6 +61,8 @@ class Facts(Record, gc=False):
     triggers: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
     pinned: bool = False
+    is_on_request: bool = False
+    """It says outright that it does not always apply."""
     promoted_from: str = ""
     sources: tuple[tuple[str, str], ...] = ()
     """Each path with its recorded hash, or with none."""
@@ -71,7 +79,7 @@ class Note(Record):
     tags: list[str]
     body: str
     prose: str
-    """What a reader needs: the body, under whatever in the header is not bookkeeping."""
+    """What a reader needs: the body without comments, under whatever in the header is not bookkeeping."""
     facts: Facts
     markdown: Markdown
     """Of `prose`."""
@@ -87,8 +95,12 @@ class Note(Record):
     @property
     def properties(self) -> dict[str, str]:
         """What its frontmatter says of its subject, such as `port: 7001`. Notes that differ in these are no copies."""
-        fields = self.header.fields
-        said = (key for key in fields if key in _DISTINGUISHING or not (key in _BOOKKEEPING or key in _SELECTION_KEYS))
+        fields, entries = self.header.fields, (each for each in self.header.entries if each.key in self.header.fields)
+        said = (
+            e.key
+            for e in entries
+            if e.key in _DISTINGUISHING or not (e.key in _BOOKKEEPING or _is_bookkeeping(e, self.header))
+        )
         return {key: text.essence(str(fields[key])) for key in said if fields[key] and key not in _SUMMARIES}
 
     @property
@@ -135,38 +147,57 @@ def parse(path: str, data: bytes) -> Note:
         content = content.replace("\0", "")
     if "\r" in content:
         content = re.sub(r"\r+\n?", lambda ends: "\n" * (1 if "\n" in ends[0] else len(ends[0])), content)
-    if ";base64," in content:
-        content = _INLINE_FILE.sub("data:…", content)
     header = frontmatter.parse(content)
     body = content[header.end :].strip("\n").rstrip()
     above = "".join(entry.source for entry in header.entries if not _is_bookkeeping(entry, header)).strip()
-    prose = f"{above}\n\n{body}".strip("\n") if above else body
+    shown = _readable(path, body)
+    prose = f"{above}\n\n{shown}".strip("\n") if above else shown
     written_expiry = header.text("expires")
     expires = _expiry(written_expiry) if written_expiry else None
     problem = header.problem
     if written_expiry and expires is None:
         problem = f"`expires: {written_expiry[:40]}` is not a date like 2030-12-31, so it counts as expired"
         expires = 0
+    if is_conflict_copy(path):
+        problem = "it is a sync tool's conflict copy, so it is never delivered. Merge it into the original"
     facts = Facts(
-        reason=_reason(path, header, content, has_text=bool(body or header.text("description"))),
+        reason=_reason(path, header, content, has_text=bool(shown or header.text("description"))),
         expires=expires,
-        secrets=tuple({(secret.kind, secret.fingerprint): None for secret in secrets.find(content)}),
+        secrets=tuple({(secret.kind, secret.fingerprint): None for secret in secrets.find(_without_files(content))}),
     )
     if header.fields:
         facts = replace(
             facts,
             supersedes=tuple(items(header, "supersedes")),
             triggers=(*items(header, "keywords"), *items(header, "match", "keywords")),
-            paths=tuple(items(header, "paths")),
+            paths=scopes.paths(header),
             sources=sources(header),
             promoted_from=header.text("promotedfrom"),
-            pinned=header.text("pinned").lower() in ("true", "yes", "on"),
+            pinned=scopes.is_pinned(header),
+            is_on_request=scopes.is_on_request(header),
         )
     tags = [tag.lstrip("#") for tag in items(header, "tags")]
     markdown = Markdown(prose)
     cues, genre = tuple(dict.fromkeys(header.texts("cues")))[:MOST_CUES], _genre(header)
-    title = _title(header, Markdown(body[: MAX_SECTION_CHARS * 2]) if above or len(body) > SLICE_CHARS else markdown)
+    title = _title(header, Markdown(shown[: MAX_SECTION_CHARS * 2]) if above or len(shown) > SLICE_CHARS else markdown)
     return Note(path, files.digest(data), header, title, tags, body, prose, facts, markdown, problem, cues, genre)
+
+
+def is_conflict_copy(path: str) -> bool:
+    return "onflict" in path and bool(_CONFLICT_COPY.search(path))
+
+
+def _without_files(content: str) -> str:
+    return _INLINE_FILE.sub("data:…", content) if ";base64," in content else content
+
+
+def _readable(path: str, body: str) -> str:
+    """Without what a reader of the rendered page would not see. A huge note keeps its comments, to spare a parse."""
+    shown = _without_files(body)
+    if path.endswith(".mdx"):
+        shown = _MDX_IMPORTS.sub("", shown)
+    shown = without_comments(shown) if len(shown) <= SLICE_CHARS else shown
+    return body if shown is body else shown.strip("\n").rstrip()
 
 
 def _genre(header: Header) -> Genre | None:
@@ -176,8 +207,10 @@ def _genre(header: Header) -> Genre | None:
 
 def _is_bookkeeping(entry: Entry, header: Header) -> bool:
     """`Status: the cluster is down until Monday` is prose: tools write no capitals and no sentences."""
-    if entry.key in _SELECTION_KEYS:
+    if entry.key in _SELECTION_KEYS or scopes.is_mode(header, entry.key):
         return True
+    if entry.key == "reason":  # why the note was written, where it stands beside the other two
+        return "origin" in header.fields and "created" in header.fields
     value = header.fields.get(entry.key)
     is_sentence = isinstance(value, str) and any(len(item.split()) > 3 for item in value.split(","))
     return entry.key in _BOOKKEEPING and entry.source[0].islower() and not is_sentence
@@ -195,8 +228,14 @@ def items(header: Header, *keys: str) -> list[str]:
     """A list, whether written as one or as `a, b`. A comma inside braces belongs to a glob."""
     found = header.texts(*keys) if header.fields else []
     if len(found) == 1:
-        found = [item.strip(" \"'") for item in re.findall(r"(?:\{[^{}]*\}|[^,])+", found[0])]
+        found = split_list(found[0])
     return [item for item in found if item]
+
+
+def split_list(written: str) -> list[str]:
+    """The items of `a, b` or of `["a", "b"]`."""
+    listed = written[1:-1] if re.fullmatch(r"\[(?!\[).*\]", written := written.strip()) else written
+    return [item for each in re.findall(r"(?:\{[^{}]*\}|[^,])+", listed) if (item := each.strip(" \"'"))]
 
 
 def sources(header: Header) -> tuple[tuple[str, str], ...]:
@@ -213,6 +252,8 @@ def _expiry(written: str) -> float | None:
 
 
 def _reason(path: str, header: Header, content: str, has_text: bool) -> Reason | None:
+    if is_conflict_copy(path):
+        return Reason.MERGE_CONFLICT
     if "<<<<<<<" in content and all(re.search(marker, content, re.MULTILINE) for marker in _CONFLICT):
         return Reason.MERGE_CONFLICT
     if header.fields:

@@ -6,7 +6,7 @@ import unicodedata
 from sidecar.errors import Refusal
 from sidecar.record import Record
 
-SUFFIXES = (".md", ".markdown")
+SUFFIXES = (".md", ".markdown", ".mdc", ".mdx")
 TYPES = ("memories", "knowledge", "lessons", "skills")
 MAX_REF_LENGTH = 1_024
 _MAX_PART_BYTES = 250
@@ -70,7 +70,7 @@ def path_for(name: str) -> str:
 
 def spellings(name: str) -> list[str]:
     """The paths that a note of this name may have, likeliest first."""
-    completed = [f"{name}.md", f"{name}/SKILL.md", f"{name}.markdown"]
+    completed = [f"{name}.md", f"{name}/SKILL.md", *(name + suffix for suffix in SUFFIXES[1:])]
     return [name, *completed] if is_markdown(name) else completed
 
 

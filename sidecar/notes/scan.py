@@ -17,7 +17,7 @@ from sidecar.notes import refs
 from sidecar.record import Record
 
 MAX_DEPTH = 64
-_is_ordinary = re.compile(r"(?!MEMORY\.md)\w[\w .-]*\.md").fullmatch
+_is_ordinary = re.compile(r"(?!MEMORY\.md)\w[\w .-]*\.md[cx]?").fullmatch
 """A name that needs no further check."""
 
 
@@ -44,7 +44,7 @@ class Patterns:
                 valid += [(line, pattern) for pattern in GitIgnoreSpec.from_lines([line]).patterns]
         self._for_folders = GitIgnoreSpec([pattern for _, pattern in valid])
         # Most patterns cannot match a Markdown file, and trying them on each one would be most of a scan.
-        endings = ("*", "?", "]", "md", "down")
+        endings = ("*", "?", "]", "md", "down", "mdc", "mdx")
         self._for_files = GitIgnoreSpec([each for line, each in valid if line.rstrip().lower().endswith(endings)])
         self._prefix, self._skip, self.may_match_notes = prefix, skip, bool(self._for_files)
 
@@ -136,7 +136,7 @@ def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
         folder, rules = pending.pop()
         rules = rules.within(folder)
         try:
-            pending += [(each, rules) for each in _scan_folder(root, folder, rules, found)]
+            pending += [(each, rules) for each in _scan_folder(root, exclude, folder, rules, found)]
         except (FileNotFoundError, NotADirectoryError):
             continue  # it went while we looked
         except OSError as error:
@@ -144,7 +144,7 @@ def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
     return found
 
 
-def _scan_folder(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator[str]:
+def _scan_folder(root: Path, exclude: tuple[str, ...], folder: str, rules: Rules, found: Scan) -> Iterator[str]:
     """Add one folder's notes to `found`, and give its subfolders."""
     stamps, has_patterns = found.stamps, rules.has_file_patterns
     with _listing(root / folder) as entries:
@@ -161,7 +161,7 @@ def _scan_folder(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator
             if not (is_folder or refs.is_markdown(name)) or rules.skips(folder, name, is_folder):
                 continue
             is_plain = is_file and name.isprintable() and "\\" not in name
-            if not is_plain and (problem := _problem_with(root, entry, path)):
+            if not is_plain and (problem := _problem_with(root, exclude, entry, path)):
                 found.problems[path.encode(errors="replace").decode()] = problem
             elif is_file:
                 try:
@@ -172,10 +172,13 @@ def _scan_folder(root: Path, folder: str, rules: Rules, found: Scan) -> Iterator
                 yield path + "/"
 
 
-def _problem_with(root: Path, entry: os.DirEntry[str], path: str) -> str | None:
+def _problem_with(root: Path, exclude: tuple[str, ...], entry: os.DirEntry[str], path: str) -> str | None:
     if entry.is_symlink():
-        inside = Path(os.path.realpath(root / path)).is_relative_to(root)
-        return None if inside else "it is a link that leads out of the bundle"
+        if not (real := Path(os.path.realpath(root / path))).is_relative_to(root):
+            return "it is a link that leads out of the bundle"
+        admission, target = Admission(root, exclude), real.relative_to(root).as_posix()
+        is_read = target == "." or (admission.admits_folder(target) if real.is_dir() else admission.admits(target))
+        return None if is_read else f"it is a link to {target}, which is not read. Add that folder as a bundle"
     if refs.CONTROL.search(path) or "\\" in path:
         return "its name cannot be written as a ref"
     if entry.is_dir():

@@ -21,7 +21,8 @@ class Secret(Record):
 _VALUE = r"""[^\s"'`<>{}()\[\],;]"""
 _CUES = ("passw", "passph", "_pass", "secret", "token", "key")
 _ASSIGNED = (
-    r"(?i:passw(?:or)?d|passphrase|_pass|secret(?:_key_base)?|token|(?:api|access|secret|private|account)[ _-]?key)"
+    r"(?i:passw(?:or)?d|passphrase|_pass|secret(?:_key_base)?|(?<!publickey)(?<!public key )token"
+    r"|(?:api|access|secret|private|account)[ _-]?key)"
     r"""["'*]{0,2}(?: {0,3}[:=][ *]{0,3}| is )"""
 )
 
@@ -31,9 +32,11 @@ _RULES = (
     (
         "private key",
         ("private key",),
-        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\s\w+/=:,\\]|-(?!--))*+",
+        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        r"""(?=(?:[\s"'>#+,]|\\[nr]|[\w-]++: [^\n\\]*+){0,40}+(?=[A-Za-z+/]*+\d|[\w+/]{32})[A-Za-z0-9+/]{14})"""
+        r"(?:[\s\w+/=:,\\]|-(?!--))*+",
     ),
-    ("AWS access key", ("akia", "asia"), r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    ("AWS access key", ("akia", "asia"), r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b(?<!EXAMPLE)(?<!XXXX)"),
     ("GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"\bgh[pousr]_[A-Za-z0-9]{30,}"),
     ("GitHub token", ("github_pat_",), r"\bgithub_pat_\w{30,}"),
     ("GitLab token", ("glpat-",), r"\bglpat-[\w-]{20,}"),
@@ -54,6 +57,8 @@ _RULES = (
 _PLACEHOLDER = (
     r"^(?:[$%~.]|/[a-z]+/|\w+\(.*\)$)|://|(?i:your|example|placeholder|redacted|changeme|x{4})|\*{3}|\.{3}"
     r"|^[A-Z]+\d*(?:_[A-Z0-9]+)+$"  # the name of a variable
+    r"|^(?:[a-z_]\w*\.)+(?:[A-Z][A-Z0-9]*|[a-z][a-z0-9]*)(?:_[A-Za-z0-9]+)+$"  # or of an attribute
+    r"|^[A-Z][A-Za-z]{1,7}-?\d{2,5}(?:-[a-z]{3,}|-[A-Z]{2,4}\d{0,3})+$"  # an algorithm, as in HS256-signed
     r"|^(?:[a-z]++(?:\d{1,3}+[a-z]?)?+(?:[-_./]|$)|\d{1,2}+(?:[-_./]|$)){2,}+$"  # words, as in k8s-tls-cert
 )
 
@@ -80,9 +85,9 @@ def without_suspects(text: str) -> str:
     return re.sub(rf"{_ASSIGNED}\S+|(?<!\S)(?=\S*?\d)(?=\S*?[A-Za-z])\S{{16,}}", " ", redact(text, " "))
 
 
-def redact(text: str, stand_in: str = STAND_IN) -> str:
+def redact(text: str, stand_in: str = STAND_IN, allowed: Collection[str] = ()) -> str:
     pieces, at = [], 0
-    for secret in find(text):
+    for secret in (each for each in find(text) if each.fingerprint not in allowed):
         pieces += [text[at : secret.start], stand_in]
         at = secret.end
     return "".join(pieces) + text[at:]

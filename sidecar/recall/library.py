@@ -28,7 +28,7 @@ T = TypeVar("T")
 class Notice(Record):
     """A warning about something that is not broken."""
 
-    kind: Literal["indexing", "not_recorded", "private_index"]
+    kind: Literal["indexing", "not_recorded", "private_index", "pins_left_out", "trust"]
     message: str
 
 

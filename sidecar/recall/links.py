@@ -98,6 +98,12 @@ def backlinks(library: Library, to: Located, read: Callable[[Located], str]) -> 
                     yield origin, content, link
 
 
+def linking_refs(library: Library, to: Located) -> list[str]:
+    """Of the other notes whose saved text links to this one."""
+    found = backlinks(library, to, lambda each: text.decode(each.bundle.read(each.path) or b""))
+    return sorted({origin.ref for origin, _, _ in found} - {to.ref})
+
+
 def _is_attachment(link: Link) -> bool:
     """A vault that is shared without its pictures is still sound."""
     return link.kind != "file" and bool(_ATTACHMENT.search(link.target))

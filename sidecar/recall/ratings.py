@@ -28,6 +28,8 @@ class BundleRatings(Record):
     """What to multiply a score by."""
     misfires: dict[str, list[list[str]]]
     """The search terms of each prompt to which the note was not relevant."""
+    disputed: dict[str, list[str]]
+    """The reasons of the complaints that stand."""
 
 
 class Ratings:
@@ -46,7 +48,7 @@ class Ratings:
                 if not cached or cached[0] is not snapshot or cached[1] != version:
                     cached = self._cached[key] = snapshot, version, self._read(snapshot)
                 return cached[2]
-        return BundleRatings({}, {})
+        return BundleRatings({}, {}, {})
 
     def _read(self, snapshot: Snapshot) -> BundleRatings:
         feedback = standing(snapshot, self._state.queue.feedback(snapshot.bundle.key))
@@ -54,17 +56,20 @@ class Ratings:
         misfires: dict[str, list[list[str]]] = {}
         for each in self._state.deliveries.misfires(snapshot.bundle.key):
             misfires.setdefault(each.path, []).append(each.terms.split())
-        return BundleRatings(factors, misfires)
+        complaints = {path: [e.reason or "" for e in said if e.signal == "negative"] for path, said in feedback.items()}
+        return BundleRatings(factors, misfires, {path: each for path, each in complaints.items() if each})
 
 
-def standing(snapshot: Snapshot, given: list[Feedback]) -> dict[str, list[Feedback]]:
-    """The feedback that still counts, by path. A complaint lapses when the body that it was about changes."""
-    by_path = defaultdict(list)
-    for each in given:
+def standing(snapshot: Snapshot, said: list[Feedback]) -> dict[str, list[Feedback]]:
+    """The feedback that still counts, by path. A complaint lapses when it is settled, or when the note changes."""
+    by_path: dict[str, list[Feedback]] = defaultdict(list)
+    for each in said:
         entry = snapshot.notes.get(each.path)
-        if entry and (each.signal == "positive" or each.body == str(entry.body)):
+        if each.signal == "settled":
+            by_path[each.path] = [earlier for earlier in by_path[each.path] if earlier.signal == "positive"]
+        elif entry and (each.signal == "positive" or each.body == str(entry.body)):
             by_path[each.path].append(each)
-    return dict(by_path)
+    return {path: each for path, each in by_path.items() if each}
 
 
 def net(given: list[Feedback]) -> int:

@@ -8,7 +8,7 @@ from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import secrets
 from sidecar.notes.bundles import Bundle
 from sidecar.review import cue_entries, drafting
-from sidecar.review.drafting import rival_retirement
+from sidecar.review.drafting import Draft, rival_retirement
 from sidecar.review.queue import Queue, require, short
 from sidecar.review.writer import Change
 from sidecar.state.queue import PastReview, StoredProposal, Transition
@@ -30,19 +30,37 @@ def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: bytes | N
     """Accept, with the bundle already locked. The record holds what is written, so a revert is of the edited text."""
     bundle, before = check_acceptable(queue, proposal), queue.blob(proposal.base_hash)
     after = queue.blob(proposal.content_hash) if edited is None else edited
-    changes = [Change(proposal.path, before, after)]
     if edited is not None:
         proposal = replace(proposal, content_hash=files.digest(edited))
-    if proposal.retirement:
-        mode = _mode(bundle, proposal.path)
-        proposal = replace(proposal, retirement=replace(proposal.retirement, mode=mode))
-        changes = [Change(archive_path(proposal), None, before, mode), Change(proposal.path, before, None, mode)]
+    proposal, changes = _changes(bundle, proposal, before, after)
     accepted = queue.deciding(proposal, "accepted", reason)
     if proposal.is_cue_entry:
         cue_entries.write(queue, accepted, after)
     else:
         queue.writer.write(bundle, changes, accepted)
     return accepted.proposal
+
+
+def write_directly(queue: Queue, draft: Draft) -> StoredProposal:
+    """A person's own change. It is recorded as an accepted proposal, so it can be reverted like one."""
+    bundle = drafting.target_of(queue, draft)
+    with queue.locked([bundle]):
+        proposal, before, after = drafting.prepare(queue, draft)
+        proposal, changes = _changes(bundle, proposal, before, after)
+        accepted = queue.deciding(proposal, "accepted", draft.reason or "", is_new=True)
+        queue.writer.write(bundle, changes, accepted)
+    return accepted.proposal
+
+
+def _changes(
+    bundle: Bundle, proposal: StoredProposal, before: bytes | None, after: bytes | None
+) -> tuple[StoredProposal, list[Change]]:
+    """What accepting does to the files. A retirement comes back with its file's mode."""
+    if not proposal.retirement:
+        return proposal, [Change(proposal.path, before, after)]
+    mode = _mode(bundle, proposal.path)
+    changes = [Change(archive_path(proposal), None, before, mode), Change(proposal.path, before, None, mode)]
+    return replace(proposal, retirement=replace(proposal.retirement, mode=mode)), changes
 
 
 def check_acceptable(queue: Queue, proposal: StoredProposal) -> Bundle:
@@ -195,7 +213,7 @@ def staleness(queue: Queue, proposal: StoredProposal) -> str | None:
         is_taken = bundle.is_occupied(proposal.path)
         return f"{bundle.ref(proposal.path)} was created after this proposal was made" if is_taken else None
     expected = {proposal.path: proposal.base_hash}
-    if proposal.retirement:
+    if proposal.retirement and proposal.successor:
         expected[proposal.retirement.successor_path] = proposal.retirement.successor_hash
     for path, hash in expected.items():
         if (now := hash_at(bundle, path)) != hash:

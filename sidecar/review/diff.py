@@ -112,9 +112,10 @@ def describe(bundle: Bundle, proposal: StoredProposal, before: bytes | None, aft
         head.append("note: The note is read-only, so this changes its entry in the workspace's cue file.")
         old, new = f"a/{CUE_FILE_NAME}", f"b/{CUE_FILE_NAME}"
     if retiring := proposal.retirement:
-        successor = bundle.ref(retiring.successor_path)
+        successor = bundle.ref(proposal.successor) if proposal.successor else "none"
         cosine = "" if retiring.cosine is None else f" (cosine {retiring.cosine:.2f})"
-        head.append(f"verdict: {retiring.judge_label or 'not judged'}{cosine}")
+        if proposal.successor:
+            head.append(f"verdict: {retiring.judge_label or 'not judged'}{cosine}")
         new = f"/dev/null (retired: archived; successor {successor})"
     if proposal.reason:
         head.append(f"reason: {' '.join(proposal.reason.split())}")  # on one line, so it cannot pose as a hunk

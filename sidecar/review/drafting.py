@@ -40,7 +40,7 @@ class Draft(Record):
 
 
 def propose(queue: Queue, draft: Draft) -> StoredProposal:
-    bundle = _target(queue, draft)
+    bundle = target_of(queue, draft)
     queue.catch_up([bundle])
     with queue.locked([bundle]):
         proposal, before, after = prepare(queue, draft)
@@ -55,7 +55,7 @@ def propose(queue: Queue, draft: Draft) -> StoredProposal:
 
 def prepare(queue: Queue, draft: Draft) -> tuple[StoredProposal, bytes | None, bytes | None]:
     """Check a draft against the files. Gives the proposal, not yet stored, and the bytes before and after."""
-    bundle, ref, allowed = _target(queue, draft), refs.parse(draft.ref), queue.settings.secrets.allow
+    bundle, ref, allowed = target_of(queue, draft), refs.parse(draft.ref), queue.settings.secrets.allow
     secrets.refuse_any(f"{draft.ref} {draft.generator} {draft.reason}", allowed, "The ref or the reason")
     if draft.kind == "create":
         path, before = _new_path(bundle, ref, draft), None
@@ -102,13 +102,13 @@ def rival_retirement(queue: Queue, proposal: StoredProposal, *also: StoredPropos
     return None
 
 
-def _target(queue: Queue, draft: Draft) -> Bundle:
+def target_of(queue: Queue, draft: Draft) -> Bundle:
     is_retirement = draft.kind == "retire"
-    if is_retirement and (not draft.successor_ref or draft.content):
-        raise InvalidParams("A retirement needs `successorRef`, and takes no `content`.")
+    if is_retirement and (not (draft.successor_ref or (draft.reason or "").strip()) or draft.content):
+        raise InvalidParams("A retirement needs `successorRef` or `reason`, and takes no `content`.")
     if not is_retirement and (draft.content is None or draft.successor_ref):
         raise InvalidParams("A create or an update needs `content`, and takes no `successorRef`.")
-    named = [refs.parse(each) for each in (draft.ref, draft.successor_ref) if each is not None]
+    named = [refs.parse(each) for each in (draft.ref, draft.successor_ref or None) if each is not None]
     return queue.bundles.write_target(draft.bundle, *named)
 
 
@@ -136,7 +136,9 @@ def _not_whole(ref: str) -> Refusal:
 
 
 def _retiring(queue: Queue, bundle: Bundle, path: str, draft: Draft) -> Retiring:
-    successor = _whole_note(queue, bundle, refs.parse(draft.successor_ref or ""))
+    if not draft.successor_ref:
+        return Retiring("", "")
+    successor = _whole_note(queue, bundle, refs.parse(draft.successor_ref))
     if successor.path == path:
         raise Refusal("refused", f"{successor.ref} cannot be its own successor.")
     found = Retiring(successor.path, files.digest(successor.read()))

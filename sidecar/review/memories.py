@@ -5,14 +5,15 @@ import re
 import unicodedata
 from collections.abc import Container, Sequence
 
+from sidecar import files
 from sidecar.errors import Refusal
 from sidecar.index.index import Index
 from sidecar.notes import frontmatter, note, refs
 from sidecar.notes.bundles import Bundle
 from sidecar.review import drafting
+from sidecar.review.decisions import write_directly
 from sidecar.review.drafting import Draft
 from sidecar.review.queue import Queue
-from sidecar.review.writer import Change
 from sidecar.state.queue import StoredProposal
 
 _MAX_WORDS = 8
@@ -20,18 +21,24 @@ _MAX_BYTES = 80
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
-def remember(queue: Queue, index: Index, written: str, name: str | None) -> StoredProposal:
-    """A person's direct write. It is recorded as an accepted proposal, so it can be reverted like one."""
+def remember(queue: Queue, index: Index, written: str, name: str | None, reason: str | None) -> StoredProposal:
+    """A person's direct write of a new memory."""
     bundle = index.bundle
     with queue.locked([bundle]):
         subject = check_new(queue, index, written)
         path = named_path(name) if name else free_path(bundle, subject)
-        proposal, _, data = drafting.prepare(
-            queue, Draft("create", f"{bundle.name}//{path}", written, generator="remember")
+        content = with_provenance(written, queue.timestamp(), "remember", reason)
+        return write_directly(
+            queue, Draft("create", f"{bundle.name}//{path}", content, reason=reason, generator="remember")
         )
-        accepted = queue.deciding(proposal, "accepted", is_new=True)
-        queue.writer.write(bundle, [Change(path, None, data)], accepted)
-    return accepted.proposal
+
+
+def with_provenance(content: str, now: str, origin: str, reason: str | None) -> str:
+    """Says in the frontmatter when, whence and why a note was made, so that this travels through git with it."""
+    for key, value in {"created": now[:10], "origin": origin, "reason": " ".join((reason or "").split())}.items():
+        if value and key not in frontmatter.parse(content).fields:
+            content = frontmatter.with_key(content, key, value)
+    return content
 
 
 def check_new(queue: Queue, index: Index, written: str) -> str:
@@ -46,12 +53,20 @@ def check_new(queue: Queue, index: Index, written: str) -> str:
 
 
 def slug(text: str) -> str:
-    """A file name from the first words of a text, in the text's own script."""
+    """A file name from the first words of a text, in the text's own script.
+
+    One that is cut short ends in a hash of the whole text, so that two branches do not give it to different notes.
+    """
     line = next((line for line in text[:2_000].splitlines() if any(map(str.isalnum, line))), "")
-    line = re.sub("['’]", "", unicodedata.normalize("NFKC", line).lower())
-    words = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in line).split()
-    name = "-".join(words[:_MAX_WORDS]).encode()[:_MAX_BYTES].decode(errors="ignore").rstrip("-") or "note"
+    name = "-".join(_words(line)[:_MAX_WORDS]).encode()[:_MAX_BYTES].decode(errors="ignore").rstrip("-") or "note"
+    if len(name) < len("-".join(_words(text[:2_000]))):
+        return f"{name}-{files.digest(' '.join(text.split()).encode())[:6]}"
     return f"{name}-note" if _WINDOWS_DEVICE.fullmatch(name) else name
+
+
+def _words(text: str) -> list[str]:
+    plain = re.sub("['’]", "", unicodedata.normalize("NFKC", text).lower())
+    return "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in plain).split()
 
 
 def free_path(bundle: Bundle, text: str, taken: Container[str] = (), folder: str = "memories") -> str:
@@ -71,7 +86,7 @@ def named_path(name: str) -> str:
 def compose(text: str, **lists: Sequence[str]) -> str:
     content = text.strip("\r\n").rstrip() + "\n"
     for key, items in lists.items():
-        if items:
+        if items := [part for item in items for part in (note.split_list(item) if key == "tags" else [item])]:
             content = frontmatter.with_key(
                 content, key, list(dict.fromkeys([*note.items(frontmatter.parse(content), key), *items]))
             )

@@ -1,6 +1,7 @@
 """What this machine remembers of deliveries. None of it is ever shared.
 
-That is what each session has had, a receipt for each delivered note, and the prompts that a note was not relevant to.
+That is what each session has had, a receipt for each delivered note, a count of prompts, and the prompts
+that a note was not relevant to.
 """
 
 from collections.abc import Collection, Iterator
@@ -110,10 +111,22 @@ class Deliveries:
         with self.transaction(writes=True) as transaction:
             transaction.add_receipts([])
 
-    def totals(self, bundle: str) -> dict[str, tuple[int, int]]:
+    def count_prompt(self, workspace: str, is_silent: bool) -> None:
+        with self._database.write(durable=False, timeout=0) as db:
+            row = workspace, clock.timestamp(self._now()), is_silent
+            db.execute("INSERT INTO prompts (workspace, at, silent) VALUES (?, ?, ?)", row)
+            db.execute("DELETE FROM prompts WHERE at < ?", (self.oldest_receipt(),))
+
+    def prompt_counts(self, workspace: str, since: str) -> tuple[int, int]:
+        """How many there were, and how many of them got nothing."""
+        query = "SELECT count(*), ifnull(sum(silent), 0) FROM prompts WHERE workspace = ? AND at >= ?"
+        seen, silent = self._database.rows(query, [workspace, since])[0]
+        return seen, silent
+
+    def totals(self, bundle: str, since: str = "") -> dict[str, tuple[int, int]]:
         """How often each note was delivered, and how many characters that came to."""
         query = "SELECT path, count(*), sum(chars) FROM receipts WHERE bundle = ? AND at >= ? GROUP BY path"
-        rows = self._database.rows(query, [bundle, self.oldest_receipt()])
+        rows = self._database.rows(query, [bundle, max(since, self.oldest_receipt())])
         return {path: (count, chars) for path, count, chars in rows}
 
     def add_misfire(self, bundle: str, misfire: Misfire) -> None:

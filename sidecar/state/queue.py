@@ -6,7 +6,8 @@ from typing import Literal, Protocol
 from sidecar.errors import Refusal
 from sidecar.record import Record
 
-Signal = Literal["positive", "negative"]
+Signal = Literal["positive", "negative", "settled"]
+"""`settled` ends the complaints before it."""
 Kind = Literal["create", "update", "retire"]
 Status = Literal["pending", "accepted", "rejected", "reverted", "expired"]
 CUE_FILE_ORIGIN = "cue-file"
@@ -30,6 +31,7 @@ class Quality(Record):
 
 class Retiring(Record):
     successor_path: str
+    """Empty for a retirement with no successor, as is its hash."""
     successor_hash: str
     judge_label: str | None = None
     cosine: float | None = None
@@ -69,7 +71,11 @@ class StoredProposal(Record, rename=None):
 
     @property
     def paths(self) -> tuple[str, ...]:
-        return (self.path, self.retirement.successor_path) if self.retirement else (self.path,)
+        return (self.path, self.successor) if self.successor else (self.path,)
+
+    @property
+    def successor(self) -> str | None:
+        return (self.retirement.successor_path or None) if self.retirement else None
 
 
 class StoredEvent(Record):

@@ -121,5 +121,8 @@ MIGRATIONS = (
         at TEXT NOT NULL,
         UNIQUE (bundle, path, terms)
     );
+
+    CREATE TABLE prompts (workspace TEXT NOT NULL, at TEXT NOT NULL, silent INTEGER NOT NULL);
+    CREATE INDEX prompts_by_time ON prompts (at);
     """,
 )

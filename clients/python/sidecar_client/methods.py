@@ -108,6 +108,7 @@ class Methods(ABC):
         sources: list[str] | None = None,
         cues: list[str] | None = None,
         genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None = None,
+        reason: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Remembered:
         """Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials.
@@ -125,8 +126,48 @@ class Methods(ABC):
         cues: Things that someone would type to an agent when the note is needed.
 
         genre: What kind of text the note is.
+
+        reason: Why. It goes into the frontmatter, and is never delivered.
         """
-        return cast("shapes.Remembered", self._call_with("knowledge/remember", {"text": text, "name": name, "bundle": bundle, "tags": tags, "sources": sources, "cues": cues, "genre": genre}, timeout))
+        return cast("shapes.Remembered", self._call_with("knowledge/remember", {"text": text, "name": name, "bundle": bundle, "tags": tags, "sources": sources, "cues": cues, "genre": genre, "reason": reason}, timeout))
+
+    def knowledge_forget(
+        self,
+        *,
+        ref: str,
+        reason: str | None = None,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Changed:
+        """Take a note out of its bundle, into the bundle's `.archive`.
+
+        reason: Why.
+
+        bundle: The bundle to write to, instead of the default write target.
+        """
+        return cast("shapes.Changed", self._call_with("knowledge/forget", {"ref": ref, "reason": reason, "bundle": bundle}, timeout))
+
+    def knowledge_edit(
+        self,
+        *,
+        ref: str,
+        content: str,
+        base_hash: str | None = None,
+        reason: str | None = None,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Changed:
+        """Change a note. The command opens it in your editor, unless it is given the content.
+
+        content: The whole new file.
+
+        base_hash: The file's hash as it was read.
+
+        reason: Why.
+
+        bundle: The bundle to write to, instead of the default write target.
+        """
+        return cast("shapes.Changed", self._call_with("knowledge/edit", {"ref": ref, "content": content, "baseHash": base_hash, "reason": reason, "bundle": bundle}, timeout))
 
     def context_inject(
         self,
@@ -202,6 +243,7 @@ class Methods(ABC):
         bundle: str | None = None,
         cues: list[str] | None = None,
         genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None = None,
+        provenance: bool | None = None,
         timeout: float | None = None,
     ) -> shapes.Proposal:
         """Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable
@@ -209,7 +251,7 @@ class Methods(ABC):
 
         content: The whole new file. An update keeps its encoding, BOM and line ends.
 
-        successor_ref: For a retirement: the note that takes its place.
+        successor_ref: For a retirement: the note that takes its place, if any.
 
         reason: Why.
 
@@ -222,8 +264,10 @@ class Methods(ABC):
         cues: Things that someone would type to an agent when the note is needed.
 
         genre: What kind of text the note is.
+
+        provenance: Put the date, generator and reason into a new note's frontmatter.
         """
-        return cast("shapes.Proposal", self._call_with("proposal/create", {"kind": kind, "ref": ref, "content": content, "successorRef": successor_ref, "reason": reason, "generator": generator, "baseHash": base_hash, "bundle": bundle, "cues": cues, "genre": genre}, timeout))
+        return cast("shapes.Proposal", self._call_with("proposal/create", {"kind": kind, "ref": ref, "content": content, "successorRef": successor_ref, "reason": reason, "generator": generator, "baseHash": base_hash, "bundle": bundle, "cues": cues, "genre": genre, "provenance": provenance}, timeout))
 
     def proposal_list(
         self,
@@ -235,6 +279,7 @@ class Methods(ABC):
         older_than: str | None = None,
         limit: int | None = None,
         cursor: str | None = None,
+        detail: bool | None = None,
         timeout: float | None = None,
     ) -> shapes.Proposals:
         """List proposals, oldest first.
@@ -252,20 +297,25 @@ class Methods(ABC):
         limit: The most to return.
 
         cursor: Go on from where an earlier result's `cursor` left off.
+
+        detail: Also give the content, the diff and related notes.
         """
-        return cast("shapes.Proposals", self._call_with("proposal/list", {"status": status, "generator": generator, "ref": ref, "bundle": bundle, "olderThan": older_than, "limit": limit, "cursor": cursor}, timeout))
+        return cast("shapes.Proposals", self._call_with("proposal/list", {"status": status, "generator": generator, "ref": ref, "bundle": bundle, "olderThan": older_than, "limit": limit, "cursor": cursor, "detail": detail}, timeout))
 
     def proposal_show(
         self,
         *,
         id: str,
+        detail: bool | None = None,
         timeout: float | None = None,
     ) -> shapes.Proposal:
         """Show a proposal with its content and its past reviews.
 
         id: A full id, a unique prefix, or a ref for that note's newest proposal.
+
+        detail: Also give the content, the diff and related notes.
         """
-        return cast("shapes.Proposal", self._call_with("proposal/show", {"id": id}, timeout))
+        return cast("shapes.Proposal", self._call_with("proposal/show", {"id": id, "detail": detail}, timeout))
 
     def proposal_diff(
         self,
@@ -403,9 +453,9 @@ class Methods(ABC):
         timeout: float | None = None,
     ) -> shapes.Rated:
         """Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not
-        feedback. `positive` and `negative` move the note among its equals. `irrelevant` says nothing of
-        its content: it lowers the note for prompts like one that got it, on this machine only, and
-        `relevant` takes that back. None edits the note.
+        feedback. `positive` moves the note up among its equals, and `negative` marks it as disputed.
+        `irrelevant` says nothing of its content: it lowers the note for prompts like one that got it,
+        on this machine only, and `relevant` takes that back. None edits the note.
 
         reason: What is wrong with the note. Negative feedback needs it.
 
@@ -414,6 +464,34 @@ class Methods(ABC):
         prompt: For `irrelevant` and `relevant`: the prompt. By default, the last one that got the note.
         """
         return cast("shapes.Rated", self._call_with("feedback/record", {"ref": ref, "signal": signal, "reason": reason, "bundle": bundle, "prompt": prompt}, timeout))
+
+    def feedback_settle(
+        self,
+        *,
+        ref: str,
+        reason: str | None = None,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Rated:
+        """End a note's dispute, and keep the note as it is. Editing or forgetting it ends the dispute too.
+
+        reason: Why the note is right after all.
+
+        bundle: Only this bundle.
+        """
+        return cast("shapes.Rated", self._call_with("feedback/settle", {"ref": ref, "reason": reason, "bundle": bundle}, timeout))
+
+    def knowledge_doubts(
+        self,
+        *,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Doubts:
+        """List the notes that are disputed, or whose sources have changed.
+
+        bundle: Only this bundle.
+        """
+        return cast("shapes.Doubts", self._call_with("knowledge/doubts", {"bundle": bundle}, timeout))
 
     def log_list(
         self,
@@ -529,21 +607,28 @@ class Methods(ABC):
         *,
         refs: list[str] | None = None,
         bundle: str | None = None,
+        ignore: list[str] | None = None,
+        fail_on: Literal['error', 'information', 'never', 'warning'] | None = None,
         timeout: float | None = None,
     ) -> shapes.Linted:
-        """Run the editor's checks on the files. The command exits 1 on any error or warning.
+        """Run the editor's checks on the files. The command exits 1 if the result has `failed`.
 
         refs: Only these notes.
 
         bundle: Only this bundle.
+
+        ignore: Leave out problems with this code.
+
+        fail_on: The least that fails.
         """
-        return cast("shapes.Linted", self._call_with("knowledge/lint", {"refs": refs, "bundle": bundle}, timeout))
+        return cast("shapes.Linted", self._call_with("knowledge/lint", {"refs": refs, "bundle": bundle, "ignore": ignore, "failOn": fail_on}, timeout))
 
     def context_stats(
         self,
         *,
         bundle: str | None = None,
         limit: int | None = None,
+        since: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Stats:
         """Show what was delivered most, what never was, what got negative feedback, and how much context
@@ -552,8 +637,10 @@ class Methods(ABC):
         bundle: Only this bundle.
 
         limit: The most to return.
+
+        since: Only from this time on, or from this long ago, such as `7d`.
         """
-        return cast("shapes.Stats", self._call_with("context/stats", {"bundle": bundle, "limit": limit}, timeout))
+        return cast("shapes.Stats", self._call_with("context/stats", {"bundle": bundle, "limit": limit, "since": since}, timeout))
 
     def context_census(
         self,

@@ -50,6 +50,12 @@ class CensusParams(TypedDict):
     paths: list[str]
 
 
+class Changed(TypedDict):
+    ref: str
+    proposalId: str
+    linkedFrom: list[str]
+
+
 class _CreateParamsRequired(TypedDict):
     kind: Literal['create', 'retire', 'update']
     ref: str
@@ -64,6 +70,7 @@ class CreateParams(_CreateParamsRequired, total=False):
     bundle: str | None
     cues: list[str]
     genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None
+    provenance: bool
 
 
 class _CueRunRequired(TypedDict):
@@ -114,6 +121,7 @@ class _DeliveredRequired(TypedDict):
 class Delivered(_DeliveredRequired, total=False):
     section: str | None
     changedSources: list[str]
+    disputed: bool
 
 
 class _DiffRequired(TypedDict):
@@ -123,12 +131,30 @@ class _DiffRequired(TypedDict):
     unified: str
     before: str
     after: str
+    related: list[Related]
 
 
 class Diff(_DiffRequired, total=False):
     op: Literal['delete'] | None
     note: str | None
     retirement: Retirement | None
+    linkedFrom: list[str]
+
+
+class Doubt(TypedDict):
+    ref: str
+    path: str
+    title: str
+    complaints: list[str]
+    changedSources: list[str]
+
+
+class Doubts(TypedDict):
+    notes: list[Doubt]
+
+
+class DoubtsParams(TypedDict, total=False):
+    bundle: str | None
 
 
 class DrainParams(TypedDict, total=False):
@@ -136,6 +162,17 @@ class DrainParams(TypedDict, total=False):
     generator: str | None
     olderThan: str | None
     dryRun: bool
+
+
+class _EditParamsRequired(TypedDict):
+    ref: str
+    content: str
+
+
+class EditParams(_EditParamsRequired, total=False):
+    baseHash: str | None
+    reason: str | None
+    bundle: str | None
 
 
 class Entries(TypedDict):
@@ -226,6 +263,15 @@ class FeedbackParams(_FeedbackParamsRequired, total=False):
     prompt: str | None
 
 
+class _ForgetParamsRequired(TypedDict):
+    ref: str
+
+
+class ForgetParams(_ForgetParamsRequired, total=False):
+    reason: str | None
+    bundle: str | None
+
+
 class HistoryParams(TypedDict, total=False):
     name: str | None
     limit: int
@@ -292,6 +338,7 @@ class Improvement(TypedDict):
     proposals: list[str]
     skipped: list[Skipped]
     warnings: list[str]
+    wouldPropose: list[Planned]
 
 
 class _InjectParamsRequired(TypedDict):
@@ -323,6 +370,8 @@ class Injection(_InjectionRequired, total=False):
 class LintParams(TypedDict, total=False):
     refs: list[str]
     bundle: str | None
+    ignore: list[str]
+    failOn: Literal['error', 'information', 'never', 'warning']
 
 
 class LintProblem(TypedDict):
@@ -337,6 +386,7 @@ class LintProblem(TypedDict):
 class Linted(TypedDict):
     notes: int
     problems: list[LintProblem]
+    failed: bool
 
 
 class ListParams(TypedDict, total=False):
@@ -441,7 +491,7 @@ class NodeDiff(TypedDict):
 
 class Notice(TypedDict):
     """A warning about something that is not broken."""
-    kind: Literal['indexing', 'not_recorded']
+    kind: Literal['indexing', 'not_recorded', 'pins_left_out', 'private_index', 'trust']
     message: str
 
 
@@ -479,6 +529,17 @@ class PastReview(_PastReviewRequired, total=False):
     reopenReason: str | None
 
 
+class _PlannedRequired(TypedDict):
+    stage: str
+    kind: str
+    ref: str
+
+
+class Planned(_PlannedRequired, total=False):
+    """A proposal that a live run would make without an engine."""
+    successorRef: str | None
+
+
 class Problem(TypedDict):
     path: str
     message: str
@@ -502,6 +563,7 @@ class Proposal(_ProposalRequired, total=False):
     successorRef: str | None
     content: str | None
     warnings: list[str]
+    diff: Diff | None
 
 
 class ProposalListParams(TypedDict, total=False):
@@ -512,6 +574,15 @@ class ProposalListParams(TypedDict, total=False):
     olderThan: str | None
     limit: int
     cursor: str | None
+    detail: bool
+
+
+class _ProposalShowParamsRequired(TypedDict):
+    id: str
+
+
+class ProposalShowParams(_ProposalShowParamsRequired, total=False):
+    detail: bool
 
 
 class _ProposalsRequired(TypedDict):
@@ -624,6 +695,16 @@ class RejectParams(TypedDict):
     reason: str
 
 
+class _RelatedRequired(TypedDict):
+    ref: str
+    title: str
+
+
+class Related(_RelatedRequired, total=False):
+    opposed: str | None
+    proposalId: str | None
+
+
 class _RememberParamsRequired(TypedDict):
     text: str
 
@@ -635,6 +716,7 @@ class RememberParams(_RememberParamsRequired, total=False):
     sources: list[str]
     cues: list[str]
     genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None
+    reason: str | None
 
 
 class Remembered(TypedDict):
@@ -665,7 +747,7 @@ class Restored(TypedDict):
 
 class _RetirementRequired(TypedDict):
     retiredRef: str
-    successorRef: str
+    successorRef: str | None
     judgeLabel: str | None
     judgeReason: str
     cosine: float | None
@@ -727,6 +809,15 @@ class SearchParams(_SearchParamsRequired, total=False):
     type: Literal['knowledge', 'lessons', 'memories', 'skills'] | None
 
 
+class _SettleParamsRequired(TypedDict):
+    ref: str
+
+
+class SettleParams(_SettleParamsRequired, total=False):
+    reason: str | None
+    bundle: str | None
+
+
 class _ShowParamsRequired(TypedDict):
     ref: str
 
@@ -744,6 +835,7 @@ class _ShownRequired(TypedDict):
 
 class Shown(_ShownRequired, total=False):
     section: str | None
+    caution: str | None
 
 
 class _SkippedRequired(TypedDict):
@@ -771,11 +863,15 @@ class Stats(TypedDict):
     neverDeliveredCount: int
     negativeFeedback: list[Usage]
     warnings: list[str]
+    prompts: int
+    silentShare: float | None
+    positiveFeedback: list[Usage]
 
 
 class StatsParams(TypedDict, total=False):
     bundle: str | None
     limit: int
+    since: str | None
 
 
 class _StatusRequired(TypedDict):

@@ -13,6 +13,10 @@ export interface Methods {
   "knowledge/show": { params: ShowParams; result: Shown };
   /** Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials. */
   "knowledge/remember": { params: RememberParams; result: Remembered };
+  /** Take a note out of its bundle, into the bundle's `.archive`. */
+  "knowledge/forget": { params: ForgetParams; result: Changed };
+  /** Change a note. The command opens it in your editor, unless it is given the content. */
+  "knowledge/edit": { params: EditParams; result: Changed };
   /** Give the few notes that bear on a prompt, or nothing. */
   "context/inject": { params: InjectParams; result: Injection };
   /** Show what `context/inject` would deliver, and the evidence on each candidate. Nothing is recorded. */
@@ -22,7 +26,7 @@ export interface Methods {
   /** List proposals, oldest first. */
   "proposal/list": { params: ProposalListParams; result: Proposals };
   /** Show a proposal with its content and its past reviews. */
-  "proposal/show": { params: IdParams; result: Proposal };
+  "proposal/show": { params: ProposalShowParams; result: Proposal };
   /** Show what a proposal changes. */
   "proposal/diff": { params: IdParams; result: Diff };
   /** Write exactly what the diff shows. The change is searchable when this returns, and repeating it is harmless. */
@@ -37,8 +41,12 @@ export interface Methods {
   "proposal/decideMany": { params: DecideManyParams; result: Tally };
   /** Accept what your drain policy allows, which with no policy is nothing. It never accepts a retirement. */
   "proposal/drain": { params: DrainParams; result: Tally };
-  /** Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not feedback. `positive` and `negative` move the note among its equals. `irrelevant` says nothing of its content: it lowers the note for prompts like one that got it, on this machine only, and `relevant` takes that back. None edits the note. */
+  /** Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not feedback. `positive` moves the note up among its equals, and `negative` marks it as disputed. `irrelevant` says nothing of its content: it lowers the note for prompts like one that got it, on this machine only, and `relevant` takes that back. None edits the note. */
   "feedback/record": { params: FeedbackParams; result: Rated };
+  /** End a note's dispute, and keep the note as it is. Editing or forgetting it ends the dispute too. */
+  "feedback/settle": { params: SettleParams; result: Rated };
+  /** List the notes that are disputed, or whose sources have changed. */
+  "knowledge/doubts": { params: DoubtsParams; result: Doubts };
   /** Read the append-only log, oldest first. */
   "log/list": { params: LogParams; result: Log };
   /** Give a bundle that was moved, or put under git, its proposals, feedback and log back. */
@@ -51,7 +59,7 @@ export interface Methods {
   "context/readers": { params: NoParams; result: Readers };
   /** List what was delivered, newest first. */
   "context/receipts": { params: ReceiptParams; result: Receipts };
-  /** Run the editor's checks on the files. The command exits 1 on any error or warning. */
+  /** Run the editor's checks on the files. The command exits 1 if the result has `failed`. */
   "knowledge/lint": { params: LintParams; result: Linted };
   /** Show what was delivered most, what never was, what got negative feedback, and how much context it cost. */
   "context/stats": { params: StatsParams; result: Stats };
@@ -137,12 +145,20 @@ export type CensusParams = {
   paths: Array<string>;
 };
 
+export type Changed = {
+  ref: string;
+  /** The accepted proposal that records the change. */
+  proposalId: string;
+  /** The notes that link to it. */
+  linkedFrom: Array<string>;
+};
+
 export type CreateParams = {
   kind: "create" | "retire" | "update";
   ref: string;
   /** The whole new file. An update keeps its encoding, BOM and line ends. */
   content?: string | null;
-  /** For a retirement: the note that takes its place. */
+  /** For a retirement: the note that takes its place, if any. */
   successorRef?: string | null;
   /** Why. */
   reason?: string | null;
@@ -156,6 +172,8 @@ export type CreateParams = {
   cues?: Array<string>;
   /** What kind of text the note is. */
   genre?: "index" | "record" | "reference" | "rule" | "spec" | null;
+  /** Put the date, generator and reason into a new note's frontmatter. */
+  provenance?: boolean;
 };
 
 export type CueRun = {
@@ -208,6 +226,7 @@ export type Delivered = {
   section?: string | null;
   /** The note is possibly out of date, since these changed. */
   changedSources?: Array<string>;
+  disputed?: boolean;
 };
 
 export type Diff = {
@@ -219,9 +238,30 @@ export type Diff = {
   unified: string;
   before: string;
   after: string;
+  related: Array<Related>;
   op?: "delete" | null;
   note?: string | null;
   retirement?: Retirement | null;
+  /** For a retirement: the notes whose links it breaks. */
+  linkedFrom?: Array<string>;
+};
+
+export type Doubt = {
+  ref: string;
+  path: string;
+  title: string;
+  /** Why it is disputed. */
+  complaints: Array<string>;
+  changedSources: Array<string>;
+};
+
+export type Doubts = {
+  notes: Array<Doubt>;
+};
+
+export type DoubtsParams = {
+  /** Only this bundle. */
+  bundle?: string | null;
 };
 
 export type DrainParams = {
@@ -233,6 +273,18 @@ export type DrainParams = {
   olderThan?: string | null;
   /** Show what would happen, and change nothing. */
   dryRun?: boolean;
+};
+
+export type EditParams = {
+  ref: string;
+  /** The whole new file. */
+  content: string;
+  /** The file's hash as it was read. */
+  baseHash?: string | null;
+  /** Why. */
+  reason?: string | null;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
 };
 
 export type Entries = {
@@ -314,6 +366,14 @@ export type FeedbackParams = {
   prompt?: string | null;
 };
 
+export type ForgetParams = {
+  ref: string;
+  /** Why. */
+  reason?: string | null;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
+};
+
 export type HistoryParams = {
   /** Only this task's runs. */
   name?: string | null;
@@ -383,6 +443,7 @@ export type Improvement = {
   proposals: Array<string>;
   skipped: Array<Skipped>;
   warnings: Array<string>;
+  wouldPropose: Array<Planned>;
 };
 
 export type InjectParams = {
@@ -419,6 +480,10 @@ export type LintParams = {
   refs?: Array<string>;
   /** Only this bundle. */
   bundle?: string | null;
+  /** Leave out problems with this code. */
+  ignore?: Array<string>;
+  /** The least that fails. */
+  failOn?: "error" | "information" | "never" | "warning";
 };
 
 export type LintProblem = {
@@ -434,6 +499,7 @@ export type Linted = {
   notes: number;
   /** Lines and columns count characters from 1. */
   problems: Array<LintProblem>;
+  failed: boolean;
 };
 
 export type ListParams = {
@@ -541,7 +607,7 @@ export type NodeDiff = {
 
 /** A warning about something that is not broken. */
 export type Notice = {
-  kind: "indexing" | "not_recorded";
+  kind: "indexing" | "not_recorded" | "pins_left_out" | "private_index" | "trust";
   message: string;
 };
 
@@ -574,6 +640,14 @@ export type PastReview = {
   reopenReason?: string | null;
 };
 
+/** A proposal that a live run would make without an engine. */
+export type Planned = {
+  stage: string;
+  kind: string;
+  ref: string;
+  successorRef?: string | null;
+};
+
 export type Problem = {
   path: string;
   message: string;
@@ -593,9 +667,11 @@ export type Proposal = {
   quality?: Quality | null;
   reason?: string | null;
   successorRef?: string | null;
-  /** The whole new file. Only `proposal/show` gives it. */
+  /** The whole new file. Only `proposal/show` and `detail` give it. */
   content?: string | null;
   warnings?: Array<string>;
+  /** Only with `detail`. */
+  diff?: Diff | null;
 };
 
 export type ProposalListParams = {
@@ -613,6 +689,15 @@ export type ProposalListParams = {
   limit?: number;
   /** Go on from where an earlier result's `cursor` left off. */
   cursor?: string | null;
+  /** Also give the content, the diff and related notes. */
+  detail?: boolean;
+};
+
+export type ProposalShowParams = {
+  /** A full id, a unique prefix, or a ref for that note's newest proposal. */
+  id: string;
+  /** Also give the content, the diff and related notes. */
+  detail?: boolean;
 };
 
 export type Proposals = {
@@ -717,6 +802,13 @@ export type RejectParams = {
   reason: string;
 };
 
+export type Related = {
+  ref: string;
+  title: string;
+  opposed?: string | null;
+  proposalId?: string | null;
+};
+
 export type RememberParams = {
   /** What to remember, as Markdown. */
   text: string;
@@ -732,6 +824,8 @@ export type RememberParams = {
   cues?: Array<string>;
   /** What kind of text the note is. */
   genre?: "index" | "record" | "reference" | "rule" | "spec" | null;
+  /** Why. It goes into the frontmatter, and is never delivered. */
+  reason?: string | null;
 };
 
 export type Remembered = {
@@ -762,7 +856,7 @@ export type Restored = {
 
 export type Retirement = {
   retiredRef: string;
-  successorRef: string;
+  successorRef: string | null;
   judgeLabel: string | null;
   judgeReason: string;
   cosine: number | null;
@@ -825,6 +919,14 @@ export type SearchParams = {
   type?: "knowledge" | "lessons" | "memories" | "skills" | null;
 };
 
+export type SettleParams = {
+  ref: string;
+  /** Why the note is right after all. */
+  reason?: string | null;
+  /** Only this bundle. */
+  bundle?: string | null;
+};
+
 export type ShowParams = {
   /** The note, as `[bundle//]path[#heading]`. */
   ref: string;
@@ -840,6 +942,8 @@ export type Shown = {
   /** The file's text without its BOM, or only the section that the ref names. */
   content: string;
   section?: string | null;
+  /** For a note of an untrusted workspace. */
+  caution?: string | null;
 };
 
 export type Skipped = {
@@ -866,6 +970,11 @@ export type Stats = {
   neverDeliveredCount: number;
   negativeFeedback: Array<Usage>;
   warnings: Array<string>;
+  /** How many were seen in this workspace. */
+  prompts: number;
+  /** Of those, the share that got no note, from 0 to 1. */
+  silentShare: number | null;
+  positiveFeedback: Array<Usage>;
 };
 
 export type StatsParams = {
@@ -873,6 +982,8 @@ export type StatsParams = {
   bundle?: string | null;
   /** The most to return. */
   limit?: number;
+  /** Only from this time on, or from this long ago, such as `7d`. */
+  since?: string | null;
 };
 
 export type Status = {

@@ -14,6 +14,11 @@ GUARDED = (
     "proposal revert",
     "review",
     "remember",
+    "forget",
+    "edit",
+    "settle",
+    "bundle add",
+    "bundle remove",
     "legacy migrate",
     "task add",  # a task can drain
     "trust",

@@ -1,0 +1,105 @@
+"""How much of what a workspace's file asks for the user has already trusted.
+
+Trust is bound to what the file grants, and not to its text. What was trusted goes on, a narrowing holds at once,
+and only a new or wider grant waits.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from sidecar.config.settings import Eagerness
+from sidecar.record import Record
+
+Layer = dict[str, Any]
+"""One source of settings as plain data, with its paths made absolute."""
+
+_NEVER_SCANNED = re.compile(r"(?i)(?:^|/)(?:\.|(?:node_modules|env|secrets)(?:/|$))")
+
+
+class Granted(Record):
+    layer: Layer
+    """What takes effect."""
+    untrusted_bundles: set[str]
+    """Those of `layer` that may only be searched."""
+    waiting: list[str]
+    """Each grant that awaits trust, in words."""
+
+
+def granted(asked: Layer, trusted: Sequence[Layer], root: Path) -> Granted:
+    """`trusted` holds the versions of the file that the user has trusted, the newest first."""
+    found = Granted({"bundles": {}}, set(), [])
+    for name, bundle in asked["bundles"].items():
+        cuts = (_cut_to(bundle, version, asked) for version in trusted)
+        covered = [each for each in cuts if each is not None]
+        if covered:
+            kept = found.layer["bundles"][name] = bundle if bundle in covered else covered[0]
+            found.waiting.extend(f"a wider `bundles.{name}.{key}`" for key in kept if kept[key] != bundle.get(key))
+        else:
+            found.waiting.append(f"the bundle `{name}`")
+            if Path(bundle["path"]).is_relative_to(root):
+                found.layer["bundles"][name] = bundle
+                found.untrusted_bundles.add(name)
+    for key, value in asked.items():
+        if key != "bundles":
+            earlier = [version.get(key) for version in trusted]
+            kept = value if any(_is_within(key, value, each) for each in earlier) else _fallback(key, value, earlier)
+            if kept != value:
+                found.waiting.append(f"`{key}`")
+            if kept is not None:
+                found.layer[key] = kept
+    return found
+
+
+def _cut_to(bundle: Layer, version: Layer, asked: Layer) -> Layer | None:
+    """The bundle with no more rights than one trusted version gave its folder. None if that gave it none."""
+    path = Path(bundle["path"])
+    holders = [each for each in version["bundles"].values() if path.is_relative_to(each["path"])]
+    if not (old := max(holders, key=lambda each: len(each["path"]), default=None)):
+        return None
+    inside = path.relative_to(old["path"]).as_posix()
+    if inside != "." and (old.get("exclude") or _NEVER_SCANNED.search(inside)):
+        return None
+    cut = dict(bundle)
+    if not old.get("writable", True) and bundle.get("writable", True):
+        cut["writable"] = False
+    if old.get("delivery") == "explicit":
+        cut["delivery"] = "explicit"
+    # A restricted bundle inside this one kept its notes from this one's rights.
+    gone = (
+        each
+        for each in version["bundles"].values()
+        if not any(each["path"] == b["path"] for b in asked["bundles"].values())
+    )
+    inner = [Path(each["path"]) for each in gone if each is not old and _restricts(each, bundle)]
+    needed = [
+        *old.get("exclude", ()),
+        *(f"/{e.relative_to(path).as_posix()}/" for e in inner if e.is_relative_to(path)),
+    ]
+    own = bundle.get("exclude", [])
+    if not set(needed) <= set(own) or (own != needed and needed and any(each.startswith("!") for each in own)):
+        cut["exclude"] = [*own, *needed]
+    return cut
+
+
+def _restricts(inner: Layer, outer: Layer) -> bool:
+    is_read_only = not inner.get("writable", True) and outer.get("writable", True)
+    return bool(inner.get("delivery") == "explicit" or inner.get("exclude") or is_read_only)
+
+
+def _is_within(key: str, value: Any, old: Any) -> bool:
+    if key == "secrets":
+        return set(value.get("allow", ())) <= set((old or {}).get("allow", ()))
+    if key == "injection":
+        levels = get_args(Eagerness)
+        return levels.index(value.get("eagerness", "normal")) <= levels.index((old or {}).get("eagerness", "normal"))
+    return bool(value == old or (key == "semantic" and not value.get("enabled", False)))
+
+
+def _fallback(key: str, value: Any, earlier: list[Any]) -> Any:
+    """What holds while a key's new value waits."""
+    if key == "secrets" and earlier:
+        allowed = {each for old in earlier for each in (old or {}).get("allow", ())}
+        return {"allow": [each for each in value["allow"] if each in allowed]}
+    return earlier[0] if earlier and key in ("injection", "semantic") else None
