@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from sidecar.api.proposals import QueueChanged
 from sidecar.api.service import Service
 from sidecar.api.table import Method
 from sidecar.background import BackgroundJob, BackgroundJobs, stamps
@@ -21,6 +20,12 @@ from sidecar.state import faults
 from sidecar.state.queue import EventFilter
 
 _FIRST_SCAN_TIMEOUT = 2.0
+
+
+class QueueChanged(Record):
+    """The queue has changed, in this process or another."""
+
+    pending: int
 
 
 class Listener(Caller):
@@ -108,6 +113,7 @@ class Host:
                 pruning.prune_if_due(service.config.places, service.state)
 
         def embed() -> None:
+            _ = service.pipeline  # so that the first prompt need not import it
             library.load_weights()
             if all(index.scanned for index in library.indexes.values()):
                 library.semantic.embed(library.snapshots(), caller)
@@ -136,7 +142,6 @@ class Host:
         config = load.load(self._root, os.environ, self._options)
         self._settings_files = load.files_read(config)
         service = Service(config, has_unsaved_edits=lambda file: self.has_unsaved_edits(file))
-        _ = service.queue, service.pipeline  # now, before threads could each make their own
         for index in service.library.indexes.values():
             index.expect_scan(by=time.monotonic() + _FIRST_SCAN_TIMEOUT)
         return service

@@ -79,12 +79,6 @@ class Proposal(Record):
     diff: Annotated[Diff | None, doc("Only with `detail`.")] = None
 
 
-class QueueChanged(Record):
-    """The queue has changed, in this process or another."""
-
-    pending: int
-
-
 def presented(service: Service, stored: StoredProposal) -> Proposal:
     bundle = service.queue.bundle_of(stored)
     return Proposal(

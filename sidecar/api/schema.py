@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from sidecar.api.proposals import QueueChanged
+from sidecar.api.host import QueueChanged
 from sidecar.api.table import METHODS
 
 NOTIFICATIONS = {"proposal/didChange": QueueChanged}

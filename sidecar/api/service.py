@@ -41,9 +41,20 @@ class Service:
         self.library = Library(config, self.state, now)
         self.bundles = self.library.bundles
         self._has_unsaved_edits = has_unsaved_edits
+        self._making = threading.Lock()  # or threads could each make their own queue or pipeline
+
+    @property
+    def queue(self) -> "Queue":
+        with self._making:
+            return self._queue
+
+    @property
+    def pipeline(self) -> "Pipeline":
+        with self._making:
+            return self._pipeline
 
     @cached_property
-    def queue(self) -> "Queue":
+    def _queue(self) -> "Queue":
         from sidecar.review.queue import Queue
         from sidecar.review.writer import BundleWriter
 
@@ -51,7 +62,7 @@ class Service:
         return Queue(self.config, self.bundles, self.state, writer, self.now)
 
     @cached_property
-    def pipeline(self) -> "Pipeline":
+    def _pipeline(self) -> "Pipeline":
         from sidecar.hooks.pipeline import Pipeline
 
         return Pipeline(self.config, self.library, self.state)

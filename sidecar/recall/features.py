@@ -126,9 +126,12 @@ class Description(Record):
     snapshot: Snapshot
     section: Document
     features: Features
-    is_generic: bool
-    """Whether the section is a placeholder, such as "test problem, test resolution"."""
     match: "Match"
+
+    @property
+    def is_generic(self) -> bool:
+        """Whether the section is a placeholder, such as "test problem, test resolution"."""
+        return self.match.profile.is_too_generic(self.section)
 
 
 class SectionWords:
@@ -315,7 +318,7 @@ def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> l
             short_numbered=short * bool(retrieved.number) / retrieved.namesakes,
             **(_of_meaning(retrieval.meaning, match, short) if retrieval.meaning else {}),
         )
-        found.append(Description(snapshot, section, features, profile.is_too_generic(section), match))
+        found.append(Description(snapshot, section, features, match))
     return found
 
 
