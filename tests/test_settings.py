@@ -34,9 +34,12 @@ def test_a_clone_is_searchable_and_nothing_more_until_trusted(home, clone):
     assert delivered(home, cwd=home.cwd / "kb") == ["project//port"]
 
 
-def test_trust_is_bound_to_the_file_s_content_and_can_be_revoked(home, clone):
+def test_trust_is_bound_to_what_the_file_grants_and_can_be_revoked(home, clone):
     home.run("trust", "--yes")
     clone.write_text(PROJECT + "# changed\n")
+    assert delivered(home) == ["project//port"]
+    (home.cwd / "kb").rename(home.cwd / "moved")
+    clone.write_text(PROJECT.replace("kb", "moved"))
     assert delivered(home) == []
     home.run("trust", input="y\n")
     assert delivered(home) == ["project//port"]
@@ -58,7 +61,7 @@ def test_a_running_server_follows_trust(home, clone):
     server = home.serve()
     home.run("trust", "--yes")
     eventually(lambda: server.call("context/inject", prompt=PROMPT)["delivered"])
-    clone.write_text(PROJECT + "# changed\n")
+    clone.write_text(PROJECT + 'delivery = "explicit"\n')
     eventually(lambda: not server.call("context/inject", prompt=PROMPT)["delivered"])
 
 

@@ -55,7 +55,10 @@ def migrate(
                     skipped.append(SkippedRow(id, "duplicate"))
                 else:
                     draft = _draft(
-                        bundle, entry, memories.free_path(bundle, entry["problem"], taken), queue.timestamp()
+                        bundle,
+                        entry,
+                        memories.free_path(bundle, memories.slug(body, marks_cuts=False), taken),
+                        queue.timestamp(),
                     )
                     proposal = drafting.prepare(queue, draft)[0] if dry_run else drafting.propose(queue, draft)
                     migrated.append(Migrated(id, bundle.ref(proposal.path), None if dry_run else proposal.id))

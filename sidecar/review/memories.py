@@ -52,14 +52,14 @@ def check_new(queue: Queue, index: Index, written: str) -> str:
     return parsed.title or parsed.body or written
 
 
-def slug(text: str) -> str:
+def slug(text: str, *, marks_cuts: bool = True) -> str:
     """A file name from the first words of a text, in the text's own script.
 
     One that is cut short ends in a hash of the whole text, so that two branches do not give it to different notes.
     """
     line = next((line for line in text[:2_000].splitlines() if any(map(str.isalnum, line))), "")
     name = "-".join(_words(line)[:_MAX_WORDS]).encode()[:_MAX_BYTES].decode(errors="ignore").rstrip("-") or "note"
-    if len(name) < len("-".join(_words(text[:2_000]))):
+    if marks_cuts and len(name) < len("-".join(_words(text[:2_000]))):
         return f"{name}-{files.digest(' '.join(text.split()).encode())[:6]}"
     return f"{name}-note" if _WINDOWS_DEVICE.fullmatch(name) else name
 

@@ -30,6 +30,10 @@ def sealed(token):
     return f"{body}sum {hashlib.sha256(body.encode()).hexdigest()[:16]}\n"
 
 
+def body_of(data):
+    return data.rpartition(b"---\n")[2]
+
+
 def is_whole(data):
     token = re.search(rb"gateway (\w+) ", data)
     return bool(token) and data.endswith(sealed(token[1].decode()).encode())
@@ -159,7 +163,9 @@ class Soak:
             f"{id} is {stored.get(id)}, not {fair}" for id, fair in self.statuses.items() if stored.get(id) not in fair
         ]
         for id, (path, content) in self.own.items():
-            if files.get(path) != (content.encode() if stored.get(id) == "accepted" else None):
+            if ((path in files and body_of(files[path])) or None) != (
+                content.encode() if stored.get(id) == "accepted" else None
+            ):
                 self.faults.append(f"{path} does not agree with its proposal, which is {stored.get(id)}")
         self.faults += [
             f"{path} is torn or stray" for path, data in files.items() if not (path.endswith(".md") and is_whole(data))
