@@ -82,7 +82,7 @@ def test_adding_a_bundle_does_not_trust_what_someone_else_put_in_the_file(home, 
 def test_other_tools_keys_are_triggers_and_pins_and_are_not_delivered(header, paths, is_pinned):
     parsed = note.parse("a.mdc", f"---\n{header}\n---\nText.".encode())
     assert (list(parsed.facts.paths), parsed.facts.pinned, parsed.problem) == (paths, is_pinned, None)
-    assert parsed.prose.removeprefix("description:").strip() == "Text."
+    assert parsed.prose == "Text."
 
 
 @pytest.mark.parametrize(
@@ -149,6 +149,14 @@ def test_only_what_a_reader_would_see_is_delivered(written, prose):
     assert note.parse("a.md", written.encode()).prose == prose
 
 
+def test_a_long_rule_s_description_arrives_with_its_first_section(home):
+    home.write(
+        "a.mdc",
+        f"---\ndescription: Pelican gateway port\n---\n# Rule\n\nIt is 7411.\n\n## More\n\n{'Mind that. ' * 200}",
+    )
+    assert "It is 7411." in home.json("inject", "pelican gateway port")["text"]
+
+
 def test_a_toml_header_takes_a_key():
     edited = frontmatter.with_key('+++\r\ntitle = "T"\r\n[extra]\r\na = 1\r\n+++\r\nText', "cues", ["x"])
     parsed = note.parse("a.md", edited.encode())
@@ -183,6 +191,7 @@ def test_a_list_given_as_one_tag_is_several(home):
     [
         "The token is HS256-signed",
         "api_key = settings.S3_ACCESS_KEY",
+        "OPENAI_API_KEY=sk-proj-" + "your-openai-api-key-here",
         "PublicKeyToken=31bf3856ad364e35",
         "AKIAIOSFODNN7" + "EXAMPLE and aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCY" + "EXAMPLEKEY",
         "It starts with -----BEGIN RSA " + "PRIVATE KEY-----\nand internationalisation follows",

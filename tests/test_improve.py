@@ -40,7 +40,8 @@ def test_a_run_takes_only_its_write_target_and_its_dry_run_previews_it(home, cor
     preview = home.json("improve", "--plan")
     assert core.call("proposal/list")["proposals"] == []
     live = core.call("improve/run")
-    assert live | {"proposals": []} == preview
+    would = [{"stage": "consolidate", "kind": "create", "ref": "main//knowledge/port"}]
+    assert live | {"proposals": [], "wouldPropose": would} == preview
     assert (live["bundle"], live["planned"], len(live["proposals"])) == ("main", ["main//memories/port"], 1)
     assert {"stage": "reflect", "reason": "no_engine"} in live["skipped"]
     assert (snapshot(home.bundle), improve(core)) == (before, [])

@@ -13,12 +13,15 @@ from tests.test_secrets import TOKEN
         ("तैनाती से पहले", "तैनाती-से-पहले"),
         ("🚀🚀", "note"),
         ("NUL", "nul-note"),
-        ("я" * 500, "я" * 40),
+        ("я" * 500, "я" * 40 + "-8a83ab"),
     ],
 )
 def test_a_memory_is_named_from_its_text_in_any_script(home, text, name):
     assert home.json("remember", text)["ref"] == f"main//memories/{name}"
-    assert snapshot(home.bundle) == {f"memories/{name}.md": f"{text}\n".encode()}
+    written = {
+        path: data.decode().partition("origin: remember\n---\n")[2] for path, data in snapshot(home.bundle).items()
+    }
+    assert written == {f"memories/{name}.md": f"{text}\n"}
 
 
 def test_a_memory_is_searchable_at_once_by_its_text_and_tags(home):

@@ -110,8 +110,8 @@ def _show_a_delivery() -> None:
             if not service.library.eligibility.delivery_reason(snapshot, path) and (
                 first := snapshot.reader.section(path, 0)
             ):
-                opening = " ".join(re.sub(r"\A\w+: |[#*`>]", "", first.text).split()[:10])
-                for prompt in filter(None, [*first.cues[:1], first.title, opening]):
+                opening = " ".join(re.sub(r"(?m)^\w+: ?|[#*`>\"]", "", first.text).split()[:10])
+                for prompt in filter(None, [*first.cues[:1], opening, first.title]):
                     if text := call_by_name(service, "context/explain", {"prompt": prompt, "limit": 1})["text"]:
                         say(
                             f"\nAn agent would now get this, and you can try it: sidecar inject {shlex.quote(prompt)}\n"

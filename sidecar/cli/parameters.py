@@ -89,7 +89,7 @@ def _option(field: inspect.Field) -> click.Option:
         aliases = ["--plan"] if field.name == "dry_run" else []
         return click.Option([flag, *aliases, field.name], is_flag=True, help=description)
     if isinstance(kind, inspect.CollectionType):
-        flags = [flag.removesuffix("s"), flag, field.name]
+        flags = [*dict.fromkeys([flag.removesuffix("s"), flag]), field.name]
         return click.Option(flags, multiple=True, required=field.required, help=f"{description} Repeatable.")
     if field.default not in (None, "", msgspec.NODEFAULT):
         description += f" [default: {field.default}]"

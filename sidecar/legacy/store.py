@@ -120,7 +120,8 @@ def tags_of(entry: Entry) -> list[str]:
 def is_fixture(entry: Entry, weights: Weights) -> bool:
     """Whether a row says as little as those that tests leave behind, such as "pytest issue" and "use pytest -k"."""
     said = terms(f"{entry['problem']} {entry['resolution']}")
-    return not says_enough(said, weights) or len(telling(said, weights) - {*terms(_STAND_INS)}) < 2
+    words = [each for each in said if len(each) > 1 or not each.isascii()]  # a flag such as -k is no word
+    return not says_enough(said, weights) or len(telling(words, weights) - {*terms(_STAND_INS)}) < 2
 
 
 def markdown(entry: Entry) -> str:

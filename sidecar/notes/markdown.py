@@ -27,6 +27,7 @@ _MAY_HAVE_HEADING = re.compile(r"^ {0,3}(?:#|=+[ \t]*$|-+[ \t]*$)", re.MULTILINE
 _WIKI_LINK = re.compile(r"\[\[(?P<target>[^\[\]|\s][^\[\]|\n]{0,300}?)\\?(?:\|[^\[\]\n]{0,300})?\]\](?!\()")
 _COMMENT_OPENING = re.compile(r"<!--|(?<!\S)%%|\{/\*")
 _COMMENT_CLOSINGS = {"<!--": "-->", "%%": "%%", "{/*": "*/}"}
+_PROPERTIES = re.compile(r"(?:[a-z][\w-]{0,40}: ?[^\n]{0,400}\n?){1,4}+")
 _WIKI_MACROS = ("_TOC_", "_TOSP_", "TOC", "toc")
 """Wikis replace these with a table of contents."""
 _FILE_TARGET = re.compile(r"[^:#]{1,300}\.(?i:md[cx]?|markdown)(?:#.{0,200})?")
@@ -230,8 +231,8 @@ def split_sections(markdown: Markdown) -> list[Section]:
     start = 0
     for heading, following in pairwise(marks):
         own = body[heading.start : following.start].strip()
-        if following.level and (not own or (heading.level and "\n" not in own)):
-            continue  # a heading with nothing under it introduces the next one
+        if following.level and (not own or ("\n" not in own if heading.level else _PROPERTIES.fullmatch(own))):
+            continue  # a heading with nothing under it introduces the next one, and so do the note's properties
         sections += [Section(heading.text, piece) for piece in _pieces(body[start : following.start])]
         start = following.start
     return sections

@@ -207,6 +207,13 @@ def _genre(header: Header) -> Genre | None:
 
 def _is_bookkeeping(entry: Entry, header: Header) -> bool:
     """`Status: the cluster is down until Monday` is prose: tools write no capitals and no sentences."""
+    if (
+        entry.key
+        and entry.source.rstrip().endswith(":")
+        and entry.source[0].islower()
+        and not header.fields.get(entry.key)
+    ):
+        return True  # a key that a template left empty
     if entry.key in _SELECTION_KEYS or scopes.is_mode(header, entry.key):
         return True
     if entry.key == "reason":  # why the note was written, where it stands beside the other two

@@ -21,7 +21,7 @@ class Secret(Record):
 _VALUE = r"""[^\s"'`<>{}()\[\],;]"""
 _CUES = ("passw", "passph", "_pass", "secret", "token", "key")
 _ASSIGNED = (
-    r"(?i:passw(?:or)?d|passphrase|_pass|secret(?:_key_base)?|(?<!publickey)(?<!public key )token"
+    r"(?i:passw(?:or)?d|passphrase|_pass|secret(?:_key_base)?|(?<!publickey)(?<!public key )(?<!\.svg\?)token"
     r"|(?:api|access|secret|private|account)[ _-]?key)"
     r"""["'*]{0,2}(?: {0,3}[:=][ *]{0,3}| is )"""
 )
@@ -54,6 +54,8 @@ _RULES = (
     ("password or key", _CUES, rf"""{_ASSIGNED}(["'`])(?P<guess>[^\s"'`<{{]{{8,200}}+)\1"""),
     ("password or key", _CUES, rf"""{_ASSIGNED}["'`]?(?P<guess>{_VALUE}{{8,200}}+)(?![(\[])"""),
 )
+_SPELLED_OUT = re.compile(r"(?i)[_-](?:your|example|placeholder|redacted|fake|dummy)[_-]|x{12}|0{16}")
+"""In a token of a well-known form, what shows that it stands for one."""
 _PLACEHOLDER = (
     r"^(?:[$%~.]|/[a-z]+/|\w+\(.*\)$)|://|(?i:your|example|placeholder|redacted|changeme|x{4})|\*{3}|\.{3}"
     r"|^[A-Z]+\d*(?:_[A-Z0-9]+)+$"  # the name of a variable
@@ -118,7 +120,7 @@ def _matches(text: str) -> Iterator[Secret]:
             continue
         for match in re.finditer(pattern, text):
             group = match.lastgroup or 0
-            if not group or _looks_real(match[group]):
+            if _looks_real(match[group]) if group else not _SPELLED_OUT.search(match[0]):
                 value = "".join(match[group].split()).encode(errors="replace")
                 yield Secret(kind, *match.span(group), digest(value)[:12])
 
