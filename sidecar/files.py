@@ -3,6 +3,8 @@
 import hashlib
 import os
 import stat
+import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,11 +70,20 @@ def replace(path: Path, data: bytes, *, mode: int | None = None, draft: Path | N
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
-        os.replace(draft, path)
+        _rename(draft, path)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
     _sync_folder(path.parent)
+
+
+def _rename(draft: Path, path: Path) -> None:
+    """Windows refuses while another process has the file open, which is mostly for a moment."""
+    for pause in (0.01, 0.05, 0.2, 0.5, 1) if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return os.replace(draft, path)
+        time.sleep(pause)
+    return os.replace(draft, path)
 
 
 def remove(path: Path) -> None:

@@ -84,7 +84,8 @@ def test_a_note_comes_once_and_afresh_after_a_compaction(home):
 def test_the_limit_is_in_bytes_for_an_agent_that_counts_tokens(home):
     for number in range(3):
         home.write(f"{number}.md", f"---\npinned: true\n---\n{number}" + "雪" * 1_500)
-    assert [context(start(home, agent=each, session_id=each)).count("<note") for each in PROMPT_EVENTS] == [2, 1, 3]
+    given = [context(start(home, agent=each, session_id=each)) for each in PROMPT_EVENTS]
+    assert [each.count("雪") // 1_500 for each in given] == [2, 1, 3]
 
 
 def test_files_that_the_agent_loads_by_itself_are_left_out(home):

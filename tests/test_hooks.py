@@ -10,7 +10,7 @@ from tests.home import refs, snapshot, write
 
 PROMPT = "which port does the pelican gateway listen on"
 NOTE = "The pelican gateway listens on port 7411."
-DEFAULTS = ["memory_inject", "pinned_inject", "observe", "cli_confirm"]
+DEFAULTS = ["memory_inject", "pinned_inject", "observe", "cli_confirm", "action_inject"]
 PLUGIN = """
 import pathlib, sys, time
 from sidecar.hooks.hook import Answer, Hook, Offer

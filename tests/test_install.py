@@ -25,6 +25,9 @@ HOOK_FILES = {
     "claude-code": "work/.claude/settings.local.json",
     "codex": ".codex/hooks.json",
     "gemini": ".gemini/settings.json",
+    "cursor": ".cursor/hooks.json",
+    "copilot": ".copilot/hooks/sidecar.json",
+    "opencode": "config/opencode/plugins/sidecar.js",
 }
 THEIRS = {"type": "command", "command": "notify-send done"}
 every_agent = pytest.mark.parametrize("agent", HOOK_FILES)
@@ -55,9 +58,9 @@ def hooked(command, *events):
 @pytest.mark.parametrize(
     ("agent", "events", "timeout"),
     [
-        ("claude-code", ["UserPromptSubmit", "SessionStart"], 10),
-        ("codex", ["UserPromptSubmit", "SessionStart"], 10),
-        ("gemini", ["BeforeAgent", "SessionStart", "PreCompress"], 10_000),
+        ("claude-code", ["UserPromptSubmit", "SessionStart", "PreToolUse", "SubagentStart"], 10),
+        ("codex", ["UserPromptSubmit", "SessionStart", "PreToolUse", "SubagentStart"], 10),
+        ("gemini", ["BeforeAgent", "SessionStart", "PreCompress", "BeforeTool", "AfterTool"], 10_000),
     ],
 )
 def test_the_installed_command_delivers_a_note(home, agent, events, timeout):
@@ -106,7 +109,7 @@ def test_team_files_hold_no_path_of_this_machine(home, agent):
     write(home.cwd / "sidecar.toml", '[bundles.project]\npath = "knowledge-base"\n')
     home.run("install", agent, "--scope", "team", "--yes")
     written = b"".join(snapshot(home.cwd).values()).decode()
-    assert '"sidecar-hook ' in written
+    assert re.search('"sidecar-hook[ "]', written)
     assert str(home.root) not in written and sys.prefix not in written
     assert not list(home.root.glob(".*"))
 
@@ -235,7 +238,7 @@ def test_a_path_with_spaces_and_quotes_is_one_word(home, monkeypatch):
     config = load.load(home.cwd, home.env)
     save(connecting(config, target(config, CODEX, "user"), with_rules=False))
     command = read(home, ".codex/hooks.json")["hooks"]["SessionStart"][0]["hooks"][0]["command"]
-    assert shlex.split(command) == [str(script), "codex"]
+    assert shlex.split(command) == [str(script), "codex;", "exit", "0"]
 
 
 def test_claude_codes_rules_only_ask_and_can_be_declined(home):

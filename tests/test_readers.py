@@ -32,6 +32,8 @@ def test_readers_lists_every_hook_with_every_store(home):
         ("cli_confirm", "none", True, 0),
         ("server_confirm", "none", False, 0),
         ("auto_confirm", "none", False, 0),
+        ("action_inject", "claude", False, 0),
+        ("action_inject", "main", True, 0),
     ]
     assert [(each["program"], each["store"]) for each in result["outside"]] == [
         ("gptme", "legacy"),

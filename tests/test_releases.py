@@ -36,6 +36,8 @@ def assert_covers(actual, recorded, where):
     elif where.rpartition(".")[2] in UNSTABLE:
         return
     elif isinstance(recorded, list):
+        if where == "hook/list.result.hooks":  # later versions may add hooks
+            actual = [each for each in actual if each["name"] in {old["name"] for old in recorded}]
         assert len(actual) == len(recorded), where
         for each, old in zip(actual, recorded, strict=True):
             assert_covers(each, old, f"{where}[]")

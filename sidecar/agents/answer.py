@@ -1,79 +1,54 @@
-"""An agent's event, answered in that agent's format. A server and the hook's own process both come here."""
+"""Answers an agent's event. A server and the hook's own process both come here."""
 
 import json
 import os
 import re
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from sidecar import files, text
-from sidecar.agents import transcript
+from sidecar.agents import dialects, own_files, transcript
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import Cancelled, Refusal
-from sidecar.hooks.hook import Event
-from sidecar.notes.bundles import read_file
+from sidecar.hooks.hook import Event, Tool
+from sidecar.hooks.pipeline import Outcome
+from sidecar.hooks.selection import SEPARATOR, without_angle_brackets
 from sidecar.recall.library import Notice
 from sidecar.record import Record
 from sidecar.state import faults
 
-_FORGETTING = ("PreCompress", "PostCompact", "SessionEnd")
 _MOST_PINNED = 100
+_MOST_BYTES = {"codex": 7_000, "gemini": 24_000}
+"""Of UTF-8, which is never fewer than the characters or tokens that an agent counts. Codex takes about 2,500 tokens."""
+_USUAL_MOST_BYTES = 10_000
+_START_CONTEXT = re.compile(r"\A(?:\s*<hook_context>.*?</hook_context>)+\s*", re.DOTALL)
+"""Gemini CLI puts it in front of a headless prompt."""
 
 
-class Dialect(Record):
-    prompt_event: str
-    most_bytes: int
-    """Of UTF-8, which is never fewer than the characters or the tokens that the agent counts."""
-    instructions: tuple[str, ...]
-    """The files that it loads as its standing instructions."""
-    own_folders: str
-    """A pattern for the folders whose notes it finds by itself. PROJECT is the workspace's path with hyphens."""
+class AgentEvent(Record):
+    """As `dialects.understood` gives it."""
 
-    def loads(self, root: Path) -> Callable[[Path], bool]:
-        """Tells the files that this agent loads by itself, in the workspace at `root`."""
-        projects = "|".join(re.sub(r"[^A-Za-z0-9]", "-", str(each)) for each in (root, git.home_of(root)))
-        reached, folders = set(), self.own_folders.replace("PROJECT", f"(?:{projects})")
-        for name in self.instructions:
-            with suppress(OSError):
-                reached.add(real := os.path.realpath(root / name))
-                imports = re.findall(r"(?<!\S)@([\w./-]+\.md)", text.decode(read_file(real) or b""))
-                reached.update(os.path.realpath(root / each) for each in imports)
-        return lambda file: (
-            file.name in self.instructions or str(file) in reached or bool(re.search(folders, file.as_posix()))
-        )
-
-
-DIALECTS = {
-    "claude": Dialect(
-        "UserPromptSubmit",
-        10_000,
-        ("CLAUDE.md", "CLAUDE.local.md"),
-        r"/\.claude/(rules|skills|projects/PROJECT/memory)/",
-    ),
-    # Codex takes about 2,500 tokens, and no script has fewer than about three bytes to a token.
-    "codex": Dialect("UserPromptSubmit", 7_000, ("AGENTS.md", "AGENTS.override.md"), r"/\.(agents|codex)/skills/"),
-    "gemini": Dialect("BeforeAgent", 24_000, ("GEMINI.md",), r"/\.(agents|gemini)/skills/"),
-}
-
-
-class AgentEvent(Record, rename=None):
-    hook_event_name: str
+    agent: str
+    name: str
+    kind: Literal["start", "subagent", "prompt", "before", "after", "forget", "other"]
     cwd: str
-    session_id: str | None = None
+    takes_context: bool
+    session: str | None = None
     prompt: str = ""
     source: str | None = None
-    transcript_path: str | None = None
+    transcript: str | None = None
+    command: str = ""
+    files: tuple[str, ...] = ()
+    writes: bool = False
 
 
 class Request(Record):
-    agent: str
     event: AgentEvent
     environ: dict[str, str]
     expires: float = 0
@@ -94,42 +69,58 @@ def decode(data: bytes) -> Request:
 
 
 def answer(service: Service, request: Request) -> str:
-    """What the hook prints. It never holds a permission decision."""
-    dialect, given, caller = DIALECTS[request.agent], request.event, Until(request.expires)
-    name, is_start = given.hook_event_name, given.hook_event_name == "SessionStart"
-    event = Event(
-        "session.start" if is_start else "prompt",
-        given.session_id,
-        given.prompt,
-        limit=_MOST_PINNED if is_start else 3,
-        budget_bytes=dialect.most_bytes,
-        is_loaded=dialect.loads(service.config.root),
-        reply=transcript.last_reply(given.transcript_path) if name == dialect.prompt_event else "",
-    )
-    outcomes = []
-    if name in _FORGETTING or (is_start and given.source in ("compact", "clear")):
-        outcomes.append(service.pipeline.run(Event("compact", given.session_id), caller))
-    if is_start or name == dialect.prompt_event:
-        outcomes.append(service.pipeline.run(event, caller))
-    context, notices = "".join(each.text for each in outcomes), [n for each in outcomes for n in each.notices]
+    """What the hook prints."""
+    sent = request.event
+    outcomes = _run(service, sent, Until(request.expires))
+    context = SEPARATOR.join(each.text for each in outcomes if each.text)
+    notices = [notice for each in outcomes for notice in each.notices]
     expected = {*service.warnings(), *(each.message for each in notices)} - {service.config.error}
     broken = [warning for each in outcomes for warning in each.warnings if warning not in expected]
     places, source = service.config.places, f"hook in {service.config.root}"
     for cause in dict.fromkeys(broken):
         faults.record(places, source, cause)
-    if name == dialect.prompt_event and not broken:
+    if sent.kind == "prompt" and not broken:
         faults.clear(places, source, "hook")
-    output: dict[str, object] = {}
-    if context:
-        output["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
-    if is_start and (notice := _status_line(service, notices, bool(broken))):
-        output["systemMessage"] = notice
-    has_new_grants = (
-        service.config.trusted and service.config.waiting and name in ("SessionStart", dialect.prompt_event)
+    message = _status_line(service, notices, bool(broken)) if sent.kind == "start" else None
+    if service.config.trusted and service.config.waiting and sent.kind in ("start", "prompt"):
+        line = _trust_line(service.config)
+        message = message or f"Knowledge Sidecar: {line}." if _is_first(service, sent.session, line) else message
+    guard = outcomes[-1].guard if outcomes else None
+    context = without_angle_brackets(context) if sent.agent == "gemini" else context
+    return dialects.output(sent.agent, sent.name, context, guard, message)
+
+
+def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[Outcome]:
+    run, session, is_gemini, outcomes = service.pipeline.run, sent.session, sent.agent == "gemini", []
+    event = Event(
+        "session.start",
+        session,
+        limit=_MOST_PINNED,
+        budget_bytes=_MOST_BYTES.get(sent.agent, _USUAL_MOST_BYTES),
+        is_loaded=own_files.loaded_by(sent.agent, service.config.root),
     )
-    if has_new_grants and _is_news(service, given.session_id):
-        output.setdefault("systemMessage", f"Knowledge Sidecar: {_trust_line(service.config)}.")
-    return json.dumps(output) if output else ""
+    if sent.kind in ("before", "after"):
+        tool = Tool("agent", "mutating" if sent.writes else "readonly", command=sent.command, files=sent.files)
+        name: Literal["tool.pre", "tool.post"] = "tool.pre" if sent.kind == "before" else "tool.post"
+        event = replace(event, name=name, tool=tool, cwd=os.path.realpath(sent.cwd), takes_context=sent.takes_context)
+        return [run(event, caller, only="action_inject")]
+    # Gemini CLI does not say when it has compacted by itself, but its transcript then holds a new summary.
+    summary = transcript.last_summary(sent.transcript) if is_gemini and sent.kind == "prompt" else None
+    has_compacted = summary and _is_first(service, session, summary)
+    if sent.kind == "forget" or has_compacted or (sent.kind == "start" and sent.source in ("compact", "clear")):
+        outcomes.append(run(Event("compact", session), caller))
+        if summary:
+            _is_first(service, session, summary)
+    if not sent.takes_context:
+        return outcomes
+    # Gemini CLI has no start that takes context after a clear or a compaction, so pins then come with a prompt.
+    owes_pins = is_gemini and _is_first(service, session, "pins") and session
+    if sent.kind in ("start", "subagent") or owes_pins:
+        outcomes.append(run(event, caller))
+    if sent.kind == "prompt":
+        prompt, reply = _START_CONTEXT.sub("", sent.prompt), transcript.last_reply(sent.transcript)
+        outcomes.append(run(replace(event, name="prompt", prompt=prompt, reply=reply, limit=3), caller))
+    return outcomes
 
 
 def _status_line(service: Service, notices: list[Notice], is_broken: bool) -> str | None:
@@ -159,11 +150,11 @@ def _trust_line(config: Config) -> str:
     return "this workspace is not trusted, so its notes are not delivered (sidecar trust)"
 
 
-def _is_news(service: Service, session: str | None) -> bool:
-    """True once a session for each set of grants that wait."""
-    key = f"trust:{files.short_digest(_trust_line(service.config))}"
+def _is_first(service: Service, session: str | None, what: str) -> bool:
+    """True the first time that a session, since it was last compacted, meets `what`."""
+    key = f"once:{files.short_digest(what)}"
     with suppress(Refusal, OSError), service.state.deliveries.transaction(writes=True) as transaction:
-        if transaction.already_delivered(session or "", [key]):
-            return False
-        transaction.mark_delivered(session or "", [key])
-    return True
+        if not transaction.already_delivered(session or "", [key]):
+            transaction.mark_delivered(session or "", [key])
+            return True
+    return False

@@ -1,4 +1,4 @@
-"""`sidecar-hook AGENT`: the command that an agent runs with each prompt.
+"""`sidecar-hook AGENT`: the command that an agent runs with each prompt and tool call.
 
 It prints valid output or nothing and exits 0, on time, whatever is wrong: any other status can erase the person's
 prompt. An import costs every prompt, so the core is loaded only when no server answers.
@@ -12,11 +12,12 @@ import os
 import sys
 import time
 
-from sidecar.agents import address
+from sidecar.agents import address, dialects
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
 DEADLINE = 4.0
 _SERVER_TIMEOUT = 2.0
@@ -68,17 +69,24 @@ def main() -> None:
         os._exit(0)
     try:
         _thread.start_new_thread(leave.when_time_is_up, ())
-        if sys.argv[1:] not in (["claude"], ["codex"], ["gemini"]):
-            usage = "usage: sidecar-hook claude|codex|gemini, with the agent's event on standard input"
+        if len(sys.argv) != 2 or sys.argv[1] not in dialects.AGENTS:
+            usage = f"usage: sidecar-hook {'|'.join(dialects.AGENTS)}, with the agent's event on standard input"
             print(usage, file=sys.stderr, flush=True)
             raise ValueError(usage)
         event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
         if not isinstance(event, dict):
             raise ValueError("the input is not a JSON object")
-        leave.is_start = event.get("hook_event_name") == "SessionStart"
-        event["cwd"] = os.path.abspath(event.get("cwd") or os.getcwd())
-        request: dict[str, object] = {"agent": sys.argv[1], "event": event, "environ": address.environment()}
-        output = _from_a_server(request, event["cwd"])
+        event = dialects.understood(sys.argv[1], event)
+        leave.is_start, event["cwd"] = event["kind"] == "start", os.path.abspath(event["cwd"])
+        request: dict[str, object] = {"event": event, "environ": address.environment()}
+        if event["kind"] in ("before", "after"):
+            request["isListed"] = is_named = _is_named_by_a_note(event)
+            if is_named is False:
+                leave.with_output("")
+        elif event["kind"] == "other" or os.environ.get("SIDECAR_ENGINE_CALL"):
+            leave.with_output("")
+        # With the list out of date, a server may be too.
+        output = None if request.get("isListed", True) is None else _from_a_server(request, event["cwd"])
         if output is None:
             gc.disable()  # nearly every object of so short a run lasts to its end
             from sidecar.agents import one_shot
@@ -87,6 +95,21 @@ def main() -> None:
         leave.with_output(output)
     except BaseException as error:
         leave.with_fault(f"{type(error).__name__}: {error}")
+
+
+def _is_named_by_a_note(event: "dict[str, Any]") -> bool | None:
+    """None if the list of triggers is missing or out of date."""
+    if not (event["command"] or event["files"]) or os.environ.get("SIDECAR_ENGINE_CALL"):
+        return False
+    from sidecar.notes import action_list
+
+    if not (listed := action_list.read(action_list.path_for(event["cwd"], os.environ))):
+        return None
+    from sidecar.notes.actions import Action
+
+    cwd = os.path.realpath(event["cwd"])
+    action = Action(event["command"], event["files"], event["writes"], cwd, listed.root or cwd)
+    return any(action.match(commands, paths) for commands, paths in listed.triggers)
 
 
 def _from_a_server(request: dict[str, object], cwd: str) -> str | None:

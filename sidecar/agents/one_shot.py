@@ -27,9 +27,9 @@ _WAIT_FOR_COMMIT = 0.7
 
 def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], None]]:
     """What to print, and what to do before exiting."""
-    config, name = load.load(Path(raw["event"]["cwd"]), os.environ), raw["event"].get("hook_event_name")
+    config, kind = load.load(Path(raw["event"]["cwd"]), os.environ), raw["event"]["kind"]
     turn, is_first = ExitStack(), True
-    if ranks := name not in ("PreCompress", "PostCompact", "SessionEnd"):
+    if ranks := kind in ("start", "subagent", "prompt"):
         is_first = _take_turn(config, turn, 0)
         if is_first:
             start_prescan(config)
@@ -39,12 +39,15 @@ def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], 
 
     request, service = answer.decode(json.dumps(raw | {"expires": expires}).encode()), Service(config)
     due = time.monotonic() + expires - time.time()
-    indexing = _catch_up(service.library, due, turn, is_first, with_model=name != "SessionStart") if ranks else None
+    indexing = _catch_up(service.library, due, turn, is_first, with_model=kind == "prompt") if ranks else None
+    for index in service.library.indexes.values() if raw.get("isListed") else ():
+        index.adopt()  # the list is current, and so the index is
 
     def finish() -> None:
         if indexing:
             indexing.join(due - time.monotonic())  # a commit that is cut off would be lost
-        if name == "SessionStart" and time.monotonic() < due - _WAIT_FOR_MODEL_TURN:
+            service.publish_actions()
+        if kind == "start" and time.monotonic() < due - _WAIT_FOR_MODEL_TURN:
             from sidecar.health import pruning
 
             _start(lambda: pruning.prune_if_due(config.places, service.state)).join(1)

@@ -1,4 +1,4 @@
-"""A running server also answers the hook, for injection only, on a socket that only its user can open."""
+"""A running server also answers the hook, for delivery only, on a socket that only its user can open."""
 
 import json
 import logging

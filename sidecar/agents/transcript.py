@@ -1,5 +1,6 @@
 """The agent's last words, from the end of the running session's transcript. Nothing read here is stored."""
 
+import mmap
 import os
 from contextlib import suppress
 
@@ -17,6 +18,20 @@ def last_reply(path: str | None) -> str:
                 stream.seek(max(os.path.getsize(path) - _TAIL_BYTES, 0))
                 return next(filter(None, map(_said, reversed(stream.read(_TAIL_BYTES).splitlines()))), "")
     return ""
+
+
+def last_summary(path: str | None) -> str | None:
+    """The start of the newest summary that Gemini CLI made of its conversation."""
+    with suppress(OSError, ValueError):
+        if path and os.path.isfile(path):
+            with open(path, "rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as whole:
+                at = whole.rfind(b"<state_snapshot>")
+                return (
+                    whole[at : at + 2_000].partition(b"</state_snapshot>")[0].decode(errors="replace")
+                    if at >= 0
+                    else None
+                )
+    return None
 
 
 def _said(line: bytes) -> str:

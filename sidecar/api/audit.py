@@ -38,6 +38,7 @@ class Received(Record):
     ref: str
     hash: str
     section: str | None = None
+    guard: Annotated[str | None, doc("How it stopped a tool call.")] = None
 
 
 class Receipt(Record):
@@ -82,5 +83,5 @@ def take_census(service: Service, params: CensusParams, caller: Caller) -> Censu
 
 
 def _receipt(rows: list[Delivery]) -> Receipt:
-    first, notes = rows[0], [Received(row.ref, row.hash, row.section) for row in rows]
+    first, notes = rows[0], [Received(row.ref, row.hash, row.section, row.guard) for row in rows]
     return Receipt(first.receipt, first.at, first.hook, notes, first.terms.split(), first.session)

@@ -1,11 +1,14 @@
 """Methods that give a prompt its context."""
 
-from typing import Annotated
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
 
 from sidecar.api.params import Notices, OnlyBundle, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.hooks.hook import Event
+from sidecar.errors import InvalidParams
+from sidecar.hooks.hook import Event, Tool
 from sidecar.hooks.pipeline import Outcome
 from sidecar.hooks.selection import Block
 from sidecar.recall.evidence import Evidence
@@ -32,6 +35,7 @@ class Delivered(Record):
     section: str | None = None
     changed_sources: Annotated[tuple[str, ...], doc("The note is possibly out of date, since these changed.")] = ()
     disputed: bool = False
+    guard: Literal["deny", "ask"] | None = None
 
 
 class Withheld(Record):
@@ -56,6 +60,7 @@ class Explained(Record):
     reason: str | None = None
     section: str | None = None
     evidence: Evidence | None = None
+    guard: Literal["deny", "ask"] | None = None
 
 
 class Explanation(Injection, kw_only=True):
@@ -76,9 +81,20 @@ def inject(service: Service, params: InjectParams, caller: Caller) -> Injection:
     )
 
 
-def explain(service: Service, params: InjectParams, caller: Caller) -> Explanation:
+class ExplainParams(InjectParams):
+    prompt: Annotated[str, doc("The whole prompt. Without one, `files` are taken to be written by a tool.")] = ""
+    command: Annotated[str | None, doc("Explain this shell command instead of a prompt.")] = None
+
+
+def explain(service: Service, params: ExplainParams, caller: Caller) -> Explanation:
     """Show what `context/inject` would deliver, and the evidence on each candidate. Nothing is recorded."""
-    outcome = service.pipeline.run(_event(service, params, explain=True), caller, record=False)
+    if params.command and params.prompt:
+        raise InvalidParams("Give either a prompt or `command`.")
+    event, only = _event(service, params, explain=True), None
+    if params.command or (params.files and not params.prompt):
+        tool = Tool("explain", command=params.command, files=params.files)
+        event, only = replace(event, name="tool.pre", tool=tool), "action_inject"
+    outcome = service.pipeline.run(event, caller, record=False, only=only)
     candidates = [
         Explained(
             each.offer.ref,
@@ -87,6 +103,7 @@ def explain(service: Service, params: InjectParams, caller: Caller) -> Explanati
             each.reason,
             each.offer.section,
             each.offer.evidence,
+            each.offer.guard,
         )
         for each in outcome.verdicts
     ]
@@ -104,7 +121,9 @@ def explain(service: Service, params: InjectParams, caller: Caller) -> Explanati
 def delivered(outcome: Outcome) -> list[Delivered]:
     sent = [each.offer for each in outcome.verdicts if not each.reason]
     return [
-        Delivered(offer.ref, offer.hash, offer.score, offer.section, offer.changed_sources, offer.is_disputed)
+        Delivered(
+            offer.ref, offer.hash, offer.score, offer.section, offer.changed_sources, offer.is_disputed, offer.guard
+        )
         for offer in sent
     ]
 

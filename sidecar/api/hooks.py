@@ -67,7 +67,7 @@ class HookResult(Record):
 
 
 def run(service: Service, params: RunParams, caller: Caller) -> HookResult:
-    """Run the hooks for one event of a session. Tool events write nothing to disk."""
+    """Run the hooks for one event of a session. A tool event that no note names writes nothing to disk."""
     started = time.perf_counter()
     limit = max(params.limit, 0) if params.limit is not None else 3 if params.event == "prompt" else params.budget_chars
     event = Event(

@@ -129,6 +129,7 @@ class Host:
         reported: dict[str, str | None] = {}
         self._jobs.add("pruning", prune, lambda: [index.scanned for index in library.indexes.values()], self._retired)
         retired, queue_watch = self._retired, QueueWatch(service)
+        self._jobs.add("action list", service.publish_actions, library.versions, retired)
         self._jobs.add("queue watch", announce, service.state.signal, retired)
         # The watcher returns only where it cannot watch, and is then started again at each poll.
         self._watcher = self._jobs.add("watcher", watch, time.monotonic, retired)

@@ -93,3 +93,9 @@ class Service:
     def _written(self, bundle: Bundle, paths: list[str]) -> None:
         with suppress(OSError, Refusal, Cancelled):  # the write stands, and the index catches up at its next scan
             self.library.indexes[bundle.name].update(paths)
+            self.publish_actions()
+
+    def publish_actions(self) -> None:
+        from sidecar.recall import actions
+
+        actions.publish(self.library)

@@ -88,6 +88,7 @@ def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     if lacks_weights:
         library.load_weights()
     library.semantic.embed(library.snapshots(), caller)
+    service.publish_actions()
     pruning.prune(service.config.places, service.state)
     count = sum(len(snapshot.notes) for snapshot in library.snapshots())
     return Synced(count, library.semantic.has_model(), file_problems(library))

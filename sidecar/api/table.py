@@ -105,7 +105,7 @@ _ROWS = (
         "context/explain",
         "context.explain",
         "explain PROMPT",
-        ("explain 'what about OPS-204?'",),
+        ("explain 'what about OPS-204?'", "explain --command 'npm install zod'", "explain --file web/app.ts"),
         fails_open=True,
     ),
     Method(

@@ -39,7 +39,12 @@ def _agents(service: Service) -> Iterator[Finding]:
         message = f"{each.agent}, in {each.path}: {each.problem or 'connected.'}"
         yield Finding("agents", "problem" if each.problem else "ok", message, each.remedy)
     if not installations:
-        yield Finding("agents", "advice", "No agent is connected.", "Run: sidecar install claude-code|codex|gemini")
+        yield Finding(
+            "agents",
+            "advice",
+            "No agent is connected.",
+            "Run: sidecar install claude-code|codex|gemini|cursor|copilot|opencode",
+        )
     remedy = f"See {config.places.log}. The message goes once that has worked again, or after three days."
     for cause, at in list(faults.recent(config.places, service.now()).items())[:10]:
         yield Finding("hook", "problem", f"At {at}: {cause}", remedy)

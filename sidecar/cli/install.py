@@ -17,6 +17,7 @@ from sidecar.cli.commands import confirm, examples, offer, refusals_exit, usable
 from sidecar.cli.terminal import say
 from sidecar.config import load
 from sidecar.errors import Refusal
+from sidecar.health.doctor import missing_action_hook
 
 _agent_argument = click.argument("agent", type=click.Choice(list(AGENTS)))
 _scope_option = click.option(
@@ -55,7 +56,11 @@ def install(agent: str, scope: Scope | None, permissions: bool | None, dry_run: 
                 terminal.warn(f"{where.hooks} holds paths of this machine. Add it to .gitignore.")
             if where.scope == "team":
                 say("Each person needs sidecar and sidecar-hook on their PATH.")
+            if where.scope == "team" and agent == "gemini":
+                say("Gemini CLI ignores a project's permission rules. Each person adds them: sidecar install gemini")
             say(where.agent.next_step)
+        if warning := missing_action_hook(config):
+            terminal.warn(" ".join(warning))
 
 
 @click.command(epilog=examples("uninstall claude-code", "uninstall gemini --scope team"))

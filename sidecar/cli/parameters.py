@@ -45,7 +45,8 @@ def params_from(method: Method, given: dict[str, Any]) -> Any:
         given = given | {"content": read_text(file)}
     for field in msgspec.structs.fields(method.params):
         value = given.get(field.name)
-        if field.name in _PROSE and isinstance(value, tuple):
+        is_optional = not field.required and value == () and (given.get("command") or given.get("files"))
+        if field.name in _PROSE and isinstance(value, tuple) and not is_optional:
             if not value and sys.stdin.isatty():
                 raise click.UsageError(f"Missing argument '{field.name.upper()}'.")
             value = read_text("-") if value in ((), ("-",)) else " ".join(value)

@@ -85,7 +85,10 @@ def _injection(result: context.Injection) -> None:
 @_view
 def _explanation(result: context.Explanation) -> None:
     for each in result.candidates:
-        verdict = styled((each.reason or "delivered").ljust(17), fg="yellow" if each.reason else "green")
+        verdict = styled(
+            (each.reason or (f"guard: {each.guard}" if each.guard else "delivered")).ljust(17),
+            fg="yellow" if each.reason else "green",
+        )
         click.echo(f"{verdict} {styled(f'{each.ref}#{each.section}' if each.section else each.ref, fg='cyan')}")
         if evidence := each.evidence:
             cosine = "" if evidence.cosine is None else f", cosine {evidence.cosine:.2f}"
@@ -99,7 +102,7 @@ def _explanation(result: context.Explanation) -> None:
             for factor in evidence.factors:
                 say(f"{'':18}{factor.effect:+5.1f} {factor.text}", dim=True)
     if not result.candidates:
-        say("No note comes near this prompt, or the prompt is too generic to need one.")
+        say("No note comes near this, or it is too generic to need one.")
 
 
 @_view

@@ -67,10 +67,20 @@ def _settings(config: Config, warnings: list[str]) -> Iterator[Finding]:
         yield Finding("settings", "problem", warning, "Edit the settings that it names.")
     if not problems:
         yield Finding("settings", "ok", "The settings are in order.")
+    if missing := missing_action_hook(config):
+        yield Finding("settings", "advice", *missing)
     if config.trust_warning:
         yield Finding("trust", "problem", config.trust_warning.partition(" Review it")[0], "Run: sidecar trust")
     elif config.workspace:
         yield Finding("trust", "ok", f"{config.workspace.file} is trusted.")
+
+
+def missing_action_hook(config: Config) -> tuple[str, str] | None:
+    """The cause and its remedy."""
+    if (listed := config.settings.hooks.allowlist) is None or "action_inject" in map(str.strip, listed):
+        return None
+    cause = "Your hook allowlist leaves out action_inject, so no note arrives at a tool call and no guard holds."
+    return cause, "Run: sidecar hook enable action_inject"
 
 
 def unused_folders(library: Library) -> list[Folder]:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from sidecar.errors import Refusal
 from sidecar.improve.wording import is_template
-from sidecar.notes import cues, frontmatter, note, refs, secrets, sources
+from sidecar.notes import actions, cues, frontmatter, globs, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
 from sidecar.notes.markdown import Link
@@ -39,6 +39,8 @@ Code = Literal[
     "unread-cue",
     "too-generic",
     "windows-1252",
+    "broad-trigger",
+    "bad-guard",
 ]
 CODES: tuple[Code, ...] = get_args(Code)
 
@@ -72,6 +74,7 @@ def lint(library: Library, at: Located, content: str, checker: LinkChecker | Non
     faults = [
         *_frontmatter(library, parsed, header, content, first_line),
         *_cues(header, first_line),
+        *_actions(parsed, header, first_line),
         *_links(checker or LinkChecker(library), at, header, content),
         *_encoding(library, at, first_line),
         *_credentials(library, content),
@@ -111,6 +114,20 @@ def _cues(header: Header, first_line: Span) -> Iterator[Fault]:
     written = header.fields.get("cues")
     if any(isinstance(each, dict) for each in (written if isinstance(written, list) else [written])):
         yield Fault("unread-cue", "warning", span, "A cue that holds a colon is ignored unless it is in quotes.")
+
+
+def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
+    facts, span = parsed.facts, _entry(header, "guard") or first_line
+    if (written := header.text("guard")) and not facts.guard:
+        yield Fault("bad-guard", "warning", span, f"A guard is `deny` or `ask`, so {written[:40]!r} guards nothing.")
+    elif facts.guard and not (facts.commands or facts.paths):
+        yield Fault("bad-guard", "warning", span, "A guard needs `commands` or `paths`.")
+    for entry in filter(actions.is_too_broad, facts.commands):
+        message = f"{entry!r} would match nearly every command. Add the words that matter."
+        yield Fault("broad-trigger", "warning", _entry(header, "commands") or first_line, message)
+    if globs.names_everything(facts.paths) and not facts.pinned:
+        message = "A glob that would match every file is ignored. Narrow it, or pin the note."
+        yield Fault("broad-trigger", "warning", _entry(header, "paths") or first_line, message)
 
 
 def _links(checker: LinkChecker, at: Located, header: Header, content: str) -> Iterator[Fault]:

@@ -42,6 +42,10 @@ def prune(places: Places, state: State) -> None:
         with suppress(OSError):
             if _age(file) > clock.DAY:
                 file.unlink()
+    for file in places.cache.glob("actions/*"):
+        if _age(file) > _UNCHANGED_INDEX_KEPT:
+            with suppress(OSError):
+                file.unlink()
     with suppress(OSError, Refusal):
         _prune_vectors(places.cache)
 

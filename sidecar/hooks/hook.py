@@ -23,6 +23,10 @@ class Tool(Record):
     category: Literal["mutating", "readonly", "discovery", "batch"] = "mutating"
     input: Any = None
     ok: bool | None = None
+    command: str | None = None
+    """The shell line that it runs."""
+    files: tuple[str, ...] = ()
+    """Those that it reads or, by its category, writes."""
 
 
 class Event(Record):
@@ -44,6 +48,10 @@ class Event(Record):
     """The end of what the agent last said."""
     explain: bool = False
     """The caller wants the evidence on what is withheld too."""
+    cwd: str | None = None
+    """Where a tool's relative paths start, if not at the workspace's root."""
+    takes_context: bool = True
+    """False where the agent would drop it, so that only a guard can be delivered."""
 
 
 class Context(Record):
@@ -80,6 +88,8 @@ class Offer(Record):
     is_disputed: bool = False
     title: str | None = None
     """With one, an offer that finds no room is still named to the agent."""
+    guard: Literal["deny", "ask"] | None = None
+    """It stops the call, and so is delivered each time."""
 
     @property
     def key(self) -> str:

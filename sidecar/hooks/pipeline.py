@@ -6,7 +6,7 @@ Hooks return values, and only this loop sends or records anything.
 import os
 from contextlib import suppress
 from functools import partial
-from typing import get_args
+from typing import Literal, get_args
 
 from msgspec.structs import replace
 
@@ -16,9 +16,8 @@ from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.hooks.hook import Answer, Context, Decision, Event, Hook, Offer
-from sidecar.hooks.registry import Registry
+from sidecar.hooks.registry import ACTION_INJECT, Registry
 from sidecar.hooks.selection import SEPARATOR, Block, Selection, Verdict, element, select
-from sidecar.index.vocabulary import Weights
 from sidecar.recall import prompt
 from sidecar.recall.library import Library, Notice
 from sidecar.record import Record
@@ -42,6 +41,11 @@ class Outcome(Record):
     observation: Observation | None
 
     @property
+    def guard(self) -> Literal["deny", "ask"] | None:
+        """The strictest among the notes that were delivered."""
+        return max((each.offer.guard for each in self.verdicts if each.offer.guard and not each.reason), default=None)
+
+    @property
     def text(self) -> str:
         return SEPARATOR.join(block.text for block in self.blocks)
 
@@ -61,13 +65,18 @@ class Pipeline:
     def context(self, caller: Caller, delivered: frozenset[str] = frozenset()) -> Context:
         return Context(self._config, self._library, self._baselines, caller, delivered)
 
-    def run(self, event: Event, caller: Caller, *, record: bool = True) -> Outcome:
+    def run(self, event: Event, caller: Caller, *, record: bool = True, only: str | None = None) -> Outcome:
         """Never raises for a broken hook or store. Delivery fails open, and permission fails closed."""
         warnings = [*self._config.warnings, *self.registry.warnings]
         answers: list[tuple[Hook, Answer]] = []
         notices = [Notice("trust", self._config.trust_warning)] if self._config.trust_warning else []
         context = self.context(caller, self._delivered(event))
-        for hook in [] if self._config.error else self.registry.for_event(event.name):
+
+        def may_deliver(hook: Hook) -> bool:
+            return hook is ACTION_INJECT or not event.name.startswith("tool.")
+
+        hooks = [] if self._config.error else self.registry.for_event(event.name)
+        for hook in [each for each in hooks if only in (None, each.name)]:
             seconds = self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
             try:
                 answer = run_with_timeout(seconds, partial(self._ask, hook, event, context))
@@ -75,7 +84,8 @@ class Pipeline:
                 answer = Answer(warnings=[f"The hook {hook.name} failed: {error}"], decision="ask")
                 faults.record(self._config.places, f"hook {hook.name}", answer.warnings[0], error)
             else:
-                faults.clear(self._config.places, f"hook {hook.name}")
+                if answer.offers or not event.name.startswith("tool."):  # other tool calls write nothing
+                    faults.clear(self._config.places, f"hook {hook.name}")
             answers.append((hook, answer))
             warnings += answer.warnings
             notices += answer.notices
@@ -84,15 +94,14 @@ class Pipeline:
         try:
             if event.name in ("compact", "session.end"):
                 self._forget(event.session_id)
-            if not event.name.startswith("tool."):  # a tool call records nothing, so it delivers nothing
-                offers = [(hook, offer) for hook, answer in answers for offer in answer.offers]
-                try:
-                    selection, receipt_id = self._deliver(offers, event, record)
-                except Refusal as refusal:
-                    if refusal.kind != "read_only":
-                        raise
-                    selection, _ = self._deliver(offers, event, record=False)
-                    notices.append(Notice("not_recorded", f"This delivery is not recorded: {refusal}"))
+            offers = [(hook, offer) for hook, answer in answers for offer in answer.offers if may_deliver(hook)]
+            try:
+                selection, receipt_id = self._deliver(offers, event, record)
+            except Refusal as refusal:
+                if refusal.kind != "read_only":
+                    raise
+                selection, _ = self._deliver(offers, event, record=False)
+                notices.append(Notice("not_recorded", f"This delivery is not recorded: {refusal}"))
         except (Refusal, OSError) as error:
             warnings.append(f"Nothing was delivered or recorded: {error}")
         if left_out := [each.offer.ref for each in selection.left_out]:
@@ -137,7 +146,7 @@ class Pipeline:
                 transaction.mark_delivered(session, [each.offer.key for each in sent])
             if not sent or not settings.enabled:
                 return selection, None
-            rows = _receipt_rows(os.urandom(8).hex(), now, event, sent, self._library.weights)
+            rows = _receipt_rows(os.urandom(8).hex(), now, event, sent, self._library)
             transaction.add_receipts(rows)
         return selection, rows[0].receipt
 
@@ -161,9 +170,9 @@ def _decision(answers: list[tuple[Hook, Answer]]) -> Decision:
     return max(decisions, key=_BY_STRICTNESS.index)
 
 
-def _receipt_rows(id: str, now: float, event: Event, sent: list[Verdict], weights: Weights) -> list[Delivery]:
+def _receipt_rows(id: str, now: float, event: Event, sent: list[Verdict], library: Library) -> list[Delivery]:
     matched = [word for each in sent if each.offer.evidence for word in each.offer.evidence.matched]
-    searched = " ".join(prompt.search_terms(event.prompt, weights, matched))
+    searched = " ".join(prompt.search_terms(event.prompt, library.weights, matched)) if event.prompt else ""
     return [
         Delivery(
             id,
@@ -176,6 +185,7 @@ def _receipt_rows(id: str, now: float, event: Event, sent: list[Verdict], weight
             each.offer.section,
             len(element(each.offer)),
             searched,
+            each.offer.guard,
         )
         for each in sent
     ]

@@ -1,6 +1,6 @@
 """Which hooks exist and which are on: the built-in ones, in their order, and the registry that adds other packages'."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, get_args
 
@@ -30,7 +30,7 @@ from sidecar.notes import note, secrets, sources
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.reasons import Reason
 from sidecar.recall import gate
-from sidecar.recall.evidence import evidence_of
+from sidecar.recall.evidence import Evidence, Rule, evidence_of
 from sidecar.recall.gate import Candidate
 from sidecar.recall.prompt import Prompt
 from sidecar.state import faults
@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 _SECONDS_TO_ANSWER = 25
+_MOST_ACTION_BYTES = 4_000
+"""Within every agent's budget, or a long guard would be withheld and stop nothing."""
 _UNNAMED = Tool("a tool")
 
 
@@ -123,18 +125,61 @@ def _pinned_paths(snapshot: Snapshot) -> list[str]:
     return sorted(pinned)
 
 
-def _bundles(context: Context, only_pinned: bool) -> list[Readable]:
+def _bundles(context: Context, paths_in: Callable[[Snapshot], Iterable[str]]) -> list[Readable]:
     def readable(snapshot: Snapshot) -> Readable:
         bundle = snapshot.bundle
-        paths: Iterable[str] = _pinned_paths(snapshot) if only_pinned else snapshot.notes
-        count = sum(not context.library.eligibility.delivery_reason(snapshot, path) for path in paths)
+        count = sum(not context.library.eligibility.delivery_reason(snapshot, path) for path in paths_in(snapshot))
         return Readable(bundle.name, count, str(bundle.root), open=bundle.trusted and not bundle.explicit)
 
     return [readable(snapshot) for snapshot in context.library.snapshots()]
 
 
-MEMORY_INJECT = Hook("memory_inject", ("prompt",), _for_prompt, partial(_bundles, only_pinned=False), default=True)
-PINNED_INJECT = Hook("pinned_inject", ("session.start",), _pinned, partial(_bundles, only_pinned=True), default=True)
+MEMORY_INJECT = Hook(
+    "memory_inject", ("prompt",), _for_prompt, partial(_bundles, paths_in=lambda snapshot: snapshot.notes), default=True
+)
+PINNED_INJECT = Hook(
+    "pinned_inject", ("session.start",), _pinned, partial(_bundles, paths_in=_pinned_paths), default=True
+)
+
+
+def _for_action(event: Event, context: Context) -> Answer:
+    """The notes that name a tool call's command or files. Those that guard it come first."""
+    tool, root = event.tool or _UNNAMED, str(context.config.root)
+    if not (tool.command or tool.files):
+        return Answer()
+    from sidecar.notes.actions import Action
+    from sidecar.recall import actions
+
+    action = Action(tool.command or "", tool.files, tool.category in ("mutating", "batch"), event.cwd or root, root)
+    offers = []
+    for each in actions.naming(context.library, action, event.bundle):
+        bundle, parsed = each.snapshot.bundle, each.note
+        guard = parsed.facts.guard if each.is_guarded and event.name == "tool.pre" and not each.reason else None
+        if guard or event.takes_context:
+            shown, ref = parsed.prose.encode()[:_MOST_ACTION_BYTES].decode(errors="ignore"), bundle.ref(parsed.path)
+            if is_cut := shown != parsed.prose:
+                shown += f"…\n(The rest: sidecar show {ref})"
+            rule: Rule = "command" if each.matched in parsed.facts.commands else "path"
+            offer = Offer(
+                ref,
+                parsed.hash,
+                shown,
+                evidence=Evidence(rule, 1, 1, (each.matched,)),
+                withheld=each.reason or (None if guard else _loaded(event, each.snapshot, parsed.path)),
+                part=-1 if is_cut else None,
+                source=(bundle.key, parsed.path),
+                guard=guard,
+            )
+            offers.append(_with_doubts(context, each.snapshot, offer))
+    offers.sort(key=lambda offer: (offer.guard != "deny", offer.guard != "ask", offer.ref))
+    return Answer(offers, decision=offers[0].guard if offers else None)
+
+
+def _action_stores(context: Context) -> list[Readable]:
+    return _bundles(context, lambda snapshot: [path for path, f in snapshot.facts.items() if f.commands or f.paths])
+
+
+ACTION_INJECT = Hook("action_inject", ("tool.pre", "tool.post"), _for_action, _action_stores, default=True)
 
 
 def _legacy_for_prompt(event: Event, context: Context) -> Answer:
@@ -215,6 +260,7 @@ BUILT_IN = (
     CLI_CONFIRM,
     SERVER_CONFIRM,
     AUTO_CONFIRM,
+    ACTION_INJECT,
 )
 """In the order in which they run. Other packages' hooks follow, by name."""
 

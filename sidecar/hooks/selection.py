@@ -80,6 +80,12 @@ def _listing(left_out: list[Verdict], most_chars: int) -> str:
     return ""
 
 
+def without_angle_brackets(text: str) -> str:
+    """The same blocks in square brackets, for an agent that would show `&lt;note`. No longer than they were."""
+    text = re.sub(r"(?im)^\[(?=/?note\b|sidecar-)", "(", text)
+    return re.sub(r"(?m)^<(?:!-- (sidecar-[\w-]+) --|(/?note\b.*))>$", lambda found: f"[{found[1] or found[2]}]", text)
+
+
 def _as_text(written: str) -> str:
     return _MARKUP.sub("&lt;", UNSEEN.sub("", written))
 
@@ -93,7 +99,7 @@ def _verdicts(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Con
         reason = offer.withheld
         if reason is None:
             longer = text + element(offer) + ("" if hook.name in opened else SEPARATOR + _opening(hook))
-            if offer.key in delivered or offer.hash in delivered:
+            if not offer.guard and (offer.key in delivered or offer.hash in delivered):
                 reason = Reason.ALREADY_DELIVERED
             elif offer.key in chosen or any(key in chosen or key in delivered for key in offer.twins):
                 reason = Reason.DUPLICATE

@@ -124,7 +124,7 @@ def _weaker_first(survey: Survey, first: Note, second: Note) -> tuple[Note, Note
 
     def standing(note: Note) -> tuple[object, ...]:
         facts, liked = note.facts, ratings.net(survey.feedback.get(note.path, []))
-        declared = facts.pinned + len(facts.triggers) + len(facts.paths)
+        declared = facts.pinned + len(facts.triggers) + len(facts.paths) + len(facts.commands)
         is_curated = refs.type_of(note.path) != "memories"
         return (
             bool(facts.promoted_from),
@@ -147,7 +147,14 @@ def _origin(*notes: Note) -> str:
 def is_at_risk(survey: Survey, retiring: Note, successor: Note) -> bool:
     """Whether a prompt that got the note would go without, once it is retired."""
     old, new = retiring.facts, successor.facts
-    if old.pinned > new.pinned or not {*old.triggers, *old.paths} <= {*new.triggers, *new.paths}:
+    kept = {*old.triggers, *old.paths, *old.commands, old.guard} <= {
+        *new.triggers,
+        *new.paths,
+        *new.commands,
+        new.guard,
+        None,
+    }
+    if old.pinned > new.pinned or not kept:
         return True
     past = survey.queue.state.deliveries.receipts([survey.bundle.key], paths=[retiring.path], limit=_MOST_REPLAYS)
     searches = {each.terms for each in past if each.path == retiring.path and each.terms}

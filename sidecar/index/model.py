@@ -115,4 +115,4 @@ def _repository(environ: Mapping[str, str]) -> Path:
     cache = environ.get("XDG_CACHE_HOME") or "~/.cache"
     home = environ.get("HF_HOME") or f"{cache}/huggingface"
     hub = environ.get("HF_HUB_CACHE") or environ.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
-    return Path(os.path.expanduser(hub), "models--" + REPOSITORY.replace("/", "--"))
+    return Path(os.path.expandvars(os.path.expanduser(hub)), "models--" + REPOSITORY.replace("/", "--"))

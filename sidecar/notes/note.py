@@ -23,6 +23,8 @@ Genre = Literal["rule", "reference", "spec", "record", "index"]
 """What kind of text a note is: how to work, how things are, what to build, what happened, or a list of other notes."""
 GENRES: tuple[Genre, ...] = get_args(Genre)
 
+Guard = Literal["deny", "ask"]
+
 MOST_CUES = 24
 """Each cue costs a vector, and gives chance one more try."""
 
@@ -30,7 +32,7 @@ _RETIRED = re.compile(r"(?i)superseded|historical|deprecated|contradicted|archiv
 _CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
 
 # Keys that say when a note is needed. They are never delivered, however they are written.
-_SELECTION_KEYS = ("cues", "genre", "alwaysapply", "globs", "applyto", "filematchpattern")
+_SELECTION_KEYS = ("cues", "genre", "commands", "guard", "alwaysapply", "globs", "applyto", "filematchpattern")
 _SUMMARIES = ("title", "description")
 _DISTINGUISHING = ("date", "id", "version")
 """Bookkeeping that still tells one note from another."""
@@ -60,6 +62,8 @@ class Facts(Record, gc=False):
     supersedes: tuple[str, ...] = ()
     triggers: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    guard: Guard | None = None
     pinned: bool = False
     is_on_request: bool = False
     """It says outright that it does not always apply."""
@@ -170,6 +174,8 @@ def parse(path: str, data: bytes) -> Note:
             facts,
             supersedes=tuple(items(header, "supersedes")),
             triggers=(*items(header, "keywords"), *items(header, "match", "keywords")),
+            commands=tuple(items(header, "commands")),
+            guard=next((each for each in get_args(Guard) if each == header.text("guard").lower()), None),
             paths=scopes.paths(header),
             sources=sources(header),
             promoted_from=header.text("promotedfrom"),

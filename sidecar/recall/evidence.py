@@ -7,7 +7,7 @@ from typing import Literal
 from sidecar.recall.gate import Candidate
 from sidecar.record import Record
 
-Rule = Literal["words", "meaning", "runner_up", "identifier", "title", "trigger", "path"]
+Rule = Literal["words", "meaning", "runner_up", "identifier", "title", "trigger", "path", "command"]
 
 _MOST_WORDS = 12
 _LEAST_EFFECT = 0.15

@@ -38,9 +38,9 @@ class Eligibility:
     def __init__(self, allowed_secrets: Collection[str], clock: Clock) -> None:
         self._allowed_secrets, self._clock = allowed_secrets, clock
 
-    def note_reason(self, snapshot: Snapshot, path: str) -> Reason | None:
-        """A reason that lies in the note itself."""
-        if facts := snapshot.facts.get(path):
+    def note_reason(self, snapshot: Snapshot, path: str, facts: Facts | None = None) -> Reason | None:
+        """A reason that lies in the note itself. `facts` stand in for those of the index."""
+        if facts := facts or snapshot.facts.get(path):
             if self.credentials(facts):
                 return Reason.SECRET
             if facts.reason:
@@ -49,13 +49,13 @@ class Eligibility:
                 return Reason.EXPIRED
         return Reason.SUPERSEDED if path in snapshot.superseded else None
 
-    def delivery_reason(self, snapshot: Snapshot, path: str) -> Reason | None:
+    def delivery_reason(self, snapshot: Snapshot, path: str, facts: Facts | None = None) -> Reason | None:
         """A reason that lies in the note or in its bundle."""
         if not snapshot.bundle.trusted:
             return Reason.UNTRUSTED
         if snapshot.bundle.explicit:
             return Reason.EXPLICIT_ONLY
-        reason = self.note_reason(snapshot, path)
+        reason = self.note_reason(snapshot, path, facts)
         return reason.at_delivery if reason else None
 
     def credentials(self, facts: Facts) -> list[tuple[str, str]]:
@@ -134,5 +134,5 @@ class Library:
 
 def is_too_generic(note: Note, weights: Weights) -> bool:
     """Whether nothing could ever get this note delivered."""
-    declares = note.facts.pinned or note.facts.triggers or note.facts.paths
+    declares = note.facts.pinned or note.facts.triggers or note.facts.paths or note.facts.commands
     return not (declares or vocabulary.says_enough(terms(" ".join([note.prose[:4_000], *note.cues])), weights))

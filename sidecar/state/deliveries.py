@@ -37,6 +37,8 @@ class Delivery(Record, gc=False):
     chars: int
     terms: str
     """Joined by spaces."""
+    guard: str | None = None
+    """How it stopped a tool call."""
 
 
 class Misfire(Record, gc=False):

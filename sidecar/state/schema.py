@@ -124,5 +124,7 @@ MIGRATIONS = (
 
     CREATE TABLE prompts (workspace TEXT NOT NULL, at TEXT NOT NULL, silent INTEGER NOT NULL);
     CREATE INDEX prompts_by_time ON prompts (at);
+
+    ALTER TABLE receipts ADD COLUMN guard TEXT;
     """,
 )

@@ -70,10 +70,29 @@ def hook(home, prompts):
     return median(timed(process, home, command, json.dumps(event).encode()) for event in events[1:])
 
 
+def tool_calls(home):
+    """With no server, and fifty notes that name commands and paths."""
+    for number in range(50):
+        home.write(
+            f"rule-{number}.md", f"---\ncommands: [tool{number} run]\npaths: [p{number}/**]\n---\nRule {number}."
+        )
+    process(home, [peers.SCRIPTS / "sidecar", "index"])
+
+    def call(line):
+        event = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": line}}
+        return process(home, [peers.SCRIPTS / "sidecar-hook", "claude"], json.dumps(event).encode())
+
+    assert call("tool7 run"), "the hook delivered nothing"
+    return {
+        "A tool call that matches nothing (ms)": median(timed(call, "cd web && git status | tail") for _ in range(30)),
+        "A tool call that matches (ms)": median(timed(call, "cd web && tool7 run") for _ in range(7)),
+    }
+
+
 def alone(home, texts):
     rng, matching = random.Random(2), excerpts(texts[:PROMPTED], 15, 150)
     prompts = [*matching, *(corpus.sentences(rng, 15) for _ in range(150))]
-    figures = {"Hook with no server (ms)": hook(home, matching[:8])}
+    figures = {"Hook with no server (ms)": hook(home, matching[:8])} | tool_calls(home)
     server = home.serve()
 
     def inject(prompts):

@@ -202,19 +202,20 @@ class Methods(ABC):
     def context_explain(
         self,
         *,
-        prompt: str,
+        prompt: str | None = None,
         session_id: str | None = None,
         limit: int | None = None,
         budget_chars: int | None = None,
         files: list[str] | None = None,
         bundle: str | None = None,
         reply: str | None = None,
+        command: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Explanation:
         """Show what `context/inject` would deliver, and the evidence on each candidate. Nothing is
         recorded.
 
-        prompt: The whole prompt. A very long one is trimmed in the middle.
+        prompt: The whole prompt. Without one, `files` are taken to be written by a tool.
 
         session_id: Names a conversation. It is never given the same unchanged note twice.
 
@@ -227,8 +228,10 @@ class Methods(ABC):
         bundle: Only this bundle.
 
         reply: The end of what the agent last said. It helps to choose notes, and is never stored.
+
+        command: Explain this shell command instead of a prompt.
         """
-        return cast("shapes.Explanation", self._call_with("context/explain", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle, "reply": reply}, timeout))
+        return cast("shapes.Explanation", self._call_with("context/explain", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle, "reply": reply, "command": command}, timeout))
 
     def proposal_create(
         self,
@@ -556,7 +559,8 @@ class Methods(ABC):
         reply: str | None = None,
         timeout: float | None = None,
     ) -> shapes.HookResult:
-        """Run the hooks for one event of a session. Tool events write nothing to disk.
+        """Run the hooks for one event of a session. A tool event that no note names writes nothing to
+        disk.
 
         session_id: Names a conversation. It is never given the same unchanged note twice.
 

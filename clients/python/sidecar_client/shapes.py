@@ -122,6 +122,7 @@ class Delivered(_DeliveredRequired, total=False):
     section: str | None
     changedSources: list[str]
     disputed: bool
+    guard: Literal['ask', 'deny'] | None
 
 
 class _DiffRequired(TypedDict):
@@ -195,7 +196,7 @@ class EntrySearchParams(_EntrySearchParamsRequired, total=False):
 
 
 class _EvidenceRequired(TypedDict):
-    rule: Literal['identifier', 'meaning', 'path', 'runner_up', 'title', 'trigger', 'words']
+    rule: Literal['command', 'identifier', 'meaning', 'path', 'runner_up', 'title', 'trigger', 'words']
     score: float
     threshold: float
     matched: list[str]
@@ -219,6 +220,17 @@ class Excerpt(_ExcerptRequired, total=False):
     laterHeadings: list[str]
 
 
+class ExplainParams(TypedDict, total=False):
+    prompt: str
+    sessionId: str | None
+    limit: int
+    budgetChars: int
+    files: list[str]
+    bundle: str | None
+    reply: str
+    command: str | None
+
+
 class _ExplainedRequired(TypedDict):
     ref: str
     hook: str
@@ -229,6 +241,7 @@ class Explained(_ExplainedRequired, total=False):
     reason: str | None
     section: str | None
     evidence: Evidence | None
+    guard: Literal['ask', 'deny'] | None
 
 
 class _ExplanationRequired(TypedDict):
@@ -676,6 +689,7 @@ class _ReceivedRequired(TypedDict):
 
 class Received(_ReceivedRequired, total=False):
     section: str | None
+    guard: str | None
 
 
 class _ReconnectParamsRequired(TypedDict):
@@ -947,6 +961,8 @@ class Tool(_ToolRequired, total=False):
     category: Literal['batch', 'discovery', 'mutating', 'readonly']
     input: Any
     ok: bool | None
+    command: str | None
+    files: list[str]
 
 
 class Usage(TypedDict):

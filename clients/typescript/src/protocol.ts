@@ -20,7 +20,7 @@ export interface Methods {
   /** Give the few notes that bear on a prompt, or nothing. */
   "context/inject": { params: InjectParams; result: Injection };
   /** Show what `context/inject` would deliver, and the evidence on each candidate. Nothing is recorded. */
-  "context/explain": { params: InjectParams; result: Explanation };
+  "context/explain": { params: ExplainParams; result: Explanation };
   /** Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable nor delivered. */
   "proposal/create": { params: CreateParams; result: Proposal };
   /** List proposals, oldest first. */
@@ -53,7 +53,7 @@ export interface Methods {
   "bundle/reconnect": { params: ReconnectParams; result: Reconnected };
   /** List the hooks in the order in which they run. */
   "hook/list": { params: NoParams; result: HookList };
-  /** Run the hooks for one event of a session. Tool events write nothing to disk. */
+  /** Run the hooks for one event of a session. A tool event that no note names writes nothing to disk. */
   "hook/run": { params: RunParams; result: HookResult };
   /** List every hook with every store that it can read, and other programs known to read the same stores. */
   "context/readers": { params: NoParams; result: Readers };
@@ -227,6 +227,7 @@ export type Delivered = {
   /** The note is possibly out of date, since these changed. */
   changedSources?: Array<string>;
   disputed?: boolean;
+  guard?: "ask" | "deny" | null;
 };
 
 export type Diff = {
@@ -308,7 +309,7 @@ export type EntrySearchParams = {
 };
 
 export type Evidence = {
-  rule: "identifier" | "meaning" | "path" | "runner_up" | "title" | "trigger" | "words";
+  rule: "command" | "identifier" | "meaning" | "path" | "runner_up" | "title" | "trigger" | "words";
   score: number;
   threshold: number;
   matched: Array<string>;
@@ -326,6 +327,25 @@ export type Excerpt = {
   laterHeadings?: Array<string>;
 };
 
+export type ExplainParams = {
+  /** The whole prompt. Without one, `files` are taken to be written by a tool. */
+  prompt?: string;
+  /** Names a conversation. It is never given the same unchanged note twice. */
+  sessionId?: string | null;
+  /** The most notes to deliver. */
+  limit?: number;
+  /** The most characters in `text`. */
+  budgetChars?: number;
+  /** Files that the work touches, for notes with `paths` globs. */
+  files?: Array<string>;
+  /** Only this bundle. */
+  bundle?: string | null;
+  /** The end of what the agent last said. It helps to choose notes, and is never stored. */
+  reply?: string;
+  /** Explain this shell command instead of a prompt. */
+  command?: string | null;
+};
+
 export type Explained = {
   ref: string;
   hook: string;
@@ -333,6 +353,7 @@ export type Explained = {
   reason?: string | null;
   section?: string | null;
   evidence?: Evidence | null;
+  guard?: "ask" | "deny" | null;
 };
 
 export type Explanation = {
@@ -782,6 +803,8 @@ export type Received = {
   ref: string;
   hash: string;
   section?: string | null;
+  /** How it stopped a tool call. */
+  guard?: string | null;
 };
 
 export type ReconnectParams = {
@@ -1056,6 +1079,8 @@ export type Tool = {
   category?: "batch" | "discovery" | "mutating" | "readonly";
   input?: unknown;
   ok?: boolean | null;
+  command?: string | null;
+  files?: Array<string>;
 };
 
 export type Usage = {

@@ -57,6 +57,25 @@ class Rules(Draft):
         self.text = ours.sub("", self.text)
 
 
+class Plugin(Draft):
+    """A file that is wholly ours."""
+
+    def is_ours(self) -> bool:
+        return self.text.startswith("// Added by sidecar install")
+
+    def become(self, content: str) -> None:
+        if self.text and not self.is_ours():
+            raise Refusal("conflict", f"{self.path} is another plugin.", "Rename it and try again.")
+        if content != self.text:
+            self._record("+" if content else "-", (content or self.text).rstrip())
+            self.text = content
+
+
+def opencode_plugin(program: str) -> str:
+    source = Path(__file__).with_name("opencode_plugin.js").read_text("utf-8")
+    return source.replace('"sidecar-hook"', json.dumps(program))
+
+
 class Tree(Draft):
     """A JSON or TOML file."""
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from pathlib import Path
+import sys
+from pathlib import Path, PurePath
 
 from sidecar.agents.install.targets import Scope
 from sidecar.config.load import Config
@@ -21,20 +22,28 @@ GUARDED = (
     "bundle remove",
     "legacy migrate",
     "task add",  # a task can drain
+    "learn",  # it reads past sessions
     "trust",
     "init",  # it trusts the workspace
     "secret allow",
     "uninstall",
 )
+_SLASH_IN_JSON = r"[/\\]+"
 # A user's rule must outrank the rules that "always allow" saves. The most is 999.
 _GEMINI_PRIORITY = 990
 
 
 def for_claude(config: Config, scope: Scope) -> list[str]:
     """The leading `*` also catches a full path and `uv run`. In a path, `/` is the project and `//` the root."""
-    folders = [re.sub(r"[*?\[\]\\]", r"\\\g<0>", folder.as_posix()) for folder in _folders(config, scope)]
+    folders = [re.sub(r"[*?\[\]\\]", r"\\\g<0>", posix_path(folder)) for folder in _folders(config, scope)]
     edits = ["Edit(/**/*.md)" if folder == "." else f"Edit(/{folder}/**)" for folder in folders]
-    return [f"Bash(*sidecar {words}*)" for words in GUARDED] + edits
+    shells = ("Bash", "PowerShell") if sys.platform == "win32" or scope == "team" else ("Bash",)
+    return [f"{shell}(*sidecar {words}*)" for shell in shells for words in GUARDED] + edits
+
+
+def posix_path(folder: PurePath) -> str:
+    """Claude Code matches `C:\\notes` as `/c/notes`."""
+    return re.sub(r"^([A-Za-z]):", lambda drive: f"/{drive[1].lower()}", folder.as_posix())
 
 
 def for_codex(programs: list[str]) -> list[str]:
@@ -54,7 +63,7 @@ def for_gemini(config: Config, scope: Scope) -> list[str]:
     for folder in _folders(config, scope):
         is_inside = config.root in folder.parents
         name = re.escape((folder.relative_to(config.root) if is_inside else folder).as_posix())
-        pattern = r'[^"]*\.md"' if name == r"\." else f'[^"]*{name}/'
+        pattern = r'[^"]*\.md"' if name == r"\." else f'[^"]*{name}/'.replace("/", _SLASH_IN_JSON)
         rules.append(rule(["write_file", "replace"], "argsPattern", f'"file_path":"{pattern}'))
     return rules
 

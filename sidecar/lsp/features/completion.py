@@ -24,6 +24,8 @@ _KEYS = {
     "cues": "Things that someone would type when it is needed",
     "genre": "rule, reference, spec, record or index",
     "paths": "Globs over the files that it concerns",
+    "commands": "Shell commands at which it is delivered",
+    "guard": "deny or ask stops a matching call",
     "sources": "Files whose change makes it possibly out of date",
     "pinned": "true delivers it at the start of each session",
     "expires": "A date after which it is not delivered",

@@ -1,0 +1,62 @@
+"""A model on loopback that asks for one shell command, if it was given one, and then says that it is done."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.command = None
+        self.requests = []
+        """Those that offer tools. The others ask for a title or the like."""
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request, command = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), None
+        if request.get("tools"):
+            self.server.requests.append(request)
+            command, self.server.command = self.server.command, None
+        speak = responses if "/responses" in self.path else chat if "/chat/" in self.path else gemini
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for event in speak(command):
+            self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def responses(command):
+    """OpenAI's Responses API, for Codex."""
+    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+    if command:
+        arguments = json.dumps({"cmd": command, "login": False})
+        item = {"type": "function_call", "call_id": "call", "name": "exec_command", "arguments": arguments}
+    yield {"type": "response.created", "response": {"id": "reply"}}
+    yield {"type": "response.output_item.done", "item": item}
+    yield {"type": "response.completed", "response": {"id": "reply"}}
+
+
+def chat(command):
+    """Chat completions, for opencode."""
+    delta = {"content": "Done."}
+    if command:
+        function = {"name": "bash", "arguments": json.dumps({"command": command, "description": "Run it"})}
+        delta = {"tool_calls": [{"index": 0, "id": "call", "type": "function", "function": function}]}
+    yield {"id": "reply", "choices": [{"index": 0, "delta": delta}]}
+    yield {"id": "reply", "choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if command else "stop"}]}
+
+
+def gemini(command):
+    part = (
+        {"functionCall": {"name": "run_shell_command", "args": {"command": command}}} if command else {"text": "Done."}
+    )
+    yield {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
