@@ -59,7 +59,7 @@ def open_library(scratch: Path, with_model: bool) -> Library:
     config = load.load(scratch, environ, {"semantic": {"enabled": with_model}})
     library = Library(config, State(config, time.time), time.time)
     if embeddings := library.semantic.embeddings():
-        embeddings.model.embed = cache(embeddings.model.embed)  # type: ignore[method-assign]  # prompts recur
+        embeddings.model.embed = cache(embeddings.model.embed)  # prompts recur
     elif with_model:
         raise SystemExit(library.semantic.fault or "The embedding model is missing. Run: sidecar model pull")
     return library

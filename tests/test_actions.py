@@ -155,10 +155,10 @@ def test_lint_names_a_trigger_for_nearly_everything_and_a_bad_guard(home):
     rule(home, "commands: [npm ci]\nguard: allow", "c.md", "Three.")
     rule(home)
     found = home.serve().call("knowledge/lint")["problems"]
-    assert [(each["ref"], each["code"]) for each in found] == [
-        ("main//a", "broad-trigger"),
-        ("main//b", "broad-trigger"),
-        ("main//c", "bad-guard"),
+    assert [(Path(each["path"]).stem, each["code"]) for each in found] == [
+        ("a", "broad-trigger"),
+        ("b", "broad-trigger"),
+        ("c", "bad-guard"),
     ]
 
 

@@ -44,11 +44,11 @@ def connected(home):
         yield Agent(portal, client)
 
 
-def test_there_are_five_short_tools_and_none_accepts(home):
+def test_there_are_six_short_tools_and_none_accepts(home):
     with connected(home) as agent:
         tools = agent.tools()
     reads = {tool.name: tool.annotations.read_only_hint for tool in tools}
-    assert reads == {"search": True, "show": True, "propose": False, "cues": False, "feedback": False}
+    assert reads == {"search": True, "show": True, "propose": False, "cues": False, "learn": False, "feedback": False}
     assert all(len(tool.description) < 120 for tool in tools)
 
 

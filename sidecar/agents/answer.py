@@ -21,6 +21,7 @@ from sidecar.hooks.pipeline import Outcome
 from sidecar.hooks.selection import SEPARATOR, without_angle_brackets
 from sidecar.recall.library import Notice
 from sidecar.record import Record
+from sidecar.sessions.statements import looks_like_a_correction
 from sidecar.state import faults
 
 _MOST_PINNED = 100
@@ -29,6 +30,9 @@ _MOST_BYTES = {"codex": 7_000, "gemini": 24_000}
 _USUAL_MOST_BYTES = 10_000
 _START_CONTEXT = re.compile(r"\A(?:\s*<hook_context>.*?</hook_context>)+\s*", re.DOTALL)
 """Gemini CLI puts it in front of a headless prompt."""
+_NUDGE = (
+    "If the user's correction should outlast this task, propose it as a note with Knowledge Sidecar's propose tool."
+)
 
 
 class AgentEvent(Record):
@@ -85,6 +89,8 @@ def answer(service: Service, request: Request) -> str:
     if service.config.trusted and service.config.waiting and sent.kind in ("start", "prompt"):
         line = _trust_line(service.config)
         message = message or f"Knowledge Sidecar: {line}." if _is_first(service, sent.session, line) else message
+    if sent.kind == "prompt" and sent.takes_context and not broken and _should_nudge(service, sent):
+        context = SEPARATOR.join(filter(None, [context, _NUDGE]))
     guard = outcomes[-1].guard if outcomes else None
     context = without_angle_brackets(context) if sent.agent == "gemini" else context
     return dialects.output(sent.agent, sent.name, context, guard, message)
@@ -121,6 +127,16 @@ def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[Outcome]:
         prompt, reply = _START_CONTEXT.sub("", sent.prompt), transcript.last_reply(sent.transcript)
         outcomes.append(run(replace(event, name="prompt", prompt=prompt, reply=reply, limit=3), caller))
     return outcomes
+
+
+def _should_nudge(service: Service, sent: AgentEvent) -> bool:
+    """At most once a session, and only where a proposal has somewhere to go."""
+    if not (service.settings.learn.nudge and sent.session and looks_like_a_correction(sent.prompt)):
+        return False
+    with suppress(Refusal):
+        service.bundles.write_target(None)
+        return _is_first(service, sent.session, "nudge")
+    return False
 
 
 def _status_line(service: Service, notices: list[Notice], is_broken: bool) -> str | None:

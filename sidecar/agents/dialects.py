@@ -4,7 +4,8 @@ Every tool call comes through here, so this module imports next to nothing.
 """
 
 import json
-import re
+
+from sidecar.sessions.tool_calls import action_of
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -29,17 +30,10 @@ _TAKES_CONTEXT = {
     "opencode": "start prompt after",
 }
 """At other events the agent would drop it, and a note would be recorded that never arrived."""
-_SHELL_TOOL = re.compile(r"(?i)bash|shell|powershell|run_shell_command|run_?in_?terminal|exec_command|shell_command")
-_READING_TOOL = re.compile(r"(?i)read|view|read_?file|read_many_files")
-_WRITING_TOOL = re.compile(
-    r"(?i)(?:multi|notebook|str_?replace_?)?edit(?:or|_files?)?|write(?:_file)?|create(?:_?file)?|delete|(?:str)?replace"
-    r"|(?:apply_)?patch|(?:multi_)?replace_string_in_file|insert_edit_into_file"
-)
 _CANNOT_ASK = (
     "A note wants the user asked before this call. This agent cannot ask from a hook, so the call is denied. "
     "Ask the user to run it."
 )
-_PATCHED = r"(?m)^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+?)\s*$"
 
 
 def understood(agent: str, sent: "dict[str, Any]") -> "dict[str, Any]":
@@ -73,7 +67,7 @@ def understood(agent: str, sent: "dict[str, Any]") -> "dict[str, Any]":
     }
     if kind in ("before", "after"):
         is_bare = name == "beforeShellExecution"
-        event |= _action(
+        event |= action_of(
             "shell" if is_bare else str(first("tool_name", "toolName")),
             sent if is_bare else first("tool_input", "toolArgs"),
         )
@@ -85,26 +79,6 @@ def _guessed_name(sent: "dict[str, Any]") -> str:
     if "toolName" in sent:
         return "postToolUse" if "toolResult" in sent else "preToolUse"
     return "sessionStart" if "source" in sent else "subagentStart" if "agentName" in sent else ""
-
-
-def _action(tool: str, given: "Any") -> "dict[str, Any]":
-    if isinstance(given, str):
-        given = json.loads(given) if given.lstrip().startswith("{") else {"command": given}
-    given = given if isinstance(given, dict) else {}
-    command = next((given[key] for key in ("command", "cmd", "patchText", "patch", "input") if given.get(key)), "")
-    if isinstance(command, list):
-        import shlex
-
-        command = shlex.join(map(str, command))
-    command, is_shell = str(command), _SHELL_TOOL.fullmatch(tool)
-    patched = re.findall(_PATCHED, command) if "*** Begin Patch" in command or "patch" in tool else []
-    if is_shell:
-        return {"command": command, "files": patched, "writes": True}
-    holders = [given, *(each for each in given.get("replacements") or () if isinstance(each, dict))]
-    named = [each.get(key) for each in holders for key in ("file_path", "filePath", "path", "notebook_path")]
-    is_about_files = _WRITING_TOOL.fullmatch(tool) or _READING_TOOL.fullmatch(tool)
-    files = [each for each in [*named, *patched] if isinstance(each, str)] if is_about_files else []
-    return {"command": "", "files": files, "writes": bool(_WRITING_TOOL.fullmatch(tool))}
 
 
 def output(agent: str, name: str, context: str, guard: str | None, message: str | None) -> str:

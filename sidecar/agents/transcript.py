@@ -6,6 +6,8 @@ from contextlib import suppress
 
 import msgspec
 
+from sidecar.sessions.formats import words_of
+
 _TAIL_BYTES = 256 * 1024
 """A reply is the last thing before a prompt, so the rest of a long file need not be read."""
 
@@ -50,16 +52,5 @@ def _said(line: bytes) -> str:
             | {"type": "event_msg", "payload": {"item": {"type": "AgentMessage", "content": content}}}
             | {"type": "gemini", "content": content}
         ):
-            return _text(content).strip()
-    return ""
-
-
-def _text(content: object) -> str:
-    match content:
-        case {"thought": True}:
-            return ""
-        case str(text) | {"text": str(text)}:
-            return text
-        case list(parts):
-            return "\n".join(map(_text, parts))
+            return words_of(content).strip()
     return ""

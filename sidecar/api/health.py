@@ -1,5 +1,6 @@
 """Methods that report on the notes."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from sidecar import clock, text
@@ -10,7 +11,7 @@ from sidecar.config import git
 from sidecar.errors import InvalidParams
 from sidecar.health.usage import Usage, usage
 from sidecar.notes import sources
-from sidecar.notes.bundles import Located
+from sidecar.notes.bundles import Bundle, Located
 from sidecar.record import Record
 
 _CHARS_A_TOKEN = 4
@@ -20,6 +21,13 @@ class StatsParams(Record):
     bundle: OnlyBundle = None
     limit: PageSize = 20
     since: Annotated[str | None, doc("Only from this time on, or from this long ago, such as `7d`.")] = None
+
+
+class LearnedNote(Record):
+    ref: str
+    typed_before: Annotated[int, doc("How often its correction was typed before it was accepted.")]
+    typed_since: Annotated[int, doc("And since, in the sessions that `sidecar learn` has read.")]
+    guarded: Annotated[int, doc("How often its guard fired.")]
 
 
 class Stats(Record):
@@ -35,6 +43,7 @@ class Stats(Record):
     prompts: Annotated[int, doc("How many were seen in this workspace.")]
     silent_share: Annotated[float | None, doc("Of those, the share that got no note, from 0 to 1.")]
     positive_feedback: list[Usage]
+    learned: list[LearnedNote]
 
 
 def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
@@ -70,7 +79,21 @@ def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
         prompts,
         round(silent / prompts, 3) if prompts else None,
         sorted((each for each in notes if each.positive), key=lambda each: -each.positive)[:limit],
+        [each for bundle in service.bundles.selected(params.bundle) for each in _learned_notes(service, bundle)],
     )
+
+
+def _learned_notes(service: Service, bundle: Bundle) -> Iterator[LearnedNote]:
+    lessons = [each for each in service.state.lessons.lessons(bundle.key) if each.proposal]
+    accepted = service.queue.find([bundle], statuses=["accepted"], generator="learn") if lessons else []
+    decided = {each.id: (each.path, each.review.decided_at) for each in accepted if each.review}
+    for lesson in lessons:
+        if found := lesson.accepted or decided.get(lesson.proposal or ""):
+            path, at = found
+            before = sum(each.at <= at for each in lesson.evidence)
+            given = service.state.deliveries.receipts([bundle.key], paths=[path])
+            guarded = sum(bool(each.guard) for each in given if each.path == path)
+            yield LearnedNote(bundle.ref(path), before, len(lesson.evidence) - before, guarded)
 
 
 class DoubtsParams(Record):

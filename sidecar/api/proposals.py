@@ -29,7 +29,7 @@ from sidecar.record import Record
 from sidecar.review import bulk, cue_entries, decisions, diff, drafting, memories
 from sidecar.review.bulk import Tally
 from sidecar.review.decisions import staleness
-from sidecar.state.queue import Kind, PastReview, Quality, Review, Status, StoredProposal
+from sidecar.state.queue import Kind, PastReview, Quality, Quote, Review, Status, StoredProposal
 
 Id = Annotated[str, doc("A full id, a unique prefix, or a ref for that note's newest proposal.")]
 OnlyGenerator = Annotated[str | None, doc("Only proposals from this generator.")]
@@ -77,6 +77,8 @@ class Proposal(Record):
     content: Annotated[str | None, doc("The whole new file. Only `proposal/show` and `detail` give it.")] = None
     warnings: tuple[str, ...] = ()
     diff: Annotated[Diff | None, doc("Only with `detail`.")] = None
+    evidence: Annotated[tuple[Quote, ...], doc("For a learned one: what the person typed.")] = ()
+    suggested_guard: Annotated[str | None, doc("A `guard` that the reviewer may want to add.")] = None
 
 
 def presented(service: Service, stored: StoredProposal) -> Proposal:
@@ -94,6 +96,8 @@ def presented(service: Service, stored: StoredProposal) -> Proposal:
         quality=stored.quality,
         reason=stored.reason,
         successor_ref=stored.successor and bundle.ref(stored.successor),
+        evidence=stored.learned.evidence if stored.learned else (),
+        suggested_guard=stored.learned.suggested_guard if stored.learned else None,
     )
 
 

@@ -218,6 +218,16 @@ _ROWS = (
         writes=True,
     ),
     Method(
+        "session/learn",
+        "learn.learn",
+        "learn PATHS",
+        ("learn --dry-run", "learn --since 30d", "learn ~/exports/chat.jsonl"),
+        slow=True,
+        writes=True,
+    ),
+    Method("session/turns", "learn.turns", "session turns", slow=True, writes=True),
+    Method("proposal/impact", "learn.impact", "proposal impact ID", ("proposal impact 3fa2",), slow=True),
+    Method(
         "cues/write",
         "improve.write_cues",
         "cues REFS",

@@ -16,7 +16,7 @@ from sidecar.record import Record
 from sidecar.state.tasks import Task, TaskRun
 from sidecar.tasks.scheduler import Outcome, Scheduler
 
-Schedulable = Literal["improve/run", "proposal/drain", "index/sync"]
+Schedulable = Literal["improve/run", "proposal/drain", "index/sync", "session/learn"]
 
 
 class AddParams(Record):

@@ -31,7 +31,7 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Answer yes to every
 
 
 _RANKED = ("knowledge/search", "context/inject", "context/explain")
-_WITHOUT_BUNDLES = ("legacy/", "task/", "session/", "hook/list", "context/census")
+_WITHOUT_BUNDLES = ("legacy/", "task/", "session/writeMetadata", "hook/list", "context/census")
 
 
 def open_service(bundle: str | None = None) -> tuple[Service, str | None]:

@@ -24,6 +24,7 @@ from sidecar.health.doctor import unused_folders
 from sidecar.index import model
 from sidecar.notes.discovery import SINGLE_FILES
 from sidecar.review import memories
+from sidecar.sessions import transcripts
 
 _PROJECT_FOLDER = "knowledge-base"
 _MOST_TRIES = 10
@@ -62,6 +63,15 @@ def init(yes: bool, no_model: bool) -> None:
     commands.run(METHODS["index/sync"], {}, "text")
     with refusals_exit():
         _show_a_delivery()
+    # Never under --yes: past sessions are read only when a person says so.
+    question = "Read your past agent sessions in this project for corrections? Nothing leaves this machine."
+    if not yes and terminal.is_interactive() and _has_transcripts() and click.confirm(question, default=False):
+        commands.run(METHODS["session/learn"], {"max_engine_calls": 0}, "text")
+
+
+def _has_transcripts() -> bool:
+    """By their names alone."""
+    return bool(transcripts.of_workspace(usable_service()[0].config))
 
 
 def _offer_task(yes: bool) -> None:

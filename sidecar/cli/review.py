@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 from sidecar import files, text
-from sidecar.api import changes, health, proposals
+from sidecar.api import changes, health, learn, proposals
 from sidecar.api.proposals import AcceptParams, IdParams, Proposal, ProposalListParams, RejectParams, ReopenParams
 from sidecar.api.service import Service
 from sidecar.api.table import METHODS, call_by_name
@@ -18,9 +18,12 @@ from sidecar.cli.commands import confirm, examples, refusals_exit, usable_servic
 from sidecar.cli.parameters import parameters, params_from
 from sidecar.cli.terminal import say
 from sidecar.errors import InvalidParams, Refusal
+from sidecar.learn.replay import Impact
 from sidecar.notes import refs, secrets
 
 _KEYS = "[a]ccept  [e]dit  [r]eject  [s]kip  [u]ndo  [q]uit"
+_REPLAYED = 300
+"""Prompts for each proposal, which a person waits for."""
 
 
 @click.command(epilog=examples("review", "review --generator consolidate-pair"))
@@ -102,9 +105,13 @@ class _Walk:
     def run(self) -> None:
         while self._at < len(self._queue) or self._trail:
             current = self._show() if self._at < len(self._queue) else None
-            say(_KEYS if current else "That was the last.  [u]ndo  [q]uit", bold=True)
+            impact = self._impact(current) if current else None
+            say(
+                _KEYS + ("  [i]mpact" if impact else "") if current else "That was the last.  [u]ndo  [q]uit", bold=True
+            )
             while (key := click.getchar().lower()) not in (set("aersuq") if current else set("uq\r\n")):
-                pass
+                if key == "i" and impact:
+                    views.show(impact)
             if key in "q\r\n":
                 return
             try:
@@ -118,6 +125,7 @@ class _Walk:
         proposal = proposals.show(self._service, proposals.ProposalShowParams(params.id), NOBODY)
         say(f"\n── {self._at + 1} of {len(self._queue)}, from {proposal.generator} ──", dim=True)
         views.show(proposals.show_diff(self._service, params, NOBODY))
+        views.evidence(proposal)
         for complaint in self._complaints.get(proposal.ref, ()):
             say(f"disputed: {complaint}", fg="yellow")
         if proposal.quality:
@@ -126,6 +134,15 @@ class _Walk:
         if proposal.stale:
             say("Stale: the files have changed since this was proposed.", fg="yellow")
         return proposal
+
+    def _impact(self, proposal: Proposal) -> Impact | None:
+        """On the newest sessions, if the person has had any read."""
+        if not learn.sources_asked_for(self._service):
+            return None
+        params = learn.ImpactParams(proposal.id, limit=_REPLAYED, if_learned=True)
+        impact = learn.impact(self._service, params, terminal.Person())
+        say(f"It {impact.summary}.", fg="cyan")
+        return impact
 
     def _act(self, key: str, proposal: Proposal) -> None:
         outcome = "skipped"

@@ -18,6 +18,7 @@ _BY_HAND = {
     "bundle list": "bundles.list_bundles",
     "bundle remove": "bundles.remove",
     "edit": "review.edit",
+    "learn": "sessions.learn",
     "show": "tools.show",
     "model pull": "settings.pull",
     "secret allow": "settings.allow",
@@ -46,8 +47,8 @@ _GROUPS = {
     "proposal": "Make, read and decide proposals.",
     "hook": "List, run and switch hooks.",
     "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",
-    "session": "Write a session's metadata.",
-    "task": "Schedule improve, drain or index.",
+    "session": "Write a session's metadata, or hand an agent past turns.",
+    "task": "Schedule improve, learn, drain or index.",
     "model": "Manage the embedding model.",
     "secret": "Manage false matches of the credential check.",
 }

@@ -22,6 +22,7 @@ _PRESETS = {
     "improve-weekly": ("15 3 * * 0", "improve --skip-if-locked"),
     "improve-with-engine": ("15 3 * * *", "improve --skip-if-locked --require-engines"),
     "improve-without-engine": ("15 3 * * *", "improve --skip-if-locked --max-engine-calls 0"),
+    "learn": ("45 2 * * *", "learn"),
 }
 
 
@@ -29,7 +30,7 @@ _PRESETS = {
 @click.argument("name")
 @click.option("--preset", type=click.Choice(list(_PRESETS)), help="A ready-made schedule and command.")
 @click.option("--schedule", help='Five cron fields in local time, such as "15 3 * * *".')
-@click.option("--command", help="A sidecar command: improve, proposal drain or index, with its options.")
+@click.option("--command", help="A sidecar command: improve, learn, proposal drain or index, with its options.")
 @click.option("--bundle", help="The bundle that the command works on.")
 def add(
     output: str, name: str, preset: str | None, schedule: str | None, command: str | None, bundle: str | None
@@ -56,7 +57,7 @@ def _parsed(command: str) -> tuple[str, Any]:
         if words[: len(method.words)] == method.words:
             given = commands.command(method, "--command").make_context("--command", words[len(method.words) :]).params
             return method.name, msgspec.to_builtins(params_from(method, given))
-    raise click.UsageError("--command must be improve, proposal drain or index.")
+    raise click.UsageError("--command must be improve, learn, proposal drain or index.")
 
 
 @click.command(epilog=examples("task install", "task install --remove"))

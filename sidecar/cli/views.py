@@ -21,10 +21,13 @@ if TYPE_CHECKING:
     from sidecar.api.improve import CueRun, CuesProposed
     from sidecar.health.audit import Census
     from sidecar.improve.jobs import Improvement, Skipped
+    from sidecar.learn.replay import Impact
+    from sidecar.learn.run import Learning
     from sidecar.review.bulk import Tally
     from sidecar.state.tasks import Task
 
 _MOST_LISTED = 40
+_MOST_QUOTES = 5
 _AFTER_CUES = "Read them with `sidecar review --generator cues`, or take all: sidecar proposal accept --generator cues"
 
 View = TypeVar("View", bound=Callable[..., object])
@@ -118,12 +121,40 @@ def _proposal(result: proposals.Proposal) -> None:
     if review := result.review:
         rows.append([review.outcome, f"{review.decided_at} {review.reason}"])
     table(rows)
+    evidence(result)
     if result.diff:
         say()
         _diff(result.diff)
     elif result.content:
         say("\nContent:", bold=True)
         say(result.content.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n"))
+
+
+def evidence(proposal: proposals.Proposal) -> None:
+    for each in proposal.evidence[-_MOST_QUOTES:]:
+        say(f"typed {each.at[:10]}: “{' '.join(each.quote.split())}”  ({each.source}, turn {each.turn})")
+    if proposal.suggested_guard:
+        say(f"To stop such calls, edit in: guard: {proposal.suggested_guard}", fg="yellow")
+
+
+@_view
+def _learning(result: Learning) -> None:
+    say(f"Read {count(result.prompts, 'new prompt')} in {count(result.sessions, 'session')}.")
+    table([[f"{len(each.evidence):3}×", each.text] for each in result.candidates[:_MOST_LISTED]])
+    table([["skipped", each.path or "", each.reason] for each in result.skipped])
+    say(f"{count(len(result.candidates), 'lesson')} found, {count(len(result.proposals), 'proposal')} queued.")
+    if result.proposals:
+        aside("Decide them with: sidecar review")
+
+
+@_view
+def _impact(result: Impact) -> None:
+    say(f"It {result.summary}.")
+    for sign, found in (("+", result.gains), ("-", result.losses)):
+        for each in found:
+            say(f"{sign} {'$ ' if each.is_action else ''}{' '.join(each.text.split())[:110]}")
+            say(f"    {each.guard or 'gets'} {', '.join(each.refs)}  ({each.source}, turn {each.turn})", dim=True)
+    table([["skipped", each.path or "", each.reason] for each in result.skipped])
 
 
 @_view
@@ -229,6 +260,10 @@ def _stats(result: health.Stats) -> None:
         say(f"{count(result.prompts, 'prompt')} seen, of which {result.silent_share:.0%} got silence.")
     sections = {
         "Positive feedback": [[f"{each.positive:5,}", each.ref] for each in result.positive_feedback],
+        "Learned notes": [
+            [each.ref, f"typed {each.typed_before}× before and {each.typed_since}× since", f"guarded {each.guarded}×"]
+            for each in result.learned
+        ],
         "Delivered most": [
             [f"{each.deliveries:5,}", each.ref, count(each.chars, "character")] for each in result.most_delivered
         ],

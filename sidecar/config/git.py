@@ -36,3 +36,12 @@ def home_of(folder: Path) -> Path:
 
 def _read(path: Path) -> str:
     return os.fsdecode(path.read_bytes()).strip()
+
+
+def worktrees_of(folder: Path) -> list[Path]:
+    """The folder, and its like in each other checkout of its repository."""
+    found = [folder, home_of(folder)]
+    if checkout := checkout_of(folder):
+        for mark in common_directory(checkout).glob("worktrees/*/gitdir"):
+            found.append((mark.parent / _read(mark)).resolve().parent / folder.relative_to(checkout))
+    return list(dict.fromkeys(found))

@@ -70,6 +70,7 @@ class Receipts(Record):
 
 class EngineSettings(Record):
     url: str = ""
+    command: tuple[str, ...] = ()
     model: str = ""
     api_key_env: str | None = None
     timeout_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
@@ -78,6 +79,10 @@ class EngineSettings(Record):
 
 class Improve(Record):
     max_engine_calls: Annotated[int, Meta(ge=0)] = 50
+
+
+class Learn(Record):
+    nudge: bool = True
 
 
 class Settings(Record):
@@ -95,6 +100,7 @@ class Settings(Record):
     engines: dict[str, EngineSettings] = field(default_factory=dict)
     improve: Improve = Improve()
     injection: Injection = Injection()
+    learn: Learn = Learn()
 
 
 class Places(Record):

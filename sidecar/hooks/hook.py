@@ -52,6 +52,8 @@ class Event(Record):
     """Where a tool's relative paths start, if not at the workspace's root."""
     takes_context: bool = True
     """False where the agent would drop it, so that only a guard can be delivered."""
+    already_given: frozenset[str] = frozenset()
+    """For a replay, which has no session id: the keys of what its session has had."""
 
 
 class Context(Record):

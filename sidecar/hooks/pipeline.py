@@ -75,7 +75,8 @@ class Pipeline:
         def may_deliver(hook: Hook) -> bool:
             return hook is ACTION_INJECT or not event.name.startswith("tool.")
 
-        hooks = [] if self._config.error else self.registry.for_event(event.name)
+        is_inside_an_engine = self._config.environ.get("SIDECAR_ENGINE_CALL") and not event.name.startswith("tool.")
+        hooks = [] if self._config.error or is_inside_an_engine else self.registry.for_event(event.name)
         for hook in [each for each in hooks if only in (None, each.name)]:
             seconds = self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
             try:
@@ -132,13 +133,13 @@ class Pipeline:
         if event.name == "prompt" and event.session_id and self._state.exists():
             with suppress(Refusal, OSError):
                 return self._state.deliveries.of_session(event.session_id)
-        return frozenset()
+        return event.already_given
 
     def _deliver(self, offers: list[tuple[Hook, Offer]], event: Event, record: bool) -> tuple[Selection, str | None]:
         settings, session, now = self._config.settings.receipts, event.session_id, self._library.clock()
         keys = {key for _, offer in offers if not offer.withheld for key in (offer.key, offer.hash, *offer.twins)}
         if not keys or not (session or (record and settings.enabled)):
-            return select(offers, event, ()), None
+            return select(offers, event, event.already_given), None
         with self._state.deliveries.transaction(writes=record) as transaction:
             selection = select(offers, event, transaction.already_delivered(session, keys) if session else ())
             sent = [each for each in selection.verdicts if not each.reason] if record else []

@@ -1,10 +1,11 @@
-"""Asking a language model: a client for any OpenAI-compatible endpoint, and the cache that a run asks through.
+"""Asking a language model: an OpenAI-compatible endpoint or a command, and the cache that a run asks through.
 
 No reply is trusted until it has been validated.
 """
 
 import json
 import re
+import shutil
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,6 +19,7 @@ from sidecar import files, text
 from sidecar.caller import Caller, run_with_timeout
 from sidecar.config.settings import EngineSettings, Settings
 from sidecar.errors import Refusal
+from sidecar.improve import command
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 from sidecar.review.queue import Queue
@@ -128,8 +130,13 @@ class Engine:
         self.name, self.settings = name, settings
         self._key = environ.get(settings.api_key_env or "", "").strip()
         self._refused: set[str] = set()
-        if not settings.url.startswith(("http://", "https://")) or not settings.model:
-            raise self._unavailable("it needs a `model`, and a `url` that starts with http:// or https://")
+        self._environ = environ
+        if settings.command and settings.url:
+            raise self._unavailable("it has both a `command` and a `url`")
+        if not (settings.command or (settings.url.startswith(("http://", "https://")) and settings.model)):
+            raise self._unavailable(
+                "it needs a `model` and a `url` that starts with http:// or https://, or a `command`"
+            )
         if settings.api_key_env and not (self._key and self._key.isascii() and self._key.isprintable()):
             raise self._unavailable(f"the variable {settings.api_key_env} does not hold its key")
 
@@ -146,8 +153,18 @@ class Engine:
             )
         return cls(name, settings.engines[name], environ)
 
+    @property
+    def destination(self) -> str:
+        """Where what is sent goes, without any credential."""
+        url = re.sub(r"(?<=//)[^/]*@|[?#].*", "", self.settings.url)
+        return f"the program {self.settings.command[0]}" if self.settings.command else url
+
     def probe(self, caller: Caller) -> None:
         """Costs no tokens. A server that has no list of models is still there."""
+        if self.settings.command:
+            if not shutil.which(self.settings.command[0], path=self._environ.get("PATH")):
+                raise self._unavailable(f"there is no program {self.settings.command[0]}")
+            return
         response = self._send("models", None, caller)
         if response.status in (401, 403, 500, 502, 503, 504):
             raise self._failed(response)
@@ -168,6 +185,15 @@ class Engine:
             {"role": "system", "content": f"{instructions(prompt)}It must fit this schema: {json.dumps(schema)}"},
             {"role": "user", "content": json.dumps(data, ensure_ascii=False)},
         ]
+        if self.settings.command:
+            whole = "\n\n".join(each["content"] for each in messages)
+            try:
+                said = command.run(self.settings.command, whole, self._environ, self.settings.timeout_seconds, caller)
+            except (OSError, ValueError) as error:
+                raise self._unavailable(str(error)) from None
+            if not said.strip():
+                raise NoReply("it printed nothing")
+            return validated(said, shape)
         options = {
             "max_tokens": self.settings.max_tokens,
             "temperature": 0,
@@ -266,7 +292,7 @@ def _seconds(retry_after: str, default: float) -> float:
 
 
 class CachedEngine:
-    """An engine as one run of improve or cues uses it: within a cap on calls, and never twice for one question."""
+    """An engine as one run uses it: within a cap on calls, and never twice for one question."""
 
     def __init__(self, engine: Engine | None, queue: Queue, bundle: Bundle, cap: int, caller: Caller) -> None:
         self._engine, self._queue, self._bundle, self._cap, self._caller = engine, queue, bundle, cap, caller
@@ -277,7 +303,7 @@ class CachedEngine:
         if not self._engine:
             raise Skip("no_engine")
         settings = self._engine.settings
-        key = files.digest(json.dumps([prompt, settings.model, settings.max_tokens, data]).encode())
+        key = files.digest(json.dumps([prompt, settings.model or settings.command, settings.max_tokens, data]).encode())
         row = self._queue.state.ledger.get(self._bundle.key, key)
         if not row or row.detail in _ONCE_CACHED:
             row = LedgerRow(key, prompt, path, *self._call(self._engine, prompt, data, shape), self._queue.timestamp())

@@ -105,7 +105,9 @@ def opposed(ours: str, theirs: str, weights: Weights) -> str | None:
 
 def _preference(sentence: str) -> tuple[str, ...]:
     """The two things in "use pnpm, not npm"."""
-    found = re.search(r"([\w.-]+)\W* (?:and )?(?:not|never|instead of|rather than|over) \W*([\w.-]+)", sentence.lower())
+    found = re.search(
+        r"([\w.-]+)\W* (?:and )?(?:not|never|instead of|rather than|over) \W*([\w.-]*\w)", sentence.lower()
+    )
     return found.groups() if found else ()
 
 

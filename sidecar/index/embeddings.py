@@ -1,5 +1,6 @@
 """The vectors of indexed notes: making those that are missing, caching them on disk, and finding the nearest."""
 
+import copy
 import struct
 import threading
 import zlib
@@ -62,6 +63,11 @@ class Embeddings:
         self.keys_file = self._cache.keys_file
         self._tables: dict[tuple[str, object], Table] = {}
         self._guard = threading.Lock()
+
+    def fork(self) -> "Embeddings":
+        fork = copy.copy(self)
+        fork._tables = dict(self._tables)
+        return fork
 
     def table(self, snapshot: Snapshot) -> Table:
         """A row for each section."""

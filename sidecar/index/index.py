@@ -146,6 +146,29 @@ class Index:
             elif wanted := [path for path in paths if path in known or self.bundle.admits(path)]:
                 self._apply(wanted, {}, NOBODY, math.inf)
 
+    def variant(self, bundle: Bundle, scratch: Path, path: str, filed: Filed | None) -> "Index":
+        """A private copy in `scratch`, in which one note is read from the folder `notes` there. It is never scanned."""
+        copy = Index(bundle, scratch)
+        with self._updating:
+            self.current()
+            store = copy._store = FolderStore(bundle, scratch / "index")
+            if isinstance(self._store, FolderStore):
+                self._store.copy_to(store.folder)
+        if not store.load():  # another process was committing, or this index is in memory
+            copy.refresh()
+            store = copy._store if isinstance(copy._store, FolderStore) else store
+        entries, writer = dict(store.snapshot.entries), store.writer()
+        entry, documents = reading.read(f"{scratch}/notes/", path, (0, 0, 0), filed or self._filed_for(path))
+        entries.pop(path, None)
+        writer.remove(path)
+        for document in documents:
+            writer.add(document)
+        writer.commit()
+        store.save(entries | ({path: entry} if entry else {}))
+        copy.is_whole = True
+        copy._scanned.set()
+        return copy
+
     def rebuild(self) -> None:
         with self._updating:
             with self._locked(math.inf):

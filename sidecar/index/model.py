@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -79,13 +80,15 @@ class Model:
         tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
         tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
+        self.embed = lru_cache(maxsize=64)(self._embed)
+        """A back-test asks twice for each text."""
         self.dimensions = len(self.embed(""))
         with open(graph, "rb") as stream:
             stream.seek(graph.stat().st_size // 2)
             self.name = files.digest(stream.read(1 << 20))[:16]
             """Stands for the weights, wherever they lie."""
 
-    def embed(self, text: str) -> Vectors:
+    def _embed(self, text: str) -> Vectors:
         """A unit vector. One text at a time: in a quantized model, the rest of a batch would shift the result."""
         import numpy as np
 

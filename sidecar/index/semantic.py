@@ -1,5 +1,6 @@
 """Whether search by meaning is available, and keeping the vectors for it up to date."""
 
+import copy
 import os
 import threading
 from collections.abc import Iterable
@@ -38,6 +39,12 @@ class SemanticSearch:
 
     def has_model(self) -> bool:
         return not self.fault and bool(self._embeddings or self._model_folder())
+
+    def fork(self) -> "SemanticSearch":
+        """The same model, with tables of its own."""
+        embeddings, fork = self.embeddings(), copy.copy(self)
+        fork._embeddings = embeddings and embeddings.fork()
+        return fork
 
     def switch_off(self) -> None:
         """Go by words from now on, even if another thread is still loading the model."""

@@ -160,3 +160,10 @@ def _parser() -> "Parser":
     from tree_sitter import Language, Parser
 
     return Parser(Language(tree_sitter_bash.language()))
+
+
+def simple_commands(line: str) -> list[list[str]]:
+    """Each that the line runs, as its words. The program is given by its base name."""
+    commands: list[list[str]] = []
+    _read_line(line[:_MOST_CHARS], commands, [], 0)
+    return [[_program(program), *arguments] for program, *arguments in commands]

@@ -39,6 +39,10 @@ class Ratings:
         self._state = state
         self._cached: dict[str, tuple[Snapshot, object, BundleRatings]] = {}
 
+    def fork(self) -> "Ratings":
+        """With a cache of its own."""
+        return Ratings(self._state)
+
     def of(self, snapshot: Snapshot) -> BundleRatings:
         key, state = snapshot.bundle.key, self._state
         if state.exists():

@@ -17,7 +17,7 @@ from sidecar.notes.cue_file import CueFile, Filed
 from sidecar.review import diff
 from sidecar.review.queue import Queue, short
 from sidecar.review.writer import Change
-from sidecar.state.queue import StoredProposal, Transition
+from sidecar.state.queue import Learned, StoredProposal, Transition
 
 
 class _Workspace(Bundle):
@@ -27,7 +27,9 @@ class _Workspace(Bundle):
         return str(self.root / path)
 
 
-def propose(queue: Queue, bundle: Bundle, path: str, filed: Filed, generator: str, origin: str) -> StoredProposal:
+def propose(
+    queue: Queue, bundle: Bundle, path: str, filed: Filed, generator: str, origin: str, learned: Learned | None = None
+) -> StoredProposal:
     """Queue an entry for the note at `path`. The caller holds the bundle's lock."""
     ref, now = bundle.ref(path), queue.timestamp()
     old, after = editable(bundle).source_of(ref), cue_file.rendered(ref, filed).encode()
@@ -43,6 +45,7 @@ def propose(queue: Queue, bundle: Bundle, path: str, filed: Filed, generator: st
         base_hash=_hash(old),
         content_hash=files.digest(after),
         origin=origin,
+        learned=learned,
     )
     queue.add(proposal, after, old.encode() if old else None)
     return proposal

@@ -15,7 +15,7 @@ from sidecar.notes.bundles import Bundle, Located
 from sidecar.notes.note import Note
 from sidecar.record import Record
 from sidecar.review.queue import Queue, short
-from sidecar.state.queue import Kind, Quality, Retiring, StoredProposal
+from sidecar.state.queue import Kind, Learned, Quality, Retiring, StoredProposal
 
 _SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|legacy-inject) -->", re.MULTILINE)
 
@@ -37,6 +37,7 @@ class Draft(Record):
     """Its author has seen the note's sources as they are now, so their hashes are recorded."""
     judged: Retiring | None = None
     """A retirement's verdict, with the successor's hash as its judge read it."""
+    learned: Learned | None = None
 
 
 def propose(queue: Queue, draft: Draft) -> StoredProposal:
@@ -87,6 +88,7 @@ def prepare(queue: Queue, draft: Draft) -> tuple[StoredProposal, bytes | None, b
         origin=draft.origin,
         retirement=_retiring(queue, bundle, path, draft) if draft.kind == "retire" else None,
         quality=draft.quality,
+        learned=draft.learned,
     )
     return proposal, before, after
 

@@ -40,6 +40,22 @@ class Retiring(Record):
     """The permissions that the file had when it was archived."""
 
 
+class Quote(Record):
+    """Words that a person typed to an agent."""
+
+    source: str
+    turn: int
+    quote: str
+    at: str = ""
+
+
+class Learned(Record):
+    """What backs a proposal that was learned from past sessions."""
+
+    evidence: tuple[Quote, ...]
+    suggested_guard: Literal["deny", "ask"] | None = None
+
+
 class StoredProposal(Record, rename=None):
     """Each field is a column."""
 
@@ -63,6 +79,7 @@ class StoredProposal(Record, rename=None):
     review: Review | None = None
     review_history: tuple[PastReview, ...] = ()
     seq: int | None = None
+    learned: Learned | None = None
 
     @property
     def is_cue_entry(self) -> bool:

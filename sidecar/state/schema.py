@@ -126,5 +126,16 @@ MIGRATIONS = (
     CREATE INDEX prompts_by_time ON prompts (at);
 
     ALTER TABLE receipts ADD COLUMN guard TEXT;
+    ALTER TABLE proposals ADD COLUMN learned TEXT;
+
+    CREATE TABLE lessons (id TEXT NOT NULL, bundle TEXT NOT NULL, lesson TEXT NOT NULL);
+    CREATE INDEX lessons_by_bundle ON lessons (bundle);
+    CREATE TABLE bookmarks (
+        bundle TEXT NOT NULL,
+        source TEXT NOT NULL,
+        by_model INTEGER NOT NULL,
+        bookmark TEXT NOT NULL,
+        PRIMARY KEY (bundle, source, by_model)
+    );
     """,
 )

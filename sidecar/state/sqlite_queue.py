@@ -17,7 +17,7 @@ from sidecar.state.queue import (
 )
 
 _COLUMNS = StoredProposal.__struct_fields__
-_NESTED = ("retirement", "quality", "review", "review_history")
+_NESTED = ("retirement", "quality", "review", "review_history", "learned")
 _SAVE = (
     f"INSERT INTO proposals ({', '.join(_COLUMNS)}) VALUES ({placeholders(_COLUMNS)}) ON CONFLICT (id) DO UPDATE SET "
     + ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS if column not in ("id", "seq"))

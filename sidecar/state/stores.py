@@ -8,6 +8,7 @@ from sidecar.state.database import Database
 from sidecar.state.deliveries import Deliveries
 from sidecar.state.journal import Journal
 from sidecar.state.ledger import Ledger
+from sidecar.state.lessons import LessonStore
 from sidecar.state.queue import QueueStore
 from sidecar.state.sqlite_queue import SqliteQueue
 from sidecar.state.tasks import TaskStore
@@ -24,6 +25,7 @@ class State:
         self.queue: QueueStore = SqliteQueue(database)
         self.deliveries = Deliveries(database, config.settings.receipts, now)
         self.journal, self.ledger, self.tasks = Journal(database), Ledger(database), TaskStore(database)
+        self.lessons = LessonStore(database)
 
     def exists(self) -> bool:
         """Whether anything has ever been stored."""

@@ -98,7 +98,7 @@ def alone(home, texts):
     def inject(prompts):
         return median(timed(server.call, "context/inject", prompt=each) for each in prompts)
 
-    inject(prompts[:20])
+    inject(prompts[-20:])  # which have left the model's cache of recent texts by their next turn
     time.sleep(2)
     figures["Injection of 15 words, half of them matching (ms)"] = inject(prompts)
     figures["Injection of 300 words (ms)"] = inject([corpus.sentences(rng, 300) for _ in range(15)])

@@ -61,7 +61,7 @@ def opencode(home, url):  # noqa: F811
 
 class Agent:
     def __init__(self, name, home):  # noqa: F811
-        self.name, self.home, self.model = name, home, ScriptedModel()
+        self.name, self.home, self.model, self.program = name, home, ScriptedModel(), PROGRAMS / name
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         home.env = {key: value for key, value in home.env.items() if key.startswith(_KEPT)} | {"PATH": path}
         home.git("init")
@@ -69,7 +69,7 @@ class Agent:
 
     def run(self, *arguments, input=""):
         how = {"cwd": self.home.cwd, "env": self.home.env, "capture_output": True, "text": True, "timeout": 120}
-        done = subprocess.run([PROGRAMS / self.name, *arguments], input=input, **how)
+        done = subprocess.run([self.program, *arguments], input=input, **how)
         assert done.returncode == 0, done.stdout + done.stderr
 
     def ask(self, prompt, command=None):

@@ -11,7 +11,7 @@ class ScriptedModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.command = None
+        self.command, self.reply = None, "Done."
         self.requests = []
         """Those that offer tools. The others ask for a title or the like."""
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -27,16 +27,16 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in speak(command):
+        for event in speak(command, self.server.reply):
             self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
 
     def log_message(self, *_):
         pass
 
 
-def responses(command):
+def responses(command, reply):
     """OpenAI's Responses API, for Codex."""
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}
     if command:
         arguments = json.dumps({"cmd": command, "login": False})
         item = {"type": "function_call", "call_id": "call", "name": "exec_command", "arguments": arguments}
@@ -45,9 +45,9 @@ def responses(command):
     yield {"type": "response.completed", "response": {"id": "reply"}}
 
 
-def chat(command):
+def chat(command, reply):
     """Chat completions, for opencode."""
-    delta = {"content": "Done."}
+    delta = {"content": reply}
     if command:
         function = {"name": "bash", "arguments": json.dumps({"command": command, "description": "Run it"})}
         delta = {"tool_calls": [{"index": 0, "id": "call", "type": "function", "function": function}]}
@@ -55,8 +55,6 @@ def chat(command):
     yield {"id": "reply", "choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if command else "stop"}]}
 
 
-def gemini(command):
-    part = (
-        {"functionCall": {"name": "run_shell_command", "args": {"command": command}}} if command else {"text": "Done."}
-    )
+def gemini(command, reply):
+    part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}} if command else {"text": reply}
     yield {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
