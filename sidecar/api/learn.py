@@ -115,7 +115,7 @@ def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:
 class ImpactParams(Record):
     id: Id
     paths: Paths = ()
-    limit: Annotated[int, doc("Read no further session once so many prompts are replayed.", ge=1)] = 5_000
+    limit: Annotated[int, doc("The most prompts to replay, from the newest sessions.", ge=1)] = 5_000
     if_learned: Annotated[bool, doc("Read only what `sidecar learn` has read, which may be nothing.")] = False
 
 

@@ -1,6 +1,7 @@
 """Replays prompts and tool calls through the live pipeline, with and without a proposal. Nothing is recorded."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -17,9 +18,11 @@ from sidecar.record import Record
 from sidecar.review.queue import Queue
 from sidecar.sessions.formats import Call
 from sidecar.sessions.transcripts import Problem, Reader, Source, Turn
-from sidecar.state.queue import StoredProposal
+from sidecar.state.queue import Kind, StoredProposal
 
 _MOST_PINNED = 100
+_FAIR_CHANCE = 0.3
+"""Half of the lowest threshold. One note more or less does not lift another from below this."""
 
 
 class Difference(Record):
@@ -45,6 +48,8 @@ class Session:
 
     def __init__(self, pipeline: Pipeline, caller: Caller) -> None:
         self._pipeline, self._caller, self._given = pipeline, caller, frozenset[str]()
+        self.came_near = False
+        """Whether any note had a fair chance at the last event."""
 
     def start(self) -> dict[str, Offer]:
         return self.send(Event("session.start", limit=_MOST_PINNED))
@@ -55,6 +60,7 @@ class Session:
         outcome = self._pipeline.run(replace(event, already_given=self._given), self._caller, record=False, only=only)
         sent = [each.offer for each in outcome.verdicts if not each.reason]
         self._given |= {each.key for each in sent}
+        self.came_near = any(each.offer.score >= _FAIR_CHANCE for each in outcome.verdicts)
         return {each.ref: each for each in sent}
 
 
@@ -79,33 +85,53 @@ def pipelines(library: Library, queue: Queue, proposal: StoredProposal) -> Itera
 def impact(
     library: Library, queue: Queue, proposal: StoredProposal, sources: Sequence[Source], most: int, caller: Caller
 ) -> Impact:
-    """Stops after the session in which `most` prompts have been read."""
-    reader, prompts, actions, gains, losses = Reader(), 0, 0, list[Difference](), list[Difference]()
-    with pipelines(library, queue, proposal) as both:
-        for done, source in enumerate(sources):
-            if prompts >= most:
-                reader.problems.append(Problem(f"{len(sources) - done:,} older session(s) lie past the limit."))
-                break
-            sessions, turn = [Session(each, caller) for each in both], 0
-            for item in reader.read(source):
-                if isinstance(item, Turn):
-                    event, said = Event("prompt", prompt=item.text, reply=item.reply), item.text
-                    before, after = ((each.start() if not turn else {}) | each.send(event) for each in sessions)
-                    prompts, turn = prompts + 1, item.number
-                else:
-                    before, after = (each.send(event_of(item)) for each in sessions)
-                    actions, said = actions + 1, item.command or " ".join(item.files)
-                for ours, theirs, found in ((after, before, gains), (before, after, losses)):
-                    if new := [
-                        o for ref, o in ours.items() if ref not in theirs or (o.guard and not theirs[ref].guard)
-                    ]:
-                        guard, shown = next(filter(None, (o.guard for o in new)), None), secrets.redact(said)[:500]
-                        refs = [each.ref for each in new]
-                        found.append(Difference(str(source.path), turn, shown, refs, isinstance(item, Call), guard))
-            caller.progress("Replaying sessions", done + 1, len(sources))
-    caller.progress("Replaying sessions", len(sources), len(sources))
+    """On at most `most` prompts. Two sessions run at once, since the model leaves Python free."""
+    reader, prompts, actions = Reader(), 0, 0
+    with pipelines(library, queue, proposal) as both, ThreadPoolExecutor(2) as pool:
+        replays = []
+        for source in sources:
+            items: list[Turn | Call] = []
+            for item in reader.read(source) if prompts < most else ():
+                items.append(item)
+                prompts, actions = prompts + isinstance(item, Turn), actions + isinstance(item, Call)
+                if prompts == most:
+                    reader.problems.append(Problem(f"Nothing was read past the limit of {most:,} prompts."))
+                    break
+            replays.append(pool.submit(_differences, both, proposal.kind, str(source.path), items, caller))
+        gains, losses = list[Difference](), list[Difference]()
+        for done, each in enumerate(replays, 1):
+            gains += each.result()[0]
+            losses += each.result()[1]
+            caller.progress("Replaying sessions", done, len(replays))
     ref = queue.bundle_of(proposal).ref(proposal.path)
     return Impact(prompts, actions, gains, losses, _summary(ref, prompts, actions, gains, losses), reader.problems)
+
+
+def _differences(
+    both: tuple[Pipeline, Pipeline], kind: Kind, source: str, items: list[Turn | Call], caller: Caller
+) -> tuple[list[Difference], list[Difference]]:
+    """One session's gains and losses. Where nothing comes near with a note, the side without it is not asked."""
+    sessions = [Session(each, caller) for each in both]
+    fuller, other = sessions if kind == "retire" else sessions[::-1]
+    gains, losses, turn = list[Difference](), list[Difference](), 0
+    for item in items:
+        is_call = isinstance(item, Call)
+        given = {each: {} if turn or is_call else each.start() for each in sessions}
+        if isinstance(item, Turn):
+            event, said, turn = Event("prompt", prompt=item.text, reply=item.reply), item.text, item.number
+        else:
+            event, said = event_of(item), item.command or " ".join(item.files)
+        given[fuller] |= fuller.send(event)
+        if fuller.came_near or kind == "update":
+            given[other] |= other.send(event)
+        before, after = given.values()
+        for ours, theirs, found in ((after, before, gains), (before, after, losses)):
+            if new := [
+                each for ref, each in ours.items() if ref not in theirs or (each.guard and not theirs[ref].guard)
+            ]:
+                guard, refs = next(filter(None, (each.guard for each in new)), None), [each.ref for each in new]
+                found.append(Difference(source, turn, secrets.redact(said)[:500], refs, is_call, guard))
+    return gains, losses
 
 
 def _summary(ref: str, prompts: int, actions: int, gains: list[Difference], losses: list[Difference]) -> str:

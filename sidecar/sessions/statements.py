@@ -40,7 +40,7 @@ _CORRECTING = (
 _IS_LASTING, _IS_CORRECTING = (re.compile("|".join(each), re.IGNORECASE) for each in (_LASTING, _CORRECTING))
 _WORTH_A_LOOK = re.compile(
     r"always|never|not|n['’]?t |now on|here|forward|future|next time|rule|cases|no |remember|convention|policy|prefer"
-    r"|instead|rather|avoid|stop|this |our "
+    r"|instead|rather|avoid|stop|this |our |must|should|told|telling|many times"
 )
 _POINTS_BACK = re.compile(
     rf"(?i){_LEAD}(?:remember|keep) (?:that|this|it)(?: in mind)?(?: (?:{_ONWARD}))?(?:,? please)?\W*$"
@@ -86,7 +86,12 @@ def looks_like_a_correction(prompt: str) -> bool:
 
 
 def _kind(sentence: str) -> str:
-    if len(sentence) > _LONGEST or _PASSING.search(sentence) or _POINTS_BACK.match(sentence):
+    if (
+        len(sentence) > _LONGEST
+        or not (_WORTH_A_LOOK.search(sentence.lower()))
+        or _PASSING.search(sentence)
+        or _POINTS_BACK.match(sentence)
+    ):
         return ""
     unquoted = re.sub(r'"[^"]*"|“[^”]*”', "X", sentence)
     return "plain" if _IS_LASTING.search(unquoted) else "correction" if _IS_CORRECTING.search(unquoted) else ""
