@@ -54,7 +54,7 @@ def record_feedback(service: Service, params: FeedbackParams, caller: Caller) ->
     details = {"signal": params.signal, **({"reason": reason} if reason else {})}
     event = StoredEvent("feedback_recorded", now, found.bundle.key, found.path, details)
     service.state.queue.add_feedback(Feedback(found.path, params.signal, reason, now, body), event)
-    return Rated(found.ref)
+    return Rated(found.ref, warnings=tuple(service.state.warnings()))
 
 
 def _record_relevance(service: Service, found: Located, params: FeedbackParams) -> Rated:
@@ -122,11 +122,13 @@ class LoggedEvent(Record):
     signal: str | None = None
     outcome: str | None = None
     reason: str | None = None
+    author: str | None = None
 
 
 class Log(Record):
     events: list[LoggedEvent]
     cursor: Annotated[str, doc("Pass it later to get only what came after these.")]
+    warnings: tuple[str, ...] = ()
 
 
 def list_events(service: Service, params: LogParams, caller: Caller) -> Log:
@@ -137,7 +139,11 @@ def list_events(service: Service, params: LogParams, caller: Caller) -> Log:
     since = params.since and clock.timestamp(clock.parse_since(params.since, service.now()))
     wanted = EventFilter(params.type, paths_for(ref, bundles), since, after, params.limit)
     found = service.state.queue.events({bundle.key for bundle in bundles}, wanted)
-    return Log([_logged(service, each) for each in found], str(found[-1].seq if found else after))
+    return Log(
+        [_logged(service, each) for each in found],
+        str(found[-1].seq if found else after),
+        tuple(service.state.warnings()),
+    )
 
 
 class ReconnectParams(Record):

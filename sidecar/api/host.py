@@ -17,7 +17,7 @@ from sidecar.health import pruning
 from sidecar.index import watcher
 from sidecar.record import Record
 from sidecar.state import faults
-from sidecar.state.queue import EventFilter
+from sidecar.state.queue import EventFilter, Unreachable
 
 _FIRST_SCAN_TIMEOUT = 2.0
 
@@ -131,6 +131,8 @@ class Host:
         retired, queue_watch = self._retired, QueueWatch(service)
         self._jobs.add("action list", service.publish_actions, library.versions, retired)
         self._jobs.add("queue watch", announce, service.state.signal, retired)
+        if team := service.state.team:
+            self._jobs.add("queue listener", lambda: team.listen(retired), lambda: time.monotonic() // 2, retired)
         # The watcher returns only where it cannot watch, and is then started again at each poll.
         self._watcher = self._jobs.add("watcher", watch, time.monotonic, retired)
         if cue_files := {bundle.cue_file for bundle in service.bundles if bundle.cue_file}:
@@ -166,8 +168,12 @@ class QueueWatch:
 
     def poll(self) -> QueueChanged | None:
         state, keys = self._service.state, self._service.bundles.by_key
-        if not state.exists() or (newest := state.queue.newest_event()) == self._seen:
+        try:
+            if not (state.team or state.exists()) or (newest := state.queue.newest_event()) == self._seen:
+                return None
+        except Unreachable:  # the listener wakes this when the database is back
             return None
+        state.sync()
         news = state.queue.events(keys, EventFilter(after=self._seen or 0, since=None if self._seen else self._since))
         self._seen = newest
         has_changed = any(event.type.startswith(("proposal_", "bundle_")) for event in news)

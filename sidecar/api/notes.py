@@ -140,6 +140,7 @@ class Remembered(Record):
     ref: str
     path: str
     proposal_id: Annotated[str, doc("The accepted proposal that records the write.")]
+    warnings: tuple[str, ...] = ()
 
 
 def remember(service: Service, params: RememberParams, caller: Caller) -> Remembered:
@@ -155,4 +156,9 @@ def remember(service: Service, params: RememberParams, caller: Caller) -> Rememb
     proposal = memories.remember(
         service.queue, service.library.indexes[bundle.name], written, params.name, params.reason
     )
-    return Remembered(bundle.ref(proposal.path), str(bundle.root / proposal.path), proposal.id)
+    return Remembered(
+        bundle.ref(proposal.path),
+        str(bundle.root / proposal.path),
+        proposal.id,
+        (*service.config.warnings, *service.state.warnings()),
+    )

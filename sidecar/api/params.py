@@ -28,7 +28,7 @@ PageSize = Annotated[int, doc("The most to return.", ge=1, le=1_000_000)]
 
 def position(cursor: str | None) -> int:
     """Where a cursor over numbered rows stands."""
-    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 18):
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 29):
         raise InvalidParams(f"{cursor[:40]!r} is not a cursor from this method.")
     return int(cursor or 0)
 

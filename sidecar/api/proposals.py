@@ -19,8 +19,9 @@ from sidecar.api.params import (
     position,
 )
 from sidecar.api.service import Service
-from sidecar.caller import NOBODY, Caller
+from sidecar.caller import Caller
 from sidecar.errors import InvalidParams
+from sidecar.health import cases
 from sidecar.health.related import Related, related
 from sidecar.notes import cues, refs
 from sidecar.notes.bundles import Located, paths_for
@@ -59,6 +60,7 @@ class Diff(Record):
     note: str | None = None
     retirement: Retirement | None = None
     linked_from: Annotated[tuple[str, ...], doc("For a retirement: the notes whose links it breaks.")] = ()
+    warnings: Annotated[tuple[str, ...], doc("Such as the cases of `sidecar test` that it would break.")] = ()
 
 
 class Proposal(Record):
@@ -79,6 +81,7 @@ class Proposal(Record):
     diff: Annotated[Diff | None, doc("Only with `detail`.")] = None
     evidence: Annotated[tuple[Quote, ...], doc("For a learned one: what the person typed.")] = ()
     suggested_guard: Annotated[str | None, doc("A `guard` that the reviewer may want to add.")] = None
+    author: Annotated[str | None, doc("Who made it, for one in a team's queue.")] = None
 
 
 def presented(service: Service, stored: StoredProposal) -> Proposal:
@@ -98,6 +101,7 @@ def presented(service: Service, stored: StoredProposal) -> Proposal:
         successor_ref=stored.successor and bundle.ref(stored.successor),
         evidence=stored.learned.evidence if stored.learned else (),
         suggested_guard=stored.learned.suggested_guard if stored.learned else None,
+        author=stored.author,
     )
 
 
@@ -127,7 +131,7 @@ def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
     stored = drafting.propose(service.queue, draft)
     broken = _links_that_break(service, stored)
     warnings = (f"These notes link to it: {', '.join(broken)}",) if broken else ()
-    return replace(presented(service, stored), warnings=warnings)
+    return replace(presented(service, stored), warnings=(*warnings, *service.state.warnings()))
 
 
 def _links_that_break(service: Service, stored: StoredProposal) -> list[str]:
@@ -157,6 +161,7 @@ class ProposalListParams(Record):
 class Proposals(Record):
     proposals: list[Proposal]
     cursor: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def list_proposals(service: Service, params: ProposalListParams, caller: Caller) -> Proposals:
@@ -175,7 +180,9 @@ def list_proposals(service: Service, params: ProposalListParams, caller: Caller)
     )
     cursor = str(found[-2].seq) if len(found) > params.limit else None
     present = _in_detail if params.detail else presented
-    return Proposals([present(service, each) for each in found[: params.limit]], cursor)
+    return Proposals(
+        [present(service, each) for each in found[: params.limit]], cursor, tuple(service.state.warnings())
+    )
 
 
 class IdParams(Record):
@@ -194,7 +201,7 @@ def show(service: Service, params: ProposalShowParams, caller: Caller) -> Propos
 
 
 def _in_detail(service: Service, stored: StoredProposal) -> Proposal:
-    return replace(_with_content(service, stored), diff=show_diff(service, IdParams(stored.id), NOBODY))
+    return replace(_with_content(service, stored), diff=_diff(service, stored))
 
 
 def _with_content(service: Service, stored: StoredProposal) -> Proposal:
@@ -204,8 +211,13 @@ def _with_content(service: Service, stored: StoredProposal) -> Proposal:
 
 def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
     """Show what a proposal changes."""
+    stored = service.queue.pick(params.id)
+    broken = cases.broken_by(service.library, service.queue, stored, caller)
+    return replace(_diff(service, stored), warnings=tuple(broken))
+
+
+def _diff(service: Service, stored: StoredProposal) -> Diff:
     queue = service.queue
-    stored = queue.pick(params.id)
     bundle, before, after = queue.bundle_of(stored), queue.blob(stored.base_hash), queue.blob(stored.content_hash)
     ref, text = bundle.ref(stored.path), diff.describe(bundle, stored, before, after)
     plain = Diff(
@@ -320,5 +332,6 @@ def drain(service: Service, params: DrainParams, caller: Caller) -> Tally:
 
 def _selected(service: Service, params: DrainParams) -> list[StoredProposal]:
     bundles, latest = service.bundles.selected(params.bundle), queued_by(service, params.older_than)
+    service.queue.require_store(bundles)
     service.queue.catch_up(bundles)
     return service.queue.find(bundles, statuses=["pending"], generator=params.generator, queued_by=latest)

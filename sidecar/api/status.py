@@ -38,7 +38,7 @@ class Status(Record):
 
 def status(service: Service, params: NoParams, caller: Caller) -> Status:
     """Show the bundles, whether search is semantic, and what is amiss."""
-    library, warnings = service.library, service.warnings()
+    library, warnings = service.library, service.warnings() + service.state.sync()
     bundles = []
     for bundle in service.bundles:
         try:
@@ -89,6 +89,7 @@ def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
         library.load_weights()
     library.semantic.embed(library.snapshots(), caller)
     service.publish_actions()
+    service.state.sync()
     pruning.prune(service.config.places, service.state)
     count = sum(len(snapshot.notes) for snapshot in library.snapshots())
     return Synced(count, library.semantic.has_model(), file_problems(library))

@@ -148,6 +148,15 @@ _ROWS = (
         "proposal/drain", "proposals.drain", "proposal drain", ("proposal drain --dry-run",), slow=True, writes=True
     ),
     Method(
+        "proposal/export",
+        "team.export_proposals",
+        "proposal export IDS",
+        ("proposal export --bundle org --branch notes",),
+        writes=True,
+    ),
+    Method("proposal/send", "team.send", "proposal send ID", writes=True),
+    Method("queue/move", "team.move_queue", "queue move DIRECTION", ("queue move in",), slow=True, writes=True),
+    Method(
         "feedback/record",
         "history.record_feedback",
         "feedback REF SIGNAL",
@@ -185,6 +194,7 @@ _ROWS = (
         ("lint --bundle ./docs", "lint --ignore duplicate --fail-on error"),
         slow=True,
     ),
+    Method("knowledge/test", "cases.run", "test", ("test --junit report.xml", "test --base origin/main"), slow=True),
     Method("context/stats", "health.stats", "stats", ("stats --since 7d",)),
     Method("context/census", "audit.take_census", "census PATHS", ("census ~/.local/share/gptme/logs",), slow=True),
     Method(

@@ -31,7 +31,7 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Answer yes to every
 
 
 _RANKED = ("knowledge/search", "context/inject", "context/explain")
-_WITHOUT_BUNDLES = ("legacy/", "task/", "session/writeMetadata", "hook/list", "context/census")
+_WITHOUT_BUNDLES = ("legacy/", "task/", "session/writeMetadata", "hook/list", "knowledge/test", "context/census")
 
 
 def open_service(bundle: str | None = None) -> tuple[Service, str | None]:
@@ -113,10 +113,31 @@ def command(method: Method, name: str) -> click.Command:
     if method.name == "context/inject":
         params.append(click.Option(["--explain"], is_flag=True, help="Show the evidence, and record nothing."))
 
-    def callback(output: str, explain: bool = False, **given: Any) -> None:
-        run(METHODS["context/explain"] if explain else method, given, output)
+    if method.name == "context/explain":
+        params.append(click.Option(["--add-test"], is_flag=True, help="Add this as a case to sidecar.tests.toml."))
+
+    def callback(output: str, explain: bool = False, add_test: bool = False, **given: Any) -> None:
+        if add_test:
+            _add_test(method, given)
+        else:
+            run(METHODS["context/explain"] if explain else method, given, output)
 
     return click.Command(name, None, callback, params, help=method.description, epilog=examples(*method.examples))
+
+
+def _add_test(method: Method, given: dict[str, Any]) -> None:
+    from sidecar.api import cases
+    from sidecar.health.cases import FILE_NAME, Case
+
+    with refusals_exit():
+        params = params_from(method, given)
+        if len([each for each in (params.prompt, params.command, *params.files) if each]) != 1:
+            raise InvalidParams("A case has one prompt, one command or one file.")
+        asked = Case(params.prompt, params.command or "", "".join(params.files), params.reply)
+        added = cases.add(usable_service()[0], asked, terminal.Person())
+        terminal.say(
+            f"Added to {FILE_NAME}, expecting {', '.join(added.deliver) or 'silence'}. Edit it if that is wrong."
+        )
 
 
 def run(method: Method, given: dict[str, Any], output: str) -> None:
@@ -136,7 +157,8 @@ def report(service: Service, method: Method, result: Record, output: str, dry_ru
         views.show(result)
         if dry_run:
             terminal.aside("This was a dry run, and nothing was changed.")
-    for warning in dict.fromkeys([*service.warnings(), *getattr(result, "warnings", ())]):
+    of_settings = [each for each in service.warnings() if method.name != "knowledge/test" or "trust" not in each]
+    for warning in dict.fromkeys([*of_settings, *getattr(result, "warnings", ())]):
         terminal.warn(warning)
     if failure := views.failure(result, method.name):
         terminal.warn(failure, "error")

@@ -89,8 +89,9 @@ def _create_workspace(config: Config, root: Path) -> None:
     project = "project" if "project" not in config.settings.bundles else "workspace"
     if not (root / _PROJECT_FOLDER).resolve().is_relative_to(root):
         raise Refusal("refused", f"{root / _PROJECT_FOLDER} is a link that leads out of the workspace.")
+    id = f"{re.sub(r'[^a-z0-9]+', '-', root.name.lower()).strip('-')[:40] or 'notes'}-{os.urandom(4).hex()}"
     created = Workspace(
-        root, f'defaultBundle = "{project}"\n\n[bundles.{project}]\npath = "{_PROJECT_FOLDER}"\n'.encode()
+        root, f'defaultBundle = "{project}"\n\n[bundles.{project}]\npath = "{_PROJECT_FOLDER}"\nid = "{id}"\n'.encode()
     )
     if not (root / _PROJECT_FOLDER).exists():
         files.replace(root / _PROJECT_FOLDER / ".gitkeep", b"")

@@ -123,8 +123,10 @@ class _Walk:
     def _show(self) -> Proposal:
         params = IdParams(self._queue[self._at].id)
         proposal = proposals.show(self._service, proposals.ProposalShowParams(params.id), NOBODY)
-        say(f"\n── {self._at + 1} of {len(self._queue)}, from {proposal.generator} ──", dim=True)
-        views.show(proposals.show_diff(self._service, params, NOBODY))
+        say(f"\n── {self._at + 1} of {len(self._queue)}, from {proposal.author or proposal.generator} ──", dim=True)
+        views.show(shown := proposals.show_diff(self._service, params, NOBODY))
+        for warning in shown.warnings:
+            say(warning, fg="yellow")
         views.evidence(proposal)
         for complaint in self._complaints.get(proposal.ref, ()):
             say(f"disputed: {complaint}", fg="yellow")

@@ -15,6 +15,7 @@ _BY_HAND = {
     "init": "init.init",
     "trust": "settings.trust",
     "bundle add": "bundles.add",
+    "bundle update": "bundles.update",
     "bundle list": "bundles.list_bundles",
     "bundle remove": "bundles.remove",
     "edit": "review.edit",
@@ -43,7 +44,8 @@ _BY_HAND = {
 }
 _BY_TABLE = {" ".join(method.words): method for method in METHODS.values()}
 _GROUPS = {
-    "bundle": "Add, list and remove bundles.",
+    "bundle": "Add, update, list and remove bundles.",
+    "queue": "Move a queue into a team's database, or out of it.",
     "proposal": "Make, read and decide proposals.",
     "hook": "List, run and switch hooks.",
     "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",

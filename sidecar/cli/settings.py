@@ -1,6 +1,7 @@
 """Commands that change the user's own settings. They have no method: a client must not grant itself trust."""
 
 import os
+from contextlib import suppress
 
 import click
 
@@ -14,6 +15,7 @@ from sidecar.config.workspace import Workspace
 from sidecar.errors import Refusal
 from sidecar.hooks.registry import Registry
 from sidecar.index import model
+from sidecar.notes import checkouts
 from sidecar.review import diff
 
 _OVERRIDE = "SIDECAR_HOOK_ALLOWLIST"
@@ -64,6 +66,13 @@ def ask_for_trust(config: Config, found: Workspace, yes: bool) -> None:
             say(text.decode(found.content).replace("\r\n", "\n"))
         say("Once trusted, these bundles reach your agents' prompts, with the standing of an AGENTS.md.")
         confirm("Trust this workspace?", yes)
+    try:
+        with suppress(load.BadSettings):
+            checkouts.check_out_all(config, load.as_asked(config, found).bundles.values())
+    except Refusal:
+        if not config.trusted:  # with no earlier checkout to keep, the other bundles need not wait
+            found.trust(config.places)
+        raise
     found.trust(config.places)
     say(f"{found.file} is trusted.")
 

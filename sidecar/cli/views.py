@@ -6,6 +6,7 @@ A view is found by the name of its result's class, so that one command need not 
 from __future__ import annotations
 
 import json
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -17,13 +18,28 @@ from sidecar.cli import terminal
 from sidecar.cli.terminal import aside, count, more, say, say_json, styled, table
 
 if TYPE_CHECKING:
-    from sidecar.api import audit, changes, context, health, history, hooks, legacy, notes, proposals, status, tasks
+    from sidecar.api import (
+        audit,
+        cases,
+        changes,
+        context,
+        health,
+        history,
+        hooks,
+        legacy,
+        notes,
+        proposals,
+        status,
+        tasks,
+        team,
+    )
     from sidecar.api.improve import CueRun, CuesProposed
     from sidecar.health.audit import Census
     from sidecar.improve.jobs import Improvement, Skipped
     from sidecar.learn.replay import Impact
     from sidecar.learn.run import Learning
     from sidecar.review.bulk import Tally
+    from sidecar.review.export import Exported
     from sidecar.state.tasks import Task
 
 _MOST_LISTED = 40
@@ -111,7 +127,7 @@ def _explanation(result: context.Explanation) -> None:
 @_view
 def _proposal(result: proposals.Proposal) -> None:
     say(f"{result.id}  {result.kind} {result.ref}", bold=True)
-    rows = [["status", _proposal_status(result)], ["made", f"{result.created_at} by {result.generator}"]]
+    rows = [["status", _proposal_status(result)], ["made", f"{result.created_at} by {_maker(result)}"]]
     rows += [[name, value] for name, value in (("reason", result.reason), ("successor", result.successor_ref)) if value]
     if quality := result.quality:
         rows.append(["quality", f"{quality.outcome}: {', '.join(f'{key} {n}' for key, n in quality.scores.items())}"])
@@ -164,7 +180,7 @@ def _proposals(result: proposals.Proposals) -> None:
             _proposal(each)
             say()
     else:
-        table([[each.id, _proposal_status(each), each.kind, each.generator, each.ref] for each in result.proposals])
+        table([[each.id, _proposal_status(each), each.kind, _maker(each), each.ref] for each in result.proposals])
     if not result.proposals:
         aside("No proposal matches.")
     more(result.cursor)
@@ -202,6 +218,10 @@ def _doubts(result: health.Doubts) -> None:
         aside("No note is disputed or out of date.")
 
 
+def _maker(proposal: proposals.Proposal) -> str:
+    return f"{proposal.generator} ({proposal.author})" if proposal.author else proposal.generator
+
+
 def _proposal_status(proposal: proposals.Proposal) -> str:
     return f"{proposal.status} (stale)" if proposal.stale else proposal.status
 
@@ -222,7 +242,12 @@ def _rated(result: history.Rated) -> None:
 
 @_view
 def _log(result: history.Log) -> None:
-    table([[e.at, e.type, e.ref or "", e.signal or (e.proposal_id or "")[:8], e.reason or ""] for e in result.events])
+    table(
+        [
+            [e.at, e.type, e.ref or "", e.signal or (e.proposal_id or "")[:8], e.author or "", e.reason or ""]
+            for e in result.events
+        ]
+    )
     aside(f"For what comes after: --cursor {result.cursor}")
 
 
@@ -288,6 +313,35 @@ def _linted(result: health.Linted) -> None:
 @_failure
 def _has_problems(result: health.Linted, method: str) -> str | None:
     return "The notes have problems." if result.failed else None
+
+
+@_view
+def _tested(result: cases.Tested) -> None:
+    from sidecar.api.cases import summary
+
+    for each in [] if result.markdown else result.cases:
+        say(f"{'FAIL' if each.failures else 'ok  '}  {each.name}", fg="red" if each.failures else None)
+        for failure in each.failures:
+            say(f"      {failure}")
+    say(result.markdown or summary(result))
+
+
+@_failure
+def _has_failing_cases(result: cases.Tested, method: str) -> str | None:
+    return "Some cases fail." if result.failed else None
+
+
+@_view
+def _exported(result: Exported) -> None:
+    table([["skipped", each.id[:8], each.reason] for each in result.skipped])
+    say(f"The branch {result.branch} has {count(len(result.exported), 'commit')}. Publish it with:")
+    say(shlex.join(result.push))
+
+
+@_view
+def _queue_moved(result: team.QueueMoved) -> None:
+    moved = count(result.proposals, "proposal"), count(result.feedback, "rating"), count(result.events, "event")
+    say(f"Moved {moved[0]}, {moved[1]} and {moved[2]}.")
 
 
 @_view

@@ -35,11 +35,15 @@ def granted(asked: Layer, trusted: Sequence[Layer], root: Path) -> Granted:
         covered = [each for each in cuts if each is not None]
         if covered:
             kept = found.layer["bundles"][name] = bundle if bundle in covered else covered[0]
-            found.waiting.extend(f"a wider `bundles.{name}.{key}`" for key in kept if kept[key] != bundle.get(key))
+            changed = [key for key in kept | bundle if kept.get(key) != bundle.get(key)]
+            found.waiting.extend(f"a {'new' if key == 'id' else 'wider'} `bundles.{name}.{key}`" for key in changed)
+        elif last := _earlier_commit(name, bundle, trusted):
+            found.layer["bundles"][name] = last
+            found.waiting.append(f"another commit of `{name}`")
         else:
             found.waiting.append(f"the bundle `{name}`")
-            if Path(bundle["path"]).is_relative_to(root):
-                found.layer["bundles"][name] = bundle
+            if Path(bundle["path"]).is_relative_to(root) and "git" not in bundle:
+                found.layer["bundles"][name] = {key: value for key, value in bundle.items() if key != "id"}
                 found.untrusted_bundles.add(name)
     for key, value in asked.items():
         if key != "bundles":
@@ -52,6 +56,12 @@ def granted(asked: Layer, trusted: Sequence[Layer], root: Path) -> Granted:
     return found
 
 
+def _earlier_commit(name: str, bundle: Layer, trusted: Sequence[Layer]) -> Layer | None:
+    """A bundle from git as it was last trusted, which serves while its new commit waits."""
+    olds = (version["bundles"].get(name, {}) for version in trusted)
+    return next((old for old in olds if "git" in bundle and old.get("git") == bundle["git"]), None)
+
+
 def _cut_to(bundle: Layer, version: Layer, asked: Layer) -> Layer | None:
     """The bundle with no more rights than one trusted version gave its folder. None if that gave it none."""
     path = Path(bundle["path"])
@@ -62,6 +72,9 @@ def _cut_to(bundle: Layer, version: Layer, asked: Layer) -> Layer | None:
     if inside != "." and (old.get("exclude") or _NEVER_SCANNED.search(inside)):
         return None
     cut = dict(bundle)
+    if "id" in bundle and (bundle["id"] != old.get("id") or inside != "."):  # it would join a team's queue
+        del cut["id"]
+        cut |= {"id": old["id"]} if "id" in old and inside == "." else {}
     if not old.get("writable", True) and bundle.get("writable", True):
         cut["writable"] = False
     if old.get("delivery") == "explicit":

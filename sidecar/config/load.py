@@ -21,6 +21,11 @@ from sidecar.record import Record
 _TRUSTED_WORKSPACE_KEYS = ("defaultBundle", "defaultWriteTarget", "secrets", "injection")
 
 
+_HOST, _REST = r"(?:\w[\w.-]*|\[[0-9a-f:]+\])", r"[^\x00-\x1f]*"
+_GIT_URL = re.compile(
+    rf"(?:https?|ssh|git)://(?:\w[\w.-]{{0,30}}@)?{_HOST}(?::\d+)?/{_REST}|file:///{_REST}|\w[\w.-]*@{_HOST}:[^-:]{_REST}"
+)
+"""Nothing that git could take for an option or a helper."""
 BUNDLE_NAME = re.compile(r"\w[\w.-]*")
 
 
@@ -83,8 +88,8 @@ def load(start: Path, environ: Mapping[str, str], options: object = None) -> Con
     try:
         source = str(places.config)
         raw = parse_toml(files.read_if_present(places.config) or b"", source)
-        user = checked_layer(raw, source, places.config.parent, places.home, warnings)
-        given = checked_layer(options or {}, "initializationOptions", start, places.home, warnings)
+        user = checked_layer(raw, source, places.config.parent, places, warnings)
+        given = checked_layer(options or {}, "initializationOptions", start, places, warnings)
         found = workspace.find(start)
         asked = _workspace_layer(found, found.content, user, places, warnings) if found else {"bundles": {}}
         versions = found.trusted_versions(places) if found else []
@@ -111,7 +116,27 @@ def load(start: Path, environ: Mapping[str, str], options: object = None) -> Con
         warnings += [f"{found.file}: `{key}` is ignored: it lies outside an untrusted workspace." for key in ignored]
         keys = [key for key in asked if key not in local.layer]
         warnings += [f"{found.file}: `{key}` is ignored: the workspace is not trusted." for key in keys]
+    for name, bundle in local.layer["bundles"].items():
+        if found and not (Path(bundle["path"]).is_relative_to(found.root) or os.path.isdir(bundle["path"])):
+            warnings.append(_missing(name, bundle))
     return replace(config, warnings=tuple(warnings), write_target_is_unclear=is_unclear)
+
+
+def _missing(name: str, bundle: Layer) -> str:
+    if "git" in bundle:
+        return f"The bundle {name} is not checked out on this machine. Run: sidecar trust"
+    return (
+        f"The bundle {name} is {bundle['path']}, which is outside the workspace and missing, so a write makes a stray "
+        "folder. To share notes between repositories, use: sidecar bundle add URL"
+    )
+
+
+def as_asked(config: Config, found: Workspace) -> Settings:
+    """The settings of a workspace's file alone, as if it were trusted. Raises `BadSettings`."""
+    warnings: list[str] = []
+    if (layer := _workspace_layer(found, found.content, {}, config.places, warnings)) is None:
+        raise BadSettings(warnings[-1].removesuffix(" The file is ignored."))
+    return _combine(layer)
 
 
 def fingerprint(start: Path, environ: Mapping[str, str]) -> object:
@@ -138,12 +163,17 @@ def _combine(*sources: Layer) -> Settings:
     for name, bundle in settings.bundles.items():
         if not bundle.path:
             raise BadSettings(f"The settings give the bundle `{name}` no `path`.")
+    ids = [each.id for each in settings.bundles.values() if each.id in settings.queue.ids]
+    if twice := next((id for id in ids if ids.count(id) > 1), None):
+        raise BadSettings(f"Two bundles have the id `{twice}`, so they would share one team's queue.")
     return settings
 
 
 def _environment_layer(environ: Mapping[str, str]) -> Layer:
     names = environ.get("SIDECAR_HOOK_ALLOWLIST", "")
-    return {"hooks": {"allowlist": names.split(",")}} if names else {}
+    url, ids = environ.get("SIDECAR_QUEUE_URL"), environ.get("SIDECAR_QUEUE_IDS")
+    queue = ({"url": url} if url else {}) | ({"ids": ids.replace(",", " ").split()} if ids else {})
+    return {"queue": queue} | ({"hooks": {"allowlist": names.split(",")}} if names else {})
 
 
 def _workspace_layer(
@@ -152,7 +182,7 @@ def _workspace_layer(
     """What one version of a workspace's file may ask for, or None if it is broken. The rest is named in warnings."""
     source = str(found.file)
     try:
-        layer = checked_layer(parse_toml(content, source), source, found.root, places.home, warnings)
+        layer = checked_layer(parse_toml(content, source), source, found.root, places, warnings)
     except BadSettings as error:
         # A cloned repository must not be able to switch off the user's own bundles.
         warnings.append(f"{error}. The file is ignored.")
@@ -200,7 +230,7 @@ def _lookalike(written: str, error: str) -> str:
     return ""
 
 
-def checked_layer(raw: object, source: str, base: Path, home: Path, warnings: list[str]) -> Layer:
+def checked_layer(raw: object, source: str, base: Path, places: Places, warnings: list[str]) -> Layer:
     """`raw` without its unknown keys, which become warnings. Relative paths start at `base`."""
     unknown: list[str] = []
     layer: Layer = _known(raw, Settings, "", unknown)
@@ -212,14 +242,33 @@ def checked_layer(raw: object, source: str, base: Path, home: Path, warnings: li
     for name in layer.get("bundles", {}):
         if not BUNDLE_NAME.fullmatch(name):
             raise BadSettings(f"{source}: {name!r} cannot name a bundle. Use letters, digits, _ . and -")
+    for name, bundle in layer.get("bundles", {}).items():
+        if "git" in bundle:
+            if problem := git_problem(bundle):
+                raise BadSettings(f"{source}: the bundle `{name}` {problem}.")
+            checkout = places.checkouts(bundle["git"]) / bundle["rev"]
+            bundle |= {"path": str(checkout / bundle.get("folder", "")), "writable": False}
     paths = [(bundle, "path") for bundle in layer.get("bundles", {}).values()]
     for table, key in [*paths, (layer.get("semantic", {}), "model"), (layer.get("legacy", {}), "path")]:
         if table.get(key):
             try:
-                table[key] = real_path(table[key], base, home)
+                table[key] = real_path(table[key], base, places.home)
             except ValueError as error:  # a NUL, or a letter that the locale's file names cannot hold
                 raise BadSettings(f"{source}: {table[key]!r} cannot be a path here: {error}") from None
     return layer
+
+
+def git_problem(bundle: Layer) -> str | None:
+    """What keeps a bundle from git from being used. It never repeats the URL, which may hold a password."""
+    if not _GIT_URL.fullmatch(bundle["git"]):
+        return (
+            "needs a URL such as https://host/path, ssh://host/path, user@host:path or file:///path, with no password"
+        )
+    if "path" in bundle or not bundle.get("rev"):
+        return "needs a `rev`, and `folder` in place of `path`"
+    return (
+        "has a `folder` outside its repository" if re.search(r"^/|\\|:|(?:^|/)\.\.", bundle.get("folder", "")) else None
+    )
 
 
 def real_path(path: str, base: Path, home: Path) -> str:

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from sidecar import files
 from sidecar.record import Record
 
 Positive = Annotated[int, Meta(ge=1, le=1_000_000_000)]
@@ -21,6 +22,22 @@ class BundleSettings(Record):
     writable: bool = True
     delivery: Literal["auto", "explicit"] = "auto"
     exclude: tuple[str, ...] = ()
+    id: Annotated[str, Meta(pattern=r"^\w[\w.-]{0,99}$")] | None = None
+    git: str | None = None
+    rev: Annotated[str, Meta(pattern="^(?:[0-9a-f]{40}|[0-9a-f]{64})$")] | None = None
+    folder: str = ""
+    branch: Annotated[str, Meta(pattern=r"^\w[\w./-]*$")] | None = None
+
+    @property
+    def upstream(self) -> str | None:
+        """Names a bundle from git alike at every commit."""
+        return f"git:{self.git}:{self.folder}" if self.git else None
+
+
+class TeamQueueSettings(Record):
+    url: str = ""
+    ids: tuple[str, ...] = ()
+    author: str = ""
 
 
 class Semantic(Record):
@@ -101,6 +118,7 @@ class Settings(Record):
     improve: Improve = Improve()
     injection: Injection = Injection()
     learn: Learn = Learn()
+    queue: TeamQueueSettings = TeamQueueSettings()
 
 
 class Places(Record):
@@ -109,6 +127,10 @@ class Places(Record):
     data: Path
     cache: Path
     log: Path
+
+    def checkouts(self, url: str) -> Path:
+        """Not in the cache, which may be deleted at any time, since only a person's command can fetch them again."""
+        return Path(os.path.realpath(self.data), "checkouts", files.folder_name(url))
 
     @classmethod
     def of(cls, environ: Mapping[str, str]) -> "Places":

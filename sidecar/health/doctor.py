@@ -45,6 +45,7 @@ def examine(library: Library, state: State, warnings: list[str], caller: Caller)
     found = list(_settings(config, warnings))
     checks = {
         "bundles": _bundles(library, caller),
+        "queue": _queue(config, state),
         "disputes": _disputes(library),
         "cues": _cues(library),
         "model": _model(library),
@@ -109,6 +110,21 @@ def _unread(bundle: Bundle) -> str:
             elif refs.is_markdown(path.name) and any(part.startswith(".") for part in path.parent.parts):
                 kinds[f"under {next(part for part in path.parent.parts if part.startswith('.'))}/"] += 1
     return ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(5))
+
+
+def _queue(config: Config, state: State) -> Iterator[Finding]:
+    if not (team := state.team):
+        if config.settings.queue.url:
+            yield Finding(
+                "queue", "advice", "No trusted bundle here has an `id` in `queue.ids`.", "Add one to share it."
+            )
+        return
+    for warning in (warnings := state.sync()):
+        yield Finding("queue", "problem", warning, "Check `queue.url`, the database and your role.")
+    if not warnings:
+        yield Finding("queue", "ok", f"The team's queue answers, for {', '.join(team.ids.values())}.")
+    if left := team.count_unmoved():
+        yield Finding("queue", "advice", f"{left:,} earlier proposal(s) are only here.", "Run: sidecar queue move in")
 
 
 def _disputes(library: Library) -> Iterator[Finding]:

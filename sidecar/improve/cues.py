@@ -135,9 +135,8 @@ class CueWriter:
         for each in self._queue.find(
             [self.bundle], statuses=["rejected", "reverted"], paths=[path], generator=GENERATOR
         ):
-            if each.origin:
-                _, body, said = each.origin.split(":")
-                yield body, said
+            if len(parts := (each.origin or "").split(":")) == 3:
+                yield parts[1], parts[2]
 
     def _draft(self, parsed: Note, data: bytes, new: Cues, origin: str) -> Draft:
         content = text.decode(data)

@@ -45,7 +45,7 @@ class Proposer:
         return next((e for e in self._others if e.id in self._stances and stance.is_same_as(self._stances[e.id])), None)
 
     def add_evidence(self, pending: StoredProposal, lesson: Lesson) -> None:
-        if pending.learned:
+        if pending.learned and not pending.author:  # more quotes are not shared unasked
             updated = replace(pending, learned=_learned(lesson), reason=_reason(lesson))
             self._queue.store.commit([Transition(updated, "pending", self._queue.event("proposal_updated", updated))])
 

@@ -31,11 +31,13 @@ class Bundle:
     exclude: tuple[str, ...] = ()
     cue_file: Path | None = None
     """Where the cues of its notes are kept, for a read-only bundle in a trusted workspace. It may not exist yet."""
+    upstream: str | None = None
+    """For a bundle from git, its key. It takes proposals, which are exported and not accepted."""
 
     @cached_property
     def key(self) -> str:
         """What the bundle's history is filed under. Its name will not do: every repository has a `project`."""
-        return git.identity(self.root)
+        return self.upstream or git.identity(self.root)
 
     @cached_property
     def pins_by_default(self) -> bool:
@@ -152,6 +154,7 @@ class Bundles:
                 trusted=name not in config.untrusted_bundles,
                 exclude=(*each.exclude, *_nested(Path(each.path), roots)),
                 cue_file=None if each.writable else self.cue_file,
+                upstream=each.upstream,
             )
             for name, each in settings.bundles.items()
         }
@@ -199,7 +202,7 @@ class Bundles:
         name = chosen[0] if chosen else self.write_target_name
         if name is None:
             raise Refusal("not_found", "No bundle is set up.", "Run `sidecar init`, or pass --bundle FOLDER.")
-        return writable(self.named(name))
+        return bundle if (bundle := self.named(name)).upstream else writable(bundle)
 
     def locate(self, ref: str, bundle: str | None = None) -> Located:
         """The note that a ref means to a reader: in the default bundle, or else in just one of the others."""
@@ -248,6 +251,7 @@ def writable(bundle: Bundle) -> Bundle:
     if bundle.writable:
         return bundle
     hint = "Choose another with --bundle." if bundle.trusted else "Trust its workspace with: sidecar trust"
+    hint = "Propose the change, and then run: sidecar proposal export" if bundle.upstream else hint
     raise Refusal("read_only", f"The bundle {bundle.name} is read-only.", hint)
 
 

@@ -43,8 +43,9 @@ def decide(
     touched: set[tuple[str, str]] = set()  # by earlier accepts, which a dry run has not really made
     with queue.locked(map(queue.bundle_of, selected)):
         caller.checkpoint()  # the last one: a batch that has begun reports all that it did
-        for done, proposal in enumerate(map(queue.reread, selected), 1):
+        for done, proposal in enumerate(selected, 1):
             try:
+                proposal = queue.reread(proposal)
                 if outcome == "rejected":
                     if not dry_run:
                         decisions.dismiss(queue, proposal, reason)

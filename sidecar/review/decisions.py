@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from sidecar import files
+from sidecar import files, text
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import secrets
@@ -23,6 +23,11 @@ def accept(queue: Queue, id: str, edited: str | None, caller: Caller) -> StoredP
         after = None if edited is None else _checked_edit(queue, proposal, edited)
         if after is not None and files.digest(after) != proposal.content_hash:
             require(proposal, "pending", "edited")
+        is_here = proposal.is_cue_entry or hash_at(queue.bundle_of(proposal), proposal.path) == proposal.content_hash
+        if proposal.author and proposal.status == "accepted" and not is_here:
+            raise Refusal(
+                "wrong_status", f"Proposal {short(proposal)} was accepted in another checkout.", "Pull it with git."
+            )
         return proposal if proposal.status == "accepted" else apply(queue, proposal, "", after)
 
 
@@ -75,7 +80,16 @@ def check_acceptable(queue: Queue, proposal: StoredProposal) -> Bundle:
         raise Refusal("target_changed", f"{change}.", f"See it with: sidecar proposal diff {short(proposal)}")
     if proposal.kind == "create":
         drafting.check_place(bundle, proposal.path)
+    check_as_input(queue, proposal)
     return bundle
+
+
+def check_as_input(queue: Queue, proposal: StoredProposal) -> None:
+    """One from a team's queue passes here the checks that its author's machine may have skipped."""
+    if proposal.author:
+        drafting.check_place(queue.bundle_of(proposal), proposal.path)
+        if (content := queue.blob(proposal.content_hash)) is not None:
+            _checked_edit(queue, proposal, text.decode(content))
 
 
 def reject(queue: Queue, id: str, reason: str, caller: Caller) -> StoredProposal:
@@ -111,6 +125,8 @@ def revert(queue: Queue, id: str, caller: Caller, *, reopen: bool = False) -> St
         bundle, before = queue.bundle_of(proposal), queue.blob(proposal.base_hash)
         mode = proposal.retirement.mode if proposal.retirement else None
         changes = [Change(proposal.path, queue.blob(proposal.content_hash), before, mode)]
+        if proposal.author:
+            drafting.check_place(bundle, proposal.path)
         # The archive may be absent, as in a worktree where git ignores it. The stored bytes serve then.
         if proposal.retirement and hash_at(bundle, archive := archive_path(proposal)):
             mode = mode or _mode(bundle, archive)
@@ -177,6 +193,7 @@ def _named_in_full(queue: Queue, id: str) -> StoredProposal:
         return exact[0]
     history = queue.for_ref(id)
     if not history:
+        queue.require_store(queue.bundles)
         raise Refusal("not_found", "No proposal has this full id or ref. A prefix is not enough to reopen.")
     if pending := next((each for each in history if each.status == "pending"), None):
         raise Refusal("conflict", f"Proposal {pending.id} is pending for this note. Reopen an older one by its id.")

@@ -1,5 +1,6 @@
 """The stored proposals of the configured bundles, and how an `id` picks one."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -80,7 +81,15 @@ class Queue:
             yield self.reread(picked)
 
     def reread(self, proposal: StoredProposal) -> StoredProposal:
-        return self.find([self.bundle_of(proposal)], id_prefix=proposal.id)[0]
+        if not (found := self.find([self.bundle_of(proposal)], id_prefix=proposal.id)):
+            self.require_store([self.bundle_of(proposal)])
+            raise Refusal("not_found", f"Proposal {short(proposal)} is gone.")
+        return found[0]
+
+    def require_store(self, bundles: Iterable[Bundle]) -> None:
+        """Refuse if any of these is in a team's queue that cannot be reached."""
+        if (team := self.state.team) and any(each.key in team.ids for each in bundles):
+            team.require_database()
 
     def deciding(
         self, proposal: StoredProposal, outcome: Status, reason: str = "", *, is_new: bool = False
@@ -92,6 +101,8 @@ class Queue:
     def event(self, type: str, proposal: StoredProposal, reason: str | None = None) -> StoredEvent:
         reason = proposal.review.reason if proposal.review else reason
         details = {"proposalId": proposal.id, "generator": proposal.generator, **({"reason": reason} if reason else {})}
+        if self.state.team:
+            details["nonce"] = os.urandom(8).hex()  # tells two people's decisions apart, however alike
         return StoredEvent(type, self.timestamp(), proposal.bundle, proposal.path, details)
 
     def add(self, proposal: StoredProposal, *contents: bytes | None) -> None:
@@ -117,6 +128,7 @@ class Queue:
             return found[-1]
         if actionable == "pending" and (past := self.for_ref(id)) and past[-1].status == "accepted":
             return past[-1]  # so that repeating an accept is harmless by ref too
+        self.require_store(self.bundles)
         which = f"{actionable} proposal" if actionable else "proposal"
         raise Refusal("not_found", f"No {which} has the id or ref {id}.", "See them with: sidecar proposal list")
 

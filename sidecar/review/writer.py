@@ -17,7 +17,7 @@ from sidecar.errors import Cancelled, Refusal
 from sidecar.notes.bundles import Bundle, read_file, writable
 from sidecar.record import Record
 from sidecar.state.journal import Intent, Step
-from sidecar.state.queue import ProposalFilter, Transition
+from sidecar.state.queue import ProposalFilter, StatusChanged, Transition, Unreachable
 from sidecar.state.stores import State
 
 
@@ -56,7 +56,8 @@ class BundleWriter:
             return
         with locks.lock(self._state.lock_file(files.folder_name(bundle.key)), timeout):
             for intent in self._journal.unfinished(bundle.key):
-                self._settle(intent)
+                with suppress(Unreachable):  # it waits for the team's database, and other work need not
+                    self._settle(intent)
             self._touched[holder] = []
             try:
                 yield
@@ -82,7 +83,9 @@ class BundleWriter:
         steps = [Step(each.path, _hash_of(each.before), _hash_of(each.after)) for each in changes]
         contents = [data for each in changes for data in (each.before, each.after) if data is not None]
         contents = contents if keep is None else keep
-        intent = Intent(os.urandom(8).hex(), str(bundle.root), steps, transition.proposal, transition.event)
+        intent = Intent(
+            os.urandom(8).hex(), str(bundle.root), steps, transition.proposal, transition.event, transition.expected
+        )
         self._journal.begin(intent, contents)
         done: list[Change] = []
         try:
@@ -92,6 +95,11 @@ class BundleWriter:
                 done.append(change)
             self._state.queue.commit([transition], contents)
         except Exception as error:
+            if isinstance(error, Unreachable) and error.may_have_stored:
+                message = (
+                    f"{error.message} It may have this decision, so the next command that reaches it settles that."
+                )
+                raise Refusal("refused", message) from None
             with suppress(OSError, Refusal, Cancelled):  # the journal row then stays, for the next holder of the lock
                 self._take_back(intent, done)
             if isinstance(error, OSError):
@@ -104,18 +112,23 @@ class BundleWriter:
         self._touched[threading.get_ident(), intent.proposal.bundle] += [change.path for change in changes]
 
     def _settle(self, intent: Intent) -> None:
-        """Finish or take back a write that a crash cut off."""
-        proposal, last, content = intent.proposal, intent.steps[-1], self._journal.content
-        stored = self._state.queue.proposals([proposal.bundle], ProposalFilter(id_prefix=proposal.id))
-        status = stored[0].status if stored else None
-        if status == proposal.status:
+        """Finish or take back a write that a crash cut off. In a team, someone else may have decided meanwhile."""
+        proposal, last, content, store = intent.proposal, intent.steps[-1], self._journal.content, self._state.queue
+        if store.has_committed(Transition(proposal, intent.expected, intent.event)):
             self._journal.end(intent)
-        elif _hash_of(read_file(Path(intent.root, last.path))) == last.after:
-            self._state.queue.commit([Transition(proposal, status, intent.event)])
-            self._journal.end(intent)
-        else:
-            done = [Change(step.path, content(step.before), content(step.after)) for step in intent.steps[:-1]]
-            self._take_back(intent, done)
+            return
+        if _hash_of(read_file(Path(intent.root, last.path))) == last.after:
+            stored = store.proposals([proposal.bundle], ProposalFilter(id_prefix=proposal.id))
+            expected = intent.expected or (stored[0].status if stored else None)
+            try:
+                store.commit([Transition(proposal, expected, intent.event)])
+            except Refusal as refusal:
+                if not (isinstance(refusal, StatusChanged) or refusal.kind == "read_only"):
+                    raise
+            else:
+                self._journal.end(intent)
+                return
+        self._take_back(intent, [Change(step.path, content(step.before), content(step.after)) for step in intent.steps])
 
     def _take_back(self, intent: Intent, done: list[Change]) -> None:
         for step in intent.steps:

@@ -184,7 +184,9 @@ def put_blob(db: Connection, data: bytes) -> None:
 
 
 def get_blob(db: Connection, hash: str) -> bytes:
-    return bytes(db.execute("SELECT bytes FROM blobs WHERE hash = ?", (hash,)).fetchone()[0])
+    if not (row := db.execute("SELECT bytes FROM blobs WHERE hash = ?", (hash,)).fetchone()):
+        raise Refusal("not_found", f"The stored text {hash[:12]} is missing.")
+    return bytes(row[0])
 
 
 def placeholders(values: Sized) -> str:

@@ -6,7 +6,7 @@ import msgspec
 
 from sidecar.record import Record
 from sidecar.state.database import Database, get_blob, put_blob
-from sidecar.state.queue import StoredEvent, StoredProposal
+from sidecar.state.queue import Status, StoredEvent, StoredProposal
 
 
 class Step(Record):
@@ -24,6 +24,8 @@ class Intent(Record):
     proposal: StoredProposal
     """As it will stand once the steps are done."""
     event: StoredEvent
+    expected: Status | None = None
+    """The status that it had. Release 0.1.0 did not record it."""
 
 
 class Journal:

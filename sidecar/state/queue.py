@@ -11,6 +11,8 @@ Signal = Literal["positive", "negative", "settled"]
 Kind = Literal["create", "update", "retire"]
 Status = Literal["pending", "accepted", "rejected", "reverted", "expired"]
 CUE_FILE_ORIGIN = "cue-file"
+LOCAL_SEQS = 1 << 40
+"""With a team's queue, a `seq` holds a place in each store: the team's times this, plus the local one."""
 
 
 class Review(Record):
@@ -80,6 +82,8 @@ class StoredProposal(Record, rename=None):
     review_history: tuple[PastReview, ...] = ()
     seq: int | None = None
     learned: Learned | None = None
+    author: str | None = None
+    """Set once it has been in a team's queue, where any machine may have written it."""
 
     @property
     def is_cue_entry(self) -> bool:
@@ -112,6 +116,7 @@ class Feedback(Record, gc=False):
     at: str
     body: str
     """The note's `body_key` at the time, in decimal."""
+    author: str | None = None
 
 
 class Transition(Record):
@@ -153,6 +158,14 @@ class StatusChanged(Refusal):
         super().__init__("wrong_status", f"Proposal {id[:8]} was decided by someone else meanwhile.")
 
 
+class Unreachable(Refusal):
+    """A team's database cannot be used now. With `may_have_stored`, it was lost in the middle of a commit."""
+
+    def __init__(self, cause: str, *, may_have_stored: bool = False) -> None:
+        super().__init__("refused", f"The team's queue cannot be reached: {cause}.", "Decisions wait until it is back.")
+        self.may_have_stored = may_have_stored
+
+
 class QueueStore(Protocol):
     """All that the code above `state` knows of where the queue is kept. A bundle is named by its key.
 
@@ -171,13 +184,16 @@ class QueueStore(Protocol):
     def commit(self, transitions: Sequence[Transition], contents: Iterable[bytes] = ()) -> None:
         """Compare and set: store all of these, or raise `StatusChanged` and store none."""
 
+    def has_committed(self, transition: Transition) -> bool:
+        """For settling a write that was cut off."""
+
     def add_feedback(self, feedback: Feedback, event: StoredEvent) -> None:
         """For the event's bundle."""
 
     def feedback(self, bundle: str) -> list[Feedback]:
         """Oldest first."""
 
-    def feedback_version(self, bundle: str) -> int:
+    def feedback_version(self, bundle: str) -> object:
         """Changes whenever the bundle's feedback does. Every prompt asks, so it gives up rather than wait."""
 
     def log(self, event: StoredEvent) -> None:

@@ -127,6 +127,16 @@ MIGRATIONS = (
 
     ALTER TABLE receipts ADD COLUMN guard TEXT;
     ALTER TABLE proposals ADD COLUMN learned TEXT;
+    ALTER TABLE proposals ADD COLUMN author TEXT;
+    ALTER TABLE feedback ADD COLUMN author TEXT;
+
+    CREATE TABLE outbox (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, bundle TEXT NOT NULL, proposal TEXT, item TEXT NOT NULL
+    );
+    CREATE TABLE team_feedback (
+        queue TEXT NOT NULL, seq INTEGER NOT NULL, feedback TEXT NOT NULL, PRIMARY KEY (queue, seq)
+    );
+    CREATE TABLE team_counts (queue TEXT PRIMARY KEY, pending INTEGER NOT NULL);
 
     CREATE TABLE lessons (id TEXT NOT NULL, bundle TEXT NOT NULL, lesson TEXT NOT NULL);
     CREATE INDEX lessons_by_bundle ON lessons (bundle);

@@ -7,6 +7,7 @@ import msgspec
 
 from sidecar.state.database import PROMPT_TIMEOUT, Connection, Database, get_blob, placeholders, put_blob, where
 from sidecar.state.queue import (
+    LOCAL_SEQS,
     EventFilter,
     Feedback,
     ProposalFilter,
@@ -36,7 +37,11 @@ class SqliteQueue:
         lists = {"+status" if paths else "status": wanted.statuses, "path": paths, "kind": wanted.kinds}
         clauses, values = where(
             {"bundle" if paths else "+bundle": bundles} | {column: each for column, each in lists.items() if each},
-            {"generator =": wanted.generator, "queued_at <=": wanted.queued_by, "seq >": wanted.after or None}
+            {
+                "generator =": wanted.generator,
+                "queued_at <=": wanted.queued_by,
+                "seq >": wanted.after % LOCAL_SEQS or None,
+            }
             | ({} if prefix is None else {"id >=": prefix, "id <": prefix + "~"}),
         )
         if wanted.involving:
@@ -61,22 +66,20 @@ class SqliteQueue:
             for content in contents:
                 put_blob(db, content)
             for each in transitions:
-                row = db.execute("SELECT status FROM proposals WHERE id = ?", (each.proposal.id,)).fetchone()
-                if (row[0] if row else None) != each.expected:
-                    raise StatusChanged(each.proposal.id)
-                db.execute(_SAVE, _row(each.proposal))
-                _append(db, each.event)
+                compare_and_set(db, each)
+                append_event(db, each.event)
+
+    def has_committed(self, transition: Transition) -> bool:
+        rows = self._database.rows("SELECT status FROM proposals WHERE id = ?", [transition.proposal.id])
+        return rows == [(transition.proposal.status,)]
 
     def add_feedback(self, feedback: Feedback, event: StoredEvent) -> None:
         with self._database.write() as db:
-            db.execute(
-                "INSERT INTO feedback (bundle, path, signal, reason, at, body) VALUES (?, ?, ?, ?, ?, ?)",
-                (event.bundle, feedback.path, feedback.signal, feedback.reason, feedback.at, feedback.body),
-            )
-            _append(db, event)
+            append_feedback(db, event.bundle, feedback)
+            append_event(db, event)
 
     def feedback(self, bundle: str) -> list[Feedback]:
-        query = "SELECT path, signal, reason, at, body FROM feedback WHERE bundle = ? ORDER BY seq"
+        query = "SELECT path, signal, reason, at, body, author FROM feedback WHERE bundle = ? ORDER BY seq"
         return [Feedback(*row) for row in self._database.rows(query, [bundle])]
 
     def feedback_version(self, bundle: str) -> int:
@@ -85,10 +88,10 @@ class SqliteQueue:
 
     def log(self, event: StoredEvent) -> None:
         with self._database.write() as db:
-            _append(db, event)
+            append_event(db, event)
 
     def events(self, bundles: Collection[str], wanted: EventFilter) -> list[StoredEvent]:
-        after, paths = wanted.after, wanted.paths
+        after, paths = wanted.after % LOCAL_SEQS, wanted.paths
         if wanted.since:
             # Processes stamp an event before they get their turn to write, so the earliest few may be out of order.
             earliest = "SELECT seq FROM events WHERE at >= ? ORDER BY at LIMIT 1000"
@@ -111,7 +114,23 @@ class SqliteQueue:
         return int(self._database.rows("SELECT ifnull(max(seq), 0) FROM events")[0][0])
 
 
-def _append(db: Connection, event: StoredEvent) -> None:
+def compare_and_set(db: Connection, transition: Transition) -> None:
+    row = db.execute("SELECT status FROM proposals WHERE id = ?", (transition.proposal.id,)).fetchone()
+    if (row[0] if row else None) != transition.expected:
+        raise StatusChanged(transition.proposal.id)
+    save(db, transition.proposal)
+
+
+def save(db: Connection, proposal: StoredProposal) -> None:
+    db.execute(_SAVE, _row(proposal))
+
+
+def append_feedback(db: Connection, bundle: str, feedback: Feedback) -> None:
+    insert = "INSERT INTO feedback (bundle, path, signal, reason, at, body, author) VALUES (?, ?, ?, ?, ?, ?, ?)"
+    db.execute(insert, (bundle, *msgspec.structs.astuple(feedback)))
+
+
+def append_event(db: Connection, event: StoredEvent) -> None:
     db.execute(
         "INSERT INTO events (type, at, bundle, path, details) VALUES (?, ?, ?, ?, ?)",
         (event.type, event.at, event.bundle, event.path, msgspec.json.encode(event.details).decode()),

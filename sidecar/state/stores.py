@@ -1,8 +1,10 @@
 """The stores of one user, which is all that the rest of the program sees of `state`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sidecar.clock import Clock
+from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.state.database import Database
 from sidecar.state.deliveries import Deliveries
@@ -13,6 +15,9 @@ from sidecar.state.queue import QueueStore
 from sidecar.state.sqlite_queue import SqliteQueue
 from sidecar.state.tasks import TaskStore
 
+if TYPE_CHECKING:
+    from sidecar.state.team_queue import TeamQueue
+
 
 class State:
     """Made once for each `Service`. It opens nothing until it is used, and reading creates no file.
@@ -22,7 +27,8 @@ class State:
 
     def __init__(self, config: Config, now: Clock) -> None:
         self._database = database = Database(config.places.data / "state.db")
-        self.queue: QueueStore = SqliteQueue(database)
+        self.team = _team_queue(config, database)
+        self.queue: QueueStore = self.team or SqliteQueue(database)
         self.deliveries = Deliveries(database, config.settings.receipts, now)
         self.journal, self.ledger, self.tasks = Journal(database), Ledger(database), TaskStore(database)
         self.lessons = LessonStore(database)
@@ -33,7 +39,16 @@ class State:
 
     def signal(self) -> object:
         """Changes when any process stores something."""
-        return self._database.signal()
+        return self._database.signal(), self.team and self.team.notified
+
+    def sync(self) -> list[str]:
+        """Catch up with the team's queue, if there is one. Gives what is amiss with it."""
+        if self.team:
+            self.team.sync()
+        return self.warnings()
+
+    def warnings(self) -> list[str]:
+        return self.team.warnings() if self.team else []
 
     def prune(self) -> None:
         """Delete the bytes that no proposal of any status refers to, nor any unfinished write."""
@@ -71,3 +86,14 @@ class State:
         query = """SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c
                    WHERE t.type = 'table' AND c.name = 'bundle'"""
         return [f'"{name}"' for (name,) in self._database.rows(query)]
+
+
+def _team_queue(config: Config, database: Database) -> "TeamQueue | None":
+    settings = config.settings.queue
+    shared = [each for each in config.settings.bundles.values() if settings.url and each.id in settings.ids]
+    if not shared:
+        return None
+    from sidecar.state.team_queue import TeamQueue
+
+    ids = {each.upstream or git.identity(Path(each.path)): str(each.id) for each in shared}
+    return TeamQueue(database, settings, ids)

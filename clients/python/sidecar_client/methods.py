@@ -445,6 +445,53 @@ class Methods(ABC):
         """
         return cast("shapes.Tally", self._call_with("proposal/drain", {"bundle": bundle, "generator": generator, "olderThan": older_than, "dryRun": dry_run}, timeout))
 
+    def proposal_export(
+        self,
+        *,
+        ids: list[str] | None = None,
+        bundle: str | None = None,
+        branch: str | None = None,
+        quotes: bool | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Exported:
+        """Make a git branch with one commit for each proposal, without touching the working tree.
+
+        ids: By default, all of the bundle's pending proposals.
+
+        bundle: Only this bundle.
+
+        branch: The new branch's name.
+
+        quotes: Put what a person typed in past sessions into the messages.
+        """
+        return cast("shapes.Exported", self._call_with("proposal/export", {"ids": ids, "bundle": bundle, "branch": branch, "quotes": quotes}, timeout))
+
+    def proposal_send(
+        self,
+        *,
+        id: str,
+        timeout: float | None = None,
+    ) -> shapes.Proposal:
+        """Put a learned proposal into the team's queue, with its quotes.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+        """
+        return cast("shapes.Proposal", self._call_with("proposal/send", {"id": id}, timeout))
+
+    def queue_move(
+        self,
+        *,
+        direction: Literal['in', 'out'],
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.QueueMoved:
+        """Move the shared bundles' proposals, feedback and log into the team's queue, or copy them out and
+        leave it.
+
+        bundle: Only this bundle.
+        """
+        return cast("shapes.QueueMoved", self._call_with("queue/move", {"direction": direction, "bundle": bundle}, timeout))
+
     def feedback_record(
         self,
         *,
@@ -627,6 +674,21 @@ class Methods(ABC):
         """
         return cast("shapes.Linted", self._call_with("knowledge/lint", {"refs": refs, "bundle": bundle, "ignore": ignore, "failOn": fail_on}, timeout))
 
+    def knowledge_test(
+        self,
+        *,
+        base: str | None = None,
+        junit: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Tested:
+        """Run the cases in sidecar.tests.toml. Nothing is recorded, and the command exits 1 if one fails.
+
+        base: Also say, in Markdown, what has changed since this git revision.
+
+        junit: Also write the results to this file, as JUnit XML.
+        """
+        return cast("shapes.Tested", self._call_with("knowledge/test", {"base": base, "junit": junit}, timeout))
+
     def context_stats(
         self,
         *,
@@ -803,6 +865,71 @@ class Methods(ABC):
         """
         return cast("shapes.Improvement", self._call_with("improve/run", {"refs": refs, "bundle": bundle, "dryRun": dry_run, "skipIfLocked": skip_if_locked, "requireEngines": require_engines, "maxEngineCalls": max_engine_calls}, timeout))
 
+    def session_learn(
+        self,
+        *,
+        paths: list[str] | None = None,
+        since: str | None = None,
+        bundle: str | None = None,
+        limit: int | None = None,
+        dry_run: bool | None = None,
+        max_engine_calls: int | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Learning:
+        """Turn the corrections in past sessions into proposals, with the person's own words as evidence.
+
+        paths: Transcripts, or folders of them. By default, this workspace's.
+
+        since: Only from this time on, or from this long ago, such as `30d`.
+
+        bundle: The bundle to write to, instead of the default write target.
+
+        limit: The most proposals to make.
+
+        dry_run: Show what the rules find. It calls no engine and remembers nothing.
+
+        max_engine_calls: The cap for this run. With 0, only the rules read.
+        """
+        return cast("shapes.Learning", self._call_with("session/learn", {"paths": paths, "since": since, "bundle": bundle, "limit": limit, "dryRun": dry_run, "maxEngineCalls": max_engine_calls}, timeout))
+
+    def session_turns(
+        self,
+        *,
+        lessons: list[Any] | None = None,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Turns:
+        """Give an agent a batch of past turns to find lessons in, and take back what it found in the last
+        one. It is refused until the person has run `sidecar learn`.
+
+        lessons: What was found in the last batch, even if that is nothing.
+
+        bundle: The bundle to write to, instead of the default write target.
+        """
+        return cast("shapes.Turns", self._call_with("session/turns", {"lessons": lessons, "bundle": bundle}, timeout))
+
+    def proposal_impact(
+        self,
+        *,
+        id: str,
+        paths: list[str] | None = None,
+        limit: int | None = None,
+        if_learned: bool | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Impact:
+        """Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing
+        is recorded.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+
+        paths: Transcripts, or folders of them. By default, this workspace's.
+
+        limit: The most prompts to replay, from the newest sessions.
+
+        if_learned: Read only what `sidecar learn` has read, which may be nothing.
+        """
+        return cast("shapes.Impact", self._call_with("proposal/impact", {"id": id, "paths": paths, "limit": limit, "ifLearned": if_learned}, timeout))
+
     def cues_write(
         self,
         *,
@@ -852,7 +979,7 @@ class Methods(ABC):
         *,
         name: str,
         schedule: str,
-        method: Literal['improve/run', 'index/sync', 'proposal/drain'],
+        method: Literal['improve/run', 'index/sync', 'proposal/drain', 'session/learn'],
         params: dict[str, Any] | None = None,
         timeout: float | None = None,
     ) -> shapes.Task:

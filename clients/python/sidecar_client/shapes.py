@@ -19,7 +19,7 @@ class AcceptParams(_AcceptParamsRequired, total=False):
 class _AddParamsRequired(TypedDict):
     name: str
     schedule: str
-    method: Literal['improve/run', 'index/sync', 'proposal/drain']
+    method: Literal['improve/run', 'index/sync', 'proposal/drain', 'session/learn']
 
 
 class AddParams(_AddParamsRequired, total=False):
@@ -38,6 +38,16 @@ class BundleStatus(TypedDict):
     delivery: Literal['auto', 'explicit']
     trusted: bool
     notes: int
+
+
+class Candidate(TypedDict):
+    text: str
+    evidence: list[Quote]
+
+
+class CasesParams(TypedDict, total=False):
+    base: str | None
+    junit: str | None
 
 
 class Census(TypedDict):
@@ -140,6 +150,19 @@ class Diff(_DiffRequired, total=False):
     note: str | None
     retirement: Retirement | None
     linkedFrom: list[str]
+    warnings: list[str]
+
+
+class _DifferenceRequired(TypedDict):
+    source: str
+    turn: int
+    text: str
+    refs: list[str]
+
+
+class Difference(_DifferenceRequired, total=False):
+    isAction: bool
+    guard: str | None
 
 
 class Doubt(TypedDict):
@@ -258,6 +281,21 @@ class Explanation(_ExplanationRequired, total=False):
     notices: list[Notice]
 
 
+class ExportParams(TypedDict, total=False):
+    ids: list[str]
+    bundle: str | None
+    branch: str | None
+    quotes: bool
+
+
+class Exported(TypedDict):
+    repository: str
+    branch: str
+    exported: list[str]
+    skipped: list[Deferred]
+    push: list[str]
+
+
 class Factor(TypedDict):
     """One thing that raised or lowered a note's chance."""
     name: str
@@ -336,6 +374,25 @@ class IdParams(TypedDict):
     id: str
 
 
+class Impact(TypedDict):
+    prompts: int
+    actions: int
+    gains: list[Difference]
+    losses: list[Difference]
+    summary: str
+    skipped: list[sidecar_sessions_transcripts_Problem]
+
+
+class _ImpactParamsRequired(TypedDict):
+    id: str
+
+
+class ImpactParams(_ImpactParamsRequired, total=False):
+    paths: list[str]
+    limit: int
+    ifLearned: bool
+
+
 class ImproveParams(TypedDict, total=False):
     refs: list[str]
     bundle: str | None
@@ -378,6 +435,31 @@ class _InjectionRequired(TypedDict):
 class Injection(_InjectionRequired, total=False):
     receiptId: str | None
     notices: list[Notice]
+
+
+class LearnParams(TypedDict, total=False):
+    paths: list[str]
+    since: str | None
+    bundle: str | None
+    limit: int
+    dryRun: bool
+    maxEngineCalls: int | None
+
+
+class LearnedNote(TypedDict):
+    ref: str
+    typedBefore: int
+    typedSince: int
+    guarded: int
+
+
+class Learning(TypedDict):
+    sessions: int
+    prompts: int
+    candidates: list[Candidate]
+    proposals: list[str]
+    skipped: list[sidecar_sessions_transcripts_Problem]
+    warnings: list[str]
 
 
 class LintParams(TypedDict, total=False):
@@ -433,9 +515,13 @@ class Listing(_ListingRequired, total=False):
     cursor: str | None
 
 
-class Log(TypedDict):
+class _LogRequired(TypedDict):
     events: list[LoggedEvent]
     cursor: str
+
+
+class Log(_LogRequired, total=False):
+    warnings: list[str]
 
 
 class LogParams(TypedDict, total=False):
@@ -459,6 +545,7 @@ class LoggedEvent(_LoggedEventRequired, total=False):
     signal: str | None
     outcome: str | None
     reason: str | None
+    author: str | None
 
 
 class MetadataParams(TypedDict):
@@ -492,6 +579,14 @@ class Migration(TypedDict):
     warnings: list[str]
 
 
+class _MoveQueueParamsRequired(TypedDict):
+    direction: Literal['in', 'out']
+
+
+class MoveQueueParams(_MoveQueueParamsRequired, total=False):
+    bundle: str | None
+
+
 class NoParams(TypedDict):
     pass
 
@@ -521,6 +616,12 @@ class Observation(_ObservationRequired, total=False):
 class OneEntry(TypedDict):
     entry: dict[str, Any]
     warnings: list[str]
+
+
+class Outcome(TypedDict):
+    name: str
+    delivered: list[str]
+    failures: list[str]
 
 
 class OutsideReader(TypedDict):
@@ -553,11 +654,6 @@ class Planned(_PlannedRequired, total=False):
     successorRef: str | None
 
 
-class Problem(TypedDict):
-    path: str
-    message: str
-
-
 class _ProposalRequired(TypedDict):
     id: str
     kind: Literal['create', 'retire', 'update']
@@ -577,6 +673,9 @@ class Proposal(_ProposalRequired, total=False):
     content: str | None
     warnings: list[str]
     diff: Diff | None
+    evidence: list[Quote]
+    suggestedGuard: str | None
+    author: str | None
 
 
 class ProposalListParams(TypedDict, total=False):
@@ -604,6 +703,7 @@ class _ProposalsRequired(TypedDict):
 
 class Proposals(_ProposalsRequired, total=False):
     cursor: str | None
+    warnings: list[str]
 
 
 class _ProposeCuesParamsRequired(TypedDict):
@@ -632,6 +732,24 @@ class Quarantined(TypedDict):
 class QueueChanged(TypedDict):
     """The queue has changed, in this process or another."""
     pending: int
+
+
+class QueueMoved(TypedDict):
+    proposals: int
+    feedback: int
+    events: int
+    warnings: list[str]
+
+
+class _QuoteRequired(TypedDict):
+    source: str
+    turn: int
+    quote: str
+
+
+class Quote(_QuoteRequired, total=False):
+    """Words that a person typed to an agent."""
+    at: str
 
 
 class _RatedRequired(TypedDict):
@@ -733,10 +851,14 @@ class RememberParams(_RememberParamsRequired, total=False):
     reason: str | None
 
 
-class Remembered(TypedDict):
+class _RememberedRequired(TypedDict):
     ref: str
     path: str
     proposalId: str
+
+
+class Remembered(_RememberedRequired, total=False):
+    warnings: list[str]
 
 
 class RemoveParams(TypedDict):
@@ -880,6 +1002,7 @@ class Stats(TypedDict):
     prompts: int
     silentShare: float | None
     positiveFeedback: list[Usage]
+    learned: list[LearnedNote]
 
 
 class StatsParams(TypedDict, total=False):
@@ -906,7 +1029,7 @@ class Status(_StatusRequired, total=False):
 class Synced(TypedDict):
     notes: int
     semantic: bool
-    problems: list[Problem]
+    problems: list[sidecar_health_problems_Problem]
 
 
 class Tally(TypedDict):
@@ -949,6 +1072,17 @@ class Tasks(TypedDict):
     tasks: list[Task]
 
 
+class _TestedRequired(TypedDict):
+    cases: list[Outcome]
+    semantic: bool
+    failed: bool
+    warnings: list[str]
+
+
+class Tested(_TestedRequired, total=False):
+    markdown: str | None
+
+
 class Timing(TypedDict):
     totalMs: float
 
@@ -963,6 +1097,18 @@ class Tool(_ToolRequired, total=False):
     ok: bool | None
     command: str | None
     files: list[str]
+
+
+class Turns(TypedDict):
+    turns: list[dict[str, Any]]
+    instructions: str
+    proposals: list[str]
+    skipped: list[sidecar_sessions_transcripts_Problem]
+
+
+class TurnsParams(TypedDict, total=False):
+    lessons: list[Any] | None
+    bundle: str | None
 
 
 class Usage(TypedDict):
@@ -985,3 +1131,16 @@ class WriteCuesParams(TypedDict, total=False):
     brief: bool
     limit: int
     maxEngineCalls: int | None
+
+
+class sidecar_health_problems_Problem(TypedDict):
+    path: str
+    message: str
+
+
+class _sidecar_sessions_transcripts_ProblemRequired(TypedDict):
+    reason: str
+
+
+class sidecar_sessions_transcripts_Problem(_sidecar_sessions_transcripts_ProblemRequired, total=False):
+    path: str | None

@@ -41,6 +41,12 @@ export interface Methods {
   "proposal/decideMany": { params: DecideManyParams; result: Tally };
   /** Accept what your drain policy allows, which with no policy is nothing. It never accepts a retirement. */
   "proposal/drain": { params: DrainParams; result: Tally };
+  /** Make a git branch with one commit for each proposal, without touching the working tree. */
+  "proposal/export": { params: ExportParams; result: Exported };
+  /** Put a learned proposal into the team's queue, with its quotes. */
+  "proposal/send": { params: IdParams; result: Proposal };
+  /** Move the shared bundles' proposals, feedback and log into the team's queue, or copy them out and leave it. */
+  "queue/move": { params: MoveQueueParams; result: QueueMoved };
   /** Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not feedback. `positive` moves the note up among its equals, and `negative` marks it as disputed. `irrelevant` says nothing of its content: it lowers the note for prompts like one that got it, on this machine only, and `relevant` takes that back. None edits the note. */
   "feedback/record": { params: FeedbackParams; result: Rated };
   /** End a note's dispute, and keep the note as it is. Editing or forgetting it ends the dispute too. */
@@ -61,6 +67,8 @@ export interface Methods {
   "context/receipts": { params: ReceiptParams; result: Receipts };
   /** Run the editor's checks on the files. The command exits 1 if the result has `failed`. */
   "knowledge/lint": { params: LintParams; result: Linted };
+  /** Run the cases in sidecar.tests.toml. Nothing is recorded, and the command exits 1 if one fails. */
+  "knowledge/test": { params: CasesParams; result: Tested };
   /** Show what was delivered most, what never was, what got negative feedback, and how much context it cost. */
   "context/stats": { params: StatsParams; result: Stats };
   /** Count deliveries in message logs by sentinel. A log in another format is listed, never counted as zero. */
@@ -83,6 +91,12 @@ export interface Methods {
   "legacy/restore": { params: RestoreParams; result: Restored };
   /** Queue proposals for one bundle: retire copies, promote what helped and, with an engine, revise and distill. */
   "improve/run": { params: ImproveParams; result: Improvement };
+  /** Turn the corrections in past sessions into proposals, with the person's own words as evidence. */
+  "session/learn": { params: LearnParams; result: Learning };
+  /** Give an agent a batch of past turns to find lessons in, and take back what it found in the last one. It is refused until the person has run `sidecar learn`. */
+  "session/turns": { params: TurnsParams; result: Turns };
+  /** Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded. */
+  "proposal/impact": { params: ImpactParams; result: Impact };
   /** Have the engine propose cues for the notes that lack them. With no engine, give a brief for your own agent. */
   "cues/write": { params: WriteCuesParams; result: CueRun };
   /** Propose cues for many notes, from JSON or - for standard input. A bad item is skipped, and the rest are taken. The command exits 1 if any was skipped. */
@@ -116,7 +130,7 @@ export type AddParams = {
   name: string;
   /** Five cron fields, in local time. */
   schedule: string;
-  method: "improve/run" | "index/sync" | "proposal/drain";
+  method: "improve/run" | "index/sync" | "proposal/drain" | "session/learn";
   params?: { [key: string]: unknown };
 };
 
@@ -132,6 +146,18 @@ export type BundleStatus = {
   delivery: "auto" | "explicit";
   trusted: boolean;
   notes: number;
+};
+
+export type Candidate = {
+  text: string;
+  evidence: Array<Quote>;
+};
+
+export type CasesParams = {
+  /** Also say, in Markdown, what has changed since this git revision. */
+  base?: string | null;
+  /** Also write the results to this file, as JUnit XML. */
+  junit?: string | null;
 };
 
 export type Census = {
@@ -245,6 +271,18 @@ export type Diff = {
   retirement?: Retirement | null;
   /** For a retirement: the notes whose links it breaks. */
   linkedFrom?: Array<string>;
+  /** Such as the cases of `sidecar test` that it would break. */
+  warnings?: Array<string>;
+};
+
+export type Difference = {
+  source: string;
+  /** The prompt's number. For a tool call, that of the prompt before it. */
+  turn: number;
+  text: string;
+  refs: Array<string>;
+  isAction?: boolean;
+  guard?: string | null;
 };
 
 export type Doubt = {
@@ -369,6 +407,25 @@ export type Explanation = {
   candidates: Array<Explained>;
 };
 
+export type ExportParams = {
+  /** By default, all of the bundle's pending proposals. */
+  ids?: Array<string>;
+  /** Only this bundle. */
+  bundle?: string | null;
+  /** The new branch's name. */
+  branch?: string | null;
+  /** Put what a person typed in past sessions into the messages. */
+  quotes?: boolean;
+};
+
+export type Exported = {
+  repository: string;
+  branch: string;
+  exported: Array<string>;
+  skipped: Array<Deferred>;
+  push: Array<string>;
+};
+
 /** One thing that raised or lowered a note's chance. */
 export type Factor = {
   name: string;
@@ -443,6 +500,27 @@ export type IdParams = {
   id: string;
 };
 
+export type Impact = {
+  prompts: number;
+  actions: number;
+  gains: Array<Difference>;
+  losses: Array<Difference>;
+  /** All of it in one line. */
+  summary: string;
+  skipped: Array<sidecar_sessions_transcripts_Problem>;
+};
+
+export type ImpactParams = {
+  /** A full id, a unique prefix, or a ref for that note's newest proposal. */
+  id: string;
+  /** Transcripts, or folders of them. By default, this workspace's. */
+  paths?: Array<string>;
+  /** The most prompts to replay, from the newest sessions. */
+  limit?: number;
+  /** Read only what `sidecar learn` has read, which may be nothing. */
+  ifLearned?: boolean;
+};
+
 export type ImproveParams = {
   /** Only these notes. */
   refs?: Array<string>;
@@ -494,6 +572,42 @@ export type Injection = {
   receiptId?: string | null;
   /** Those of the warnings that are no fault, each with its kind. */
   notices?: Array<Notice>;
+};
+
+export type LearnParams = {
+  /** Transcripts, or folders of them. By default, this workspace's. */
+  paths?: Array<string>;
+  /** Only from this time on, or from this long ago, such as `30d`. */
+  since?: string | null;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
+  /** The most proposals to make. */
+  limit?: number;
+  /** Show what the rules find. It calls no engine and remembers nothing. */
+  dryRun?: boolean;
+  /** The cap for this run. With 0, only the rules read. */
+  maxEngineCalls?: number | null;
+};
+
+export type LearnedNote = {
+  ref: string;
+  /** How often its correction was typed before it was accepted. */
+  typedBefore: number;
+  /** And since, in the sessions that `sidecar learn` has read. */
+  typedSince: number;
+  /** How often its guard fired. */
+  guarded: number;
+};
+
+export type Learning = {
+  /** The transcripts in which something new was read. */
+  sessions: number;
+  /** How many the person typed in what was read. */
+  prompts: number;
+  candidates: Array<Candidate>;
+  proposals: Array<string>;
+  skipped: Array<sidecar_sessions_transcripts_Problem>;
+  warnings: Array<string>;
 };
 
 export type LintParams = {
@@ -557,6 +671,7 @@ export type Log = {
   events: Array<LoggedEvent>;
   /** Pass it later to get only what came after these. */
   cursor: string;
+  warnings?: Array<string>;
 };
 
 export type LogParams = {
@@ -583,6 +698,7 @@ export type LoggedEvent = {
   signal?: string | null;
   outcome?: string | null;
   reason?: string | null;
+  author?: string | null;
 };
 
 export type MetadataParams = {
@@ -618,6 +734,12 @@ export type Migration = {
   warnings: Array<string>;
 };
 
+export type MoveQueueParams = {
+  direction: "in" | "out";
+  /** Only this bundle. */
+  bundle?: string | null;
+};
+
 export type NoParams = { [key: string]: never };
 
 export type NodeDiff = {
@@ -645,6 +767,12 @@ export type OneEntry = {
   warnings: Array<string>;
 };
 
+export type Outcome = {
+  name: string;
+  delivered: Array<string>;
+  failures: Array<string>;
+};
+
 /** The sidecar's settings do not stop it. */
 export type OutsideReader = {
   program: string;
@@ -669,11 +797,6 @@ export type Planned = {
   successorRef?: string | null;
 };
 
-export type Problem = {
-  path: string;
-  message: string;
-};
-
 export type Proposal = {
   id: string;
   kind: "create" | "retire" | "update";
@@ -693,6 +816,12 @@ export type Proposal = {
   warnings?: Array<string>;
   /** Only with `detail`. */
   diff?: Diff | null;
+  /** For a learned one: what the person typed. */
+  evidence?: Array<Quote>;
+  /** A `guard` that the reviewer may want to add. */
+  suggestedGuard?: string | null;
+  /** Who made it, for one in a team's queue. */
+  author?: string | null;
 };
 
 export type ProposalListParams = {
@@ -724,6 +853,7 @@ export type ProposalShowParams = {
 export type Proposals = {
   proposals: Array<Proposal>;
   cursor?: string | null;
+  warnings?: Array<string>;
 };
 
 export type ProposeCuesParams = {
@@ -753,6 +883,21 @@ export type Quarantined = {
 /** The queue has changed, in this process or another. */
 export type QueueChanged = {
   pending: number;
+};
+
+export type QueueMoved = {
+  proposals: number;
+  feedback: number;
+  events: number;
+  warnings: Array<string>;
+};
+
+/** Words that a person typed to an agent. */
+export type Quote = {
+  source: string;
+  turn: number;
+  quote: string;
+  at?: string;
 };
 
 export type Rated = {
@@ -856,6 +1001,7 @@ export type Remembered = {
   path: string;
   /** The accepted proposal that records the write. */
   proposalId: string;
+  warnings?: Array<string>;
 };
 
 export type RemoveParams = {
@@ -998,6 +1144,7 @@ export type Stats = {
   /** Of those, the share that got no note, from 0 to 1. */
   silentShare: number | null;
   positiveFeedback: Array<Usage>;
+  learned: Array<LearnedNote>;
 };
 
 export type StatsParams = {
@@ -1028,7 +1175,7 @@ export type Synced = {
   notes: number;
   /** Whether vectors are in use. */
   semantic: boolean;
-  problems: Array<Problem>;
+  problems: Array<sidecar_health_problems_Problem>;
 };
 
 /** What became of each proposal of a batch. */
@@ -1070,6 +1217,15 @@ export type Tasks = {
   tasks: Array<Task>;
 };
 
+export type Tested = {
+  cases: Array<Outcome>;
+  /** Whether the embedding model was used. */
+  semantic: boolean;
+  failed: boolean;
+  warnings: Array<string>;
+  markdown?: string | null;
+};
+
 export type Timing = {
   totalMs: number;
 };
@@ -1081,6 +1237,21 @@ export type Tool = {
   ok?: boolean | null;
   command?: string | null;
   files?: Array<string>;
+};
+
+export type Turns = {
+  /** The next batch. It is empty when all has been read. */
+  turns: Array<{ [key: string]: unknown }>;
+  instructions: string;
+  proposals: Array<string>;
+  skipped: Array<sidecar_sessions_transcripts_Problem>;
+};
+
+export type TurnsParams = {
+  /** What was found in the last batch, even if that is nothing. */
+  lessons?: Array<unknown> | null;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
 };
 
 export type Usage = {
@@ -1109,4 +1280,14 @@ export type WriteCuesParams = {
   limit?: number;
   /** The cap for this run, instead of `improve.maxEngineCalls`. */
   maxEngineCalls?: number | null;
+};
+
+export type sidecar_health_problems_Problem = {
+  path: string;
+  message: string;
+};
+
+export type sidecar_sessions_transcripts_Problem = {
+  reason: string;
+  path?: string | null;
 };

@@ -19,7 +19,10 @@ GUARDED = (
     "edit",
     "settle",
     "bundle add",
+    "bundle update",
     "bundle remove",
+    "queue move",
+    "proposal send",
     "legacy migrate",
     "task add",  # a task can drain
     "learn",  # it reads past sessions

@@ -17,6 +17,7 @@ _ASK = ("permissions", "ask")
 _PASSED_ON = [
     *(f"XDG_{kind}_HOME" for kind in ("CONFIG", "DATA", "CACHE", "STATE")),
     *("XDG_RUNTIME_DIR", "HF_HOME", "HF_HUB_CACHE", "SIDECAR_BUNDLE_DIR", "SIDECAR_HOOK_ALLOWLIST"),
+    *("SIDECAR_QUEUE_URL", "SIDECAR_QUEUE_IDS"),
 ]
 _SERVER_EXTRAS: dict[Agent, dict[str, object]] = {
     CLAUDE: {"type": "stdio"},

@@ -1,0 +1,131 @@
+"""Tests for memory: the cases in `sidecar.tests.toml`, and how each fares against the live pipeline."""
+
+from collections.abc import Container
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from sidecar import files, text
+from sidecar.caller import Caller
+from sidecar.config.load import BadSettings, parse_toml
+from sidecar.errors import Refusal
+from sidecar.hooks.hook import Event, Tool
+from sidecar.hooks.pipeline import Pipeline
+from sidecar.hooks.selection import Verdict
+from sidecar.notes import refs
+from sidecar.recall.library import Library
+from sidecar.record import Record
+from sidecar.review.queue import Queue
+from sidecar.state.queue import StoredProposal
+
+FILE_NAME = "sidecar.tests.toml"
+
+
+class Case(Record, forbid_unknown_fields=True):
+    prompt: str = ""
+    command: str = ""
+    file: str = ""
+    reply: str = ""
+    deliver: tuple[str, ...] = ()
+    withhold: tuple[str, ...] = ()
+    silent: bool = False
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.prompt, self.command, self.file))) != 1:
+            raise ValueError("A case needs one of `prompt`, `command` and `file`")
+        if self.silent and self.deliver:
+            raise ValueError("A case cannot be `silent` and `deliver` a note")
+
+    @property
+    def name(self) -> str:
+        return " ".join((self.prompt or (f"$ {self.command}" if self.command else f"file {self.file}")).split())[:200]
+
+
+class Cases(Record, forbid_unknown_fields=True):
+    mode: Literal["model", "lexical"] | None = None
+    case: tuple[Case, ...] = ()
+
+
+class Outcome(Record):
+    name: str
+    delivered: list[str]
+    failures: list[str]
+    """Each with its evidence."""
+
+
+def read(root: Path) -> Cases:
+    """Empty where there is no file."""
+    file = root / FILE_NAME
+    try:
+        return msgspec.convert(parse_toml(files.read_if_present(file) or b"", str(file)), Cases)
+    except BadSettings as error:
+        raise Refusal("refused", f"{error}.") from None
+    except msgspec.ValidationError as error:
+        raise Refusal("refused", f"{file}: {str(error).replace('$.', '')}.") from None
+
+
+def append(root: Path, case: Case) -> None:
+    import tomlkit
+
+    if any(each.name == case.name for each in read(root).case):
+        raise Refusal("duplicate", f"{root / FILE_NAME} already has that case.")
+    old = files.read_if_present(root / FILE_NAME) or b""
+    added = tomlkit.dumps({"case": [msgspec.json.decode(msgspec.json.encode(case))]})
+    whole = f"{text.decode(old).rstrip()}\n\n{added}".replace("\r\n", "\n").lstrip()
+    files.replace(root / FILE_NAME, text.encode_like(old, whole))
+
+
+def run(pipeline: Pipeline, case: Case, bundles: Container[str], caller: Caller) -> Outcome:
+    """In a fresh session. Only notes of `bundles` count."""
+    event, only = Event("prompt", prompt=case.prompt, reply=case.reply, explain=True), None
+    if not case.prompt:
+        tool = Tool("test", command=case.command, files=(case.file,) if case.file else ())
+        event, only = Event("tool.pre", tool=tool, explain=True), "action_inject"
+    outcome = pipeline.run(event, caller, record=False, only=only)
+    verdicts = [each for each in outcome.verdicts if each.offer.ref.partition("//")[0] in bundles]
+    given = [each for each in verdicts if not each.reason]
+    failures = [each for each in outcome.warnings if each.startswith("The hook ")]
+    for ref in case.deliver:
+        if not any(is_ref(ref, each.offer.ref) for each in given):
+            near = next((each for each in verdicts if is_ref(ref, each.offer.ref)), None)
+            failures.append(f"{ref} was not delivered: {_evidence(near) if near else 'no such note came near'}")
+    for each in given:
+        if case.silent or any(is_ref(ref, each.offer.ref) for ref in case.withhold):
+            failures.append(f"{each.offer.ref} was delivered: {_evidence(each)}")
+    return Outcome(case.name, [each.offer.ref for each in given], failures)
+
+
+def is_ref(written: str, ref: str) -> bool:
+    """A short ref stands for that note in any bundle."""
+    parsed, (bundle, _, name) = refs.parse(written), ref.partition("//")
+    wanted = refs.name_of(parsed.name) if refs.is_markdown(parsed.name) else parsed.name
+    return parsed.bundle in (None, bundle) and text.fold(name) in (text.fold(e) for e, _ in refs.readings(wanted))
+
+
+def broken_by(library: Library, queue: Queue, proposal: StoredProposal, caller: Caller) -> list[str]:
+    """A warning for each case that passes now, and would fail once the proposal is accepted."""
+    config = library.config
+    if not config.workspace or proposal.status != "pending":
+        return []
+    try:
+        cases = read(config.root).case
+        names = parse_toml(config.workspace.content, "").get("bundles", {})
+        if not cases or queue.bundle_of(proposal).name not in names:
+            return []
+        from sidecar.learn import replay
+
+        with replay.pipelines(library, queue, proposal) as (before, after):
+            failing = [(case, each) for case in cases if (each := run(after, case, names, caller)).failures]
+            broken = [each for case, each in failing if not run(before, case, names, caller).failures]
+    except (Refusal, BadSettings) as error:
+        return [f"The tests for memory could not be run: {error}"]
+    return [f"This would break the case “{each.name}”: {each.failures[0]}" for each in broken]
+
+
+def _evidence(verdict: Verdict) -> str:
+    said = [str(verdict.reason)] if verdict.reason else []
+    if found := verdict.offer.evidence:
+        said.append(f"by {found.rule}, chance {found.score:.0%} where {found.threshold:.0%} is needed")
+        said.append(f"matched {', '.join(found.matched) or 'no word'}")
+    return "; ".join(said)
