@@ -31,6 +31,33 @@ def home(tmp_path, word_weights):
 
 
 @pytest.fixture
+def teammate(home, tmp_path_factory):
+    """Another machine."""
+    other = Home(tmp_path_factory.mktemp("teammate").resolve())
+    shutil.copytree(home.root / "cache/sidecar", other.root / "cache/sidecar")
+    yield other
+    other.close()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if not shutil.which("initdb"):
+        assert not os.environ.get("CI"), "CI must put PostgreSQL's programs on PATH"
+        pytest.skip("needs PostgreSQL's initdb and pg_ctl on PATH")
+    from tests.postgres import Cluster
+
+    cluster = Cluster()
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def either_store(request, home):
+    if request.param == "postgres":
+        home.join(request.getfixturevalue("cluster").new_database())
+
+
+@pytest.fixture
 def model(home):
     """Give `home` the embedding model that `sidecar model pull` left on this machine."""
     folder = locate(Semantic(), os.environ)

@@ -36,8 +36,13 @@ class Home:
 
     def configure(self, extra=""):
         """Write the user's settings: `extra` TOML beside the main bundle."""
-        text = f'defaultBundle = "main"\n{extra}\n[bundles.main]\npath = {json.dumps(str(self.bundle))}\n'
+        text = f'defaultBundle = "main"\n{extra}\n[bundles.main]\npath = {json.dumps(str(self.bundle))}\nid = "main"\n'
         write(self.settings, text)
+
+    def join(self, url, ids="main"):
+        """Use a team's queue from now on."""
+        self.env |= {"SIDECAR_QUEUE_URL": url, "SIDECAR_QUEUE_IDS": ids}
+        return self
 
     def write(self, name, content):
         """Put a file in the main bundle."""
@@ -73,7 +78,8 @@ class Home:
 
     def git(self, *arguments, cwd=None, input=None):
         command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *map(str, arguments)]
-        subprocess.run(command, cwd=cwd or self.cwd, env=self.env, input=input, check=True, capture_output=True)
+        done = subprocess.run(command, cwd=cwd or self.cwd, env=self.env, input=input, check=True, capture_output=True)
+        return done.stdout.decode().strip()
 
     def close(self):
         for server in self._servers:

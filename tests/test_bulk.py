@@ -9,7 +9,7 @@ POLICY = {"drain": {"maxAccepts": 2, "accept": [{"generator": "bot", "maxChanged
 
 
 @pytest.fixture(autouse=True)
-def notes(home):
+def notes(home, either_store):
     for name in "abcde":
         home.write(f"{name}.md", f"Note {name}.\n")
 

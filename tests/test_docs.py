@@ -39,3 +39,8 @@ def test_every_link_and_source_file_exists(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor
     for source in re.findall(r"`(\w+/[\w/]+\.py)`", text):
         assert (ROOT / source).exists() or (ROOT / "sidecar" / source).exists(), source
+
+
+@pytest.mark.parametrize("command", ["lint", "test"])
+def test_the_manual_passes_as_a_bundle(home, command):
+    assert not home.json(command, cwd=ROOT / "docs")["failed"]

@@ -4,6 +4,8 @@ from tests.home import refs, snapshot
 
 PROMPT = "which port does the pelican gateway listen on"
 
+pytestmark = pytest.mark.usefixtures("either_store")
+
 
 @pytest.mark.parametrize("semantic", [False, True])
 def test_feedback_orders_equal_notes_and_writes_to_none(home, request, semantic):

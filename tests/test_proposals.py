@@ -20,6 +20,8 @@ DRAFTS = {
     "retire": {"kind": "retire", "ref": "memories/a", "successorRef": "memories/b"},
 }
 
+pytestmark = pytest.mark.usefixtures("either_store")
+
 
 @pytest.fixture
 def server(home):
@@ -251,6 +253,7 @@ def test_a_bundle_made_read_only_keeps_its_proposals_pending(home, server):
     assert listed(server) == [id]
 
 
+@pytest.mark.parametrize("either_store", ["sqlite"], indirect=True)  # a team's history goes by id, wherever it lies
 def test_a_moved_bundle_is_reconnected_to_its_history(home, server):
     id, old = propose(server, "update"), home.bundle
     home.bundle = old.rename(home.root / "moved")

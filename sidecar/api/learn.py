@@ -19,7 +19,7 @@ from sidecar.learn.run import Learning, Run, batches
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 from sidecar.sessions import transcripts
-from sidecar.sessions.transcripts import Problem, Source
+from sidecar.sessions.transcripts import Source, Unused
 
 Paths = Annotated[tuple[str, ...], doc("Transcripts, or folders of them. By default, this workspace's.")]
 
@@ -86,7 +86,7 @@ class Turns(Record):
     turns: Annotated[list[dict[str, Any]], doc("The next batch. It is empty when all has been read.")]
     instructions: str
     proposals: list[str]
-    skipped: list[Problem]
+    skipped: list[Unused]
 
 
 def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:
@@ -105,7 +105,7 @@ def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:
                 try:
                     found.append(findings.finding_from(given))
                 except Refusal as refusal:
-                    run.skipped.append(Problem(refusal.message))
+                    run.skipped.append(Unused(refusal.message))
             run.use_findings(found, next(waiting, []))
             proposals = run.finish(LearnParams().limit)
         shown = findings.shown(next(waiting, []))

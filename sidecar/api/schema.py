@@ -80,7 +80,7 @@ def _type_name(field: Json) -> str:
     if "enum" in field:
         return ", ".join(f"`{value}`" for value in field["enum"])
     if field.get("type") == "array":
-        return f"list of {_type_name(field['items'])}"
+        return f"list of {_type_name(field.get('items', {}))}"
     return str(field.get("type", "any"))
 
 

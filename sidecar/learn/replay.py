@@ -17,7 +17,7 @@ from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review.queue import Queue
 from sidecar.sessions.formats import Call
-from sidecar.sessions.transcripts import Problem, Reader, Source, Turn
+from sidecar.sessions.transcripts import Reader, Source, Turn, Unused
 from sidecar.state.queue import Kind, StoredProposal
 
 _MOST_PINNED = 100
@@ -40,7 +40,7 @@ class Impact(Record):
     gains: list[Difference]
     losses: list[Difference]
     summary: Annotated[str, Meta(description="All of it in one line.")]
-    skipped: list[Problem]
+    skipped: list[Unused]
 
 
 class Session:
@@ -95,7 +95,7 @@ def impact(
                 items.append(item)
                 prompts, actions = prompts + isinstance(item, Turn), actions + isinstance(item, Call)
                 if prompts == most:
-                    reader.problems.append(Problem(f"Nothing was read past the limit of {most:,} prompts."))
+                    reader.problems.append(Unused(f"Nothing was read past the limit of {most:,} prompts."))
                     break
             replays.append(pool.submit(_differences, both, proposal.kind, str(source.path), items, caller))
         gains, losses = list[Difference](), list[Difference]()

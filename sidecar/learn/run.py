@@ -19,7 +19,7 @@ from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review.queue import Queue
-from sidecar.sessions.transcripts import Problem, Reader, Source, Turn
+from sidecar.sessions.transcripts import Reader, Source, Turn, Unused
 from sidecar.state.lessons import Bookmark, Lesson
 from sidecar.state.queue import Quote
 
@@ -38,7 +38,7 @@ class Learning(Record):
     prompts: Annotated[int, Meta(description="How many the person typed in what was read.")]
     candidates: list[Candidate]
     proposals: list[str]
-    skipped: list[Problem]
+    skipped: list[Unused]
     warnings: list[str]
 
 
@@ -102,7 +102,7 @@ class Run:
             except Skip as skip:
                 has_stopped = skip.reason != "invalid_reply" or skip.warn
                 cause = skip.detail or "The cap on engine calls was reached."
-                self.skipped.append(Problem(f"{skip.reason}: {cause}", batch[0].source))
+                self.skipped.append(Unused(f"{skip.reason}: {cause}", batch[0].source))
                 if has_stopped:
                     self.warnings.append(f"{cause} The rest was read by the rules alone, and waits for the next run.")
                 else:
@@ -154,7 +154,7 @@ class Run:
             proposer.add_evidence(earlier, lesson)
             return replace(done, proposal=earlier.id)
         if earlier and earlier.status in ("rejected", "reverted"):
-            self.skipped.append(Problem(f"It was {earlier.status} before: {lesson.text}"))
+            self.skipped.append(Unused(f"It was {earlier.status} before: {lesson.text}"))
             return replace(done, proposal=earlier.id)
         if earlier and earlier.review and earlier.status == "accepted":
             done = replace(done, accepted=lesson.accepted or (earlier.path, earlier.review.decided_at))
@@ -165,7 +165,7 @@ class Run:
         try:
             made.append(proposer.propose(done).id)
         except Refusal as refusal:
-            self.skipped.append(Problem(f"{refusal.message} The lesson: {lesson.text}"))
+            self.skipped.append(Unused(f"{refusal.message} The lesson: {lesson.text}"))
             return done if refusal.kind in ("duplicate", "too_large") else lesson
         return replace(done, proposal=made[-1])
 
@@ -175,7 +175,7 @@ class Run:
                 raise Refusal("too_large", "A lesson was dropped, since this bundle has too many.")
             self._lessons.add(findings.validated(found, dict(enumerate(turns))), is_plain=is_plain)
         except Refusal as refusal:
-            if is_plain and (problem := Problem(refusal.message, turns[0].source)) not in self.skipped[-20:]:
+            if is_plain and (problem := Unused(refusal.message, turns[0].source)) not in self.skipped[-20:]:
                 self.skipped.append(problem)
 
     def _mark(self, turn: Turn, *, by_model: bool) -> None:

@@ -55,7 +55,7 @@ class Turn(Record):
     """The agent's last act was a call, so the person probably stopped it."""
 
 
-class Problem(Record):
+class Unused(Record):
     reason: str
     path: str | None = None
 
@@ -111,7 +111,7 @@ class Reader:
     """Reads the transcripts of one run. It never raises for a file: `problems` names what could not be read."""
 
     def __init__(self) -> None:
-        self.problems: list[Problem] = []
+        self.problems: list[Unused] = []
         self.other_files = 0
         """Those in a folder that are no transcripts."""
         self._first_source: dict[int, str] = {}
@@ -127,11 +127,11 @@ class Reader:
                 yield from self._turns(source, formats.items(iter(lambda: lines.readline(formats.LONGEST_LINE), "")))
         except NotATranscript:
             if source.is_named or path.suffix in (".jsonl", ".zst"):
-                self.problems.append(Problem("It is not a transcript in a known format.", str(path)))
+                self.problems.append(Unused("It is not a transcript in a known format.", str(path)))
             else:
                 self.other_files += 1
         except (OSError, EOFError, zstd.ZstdError) as error:
-            self.problems.append(Problem(f"It cannot be read: {getattr(error, 'strerror', None) or error}.", str(path)))
+            self.problems.append(Unused(f"It cannot be read: {getattr(error, 'strerror', None) or error}.", str(path)))
 
     def _turns(self, source: Source, items: Iterator[formats.Item]) -> Iterator[Turn | Call]:
         name, modified = text.whole(str(source.path)), source.path.stat().st_mtime
@@ -169,4 +169,4 @@ class Reader:
                 last, reply, interrupts = item.text, "", False
                 previous = item.text if len(item.text) > 15 else previous
         if torn:
-            self.problems.append(Problem(f"{torn:,} line(s) could not be read. The rest was.", name))
+            self.problems.append(Unused(f"{torn:,} line(s) could not be read. The rest was.", name))

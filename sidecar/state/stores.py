@@ -78,6 +78,8 @@ class State:
         with self._database.write() as db:
             changed = "json_set(intent, '$.root', ?, '$.proposal.bundle', ?, '$.event.bundle', ?)"
             db.execute(f"UPDATE journal SET intent = {changed} WHERE bundle = ?", (root, new, new, old))
+            rekeyed = """replace(item, '"bundle":' || json_quote(?1), '"bundle":' || json_quote(?2))"""
+            db.execute(f"UPDATE outbox SET item = {rekeyed} WHERE bundle = ?1", (old, new))
             for table in tables:
                 db.execute(f"UPDATE OR REPLACE {table} SET bundle = ? WHERE bundle = ?", (new, old))
 

@@ -380,7 +380,7 @@ class Impact(TypedDict):
     gains: list[Difference]
     losses: list[Difference]
     summary: str
-    skipped: list[sidecar_sessions_transcripts_Problem]
+    skipped: list[Unused]
 
 
 class _ImpactParamsRequired(TypedDict):
@@ -458,7 +458,7 @@ class Learning(TypedDict):
     prompts: int
     candidates: list[Candidate]
     proposals: list[str]
-    skipped: list[sidecar_sessions_transcripts_Problem]
+    skipped: list[Unused]
     warnings: list[str]
 
 
@@ -652,6 +652,11 @@ class _PlannedRequired(TypedDict):
 class Planned(_PlannedRequired, total=False):
     """A proposal that a live run would make without an engine."""
     successorRef: str | None
+
+
+class Problem(TypedDict):
+    path: str
+    message: str
 
 
 class _ProposalRequired(TypedDict):
@@ -1029,7 +1034,7 @@ class Status(_StatusRequired, total=False):
 class Synced(TypedDict):
     notes: int
     semantic: bool
-    problems: list[sidecar_health_problems_Problem]
+    problems: list[Problem]
 
 
 class Tally(TypedDict):
@@ -1103,12 +1108,20 @@ class Turns(TypedDict):
     turns: list[dict[str, Any]]
     instructions: str
     proposals: list[str]
-    skipped: list[sidecar_sessions_transcripts_Problem]
+    skipped: list[Unused]
 
 
 class TurnsParams(TypedDict, total=False):
     lessons: list[Any] | None
     bundle: str | None
+
+
+class _UnusedRequired(TypedDict):
+    reason: str
+
+
+class Unused(_UnusedRequired, total=False):
+    path: str | None
 
 
 class Usage(TypedDict):
@@ -1131,16 +1144,3 @@ class WriteCuesParams(TypedDict, total=False):
     brief: bool
     limit: int
     maxEngineCalls: int | None
-
-
-class sidecar_health_problems_Problem(TypedDict):
-    path: str
-    message: str
-
-
-class _sidecar_sessions_transcripts_ProblemRequired(TypedDict):
-    reason: str
-
-
-class sidecar_sessions_transcripts_Problem(_sidecar_sessions_transcripts_ProblemRequired, total=False):
-    path: str | None

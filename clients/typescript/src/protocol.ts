@@ -507,7 +507,7 @@ export type Impact = {
   losses: Array<Difference>;
   /** All of it in one line. */
   summary: string;
-  skipped: Array<sidecar_sessions_transcripts_Problem>;
+  skipped: Array<Unused>;
 };
 
 export type ImpactParams = {
@@ -606,7 +606,7 @@ export type Learning = {
   prompts: number;
   candidates: Array<Candidate>;
   proposals: Array<string>;
-  skipped: Array<sidecar_sessions_transcripts_Problem>;
+  skipped: Array<Unused>;
   warnings: Array<string>;
 };
 
@@ -795,6 +795,11 @@ export type Planned = {
   kind: string;
   ref: string;
   successorRef?: string | null;
+};
+
+export type Problem = {
+  path: string;
+  message: string;
 };
 
 export type Proposal = {
@@ -1175,7 +1180,7 @@ export type Synced = {
   notes: number;
   /** Whether vectors are in use. */
   semantic: boolean;
-  problems: Array<sidecar_health_problems_Problem>;
+  problems: Array<Problem>;
 };
 
 /** What became of each proposal of a batch. */
@@ -1244,7 +1249,7 @@ export type Turns = {
   turns: Array<{ [key: string]: unknown }>;
   instructions: string;
   proposals: Array<string>;
-  skipped: Array<sidecar_sessions_transcripts_Problem>;
+  skipped: Array<Unused>;
 };
 
 export type TurnsParams = {
@@ -1252,6 +1257,11 @@ export type TurnsParams = {
   lessons?: Array<unknown> | null;
   /** The bundle to write to, instead of the default write target. */
   bundle?: string | null;
+};
+
+export type Unused = {
+  reason: string;
+  path?: string | null;
 };
 
 export type Usage = {
@@ -1280,14 +1290,4 @@ export type WriteCuesParams = {
   limit?: number;
   /** The cap for this run, instead of `improve.maxEngineCalls`. */
   maxEngineCalls?: number | null;
-};
-
-export type sidecar_health_problems_Problem = {
-  path: string;
-  message: string;
-};
-
-export type sidecar_sessions_transcripts_Problem = {
-  reason: string;
-  path?: string | null;
 };

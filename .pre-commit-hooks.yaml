@@ -1,0 +1,12 @@
+- id: sidecar-lint
+  name: Lint the notes
+  entry: sidecar lint
+  language: python
+  pass_filenames: false
+  always_run: true
+- id: sidecar-test
+  name: Test what the notes deliver
+  entry: sidecar test
+  language: python
+  pass_filenames: false
+  always_run: true
