@@ -2,10 +2,15 @@
 
 import re
 
+CAPABILITIES = {
+    "textDocument": {"codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}}},
+    "workspace": {"workspaceEdit": {"documentChanges": True, "resourceOperations": ["rename"]}},
+}
+
 
 class Editor:
     def __init__(self, server, path, text=None, encoding="utf-16"):
-        self.server, self.uri, self.version = server, path.as_uri(), 1
+        self.server, self.uri, self.version = server, path if isinstance(path, str) else path.as_uri(), 1
         self.text = path.read_bytes().decode() if text is None else text
         self._codec, self._width = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}[
             encoding

@@ -140,16 +140,16 @@ def register_features(server):
     async def symbols(params):
         if params.query == "never":
             await asyncio.Event().wait()
-        server.host.fail(Order(params.query), None)
+        server.folders.first.fail(Order(params.query), None)
 
     @server.command("hold")
     @server.thread()
     def hold(gate: str):
-        return server.host.hold(Order(gate), None)
+        return server.folders.first.hold(Order(gate), None)
 
     @server.command("freeze")
     def freeze():
-        server.host.listener.warn("Frozen.")
+        server.folders.first.listener.warn("Frozen.")
         threading.Event().wait()
 
     @server.command("settings")

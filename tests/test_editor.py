@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.editor import Editor
-from tests.home import refs, write
+from tests.editor import CAPABILITIES, Editor
+from tests.home import eventually, refs, write
 from tests.test_secrets import TOKEN
 from tests.wire import RpcError
 
@@ -14,7 +14,8 @@ OTHER = "Sourdough bakes in a Dutch oven."
 @pytest.fixture
 def server(home):
     home.write("ops/gateway.md", f"# Pelican gateway\n\n{NOTE}\n\n## Rollback\n\nAsk first.\n")
-    return home.serve()
+    home.cwd.joinpath("port.py").write_text("PORT = 7411\n")
+    return home.serve(capabilities=CAPABILITIES)
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,11 @@ def server(home):
         (f"{OTHER} See main//ops/gatewy.", "broken-link", f"{OTHER} See main//ops/gateway."),
         (f"---\nxrefs: [ops/gatewy]\n---\n{OTHER}", "broken-link", f"---\nxrefs: [ops/gateway]\n---\n{OTHER}"),
         (f"{OTHER} [it](gone.md)", "broken-link", None),
+        (f"{OTHER} [it](gatewy.md)", "broken-link", f"{OTHER} [it](ops/gateway.md)"),
+        (f"{OTHER} [[gateway#Rolback]]", "broken-link", f"{OTHER} [[gateway#Rollback]]"),
+        (f"{OTHER} [it](ops/gateway.md#nope)", "broken-link", None),
+        (f"---\ngenre: rul\n---\n{OTHER}", "unknown-genre", f"---\ngenre: rule\n---\n{OTHER}"),
+        (f"---\ncommand: bun x\n---\n{OTHER}", "misspelt-key", f"---\ncommands: bun x\n---\n{OTHER}"),
         (f"{OTHER} {TOKEN}", "secret", f"{OTHER} <redacted>"),
         (f"<<<<<<< a\r\n{OTHER}\r\n=======\r\nNo.\r\n>>>>>>> b\r\n", "merge-conflict", f"{OTHER}\r\n"),
         (f"---\nexpires: 2020-01-01\nid: 1\n---\n{OTHER}", "expired", f"---\nid: 1\n---\n{OTHER}"),
@@ -43,14 +49,13 @@ def test_each_check_runs_on_the_unsaved_buffer_and_in_lint(home, server, text, c
         editor.edit(*fixes[0]["edit"]["changes"][editor.uri])
         assert (editor.text, editor.diagnostics()) == (fixed, [])
     home.write("new.md", text)
-    (problem,) = home.json("lint", "new", status=int(code != "too-generic"))["problems"]
+    (problem,) = home.json("lint", "new", status=int(code not in ("too-generic", "misspelt-key")))["problems"]
     assert (problem["code"], problem["line"]) == (code, diagnostic["range"]["start"]["line"] + 1)
 
 
 def test_sound_links_and_code_are_left_alone(home, server):
-    links = (
-        "[[Pelican gateway]] [a](ops/gateway.md#x) [b](https://a.example/b.md) ![[x.png]] a//b `[[x]]`\n```\n[[y]]\n```"
-    )
+    links = "[[Pelican gateway]] [a](ops/gateway.md#rollback) [[gateway#^block]]"
+        " [b](https://a.example/b.md) ![[x.png]] a//b `[[x]]`\n```\n[[y]]\n```"
     links += "\n\n- Step\n\n    ````sh\n    ```\n    [[z]]\n    ````\n\nif [[ -f x ]]\n\n    a[[1]]\n"
     assert Editor(server, home.bundle / "new.md", f"{OTHER} {links}").diagnostics() == []
 
@@ -94,6 +99,7 @@ def test_markdown_outside_the_bundles_meets_silence(home, server):
         ("See main//o", "main//ops/gateway"),
         ("---\nxrefs:\n- pel", "ops/gateway"),
         ("---\nexp", "expires: "),
+        ("---\nguard: d", "deny"),
     ],
 )
 def test_refs_and_keys_complete(home, server, text, inserted):
@@ -152,7 +158,7 @@ def test_a_selection_becomes_a_note_that_its_source_file_lists(home, server):
     "change", [lambda path: path.write_text("PORT = 7412\n"), lambda path: path.unlink()], ids=["changed", "gone"]
 )
 def test_a_note_knows_when_its_source_has_changed_and_can_be_called_still_true(home, change):
-    source, server = write(home.cwd / "src/port.py", "PORT = 7411\n"), home.serve()
+    source, server = write(home.cwd / "src/port.py", "PORT = 7411\n"), home.serve(capabilities=CAPABILITIES)
     server.call("knowledge/remember", text=NOTE, name="port", sources=["./src/port.py"])
     editor = Editor(server, home.bundle / "memories/port.md")
     assert editor.diagnostics() == []
@@ -191,3 +197,101 @@ def test_a_personal_note_s_sources_are_checked_only_in_their_own_project(home):
     source.unlink()
     home.run("lint", status=1)
     home.run("lint", cwd=write(home.root / "other/port.py", "other").parent)
+
+
+def test_a_title_and_a_heading_complete(home, server):
+    editor = Editor(server, home.bundle / "new.md", "[[Pelican\n[[gateway#")
+    assert editor.ask("completion", "[[Pelican")["items"][0]["filterText"].startswith("Pelican gateway")
+    assert [each["label"] for each in editor.ask("completion", "gateway#")["items"]] == ["Pelican gateway", "Rollback"]
+
+
+def test_hover_and_a_plain_search_show_words_and_not_markup(home, server):
+    editor = Editor(server, home.write("a.md", "# Oven\n\n## Steps\n\n- **Preheat** the [oven](x.png)\n- Wait.\n"))
+    server.call("index/sync")
+    words = "Steps · Preheat the oven · Wait."
+    assert editor.ask("hover", "# O")["contents"]["value"].splitlines()[1] == words
+    assert server.call("knowledge/search", query="preheat", plain=True)["hits"][0]["snippet"] == words
+
+
+def test_a_typed_source_is_warned_of_until_its_hash_is_recorded(home, server):
+    editor = Editor(server, home.bundle / "new.md", f"---\nsources: [port.py]\n---\n{OTHER}")
+    (diagnostic,) = editor.diagnostics()
+    assert diagnostic["code"] == "source-unrecorded"
+    editor.edit(*editor.actions(diagnostic["range"])[0]["edit"]["changes"][editor.uri])
+    assert editor.diagnostics() == []
+    write(home.cwd / "port.py", "PORT = 1\n")
+    assert [each["code"] for each in editor.diagnostics()] == ["source-changed"]
+
+
+def requests_of(server):
+    """The list that the server's requests are added to."""
+    seen = []
+    server.answer = seen.append
+    return seen
+
+
+def test_saving_a_source_has_its_lens_asked_for_again(home):
+    server = home.serve(capabilities={"workspace": {"codeLens": {"refreshSupport": True}}})
+    source = Editor(server, write(home.cwd / "port.py", "PORT = 7411\n"))
+    server.call("knowledge/remember", text=NOTE, sources=["port.py"])
+    server.notification("proposal/didChange")
+    assert "out of date" not in source.ask("codeLens")[0]["command"]["title"]
+    asked = requests_of(server)
+    write(home.cwd / "port.py", "PORT = 1\n")
+    eventually(lambda: server.call("hook/list") and asked)
+    assert asked[0]["method"] == "workspace/codeLens/refresh"
+    assert "out of date" in source.ask("codeLens")[0]["command"]["title"]
+
+
+def test_a_client_without_action_literals_gets_commands(home, server):
+    editor = Editor(plain := home.serve(), home.bundle / "new.md", f"{OTHER} [[gatewy]]")
+    (command,), asked = editor.actions(editor.span("gatewy")), requests_of(plain)
+    editor.run(command)
+    editor.edit(*asked[0]["params"]["edit"]["changes"][editor.uri])
+    assert editor.text == f"{OTHER} [[gateway]]"
+    with pytest.raises(RpcError, match="has changed"):
+        editor.run(command)
+
+
+def test_a_draft_is_checked_and_completed_as_its_note(home, server):
+    id = server.call("proposal/create", kind="create", ref="a", content=OTHER)["id"]
+    editor = Editor(server, f"sidecar-draft:/a.md?{id}%2Fafter", f"{OTHER} [[gone]] [[Peli")
+    assert [each["code"] for each in editor.diagnostics()] == ["broken-link"]
+    assert editor.ask("completion", "[[Peli")["items"][0]["label"] == "ops/gateway"
+
+
+def test_each_workspace_folder_is_served_with_its_own_bundles(home):
+    folders = {}
+    for name in ("one", "two", "three"):
+        root = write(home.root / name / "sidecar.toml", '[bundles.project]\npath = "kb"\n').parent
+        write(root / f"kb/{name}.md", f"The {name} gateway.\n")
+        home.run("trust", "--yes", cwd=root)
+        folders[name] = {"uri": root.as_uri(), "name": name}
+    server = home.spawn()
+    server.call("initialize", capabilities={}, workspaceFolders=[folders["one"], folders["two"]])
+    server.notify("workspace/didChangeWorkspaceFolders", event={"added": [folders["three"]], "removed": []})
+    for name, folder in folders.items():
+        server.call("index/sync", workspaceFolder=folder["uri"])
+        editor = Editor(server, home.root / name / "kb/new.md", "[[")
+        assert [each["label"] for each in editor.ask("completion", "[[")["items"]] == [name]
+    uri = folders["two"]["uri"]
+    id = server.call("proposal/create", kind="create", ref="project//a", content=OTHER, workspaceFolder=uri)["id"]
+    assert server.notification("proposal/didChange") == {"pending": 1, "workspaceFolder": uri}
+    assert server.call("proposal/list")["proposals"] == []
+    server.call("workspace/executeCommand", command="sidecar.accept", arguments=[id])
+    assert (home.root / "two/kb/a.md").read_text() == OTHER
+    server.notify("workspace/didChangeWorkspaceFolders", event={"added": [], "removed": [folders["two"]]})
+    assert server.refusal("proposal/list", workspaceFolder=uri).data["kind"] == "not_found"
+
+
+def test_the_status_says_what_trust_would_grant_and_only_that_file_is_trusted(home):
+    file = write(home.cwd / "sidecar.toml", '[bundles.project]\npath = "kb"\n')
+    server = home.serve(capabilities={"experimental": {"sidecarViews": True}})
+    awaited = server.call("sidecar/status")["awaitsTrust"]
+    assert "(project) reach your agents' prompts" in awaited["grants"][0]
+    assert "window/showMessage" not in [each["method"] for each in server.notifications]
+    write(file, '[bundles.project]\npath = ".."\n')
+    assert "has changed" in home.run("trust", "--yes", "--hash", awaited["hash"], status=1).stderr
+    home.run("trust", "--yes", "--hash", home.json("status")["awaitsTrust"]["hash"])
+    while "awaitsTrust" in server.call("sidecar/status"):
+        server.notification("sidecar/didChange")

@@ -87,7 +87,7 @@ def test_an_unreadable_capability_costs_only_itself(home):
 
 
 def test_the_advertised_capabilities_are_those_of_the_registered_features():
-    editor = Editor(host=None, outgoing=None)
+    editor = Editor(folders=None, outgoing=None)
     register_features(editor)
     editor.catch_up(Handshake())
     assert get_converter().unstructure(editor.server_capabilities) == Handshake().answer()["capabilities"]

@@ -284,3 +284,60 @@ def test_two_creates_of_one_name_cannot_both_be_accepted(server, names):
     assert server.call("proposal/decideMany", outcome="accepted") == predicted
     assert predicted["accepted"] == [first]
     assert server.refusal("proposal/accept", id=second).data["kind"] == "target_changed"
+
+
+def test_a_draft_outlasts_its_server_and_is_never_passed_over(home, server):
+    id = propose(server, "update")
+    server.call("proposal/draft", id=id, content="Mine.\n")
+    server.close()
+    later = home.serve()
+    assert later.call("proposal/list")["proposals"][0]["hasDraft"]
+    assert later.refusal("proposal/accept", id=id).data["kind"] == "conflict"
+    assert later.call("proposal/decideMany", outcome="accepted")["deferred"] == [{"id": id, "reason": "has_draft"}]
+    later.call("proposal/accept", id=id, draft=True)
+    assert (home.bundle / "memories/a.md").read_text() == "Mine.\n"
+    assert "draft" not in later.call("proposal/show", id=id)
+
+
+def test_a_discarded_draft_leaves_the_proposal_as_it_was(home, server):
+    id = propose(server, "update")
+    home.run("proposal", "draft", id, "--content", "Mine.\n")
+    home.run("proposal", "draft", id, "--discard")
+    server.call("proposal/accept", id=id)
+    assert (home.bundle / "memories/a.md").read_text() == NEW
+
+
+def test_a_draft_of_a_stale_proposal_replaces_only_the_text_that_was_shown(home, server):
+    id = propose(server, "update")
+    server.notification("proposal/didChange")
+    server.call("proposal/draft", id=id, content="Mine.\n")
+    file = home.write("memories/a.md", "By hand.\n")
+    assert server.notification("proposal/didChange") == {"pending": 1}
+    brief = server.call("proposal/brief", id=id)
+    assert (brief["proposal"]["stale"], brief["before"], brief["after"]) == (True, "By hand.\n", "Mine.\n")
+    for hash in (None, "0" * 64):
+        assert server.refusal("proposal/accept", id=id, draft=True, overHash=hash).data["kind"] == "target_changed"
+    server.call("proposal/accept", id=id, draft=True, overHash=brief["presentHash"])
+    assert file.read_text() == "Mine.\n"
+    server.call("proposal/revert", id=id)
+    assert file.read_text() == "By hand.\n"
+
+
+@pytest.mark.parametrize("kind", DRAFTS)
+def test_a_revert_can_be_undone(home, server, kind):
+    id = server.call("proposal/accept", id=propose(server, kind))["id"]
+    accepted = snapshot(home.bundle)
+    server.call("proposal/revert", id=id)
+    assert (server.call("proposal/redo", id=id)["status"], snapshot(home.bundle)) == ("accepted", accepted)
+
+
+def test_a_brief_has_the_reason_the_links_that_break_and_nothing_invisible(home, server):
+    def facts(id):
+        return {each["label"]: each["text"] for each in server.call("proposal/brief", id=id, replay=True)["facts"]}
+
+    home.write("memories/c.md", "See [[a]].\n")
+    server.call("index/sync")
+    retiring = facts(propose(server, "retire", reason="Out of\ndate\u202e"))
+    assert (retiring["reason"], retiring["breaks a link in"]) == ("Out of date<U+202E>", "main//memories/c")
+    assert facts(id := propose(server, "create", content="A\u200bB"))["invisible"] == "It holds <U+200B>"
+    assert server.call("proposal/brief", id=id)["after"] == "A<U+200B>B"

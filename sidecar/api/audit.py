@@ -39,6 +39,7 @@ class Received(Record):
     hash: str
     section: str | None = None
     guard: Annotated[str | None, doc("How it stopped a tool call.")] = None
+    moved_to: Annotated[str | None, doc("Its ref now, if that differs.")] = None
 
 
 class Receipt(Record):
@@ -70,7 +71,7 @@ def list_receipts(service: Service, params: ReceiptParams, caller: Caller) -> Re
         service.state.deliveries.expire_receipts()
     rows = service.state.deliveries.receipts(keys, session=params.session_id, paths=paths, limit=params.limit)
     by_block = groupby(rows, key=lambda row: (row.receipt, row.hook))
-    return Receipts([_receipt(list(block)) for _, block in by_block][: params.limit])
+    return Receipts([_receipt(service, list(block)) for _, block in by_block][: params.limit])
 
 
 class CensusParams(Record):
@@ -82,6 +83,9 @@ def take_census(service: Service, params: CensusParams, caller: Caller) -> Censu
     return audit.census(map(service.config.path, params.paths), caller)
 
 
-def _receipt(rows: list[Delivery]) -> Receipt:
-    first, notes = rows[0], [Received(row.ref, row.hash, row.section, row.guard) for row in rows]
+def _receipt(service: Service, rows: list[Delivery]) -> Receipt:
+    first, notes = rows[0], []
+    for row in rows:
+        now = bundle.ref(row.path) if (bundle := service.bundles.by_key.get(row.bundle)) else row.ref
+        notes.append(Received(row.ref, row.hash, row.section, row.guard, None if now == row.ref else now))
     return Receipt(first.receipt, first.at, first.hook, notes, first.terms.split(), first.session)

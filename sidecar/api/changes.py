@@ -2,9 +2,11 @@
 
 from typing import Annotated
 
-from sidecar.api.params import Remark, WriteTarget, doc
+from sidecar.api.params import DryRun, Remark, WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
+from sidecar.errors import Refusal
+from sidecar.moves import move
 from sidecar.notes import refs
 from sidecar.recall import links
 from sidecar.record import Record
@@ -44,6 +46,33 @@ def edit(service: Service, params: EditParams, caller: Caller) -> Changed:
         service,
         Draft("update", params.ref, params.content, None, params.reason, "edit", params.base_hash, params.bundle),
     )
+
+
+class MoveParams(Record):
+    ref: str
+    to: Annotated[str, doc("Its new ref, in the same bundle.")]
+    bundle: WriteTarget = None
+    dry_run: DryRun = False
+
+
+class Moved(Record):
+    ref: str
+    relinked: Annotated[list[str], doc("The other notes whose links follow it.")]
+    proposals: Annotated[list[str], doc("The pending proposals that follow it.")]
+    warnings: list[str]
+    proposal_id: Annotated[str | None, doc("The accepted proposal that records it. A revert moves it back.")] = None
+
+
+def move_note(service: Service, params: MoveParams, caller: Caller) -> Moved:
+    """Rename a note. Links to it and from it, its feedback and pending proposals go with it."""
+    old, new = refs.parse(params.ref), refs.parse(params.to)
+    found = service.bundles.locate_in(service.bundles.write_target(params.bundle, old, new), old)
+    if found.heading:
+        raise Refusal("invalid_ref", f"{params.ref} names a section, and only a whole note moves.")
+    path = move.path_for(found.path, new.name)
+    done, id = move.move(service.library, service.queue, found, path, dry_run=params.dry_run)
+    relinked, carried = [each.old.ref for each in done.rewrites[1:]], [each.id for each, _ in done.proposals]
+    return Moved(found.bundle.ref(path), relinked, carried, done.warnings, id)
 
 
 def _change(service: Service, draft: Draft) -> Changed:

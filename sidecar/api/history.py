@@ -27,6 +27,7 @@ class FeedbackParams(Record):
     prompt: Annotated[
         str | None, doc("For `irrelevant` and `relevant`: the prompt. By default, the last one that got the note.")
     ] = None
+    receipt_id: Annotated[str | None, doc("In place of `prompt`: the receipt of the delivery that is meant.")] = None
 
 
 class Rated(Record):
@@ -61,7 +62,9 @@ def _record_relevance(service: Service, found: Located, params: FeedbackParams) 
     """It leaves no event, since the log may be shared and a prompt's terms may not."""
     key, warnings = found.bundle.key, []
     terms = (
-        _last_terms(service, found) if params.prompt is None else search_terms(params.prompt, service.library.weights)
+        _delivered_terms(service, found, params.receipt_id)
+        if params.prompt is None
+        else search_terms(params.prompt, service.library.weights)
     )
     if not terms:
         raise InvalidParams("That prompt has no telling word, so no later prompt could be said to be like it.")
@@ -80,9 +83,11 @@ def _record_relevance(service: Service, found: Located, params: FeedbackParams) 
     return Rated(found.ref, tuple(terms), tuple(warnings))
 
 
-def _last_terms(service: Service, found: Located) -> list[str]:
-    for delivery in service.state.deliveries.receipts([found.bundle.key], paths=[found.path], limit=20):
-        if delivery.terms:  # a pinned note's delivery has none
+def _delivered_terms(service: Service, found: Located, receipt: str | None) -> list[str]:
+    for delivery in service.state.deliveries.receipts(
+        [found.bundle.key], paths=[found.path], limit=-1 if receipt else 20
+    ):
+        if delivery.terms and receipt in (None, delivery.receipt):  # a pinned note's delivery has none
             return delivery.terms.split()
     raise Refusal("not_found", f"No receipt shows {found.ref} arriving at a prompt.", "Give the prompt with --prompt.")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sidecar.api.service import Service
 from sidecar.api.table import Method
+from sidecar.api.watches import QueueWatch, StalenessWatch, StateWatch
 from sidecar.background import BackgroundJob, BackgroundJobs, stamps
 from sidecar.caller import Caller
 from sidecar.config import load
@@ -17,19 +18,15 @@ from sidecar.health import pruning
 from sidecar.index import watcher
 from sidecar.record import Record
 from sidecar.state import faults
-from sidecar.state.queue import EventFilter, Unreachable
 
 _FIRST_SCAN_TIMEOUT = 2.0
 
 
-class QueueChanged(Record):
-    """The queue has changed, in this process or another."""
-
-    pending: int
-
-
 class Listener(Caller):
     """The client, as background work sees it. Any thread may call it."""
+
+    has_views = False
+    """It shows the state of things in views of its own, and wants to hear when that changes."""
 
     def notify(self, method: str, params: Record) -> None:
         """Send a notification."""
@@ -91,8 +88,13 @@ class Host:
         """Start the current service's background work, which runs until that service is retired."""
         service, library = self.service, self.service.library
         caller = _Background(self._listener, self._retired)
-        for warning in service.warnings():
+        has_views = self._listener.has_views
+        for warning in [] if has_views and service.config.trust_warning else service.warnings():
             self._listener.warn(warning)
+        if has_views:
+            self._announce(
+                "sidecar/didChange", StateWatch(service), lambda: (library.versions(), service.state.signal())
+            )
         if not library.indexes:
             return
 
@@ -122,15 +124,12 @@ class Host:
             for index in library.indexes.values():
                 index.follow_cue_file(caller)
 
-        def announce() -> None:
-            if change := queue_watch.poll():
-                self._listener.notify("proposal/didChange", change)
-
         reported: dict[str, str | None] = {}
         self._jobs.add("pruning", prune, lambda: [index.scanned for index in library.indexes.values()], self._retired)
-        retired, queue_watch = self._retired, QueueWatch(service)
+        retired = self._retired
         self._jobs.add("action list", service.publish_actions, library.versions, retired)
-        self._jobs.add("queue watch", announce, service.state.signal, retired)
+        self._announce("proposal/didChange", QueueWatch(service), service.state.signal)
+        self._announce("proposal/didChange", StalenessWatch(service), library.versions)
         if team := service.state.team:
             self._jobs.add("queue listener", lambda: team.listen(retired), lambda: time.monotonic() // 2, retired)
         # The watcher returns only where it cannot watch, and is then started again at each poll.
@@ -140,6 +139,15 @@ class Host:
         self._jobs.add(
             "embedder", embed, lambda: (library.versions(), stamps(library.semantic.vector_files())), retired
         )
+
+    def _announce(
+        self, method: str, watch: QueueWatch | StalenessWatch | StateWatch, signal: Callable[[], object]
+    ) -> None:
+        def work() -> None:
+            if news := watch.poll():
+                self._listener.notify(method, news)
+
+        self._jobs.add(type(watch).__name__, work, signal, self._retired)
 
     def _load(self) -> Service:
         config = load.load(self._root, os.environ, self._options)
@@ -157,24 +165,3 @@ class Host:
             self.service = self._load()
             self.start_background()
             gc.collect()  # earlier services, whose indexes and vectors hang in reference cycles
-
-
-class QueueWatch:
-    """Notices when the queue changes, whichever process changed it."""
-
-    def __init__(self, service: Service) -> None:
-        self._service, self._since = service, service.timestamp()
-        self._seen: int | None = None
-
-    def poll(self) -> QueueChanged | None:
-        state, keys = self._service.state, self._service.bundles.by_key
-        try:
-            if not (state.team or state.exists()) or (newest := state.queue.newest_event()) == self._seen:
-                return None
-        except Unreachable:  # the listener wakes this when the database is back
-            return None
-        state.sync()
-        news = state.queue.events(keys, EventFilter(after=self._seen or 0, since=None if self._seen else self._since))
-        self._seen = newest
-        has_changed = any(event.type.startswith(("proposal_", "bundle_")) for event in news)
-        return QueueChanged(state.queue.count_pending(keys)) if has_changed else None

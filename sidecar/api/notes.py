@@ -13,8 +13,8 @@ from sidecar.notes.markdown import Markdown, section_under
 from sidecar.notes.reasons import Mark, Reason, as_mark
 from sidecar.recall import prompt
 from sidecar.recall.prompt import Query
+from sidecar.recall.search import plain_snippet, snippet
 from sidecar.recall.search import search as search_in
-from sidecar.recall.search import snippet
 from sidecar.record import Record
 
 OnlyType = Annotated[Literal["memories", "knowledge", "lessons", "skills"] | None, doc("Only this type of note.")]
@@ -26,6 +26,7 @@ class SearchParams(Record):
     limit: PageSize = 10
     bundle: OnlyBundle = None
     type: OnlyType = None
+    plain: Annotated[bool, doc("Give snippets without Markdown, which takes a little longer.")] = False
 
 
 class Hit(Record):
@@ -55,7 +56,8 @@ def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
         if mark == "secret":
             shown, heading = secrets.redact(shown) if len(snapshot.notes[path].sections) == 1 else "", ""
         ref, title = snapshot.bundle.ref(path), snapshot.title(path)
-        hits.append(Hit(ref, title, round(match.score, 4), snippet(shown, query.boosts), heading or None, mark))
+        shown = plain_snippet(shown, title, query.boosts) if params.plain else snippet(shown, query.boosts)
+        hits.append(Hit(ref, title, round(match.score, 4), shown, heading or None, mark))
     return Hits(hits, tuple(library.warnings(params.bundle)), tuple(library.notices(params.bundle)))
 
 

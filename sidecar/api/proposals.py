@@ -20,9 +20,10 @@ from sidecar.api.params import (
 )
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.errors import InvalidParams
+from sidecar.errors import InvalidParams, Refusal
 from sidecar.health import cases
 from sidecar.health.related import Related, related
+from sidecar.moves import move
 from sidecar.notes import cues, refs
 from sidecar.notes.bundles import Located, paths_for
 from sidecar.recall import links
@@ -82,6 +83,8 @@ class Proposal(Record):
     evidence: Annotated[tuple[Quote, ...], doc("For a learned one: what the person typed.")] = ()
     suggested_guard: Annotated[str | None, doc("A `guard` that the reviewer may want to add.")] = None
     author: Annotated[str | None, doc("Who made it, for one in a team's queue.")] = None
+    has_draft: Annotated[bool, doc("You have saved an edit of it. Lists, `show` and `draft` say so.")] = False
+    draft: Annotated[str | None, doc("That edit. It is given where `content` is.")] = None
 
 
 def presented(service: Service, stored: StoredProposal) -> Proposal:
@@ -179,10 +182,9 @@ def list_proposals(service: Service, params: ProposalListParams, caller: Caller)
         limit=params.limit + 1,
     )
     cursor = str(found[-2].seq) if len(found) > params.limit else None
-    present = _in_detail if params.detail else presented
-    return Proposals(
-        [present(service, each) for each in found[: params.limit]], cursor, tuple(service.state.warnings())
-    )
+    present, drafted = _in_detail if params.detail else presented, service.state.drafts.ids()
+    page = [replace(present(service, each), has_draft=each.id in drafted) for each in found[: params.limit]]
+    return Proposals(page, cursor, tuple(service.state.warnings()))
 
 
 class IdParams(Record):
@@ -205,8 +207,9 @@ def _in_detail(service: Service, stored: StoredProposal) -> Proposal:
 
 
 def _with_content(service: Service, stored: StoredProposal) -> Proposal:
-    content = service.queue.blob(stored.content_hash)
-    return replace(presented(service, stored), content=None if content is None else diff.as_text(content))
+    data, draft = service.queue.blob(stored.content_hash), service.state.drafts.get(stored.id)
+    content = None if data is None else diff.as_text(data)
+    return replace(presented(service, stored), content=content, has_draft=draft is not None, draft=draft)
 
 
 def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
@@ -254,11 +257,39 @@ def queued_by(service: Service, older_than: str | None) -> str | None:
 class AcceptParams(Record):
     id: Id
     content: Annotated[str | None, doc("Write this instead of the proposed content.")] = None
+    draft: Annotated[bool, doc("Write your saved draft instead. While one exists, a plain accept is refused.")] = False
+    over_hash: Annotated[
+        str | None, doc("With `content` or `draft`, for a stale proposal: the hash of the changed note to replace.")
+    ] = None
 
 
 def accept(service: Service, params: AcceptParams, caller: Caller) -> Proposal:
     """Write exactly what the diff shows. The change is searchable when this returns, and repeating it is harmless."""
-    return _decided(service, params.id, decisions.accept(service.queue, params.id, params.content, caller))
+    id, content = params.id, params.content
+    if params.draft and content is None:
+        id = service.queue.pick(id, "pending").id
+        if (content := service.state.drafts.get(id)) is None:
+            raise Refusal("not_found", f"You have no draft of {params.id}.")
+    return _decided(service, params.id, decisions.accept(service.queue, id, content, caller, over=params.over_hash))
+
+
+class DraftParams(Record):
+    id: Id
+    content: Annotated[str | None, doc("Your version of the whole file.")] = None
+    discard: Annotated[bool, doc("Delete the draft.")] = False
+
+
+def save_draft(service: Service, params: DraftParams, caller: Caller) -> Proposal:
+    """Keep your edit of a proposal on this machine, until you accept the proposal or discard the draft."""
+    if params.discard == (params.content is not None):
+        raise InvalidParams("Give either `content` or `discard`.")
+    if (stored := service.queue.pick(params.id, "pending")).retirement:
+        raise InvalidParams("A retirement has no content to edit.")
+    if params.content is None or params.content == diff.as_text(service.queue.blob(stored.content_hash)):
+        service.state.drafts.discard(stored.id)
+    else:
+        service.state.drafts.save(stored.id, params.content)
+    return _with_content(service, stored)
 
 
 class RejectParams(Record):
@@ -288,7 +319,16 @@ class RevertParams(Record):
 
 def revert(service: Service, params: RevertParams, caller: Caller) -> Proposal:
     """Undo an accepted proposal byte for byte, unless the file has changed since."""
-    return presented(service, decisions.revert(service.queue, params.id, caller, reopen=params.reopen))
+    if (stored := service.queue.pick(params.id, "accepted")).moved_from:
+        return presented(service, move.repeat(service.library, service.queue, stored.id, "reverted"))
+    return presented(service, decisions.revert(service.queue, stored.id, caller, reopen=params.reopen))
+
+
+def redo(service: Service, params: IdParams, caller: Caller) -> Proposal:
+    """Take a revert back, unless the file has changed since."""
+    if (stored := service.queue.pick(params.id, "reverted")).moved_from:
+        return presented(service, move.repeat(service.library, service.queue, stored.id, "accepted"))
+    return presented(service, decisions.redo(service.queue, stored.id))
 
 
 class ReopenParams(Record):

@@ -5,10 +5,11 @@ from typing import Any
 
 import msgspec
 
-from sidecar.api.host import QueueChanged
 from sidecar.api.table import METHODS
+from sidecar.api.watches import QueueChanged, StateChanged
+from sidecar.record import Record
 
-NOTIFICATIONS = {"proposal/didChange": QueueChanged}
+NOTIFICATIONS: dict[str, type[Record]] = {"proposal/didChange": QueueChanged, "sidecar/didChange": StateChanged}
 
 
 Json = dict[str, Any]

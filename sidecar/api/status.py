@@ -3,10 +3,12 @@
 import threading
 from typing import Annotated, Literal
 
-from sidecar import __version__
+from sidecar import __version__, files, text
 from sidecar.api.params import NoParams, Notices, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
+from sidecar.config import grants, load
+from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.health import pruning
 from sidecar.health.problems import Problem, file_problems
@@ -24,6 +26,12 @@ class BundleStatus(Record):
     notes: int
 
 
+class AwaitedTrust(Record):
+    file: str
+    hash: Annotated[str, doc("For `sidecar trust --hash`, so that only what was shown is trusted.")]
+    grants: Annotated[list[str], doc("What trusting the file would grant, in words.")]
+
+
 class Status(Record):
     version: str
     bundles: list[BundleStatus]
@@ -34,6 +42,7 @@ class Status(Record):
     default_bundle: str | None = None
     write_target: str | None = None
     notices: Notices = ()
+    awaits_trust: AwaitedTrust | None = None
 
 
 def status(service: Service, params: NoParams, caller: Caller) -> Status:
@@ -70,7 +79,21 @@ def status(service: Service, params: NoParams, caller: Caller) -> Status:
         default_bundle=service.bundles.default_name,
         write_target=service.bundles.write_target_name,
         notices=tuple(library.notices()),
+        awaits_trust=_awaited_trust(service.config),
     )
+
+
+def _awaited_trust(config: Config) -> AwaitedTrust | None:
+    if not (config.workspace and config.trust_warning):
+        return None
+    try:
+        asked = load.as_asked(config, config.workspace)
+    except load.BadSettings:  # the warnings say why
+        return None
+    said = [f"New since you last trusted it: {', '.join(config.waiting)}."] if config.trusted else []
+    said += grants.in_words(asked)
+    file, hash = str(config.workspace.file), files.digest(config.workspace.content)
+    return AwaitedTrust(file, hash, [text.visible(" ".join(each.split())) for each in said])
 
 
 class Synced(Record):

@@ -93,6 +93,7 @@ _ROWS = (
     Method(
         "knowledge/forget", "changes.forget", "forget REF", ("forget memories/vpn --reason 'No VPN now'",), writes=True
     ),
+    Method("knowledge/move", "changes.move_note", "move REF TO", ("move memories/vpn ops/tunnel",), writes=True),
     Method("knowledge/edit", "changes.edit", "edit REF", ("edit memories/vpn",), writes=True),
     Method(
         "context/inject",
@@ -135,6 +136,9 @@ _ROWS = (
         ("proposal reject 3fa2 --reason 'Still true'", "proposal reject --older-than 30d --reason 'Too old'"),
         writes=True,
     ),
+    Method("proposal/brief", "brief.brief", "proposal brief ID"),
+    Method("proposal/draft", "proposals.save_draft", "proposal draft ID", writes=True),
+    Method("proposal/redo", "proposals.redo", "proposal redo ID", writes=True),
     Method("proposal/revert", "proposals.revert", "proposal revert ID", ("proposal revert memories/vpn",), writes=True),
     Method(
         "proposal/reopen",

@@ -20,6 +20,7 @@ from sidecar.cli.terminal import say
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.learn.replay import Impact
 from sidecar.notes import refs, secrets
+from sidecar.review.diff import readable
 
 _KEYS = "[a]ccept  [e]dit  [r]eject  [s]kip  [u]ndo  [q]uit"
 _REPLAYED = 300
@@ -100,7 +101,6 @@ class _Walk:
         self._complaints = {each.ref: each.complaints for each in doubts}
         self._at = 0
         self._trail: list[tuple[int, str]] = []
-        self._edits: dict[str, str] = {}
 
     def run(self) -> None:
         while self._at < len(self._queue) or self._trail:
@@ -128,6 +128,9 @@ class _Walk:
         for warning in shown.warnings:
             say(warning, fg="yellow")
         views.evidence(proposal)
+        if proposal.draft is not None:
+            say("Accepting writes your draft, which differs from the proposal so:", fg="yellow")
+            click.echo(terminal.coloured(readable((proposal.content or "").encode(), proposal.draft.encode())))
         for complaint in self._complaints.get(proposal.ref, ()):
             say(f"disputed: {complaint}", fg="yellow")
         if proposal.quality:
@@ -152,7 +155,7 @@ class _Walk:
             reason = click.prompt("Reason")
             outcome = proposals.reject(self._service, RejectParams(proposal.id, reason), NOBODY).status
         elif key != "s":
-            edited = self._edited(proposal) if key == "e" else None
+            edited = self._edited(proposal) if key == "e" else proposal.draft
             outcome = proposals.accept(self._service, AcceptParams(proposal.id, edited), NOBODY).status
         say(f"{outcome.capitalize()} {proposal.ref}", fg="green" if outcome == "accepted" else None)
         self._trail.append((self._at, outcome))
@@ -161,10 +164,11 @@ class _Walk:
     def _edited(self, proposal: Proposal) -> str:
         if proposal.content is None:
             raise InvalidParams("A retirement has no content to edit.")
-        edited = click.edit(self._edits.get(proposal.id, proposal.content), extension=".md")
+        edited = click.edit(proposal.draft or proposal.content, extension=".md")
         if edited is None:
             raise InvalidParams("The editor saved nothing, so nothing was accepted.")
-        self._edits[proposal.id] = edited  # so that a refused edit is there to mend
+        # So that a refused edit is there to mend.
+        proposals.save_draft(self._service, proposals.DraftParams(proposal.id, edited), NOBODY)
         return edited
 
     def _undo(self) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from sidecar import text
+from sidecar import files, text
 from sidecar.cli import terminal
 from sidecar.cli.commands import confirm, examples, refusals_exit, usable_service, yes_option
 from sidecar.cli.terminal import say
@@ -24,12 +24,17 @@ _OVERRIDE = "SIDECAR_HOOK_ALLOWLIST"
 @click.command(epilog=examples("trust", "trust --revoke"))
 @yes_option
 @click.option("--revoke", is_flag=True, help="Take the trust back.")
-def trust(yes: bool, revoke: bool) -> None:
+@click.option("--hash", help="Refuse unless the file has this SHA-256.")
+def trust(yes: bool, revoke: bool, hash: str | None) -> None:
     """Trust this workspace's sidecar.toml, as it stands now."""
     with refusals_exit():
         config = usable_service()[0].config
         if not config.workspace:
             raise Refusal("not_found", "There is no sidecar.toml here.", "Make one with: sidecar init")
+        if hash not in (None, files.digest(config.workspace.content)):
+            raise Refusal(
+                "target_changed", f"{config.workspace.file} has changed since it was shown.", "Read it again."
+            )
         if revoke:
             config.workspace.distrust(config.places)
             say(f"{config.workspace.file} is no longer trusted.")

@@ -20,6 +20,7 @@ from sidecar.cli.terminal import aside, count, more, say, say_json, styled, tabl
 if TYPE_CHECKING:
     from sidecar.api import (
         audit,
+        brief,
         cases,
         changes,
         context,
@@ -207,6 +208,18 @@ def _changed(result: changes.Changed) -> None:
 
 
 @_view
+def _moved(result: changes.Moved) -> None:
+    table([["relinked", ref] for ref in result.relinked] + [["proposal", id[:8]] for id in result.proposals])
+    undo = f" Undo it with: sidecar proposal revert {result.proposal_id[:8]}" if result.proposal_id else ""
+    say(f"{'Moved' if undo else 'It would move'} to {result.ref}.{undo}")
+
+
+@_view
+def _brief(result: brief.Brief) -> None:
+    table([[each.label, each.text] for each in result.facts])
+
+
+@_view
 def _doubts(result: health.Doubts) -> None:
     for each in result.notes:
         say(each.ref, bold=True)
@@ -223,7 +236,7 @@ def _maker(proposal: proposals.Proposal) -> str:
 
 
 def _proposal_status(proposal: proposals.Proposal) -> str:
-    return f"{proposal.status} (stale)" if proposal.stale else proposal.status
+    return proposal.status + (" (stale)" if proposal.stale else "") + (" (draft)" if proposal.has_draft else "")
 
 
 @_view

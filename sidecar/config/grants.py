@@ -5,11 +5,11 @@ and only a new or wider grant waits.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from sidecar.config.settings import Eagerness
+from sidecar.config.settings import Eagerness, Settings
 from sidecar.record import Record
 
 Layer = dict[str, Any]
@@ -54,6 +54,24 @@ def granted(asked: Layer, trusted: Sequence[Layer], root: Path) -> Granted:
             if kept is not None:
                 found.layer[key] = kept
     return found
+
+
+def in_words(asked: Settings) -> Iterator[str]:
+    """What a workspace's file grants once it is trusted."""
+    for name, each in asked.bundles.items():
+        where = f"{each.git} at {(each.rev or '')[:12]}" if each.git else each.path
+        may = (
+            "can be searched" if each.delivery == "explicit" else "reach your agents' prompts and can stop their calls"
+        )
+        yield f"The notes in {where} ({name}) {may}.{' Accepted proposals are written there.' if each.writable else ''}"
+        if each.id:
+            yield f"{name} joins your team's queue if you list {each.id}."
+    if target := asked.default_write_target or asked.default_bundle:
+        yield f"New notes go to {target}."
+    if asked.secrets.allow:
+        yield f"{len(asked.secrets.allow)} text(s) that look like credentials are let through."
+    if asked.injection.eagerness != "normal":
+        yield f"Eagerness is {asked.injection.eagerness}."
 
 
 def _earlier_commit(name: str, bundle: Layer, trusted: Sequence[Layer]) -> Layer | None:

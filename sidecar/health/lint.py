@@ -3,7 +3,7 @@
 import difflib
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal, get_args
 from urllib.parse import quote
@@ -13,7 +13,7 @@ from sidecar.improve.wording import is_template
 from sidecar.notes import actions, cues, frontmatter, globs, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
-from sidecar.notes.markdown import Link
+from sidecar.notes.markdown import Link, anchor
 from sidecar.notes.note import Note
 from sidecar.notes.reasons import Reason
 from sidecar.recall import links
@@ -34,6 +34,8 @@ Code = Literal[
     "duplicate",
     "source-outside",
     "source-changed",
+    "source-unrecorded",
+    "misspelt-key",
     "unknown-genre",
     "too-many-cues",
     "unread-cue",
@@ -45,6 +47,7 @@ Code = Literal[
 CODES: tuple[Code, ...] = get_args(Code)
 
 _MOST_A_KIND = 100
+_TRIGGER_KEYS = ("cues", "genre", "paths", "commands", "guard", "keywords", "pinned")
 _MARKER = re.compile(r"^([<|=>])\1{6}(?![^ \r\n])[^\n]*\n?", re.MULTILINE)
 
 
@@ -73,9 +76,10 @@ def lint(library: Library, at: Located, content: str, checker: LinkChecker | Non
         return [Fault("unreadable", "error", first_line, f"This file is not indexed: {refusal.message}.")]
     faults = [
         *_frontmatter(library, parsed, header, content, first_line),
+        *_keys(header),
         *_cues(header, first_line),
         *_actions(parsed, header, first_line),
-        *_links(checker or LinkChecker(library), at, header, content),
+        *islice(_links(checker or LinkChecker(library), at, header, content), _MOST_A_KIND),
         *_encoding(library, at, first_line),
         *_credentials(library, content),
         *_conflicts(parsed, content),
@@ -103,11 +107,29 @@ def _frontmatter(library: Library, parsed: Note, header: Header, content: str, f
         yield Fault("expired" if expires else "frontmatter", "warning", span, message, fixes)
 
 
+def _keys(header: Header) -> Iterator[Fault]:
+    """Any key is allowed, so only a near miss of one that says when the note is needed is pointed out."""
+    for entry in header.entries:
+        absent = [key for key in _TRIGGER_KEYS if key not in header.fields]
+        if entry.key and (written := re.match(r"[\w-]+", entry.source)):
+            for meant in difflib.get_close_matches(entry.key, absent, n=1, cutoff=0.8):
+                span = entry.start, entry.start + written.end()
+                fix = Fix(f"Change it to {meant}", span, meant)
+                yield Fault("misspelt-key", "information", span, f"This key does nothing. Is it `{meant}`?", (fix,))
+
+
+def _choices(header: Header, key: str, values: Iterable[str]) -> tuple[Fix, ...]:
+    span, separator = _entry(header, key), " = " if header.is_toml else ": "
+    written = {each: f'"{each}"' if header.is_toml else each for each in values}
+    return tuple(Fix(f"Change it to {each}", span, key + separator + written[each]) for each in values) if span else ()
+
+
 def _cues(header: Header, first_line: Span) -> Iterator[Fault]:
     try:
         cues.known_genre(header.text("genre"))
     except Refusal as refusal:
-        yield Fault("unknown-genre", "warning", _entry(header, "genre") or first_line, f"{refusal} It is ignored.")
+        span, fixes = _entry(header, "genre") or first_line, _choices(header, "genre", note.GENRES)
+        yield Fault("unknown-genre", "warning", span, f"{refusal} It is ignored.", fixes)
     span = _entry(header, "cues") or first_line
     if (count := len(set(header.texts("cues")))) > note.MOST_CUES:
         yield Fault("too-many-cues", "warning", span, f"Only the first {note.MOST_CUES} of these {count} cues count.")
@@ -119,7 +141,8 @@ def _cues(header: Header, first_line: Span) -> Iterator[Fault]:
 def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
     facts, span = parsed.facts, _entry(header, "guard") or first_line
     if (written := header.text("guard")) and not facts.guard:
-        yield Fault("bad-guard", "warning", span, f"A guard is `deny` or `ask`, so {written[:40]!r} guards nothing.")
+        message = f"A guard is `deny` or `ask`, so {written[:40]!r} guards nothing."
+        yield Fault("bad-guard", "warning", span, message, _choices(header, "guard", ("deny", "ask")))
     elif facts.guard and not (facts.commands or facts.paths):
         yield Fault("bad-guard", "warning", span, "A guard needs `commands` or `paths`.")
     for entry in filter(actions.is_too_broad, facts.commands):
@@ -131,9 +154,15 @@ def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
 
 
 def _links(checker: LinkChecker, at: Located, header: Header, content: str) -> Iterator[Fault]:
-    broken = (link for link in links.links_in(content, header) if checker.is_broken(at, link))
-    for link in islice(broken, _MOST_A_KIND):
-        yield Fault("broken-link", "warning", (link.start, link.end), f"There is no note {link.target}.", link=link)
+    for link in links.links_in(content, header):
+        span, (name, _, heading) = (link.start, link.end), link.target.partition("#")
+        if checker.is_broken(at, link):
+            yield Fault("broken-link", "warning", span, f"There is no note {link.target}.", link=link)
+        elif there := checker.lacking_heading(at, content, link):
+            headings = [each.text if link.kind == "wiki" else anchor(each.text) for each in there.headings]
+            near = difflib.get_close_matches(heading, headings, n=3, cutoff=0.5)
+            fixes = tuple(Fix(f"Link to #{each}", span, f"{name}#{each}") for each in near)
+            yield Fault("broken-link", "warning", span, f"{name or 'This note'} has no heading {heading}.", fixes)
 
 
 def fixes_for(library: Library, at: Located, fault: Fault) -> tuple[Fix, ...]:
@@ -149,7 +178,13 @@ def fixes_for(library: Library, at: Located, fault: Fault) -> tuple[Fix, ...]:
         names = [each if "/" in name or link.kind != "wiki" else each.rpartition("/")[2] for each in names]
     span = (link.start, link.start + len(bundle + slashes + name))
     near = difflib.get_close_matches(name, names, n=3, cutoff=0.75)
+    stems = difflib.get_close_matches(_stem(name), set(map(_stem, names)), n=3, cutoff=0.75)  # in any folder
+    near = [*dict.fromkeys([*near, *(each for stem in stems for each in names if _stem(each) == stem)])][:3]
     return tuple(Fix(f"Link to {each}", span, bundle + slashes + each) for each in near)
+
+
+def _stem(name: str) -> str:
+    return posixpath.basename(name).lower().removesuffix(".md")
 
 
 def _encoding(library: Library, at: Located, first_line: Span) -> Iterator[Fault]:
@@ -189,17 +224,24 @@ def _conflicts(parsed: Note, content: str) -> Iterator[Fault]:
 
 def _sources(library: Library, at: Located, parsed: Note, header: Header, content: str) -> Iterator[Fault]:
     root, span = library.config.root, _entry(header, "sources") or (0, 0)
-    for source, _ in parsed.facts.sources:
+
+    def recording(title: str) -> tuple[Fix]:
+        vouched = sources.vouched_for(root, at.bundle.root, content)
+        return (Fix(title, (0, header.end), vouched[: frontmatter.parse(vouched).end]),)
+
+    for source, hash in parsed.facts.sources:
         if sources.within(root, source) is None:
             yield Fault("source-outside", "warning", span, f"The source {source} lies outside the workspace.")
+        elif not hash and sources.hash_of(root, source):
+            message = f"No hash of {source} is recorded, so a change to it will go unnoticed."
+            yield Fault("source-unrecorded", "warning", span, message, recording("Record the sources' hashes"))
+        elif not hash:
+            yield Fault("source-unrecorded", "information", span, f"The source {source} is no file in this workspace.")
     for source in sources.changed(root, parsed.facts.sources):
-        vouched = sources.vouched_for(root, at.bundle.root, content)
-        fix = Fix(
-            "Still true: record the sources as they are now", (0, header.end), vouched[: frontmatter.parse(vouched).end]
-        )
+        fixes = recording("Still true: record the sources as they are now")
         what = "has changed" if sources.hash_of(root, source) else "is gone"
         yield Fault(
-            "source-changed", "warning", span, f"The source {source} {what}, so this note may be out of date.", (fix,)
+            "source-changed", "warning", span, f"The source {source} {what}, so this note may be out of date.", fixes
         )
 
 

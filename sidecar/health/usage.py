@@ -6,7 +6,7 @@ from sidecar.notes.bundles import Located
 from sidecar.notes.reasons import Reason
 from sidecar.recall import ratings
 from sidecar.recall.library import Library, is_too_generic
-from sidecar.recall.search import snippet
+from sidecar.recall.search import plain_snippet
 from sidecar.record import Record
 from sidecar.state.stores import State
 
@@ -43,7 +43,7 @@ def summary(library: Library, state: State, at: Located) -> str:
         reason = Reason.TOO_GENERIC
     lines = [
         f"{parsed.title} ({at.ref})" if parsed.title else at.ref,
-        snippet(secrets.redact(parsed.header.text("description") or parsed.body[:4_000]), ()),
+        plain_snippet(secrets.redact(parsed.header.text("description") or parsed.body[:4_000]), parsed.title, ()),
         "",
         f"Never delivered: {reason}." if reason else "Can be delivered.",
         *(f"Possibly out of date: {each} has changed." for each in sources.changed(library.config.root, facts.sources)),

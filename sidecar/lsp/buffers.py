@@ -1,20 +1,23 @@
 """The editor's open documents, as notes or as source files, and positions in them."""
 
 import bisect
-import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
-from pygls.uris import to_fs_path
 
 from sidecar import text
-from sidecar.api.host import Host
+from sidecar.api.service import Service
+from sidecar.errors import Refusal
+from sidecar.lsp.folders import Folders, real_path
 from sidecar.notes import refs, sources
 from sidecar.notes.bundles import Located, read_file
 from sidecar.record import Record
 
+DRAFT_SCHEME = "sidecar-draft:"
+"""Such a document has a proposal's id after its `?`, and is checked as the note that it would become."""
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -46,22 +49,44 @@ class Buffer(Record):
     note: Located | None
     source: str | None
     """Its path in the workspace, if it is no Markdown. About Markdown outside its bundles the server is silent."""
+    service: Service
+    """That of its workspace folder."""
+
+    @property
+    def is_draft(self) -> bool:
+        return self.uri.startswith(DRAFT_SCHEME)
 
 
 class Buffers:
     """Gives features the text of a file as the editor has it, and tells the writer of unsaved edits."""
 
-    def __init__(self, server: LanguageServer, host: Host) -> None:
-        self._server, self._host = server, host
+    def __init__(self, server: LanguageServer, folders: Folders) -> None:
+        self._server, self._folders = server, folders
         self._edited: dict[str, str] = {}
+        self._uris: dict[str, str] = {}
 
     def at(self, uri: str) -> Buffer:
-        path, service = _path(uri), self._host.service
+        service = self._folders.holding(path := real_path(uri)).service
         note = service.bundles.holding(path) if path else None
+        if uri.startswith(DRAFT_SCHEME) and (id := re.search(r"(?:\?|%3F)([0-9a-f-]{36})", uri)):
+            with suppress(Refusal):
+                proposal = (service := self.service_with(id[1])).queue.pick(id[1])
+                note = None if proposal.is_cue_entry else Located(service.queue.bundle_of(proposal), proposal.path)
         source = sources.within(service.config.root, path) if path and not refs.is_markdown(path) else None
         if (content := self._open(uri)) is None:
             content = _on_disk(path) if note or source else ""
-        return Buffer(uri, content, self.positions(content), note, source)
+        return Buffer(uri, content, self.positions(content), note, source, service)
+
+    def service_with(self, proposal: str) -> Service:
+        """That of the folder which has a proposal, or else the first."""
+        services = [host.service for host in self._folders]
+        return next((e for e in services if e.queue.find(e.bundles, id_prefix=proposal, limit=1)), services[0])
+
+    def open_uris(self) -> list[str]:
+        return [document.uri for document in list(self._server.workspace.text_documents.values())]
+
+    def version(self, uri: str) -> int | None:
+        return self._server.workspace.get_text_document(uri).version
 
     def positions(self, content: str) -> Positions:
         return Positions(
@@ -69,12 +94,16 @@ class Buffers:
         )
 
     def uri(self, note: Located) -> str:
-        return (note.bundle.root / note.path).as_uri()
+        """As the editor spells it, if the note is open: it may have come there through a link."""
+        file = note.bundle.root / note.path
+        return self._uris.get(str(file)) or file.as_uri()
 
     def touched(self, uri: str) -> None:
         """A buffer that merely lags behind its file, as after an accept, has no edits to lose."""
-        if refs.is_markdown(path := _path(uri)):
-            self._edited[path] = uri
+        if refs.is_markdown(path := real_path(uri)):
+            self._edited[path] = self._uris[path] = uri
+            if self._open(uri) is None:
+                del self._uris[path]
             self.has_unsaved_edits(Path(path))
 
     def has_unsaved_edits(self, file: Path) -> bool:
@@ -88,11 +117,6 @@ class Buffers:
         workspace = self._server.workspace
         document = workspace.get_text_document(uri)
         return None if document.version is None else document.source
-
-
-def _path(uri: str) -> str:
-    path = to_fs_path(uri) if uri.startswith("file:") else None
-    return os.path.realpath(path) if path and "\0" not in path else ""
 
 
 def _on_disk(path: str) -> str:

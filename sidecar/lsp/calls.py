@@ -1,22 +1,27 @@
 """Requests for the method table: their order, their threads, their cancellation, and how they reach the client."""
 
 import threading
-import uuid
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from queue import SimpleQueue
 from typing import Any
 
 from anyio import CapacityLimiter, to_thread
 from anyio.from_thread import BlockingPortal
+from msgspec.structs import replace
 
 from sidecar.api.host import Host, Listener
 from sidecar.api.table import Method
+from sidecar.background import BackgroundJobs
 from sidecar.caller import Caller
 from sidecar.errors import Cancelled
+from sidecar.lsp.folders import Folders
+from sidecar.lsp.handshake import Handshake
 from sidecar.lsp.messages import Envelope, Id, decode_params
 from sidecar.lsp.outgoing import Declined, Outgoing, ProgressBar
 from sidecar.record import Record
@@ -30,8 +35,15 @@ _WARNING = 2  # a MessageType
 _ACTIONS = [{"title": "Allow"}, {"title": "Deny"}]
 
 
-class _Progress(Record):
+_SLOW = 1.0
+"""Seconds after which a call shows progress, though its client did not ask for it."""
+
+
+class _Common(Record):
+    """What any call may have among its params."""
+
     work_done_token: int | str | None = None
+    workspace_folder: str | None = None
 
 
 class RequestCaller(Caller):
@@ -42,6 +54,7 @@ class RequestCaller(Caller):
         self._cancelled = False
         self._question: Future[Any] | None = None
         self._bar = None
+        self._is_over, self._finishing = False, threading.Lock()
         if progress_token is not None:
             self._bar = ProgressBar(outgoing, progress_token, granted=True)
 
@@ -73,9 +86,17 @@ class RequestCaller(Caller):
         if self._question:
             self._question.cancel()
 
+    def show_as_slow(self, title: str) -> None:
+        with self._finishing:
+            if not (self._bar or self._is_over):
+                self._bar = ProgressBar.create(self._outgoing)
+                self._bar.step(title, 0, 0)
+
     def finish(self) -> None:
-        if self._bar:
-            self._bar.end()
+        with self._finishing:
+            self._is_over = True
+            if self._bar:
+                self._bar.end()
 
 
 @dataclass(slots=True)
@@ -85,6 +106,8 @@ class _Call:
     params: Record
     caller: RequestCaller
     session: str | None
+    host: Host
+    started: float = field(default_factory=time.monotonic)
     _claim: threading.Lock = field(default_factory=threading.Lock)
 
     def claim(self) -> bool:
@@ -95,8 +118,8 @@ class _Call:
 class Calls:
     """Calls of one session run one at a time, in order of arrival. All others run side by side."""
 
-    def __init__(self, host: Host, outgoing: Outgoing, portal: BlockingPortal) -> None:
-        self._host = host
+    def __init__(self, folders: Folders, outgoing: Outgoing, portal: BlockingPortal) -> None:
+        self._folders = folders
         self._outgoing = outgoing
         self._quick = Workers(portal, QUICK_THREADS)
         self._slow = Workers(portal, SLOW_THREADS)
@@ -107,8 +130,12 @@ class Calls:
 
     def submit(self, method: Method, request: Envelope) -> None:
         params = decode_params(request.params, method.params)
-        caller = RequestCaller(self._outgoing, decode_params(request.params, _Progress).work_done_token)
-        call = _Call(request.id, method, params, caller, getattr(params, "session_id", None))
+        common = decode_params(request.params, _Common)
+        caller, host = (
+            RequestCaller(self._outgoing, common.work_done_token),
+            self._folders.named(common.workspace_folder),
+        )
+        call = _Call(request.id, method, params, caller, getattr(params, "session_id", None), host)
         self._outgoing.expect_reply(call.id, len(request.params))
         with self._lock:
             self._open[call.id] = call
@@ -118,6 +145,20 @@ class Calls:
                     return
                 self._waiting[call.session] = deque()
         self._start(call)
+
+    def show_slow_ones(self) -> None:
+        """From now on, for a client that shows progress."""
+
+        def slow_ones() -> list[_Call]:
+            with self._lock:
+                oldest = islice(self._open.values(), QUICK_THREADS)
+                return [call for call in oldest if call.started < time.monotonic() - _SLOW]
+
+        def show() -> None:
+            for call in slow_ones():
+                call.caller.show_as_slow(f"Sidecar: {call.method.name}")
+
+        BackgroundJobs().add("slow calls", show, lambda: [call.id for call in slow_ones()], threading.Event())
 
     def cancel(self, request_id: Id) -> None:
         if call := self._open.get(request_id):
@@ -140,7 +181,7 @@ class Calls:
         self._outgoing.wait_for_reader()
         if call.claim():
             try:
-                self._answer(call, self._host.call(call.method, call.params, call.caller))
+                self._answer(call, call.host.call(call.method, call.params, call.caller))
             except BaseException as error:  # a panic in a Rust extension is no Exception
                 self._answer(call, error)
         if call.session is not None and (successor := self._next_in(call.session)):
@@ -198,10 +239,9 @@ class Workers:
 class ClientListener(Listener):
     """How background work reaches the client."""
 
-    def __init__(self, outgoing: Outgoing, *, shows_progress: bool, refreshes_lenses: bool) -> None:
-        self._refreshes_lenses = refreshes_lenses
-        self._outgoing = outgoing
-        self._shows_progress = shows_progress
+    def __init__(self, outgoing: Outgoing, handshake: Handshake, folder: str | None) -> None:
+        self._outgoing, self._folder, self.has_views = outgoing, folder, handshake.has_views
+        self._refreshes_lenses, self._shows_progress = handshake.refreshes_lenses, handshake.shows_progress
         self._bars: dict[str, ProgressBar] = {}
         self._lock = threading.Lock()
 
@@ -211,27 +251,15 @@ class ClientListener(Listener):
         with self._lock:
             if done < total:
                 if title not in self._bars:
-                    self._bars[title] = self._create_bar()
+                    self._bars[title] = ProgressBar.create(self._outgoing)
                 self._bars[title].step(title, done, total)
             elif bar := self._bars.pop(title, None):
                 bar.end()
 
     def notify(self, method: str, params: Record) -> None:
-        self._outgoing.notify(method, params)
+        self._outgoing.notify(method, replace(params, workspace_folder=self._folder) if self._folder else params)
         if self._refreshes_lenses and method == "proposal/didChange":
             self._outgoing.questions.ask("workspace/codeLens/refresh", None)
 
     def warn(self, message: str) -> None:
         self._outgoing.notify("window/showMessage", {"type": _WARNING, "message": message})
-
-    def _create_bar(self) -> ProgressBar:
-        token = str(uuid.uuid4())
-        bar = ProgressBar(self._outgoing, token, granted=False)
-
-        def on_answer(answer: Future[Any]) -> None:
-            if not answer.cancelled() and not answer.exception():
-                bar.grant()
-
-        creation = self._outgoing.questions.ask("window/workDoneProgress/create", {"token": token})
-        creation.add_done_callback(on_answer)
-        return bar

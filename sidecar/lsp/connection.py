@@ -7,6 +7,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping
 from io import BufferedReader
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anyio.from_thread import BlockingPortal
@@ -19,7 +20,8 @@ from sidecar.config.settings import Settings
 from sidecar.errors import Refusal
 from sidecar.lifetime import Lifetime
 from sidecar.lsp.calls import Calls, ClientListener
-from sidecar.lsp.handshake import Handshake
+from sidecar.lsp.folders import Folders
+from sidecar.lsp.handshake import Folder, Handshake
 from sidecar.lsp.messages import (
     INVALID_REQUEST,
     METHOD_NOT_FOUND,
@@ -50,12 +52,21 @@ class _Cancellation(Record):
     id: int | str
 
 
+class _FolderChanges(Record):
+    added: tuple[Folder, ...] = ()
+    removed: tuple[Folder, ...] = ()
+
+
+class _FoldersChanged(Record):
+    event: _FolderChanges
+
+
 class Connection:
     """Table methods go straight to worker threads, and an editor's messages to pygls on the event loop."""
 
     # From `initialize` on:
     _handshake: Handshake
-    _host: Host
+    _folders: Folders
 
     def __init__(
         self,
@@ -91,7 +102,8 @@ class Connection:
 
     def close_host(self) -> None:
         if self._calls:
-            self._host.close()
+            for host in self._folders:
+                host.close()
 
     def _read(self, stream: BufferedReader) -> int:
         for body in read_frames(stream):
@@ -173,24 +185,33 @@ class Connection:
             self._calls.cancel(request_id)
             if self._editor:
                 self._portal.call(self._editor.protocol.cancel, request_id)
+        elif name == "workspace/didChangeWorkspaceFolders" and not self._shut_down:
+            event = decode_params(notification.params, _FoldersChanged).event
+            self._folders.change((each.uri for each in event.added), (each.uri for each in event.removed))
         elif not self._shut_down and (editor := self._editor_for(name)):
             params = editor.protocol.structure_params(name, plain_params(notification.params))
             self._portal.call(editor.protocol.run_notification, name, params)
 
     def _initialize(self, request: Envelope) -> None:
         handshake = self._handshake = decode_params(request.params, Handshake)
-        listener = ClientListener(
-            self._outgoing, shows_progress=handshake.shows_progress, refreshes_lenses=handshake.refreshes_lenses
-        )
-        self._host = AnsweringHost(handshake.root, normalized(handshake.initialization_options, Settings), listener)
-        self._calls = Calls(self._host, self._outgoing, self._portal)
+        self._folders = Folders(handshake.root, self._open_host)
+        self._calls = Calls(self._folders, self._outgoing, self._portal)
         self._lifetime.watch(handshake.process_id or 0)
         self._outgoing.send({"id": request.id, "result": handshake.answer()})
         self._outgoing.flush(0.1)  # background work would compete with the reply for the interpreter
         try:
-            self._host.start()
+            self._folders.first.start()
+            self._folders.change(each.uri for each in handshake.workspace_folders)
+            if handshake.shows_progress:
+                self._calls.show_slow_ones()
         except Exception:  # the request has had its reply
             logger.exception("Background work did not start")
+
+    def _open_host(self, root: Path, uri: str | None) -> Host:
+        options = normalized(self._handshake.initialization_options, Settings)
+        host = AnsweringHost(root, options, ClientListener(self._outgoing, self._handshake, uri))
+        host.has_unsaved_edits = lambda file: bool(self._editor and self._editor.buffers.has_unsaved_edits(file))
+        return host
 
     def _editor_for(self, method: str) -> Editor | None:
         """The pygls server, loaded at the first message of an editor's, if it handles `method`."""
@@ -200,9 +221,8 @@ class Connection:
             from sidecar.lsp.editor import Editor
             from sidecar.lsp.features.registration import register_features
 
-            editor = Editor(self._host, self._outgoing)
+            editor = Editor(self._folders, self._outgoing)
             (self._features or register_features)(editor)
             self._portal.call(editor.catch_up, self._handshake)
-            self._host.has_unsaved_edits = editor.buffers.has_unsaved_edits
             self._editor = editor
         return self._editor if self._editor.protocol.handles(method) else None

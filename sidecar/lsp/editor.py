@@ -1,29 +1,42 @@
 """The pygls server: open documents and editor features. Only a client that uses them pays to import it."""
 
+import threading
+from collections.abc import Callable
 from typing import Any
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from sidecar import __version__
-from sidecar.api.host import Host
+from sidecar.api.service import Service
+from sidecar.background import BackgroundJob, BackgroundJobs
 from sidecar.errors import InvalidParams
 from sidecar.lsp.buffers import Buffers
+from sidecar.lsp.folders import Folders
 from sidecar.lsp.handshake import NAME, Handshake
 from sidecar.lsp.outgoing import Outgoing
 from sidecar.lsp.protocol import SidecarProtocol
 
 
 class Editor(LanguageServer):
-    """The pygls server of one connection. Each feature takes it, for the open documents and the host."""
+    """The pygls server of one connection. Each feature takes it, for the open documents and the folders."""
 
     protocol: SidecarProtocol
 
-    def __init__(self, host: Host, outgoing: Outgoing) -> None:
+    def __init__(self, folders: Folders, outgoing: Outgoing) -> None:
         super().__init__(NAME, __version__, protocol_cls=SidecarProtocol)
-        self.host = host
+        self.folders = folders
         self.protocol.outgoing = outgoing
-        self.buffers = Buffers(self, host)
+        self.buffers = Buffers(self, folders)
+        self._jobs = BackgroundJobs()
+
+    @property
+    def services(self) -> list[Service]:
+        return [host.service for host in self.folders]
+
+    def add_job(self, name: str, work: Callable[[], None], signal: Callable[[], object]) -> BackgroundJob:
+        """Background work for as long as the process lives."""
+        return self._jobs.add(name, work, signal, threading.Event())
 
     def catch_up(self, handshake: Handshake) -> None:
         """Take pygls through the handshake that has already been answered. Call it on the event loop."""

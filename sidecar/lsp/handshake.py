@@ -14,19 +14,24 @@ from sidecar.record import Record
 
 NAME = "knowledge-sidecar"
 
+_COMMANDS = ("showDiff", "accept", "reject", "openNote", "rememberSelection", "applyFix")
+_ANY_FILE = {"filters": [{"scheme": "file", "pattern": {"glob": "**"}}]}
+
 CAPABILITIES = {
     "textDocumentSync": {"openClose": True, "change": 2, "save": False},
-    "completionProvider": {"triggerCharacters": ["[", "/"]},
+    "completionProvider": {"triggerCharacters": ["[", "/", "#"]},
     "hoverProvider": True,
     "definitionProvider": True,
     "referencesProvider": True,
+    "renameProvider": {"prepareProvider": True},
     "workspaceSymbolProvider": {"resolveProvider": False},
     "codeActionProvider": True,
     "codeLensProvider": {"resolveProvider": False},
-    "executeCommandProvider": {
-        "commands": [f"sidecar.{name}" for name in ("showDiff", "accept", "reject", "openNote", "rememberSelection")]
+    "executeCommandProvider": {"commands": [f"sidecar.{name}" for name in _COMMANDS]},
+    "workspace": {
+        "workspaceFolders": {"supported": True, "changeNotifications": True},
+        "fileOperations": {"willRename": _ANY_FILE, "didRename": _ANY_FILE},
     },
-    "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}, "fileOperations": {}},
 }
 
 
@@ -64,6 +69,13 @@ class Handshake(Record):
         return False
 
     @property
+    def has_views(self) -> bool:
+        match self.capabilities:
+            case {"experimental": {"sidecarViews": True}}:
+                return True
+        return False
+
+    @property
     def position_encoding(self) -> str:
         match self.capabilities:
             case {"general": {"positionEncodings": list(offered)}}:
@@ -71,7 +83,12 @@ class Handshake(Record):
         return "utf-16"
 
     def answer(self) -> dict[str, object]:
+        match self.capabilities:
+            case {"textDocument": {"rename": {"prepareSupport": True}}}:
+                offered = CAPABILITIES
+            case _:
+                offered = CAPABILITIES | {"renameProvider": True}
         return {
-            "capabilities": {"positionEncoding": self.position_encoding, **CAPABILITIES},
+            "capabilities": {"positionEncoding": self.position_encoding, **offered},
             "serverInfo": {"name": NAME, "version": __version__},
         }

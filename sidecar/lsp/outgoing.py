@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -158,6 +159,18 @@ class ProgressBar:
         self._shown: tuple[str, int] | None = None
         self._ended = False
 
+    @classmethod
+    def create(cls, outgoing: Outgoing) -> "ProgressBar":
+        """With a token of the server's own, for which the client is asked."""
+        bar = cls(outgoing, str(uuid.uuid4()), granted=False)
+
+        def on_answer(answer: Future[Any]) -> None:
+            if not answer.cancelled() and not answer.exception():
+                bar.grant()
+
+        outgoing.questions.ask("window/workDoneProgress/create", {"token": bar._token}).add_done_callback(on_answer)
+        return bar
+
     def grant(self) -> None:
         """The client has agreed to the token. Catch up with what happened meanwhile."""
         with self._lock:
@@ -183,7 +196,10 @@ class ProgressBar:
             return
         title, done, total = self._step
         percentage = 100 * done // total if done < total else 100
-        if self._shown is None:
+        if not total:  # work of unknown length
+            if self._shown is None:
+                self._send(kind="begin", title=title)
+        elif self._shown is None:
             self._send(kind="begin", title=title, message=f"{done}/{total}", percentage=percentage)
         elif self._shown != (title, percentage):
             self._send(kind="report", message=f"{title}: {done}/{total}", percentage=percentage)

@@ -31,6 +31,8 @@ _PROPERTIES = re.compile(r"(?:[a-z][\w-]{0,40}: ?[^\n]{0,400}\n?){1,4}+")
 _WIKI_MACROS = ("_TOC_", "_TOSP_", "TOC", "toc")
 """Wikis replace these with a table of contents."""
 _FILE_TARGET = re.compile(r"[^:#]{1,300}\.(?i:md[cx]?|markdown)(?:#.{0,200})?")
+_ANY_FILE_TARGET = re.compile(r"[^:#?]{1,300}(?:#.{0,200})?")
+_OTHER_ANCHOR = re.compile(r"""\b(?:id|name)=["']?([\w-]+)|\{#([\w-]+)""")
 _FULL_REF = re.compile(r"(?<![\w:/.@-])\w[\w.-]{0,60}//\w[\w./#-]{0,300}(?<![.-])")
 
 
@@ -57,10 +59,14 @@ class Link(Record):
 
 
 class Markdown:
-    """The Markdown in `text` from `start` on. Every position is an offset into the whole of `text`."""
+    """The Markdown in `text` from `start` on. Every position is an offset into the whole of `text`.
 
-    def __init__(self, text: str, start: int = 0) -> None:
+    With `any_file`, images and links to files that are not Markdown count as links too.
+    """
+
+    def __init__(self, text: str, start: int = 0, *, any_file: bool = False) -> None:
         self.text, self._start = text, start
+        self._file_target = _ANY_FILE_TARGET if any_file else _FILE_TARGET
         self._definitions: dict[str, Any] = {}
 
     @cached_property
@@ -96,7 +102,7 @@ class Markdown:
         found = [link for token in inlines for link in self._links_in(token)]
         for definition in self._definitions.get("references", {}).values():
             first, last = (self._line_starts[line] for line in definition["map"])
-            if _FILE_TARGET.fullmatch(target := definition["href"]):
+            if self._file_target.fullmatch(target := definition["href"]):
                 span = self._find(target, self.text.find("]:", first), last)
                 found.append(Link("file", target, *span or (first, last)))
         hidden = self.comments if "%%" in self.text else []
@@ -146,15 +152,36 @@ class Markdown:
             elif token.type == "link_close" and opened:
                 target, is_label = str(opened.attrs["href"]), "label" in opened.meta
                 span = None if is_label else self._find(target, at, end)
-                if _FILE_TARGET.fullmatch(target):
+                if self._file_target.fullmatch(target):
                     yield Link("file", target, *span or (max(opened_at, 0), at), is_label)
                 opened, at = None, span[1] if span else at
+            elif token.type == "image" and (
+                span := self._find(str(token.attrs["src"]), self._after_text(at, end), end)
+            ):
+                at = span[1]
+                if self._file_target.fullmatch(source := str(token.attrs["src"])):
+                    yield Link("file", source, *span)
             elif span := self._find(token.content, at, end):
                 at = span[1]
                 if token.type == "wiki_link":
                     yield Link("wiki", token.content.strip(), *span)
                 elif token.type == "text" and "//" in token.content:
                     yield from (Link("ref", each[0], *each.span()) for each in _FULL_REF.finditer(self.text, *span))
+
+    def _after_text(self, at: int, end: int) -> int:
+        """Where the next inline target may begin, or `end` if there is none."""
+        return found if (found := self.text.find("](", at, end)) >= 0 else end
+
+    def place_of(self, fragment: str) -> int | None:
+        """Where a link's `#fragment` leads, as on GitHub or in Obsidian. A block or a line counts as the top."""
+        last = fragment.rpartition("#")[2]
+        if re.fullmatch(r"|top|\^.*|L\d+(?:-L\d+)?", last):
+            return 0
+        wanted = {_letters(last), _letters(re.sub(r"-\d+$", "", last))}  # a repeated heading is numbered
+        for token, inline in pairwise(self._blocks):
+            if token.type == "heading_open" and wanted & {_letters(inline.content), _letters(plain(inline.content))}:
+                return self._span(token)[0]
+        return next((each.start() for each in _OTHER_ANCHOR.finditer(self.text) if last in each.groups()), None)
 
     @cached_property
     def _blocks(self) -> list["Token"]:
@@ -184,6 +211,21 @@ def without_comments(text: str) -> str:
     cuts = [0, *(edge for span in comments for edge in span), len(text)]
     kept = "\0".join(text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
     return re.sub(r"(?m)^[ \t]*+\x00[ \t\x00]*+\n|\x00", "", kept)  # a comment on a line of its own takes the line
+
+
+def plain(text: str) -> str:
+    """The words without their markup, and each block on a line of its own."""
+
+    def words(token: "Token") -> str:
+        if token.children is not None:
+            return "".join(map(words, token.children))
+        return " " if token.type.endswith("break") else "" if token.type.startswith("html") else token.content
+
+    return "\n".join(filter(None, (words(token).strip() for token in _parser().parse(without_comments(text)))))
+
+
+def _letters(heading: str) -> str:
+    return re.sub(r"[\W_]", "", fold(heading))
 
 
 def may_have_links(text: str) -> bool:

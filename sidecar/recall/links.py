@@ -3,7 +3,8 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,13 +12,13 @@ from sidecar import text
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
-from sidecar.notes.markdown import Link, Markdown
+from sidecar.notes.markdown import Link, Markdown, anchor
 from sidecar.recall.library import Library
 
 _ATTACHMENT = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|pdf|canvas|base|mp[34]|excalidraw)\b", re.IGNORECASE)
 
 
-def links_in(text: str, header: Header) -> Iterator[Link]:
+def links_in(text: str, header: Header, *, any_file: bool = False) -> Iterator[Link]:
     """Each place where a note names another: under a frontmatter key that holds refs, or in its body."""
     for entry in header.entries:
         if entry.key in frontmatter.REF_KEYS:
@@ -26,7 +27,7 @@ def links_in(text: str, header: Header) -> Iterator[Link]:
                 start = text.find(target, entry.start + entry.source.index(":"), entry.end)
                 if target.lower() not in frontmatter.NO_REF and start >= 0:
                     yield Link("key", target, start, start + len(target))
-    yield from (link for link in Markdown(text, header.end).links if not _is_attachment(link))
+    yield from (link for link in Markdown(text, header.end, any_file=any_file).links if not _is_attachment(link))
 
 
 def target(library: Library, origin: Located, link: Link) -> Located | None:
@@ -59,6 +60,7 @@ class LinkChecker:
     def __init__(self, library: Library) -> None:
         self._library = library
         self._file_names: dict[Path, set[str]] = {}
+        self._parsed = lru_cache(maxsize=64)(_parsed)
 
     def is_broken(self, origin: Located, link: Link) -> bool:
         """A link to a file that is no note, or a record of a note that has since been retired, is not broken."""
@@ -72,7 +74,16 @@ class LinkChecker:
             return not os.path.exists(f"{base}/{name}")
         if link.kind == "wiki":
             return text.fold(posixpath.basename(name)) not in self._names_in(root)
-        return f"{_tail(name)}.md" not in self._names_in(root / ".archive")
+        return f"{tail(name)}.md" not in self._names_in(root / ".archive")
+
+    def lacking_heading(self, origin: Located, content: str, link: Link) -> Markdown | None:
+        """The note that a link leads to, if that lacks the heading which the link names. `content` is the origin's."""
+        if link.is_label or "#" not in link.target or not (found := target(self._library, origin, link)):
+            return None
+        is_own = (found.bundle, found.path) == (origin.bundle, origin.path)
+        there = self._parsed(content if is_own else text.decode(found.bundle.read(found.path) or b""))
+        is_title = anchor(found.heading) == anchor(frontmatter.parse(there.text).text("title"))
+        return there if there.place_of(found.heading) is None and not is_title else None
 
     def _names_in(self, folder: Path) -> set[str]:
         if folder not in self._file_names:
@@ -83,19 +94,28 @@ class LinkChecker:
         return self._file_names[folder]
 
 
+def _parsed(content: str) -> Markdown:
+    return Markdown(content, frontmatter.body_start(content))
+
+
 def backlinks(library: Library, to: Located, read: Callable[[Located], str]) -> Iterator[tuple[Located, str, Link]]:
     """Each link to a note, with the note that holds it and that note's text. Only notes that name it are parsed."""
     entry = library.snapshot(to.bundle).notes.get(to.path)
-    names = set(filter(None, map(_tail, [to.path, *([entry.title, *entry.aliases] if entry else ())])))
+    for origin in notes_naming(library, [to.path, *([entry.title, *entry.aliases] if entry else ())]):
+        for link in links_in(content := read(origin), frontmatter.parse(content)):
+            found = target(library, origin, link)
+            if found and (found.bundle, found.path) == (to.bundle, to.path):
+                yield origin, content, link
+
+
+def notes_naming(library: Library, names: Iterable[str]) -> Iterator[Located]:
+    """Those whose saved text may link to a note by one of these paths or titles."""
+    tails = set(filter(None, map(tail, names)))
     for snapshot in library.snapshots():
         for path in [path for path, each in snapshot.notes.items() if each.may_link]:
-            origin = Located(snapshot.bundle, path)
-            saved = text.fold(unquote(text.decode(origin.bundle.read(path) or b"")))
-            content = read(origin) if any(name in saved for name in names) else ""
-            for link in links_in(content, frontmatter.parse(content)):
-                found = target(library, origin, link)
-                if found and (found.bundle, found.path) == (to.bundle, to.path):
-                    yield origin, content, link
+            saved = text.fold(unquote(text.decode(snapshot.bundle.read(path) or b"")))
+            if any(each in saved for each in tails):
+                yield Located(snapshot.bundle, path)
 
 
 def linking_refs(library: Library, to: Located) -> list[str]:
@@ -109,7 +129,7 @@ def _is_attachment(link: Link) -> bool:
     return link.kind != "file" and bool(_ATTACHMENT.search(link.target))
 
 
-def _tail(target: str) -> str:
+def tail(target: str) -> str:
     """The last part of a name, which all ways of linking to one note share."""
     name = unquote(target.partition("#")[0])
     return text.fold((refs.name_of(name) if refs.is_markdown(name) else name).rpartition("/")[2])

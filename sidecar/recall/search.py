@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sidecar.index.catalog import Snapshot
 from sidecar.index.fulltext import Document
-from sidecar.notes import refs
+from sidecar.notes import markdown, refs
 from sidecar.recall import ratings
 from sidecar.recall.prompt import Query
 from sidecar.record import Record
@@ -133,6 +133,14 @@ def _one_a_note(ranked: Iterator[Ranked]) -> Iterator[Ranked]:
         if each.section.path not in seen:
             seen.add(each.section.path)
             yield each
+
+
+def plain_snippet(text: str, title: str, wanted: Iterable[str]) -> str:
+    """For a list or a hover: without markup or the title, and with a dot between blocks that have no stop."""
+    blocks = markdown.plain(text).split("\n")
+    blocks = blocks[1:] if blocks[0] == markdown.plain(title) else blocks
+    ended = [each if each.endswith(tuple(".:!?。")) else f"{each} ·" for each in blocks if each.strip()]
+    return snippet(" ".join(ended).removesuffix(" ·"), wanted)
 
 
 def snippet(text: str, wanted: Iterable[str]) -> str:

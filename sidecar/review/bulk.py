@@ -54,7 +54,7 @@ def decide(
                 if any(_note(proposal, path) in touched for path in proposal.paths):
                     raise Refusal("target_changed", "An earlier proposal of this batch changes its note.")
                 decisions.check_acceptable(queue, proposal)
-                if why := _needs_a_person(proposal) or why_deferred(proposal, len(tally.accepted)):
+                if why := _needs_a_person(queue, proposal) or why_deferred(proposal, len(tally.accepted)):
                     tally.deferred.append(Deferred(proposal.id, why))
                     continue
                 if not dry_run:
@@ -89,7 +89,9 @@ def _note(proposal: StoredProposal, path: str) -> tuple[str, str]:
     return proposal.bundle, fold(refs.name_of(path))
 
 
-def _needs_a_person(proposal: StoredProposal) -> str | None:
+def _needs_a_person(queue: Queue, proposal: StoredProposal) -> str | None:
+    if queue.state.drafts.get(proposal.id) is not None:
+        return "has_draft"
     if proposal.retirement and proposal.retirement.continuity_risk:
         return "continuity_risk"
     return "review_needed" if proposal.quality and proposal.quality.outcome == "review_needed" else None

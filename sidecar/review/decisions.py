@@ -1,5 +1,7 @@
 """Deciding one proposal and taking a decision back: accept, reject, revert and reopen."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from sidecar import files, text
@@ -17,9 +19,15 @@ ARCHIVE = ".archive"
 """Inside the bundle, so it travels with it, and a dot folder, so it is never indexed."""
 
 
-def accept(queue: Queue, id: str, edited: str | None, caller: Caller) -> StoredProposal:
+def accept(queue: Queue, id: str, edited: str | None, caller: Caller, *, over: str | None = None) -> StoredProposal:
+    """`over` is the hash of a note that has changed since the proposal, and that `edited` is to replace even so."""
     with queue.holding(id, "pending") as proposal:
         caller.checkpoint()
+        if edited is None and proposal.status == "pending" and queue.state.drafts.get(proposal.id) is not None:
+            hint = f"Accept it with --draft, or drop it with: sidecar proposal draft {short(proposal)} --discard"
+            raise Refusal("conflict", f"You have a draft of proposal {short(proposal)}.", hint)
+        if over and edited is not None and over != proposal.base_hash:
+            proposal = _rebased(queue, proposal, edited, over)
         after = None if edited is None else _checked_edit(queue, proposal, edited)
         if after is not None and files.digest(after) != proposal.content_hash:
             require(proposal, "pending", "edited")
@@ -29,6 +37,29 @@ def accept(queue: Queue, id: str, edited: str | None, caller: Caller) -> StoredP
                 "wrong_status", f"Proposal {short(proposal)} was accepted in another checkout.", "Pull it with git."
             )
         return proposal if proposal.status == "accepted" else apply(queue, proposal, "", after)
+
+
+def _rebased(queue: Queue, proposal: StoredProposal, edited: str, over: str) -> StoredProposal:
+    """Store the proposal as a change from the note's present text to the reviewer's."""
+    require(proposal, "pending", "edited")
+    bundle = queue.bundle_of(proposal)
+    queue.writer.check_writable(bundle, proposal.path)
+    if proposal.retirement or (before := bundle.read(proposal.path)) is None or files.digest(before) != over:
+        raise Refusal("target_changed", f"{bundle.ref(proposal.path)} has changed since it was read.", "Read it again.")
+    after = drafting.checked_content(proposal.path, before, edited, queue.settings.secrets.allow)[0]
+    rebased = replace(proposal, kind="update", base_hash=over, content_hash=files.digest(after))
+    queue.store.commit([Transition(rebased, "pending", queue.event("proposal_updated", rebased))], [before, after])
+    return rebased
+
+
+def redo(queue: Queue, id: str) -> StoredProposal:
+    """Take a revert back."""
+    with queue.holding(id, "reverted") as proposal:
+        require(proposal, "reverted", "redone")
+        pending = _reopened(proposal, queue.timestamp(), reason := "The revert was undone.")
+        check_acceptable(queue, pending)
+        queue.store.commit([Transition(pending, "reverted", queue.event("proposal_reopened", pending, reason))])
+        return apply(queue, pending, reason)
 
 
 def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: bytes | None = None) -> StoredProposal:
@@ -43,6 +74,8 @@ def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: bytes | N
         cue_entries.write(queue, accepted, after)
     else:
         queue.writer.write(bundle, changes, accepted)
+    with suppress(Refusal):  # the accept stands
+        queue.state.drafts.discard(proposal.id)
     return accepted.proposal
 
 

@@ -42,13 +42,18 @@ def unified(path: str, before: bytes | None, after: bytes | None) -> str:
 
 
 def readable(before: bytes | None, after: bytes | None) -> str:
-    """The hunks for a person: nothing is hidden, and a BOM or line ends show only if they change."""
+    """The hunks for a person, in which nothing is hidden."""
+    return text.visible(hunks(*comparable(before, after)))
+
+
+def comparable(before: bytes | None, after: bytes | None) -> list[str]:
+    """Both texts, with a BOM or line ends only if they change."""
     sides = [as_text(before), as_text(after)]
     if all(side.startswith("\ufeff") for side in sides if side):
         sides = [side[1:] for side in sides]
     if all(side.count("\r\n") == side.count("\n") for side in sides):
         sides = [side.replace("\r\n", "\n") for side in sides]
-    return text.visible(hunks(*sides))
+    return sides
 
 
 def changed_lines(before: bytes | None, after: bytes | None) -> int:
@@ -104,7 +109,7 @@ def _quoted(path: str) -> str:
 def describe(bundle: Bundle, proposal: StoredProposal, before: bytes | None, after: bytes | None) -> str:
     """A proposal's diff as a person reads it.
 
-    A retirement is describe as one. As a plain diff it would look like a file replaced by nothing, and get rejected.
+    A retirement is described as one. As a plain diff it would look like a file replaced by nothing, and get rejected.
     """
     head = [f"proposal {short(proposal)} ({proposal.kind}: {bundle.ref(proposal.path)})"]
     old, new = "/dev/null" if before is None else f"a/{proposal.path}", f"b/{proposal.path}"

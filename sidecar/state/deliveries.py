@@ -131,6 +131,15 @@ class Deliveries:
         rows = self._database.rows(query, [bundle, max(since, self.oldest_receipt())])
         return {path: (count, chars) for path, count, chars in rows}
 
+    def newest_receipt(self) -> object:
+        return self._database.rows("SELECT max(rowid) FROM receipts")
+
+    def follow_move(self, bundle: str, old: str, new: str) -> None:
+        """A receipt keeps the ref that was delivered."""
+        with self._database.write() as db:
+            for table in ("receipts", "irrelevance"):
+                db.execute(f"UPDATE OR REPLACE {table} SET path = ? WHERE bundle = ? AND path = ?", (new, bundle, old))
+
     def add_misfire(self, bundle: str, misfire: Misfire) -> None:
         row = bundle, misfire.path, misfire.terms, clock.timestamp(self._now())
         old = "SELECT seq FROM irrelevance WHERE bundle = ? AND path = ? ORDER BY seq DESC LIMIT -1 OFFSET ?"

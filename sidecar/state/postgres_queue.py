@@ -87,11 +87,10 @@ class PostgresQueue:
                 return
             self._add_blobs(db, blobs)
             for each in transitions:
-                *_, status, _, queued_at, data, _ = self._row(each.proposal)
-                update = (
-                    "UPDATE sidecar_proposals SET status = %s, queued_at = %s, data = %s WHERE id = %s AND status = %s"
-                )
-                if not db.execute(update, [status, queued_at, data, each.proposal.id, each.expected]).rowcount:
+                id, _, path, successor, kind, status, _, queued_at, data, _ = self._row(each.proposal)
+                update = """UPDATE sidecar_proposals SET (path, successor, kind, status, queued_at, data)
+                            = (%s, %s, %s, %s, %s, %s) WHERE id = %s AND status = %s"""
+                if not db.execute(update, [path, successor, kind, status, queued_at, data, id, each.expected]).rowcount:
                     raise StatusChanged(each.proposal.id)
             self._add_events(db, [each.event for each in transitions])
 

@@ -11,6 +11,7 @@ Signal = Literal["positive", "negative", "settled"]
 Kind = Literal["create", "update", "retire"]
 Status = Literal["pending", "accepted", "rejected", "reverted", "expired"]
 CUE_FILE_ORIGIN = "cue-file"
+MOVE_ORIGIN = "moved-from:"
 LOCAL_SEQS = 1 << 40
 """With a team's queue, a `seq` holds a place in each store: the team's times this, plus the local one."""
 
@@ -89,6 +90,11 @@ class StoredProposal(Record, rename=None):
     def is_cue_entry(self) -> bool:
         """Whether it changes the note's entry in the cue file, and not the note."""
         return (self.origin or "").startswith(f"{CUE_FILE_ORIGIN}:")
+
+    @property
+    def moved_from(self) -> str | None:
+        """The note's earlier path, if this records a move."""
+        return self.origin.removeprefix(MOVE_ORIGIN) if self.origin and self.origin.startswith(MOVE_ORIGIN) else None
 
     @property
     def paths(self) -> tuple[str, ...]:

@@ -138,6 +138,8 @@ MIGRATIONS = (
     );
     CREATE TABLE team_counts (queue TEXT PRIMARY KEY, pending INTEGER NOT NULL);
 
+    CREATE TABLE drafts (proposal TEXT PRIMARY KEY, content TEXT NOT NULL);
+
     CREATE TABLE lessons (id TEXT NOT NULL, bundle TEXT NOT NULL, lesson TEXT NOT NULL);
     CREATE INDEX lessons_by_bundle ON lessons (bundle);
     CREATE TABLE bookmarks (

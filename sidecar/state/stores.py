@@ -8,6 +8,7 @@ from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.state.database import Database
 from sidecar.state.deliveries import Deliveries
+from sidecar.state.drafts import Drafts
 from sidecar.state.journal import Journal
 from sidecar.state.ledger import Ledger
 from sidecar.state.lessons import LessonStore
@@ -31,7 +32,7 @@ class State:
         self.queue: QueueStore = self.team or SqliteQueue(database)
         self.deliveries = Deliveries(database, config.settings.receipts, now)
         self.journal, self.ledger, self.tasks = Journal(database), Ledger(database), TaskStore(database)
-        self.lessons = LessonStore(database)
+        self.lessons, self.drafts = LessonStore(database), Drafts(database)
 
     def exists(self) -> bool:
         """Whether anything has ever been stored."""

@@ -1,4 +1,4 @@
-local subcommands = { "explain", "restart", "review", "search" }
+local subcommands = { "deliveries", "doubts", "explain", "init", "restart", "review", "search", "trust" }
 
 vim.api.nvim_create_user_command("Sidecar", function(command)
   local name, words = command.args:match("^%s*(%S*)%s*(.-)%s*$")

@@ -38,6 +38,7 @@ def test_undo_reverts_an_accept(nvim, note):
     nvim.press("u")
     nvim.says("Reverted")
     assert note.read_text() == OLD
+    nvim.shows("/heading", "1 of 1")
 
 
 def test_rejecting_records_the_reason_and_undo_reopens(nvim, home):
@@ -118,3 +119,36 @@ def test_an_empty_queue_opens_nothing(start):
     nvim.command("Sidecar review")
     nvim.says("No proposal is pending")
     assert nvim.lua("return vim.fn.tabpagenr('$')") == 1
+
+
+def test_a_saved_draft_is_there_after_a_restart_and_after_the_note_changes(nvim, note):
+    nvim.press("e")
+    nvim.shows("/draft", "443")
+    nvim.press(":s/443/8443/<CR>:wq<CR>")
+    nvim.shows("/after", "8443")
+    nvim.press("q")
+    eventually(lambda: nvim.lua("return vim.fn.tabpagenr('$')") == 1)
+    nvim.command("Sidecar restart")
+    nvim.command("Sidecar review")
+    nvim.shows("/after", "8443")
+    note.write_text("Changed by hand.\n")
+    nvim.shows("/heading", "! stale")
+    nvim.shows("/before", "Changed by hand.")
+    nvim.press("a")
+    nvim.says("Accepted")
+    assert note.read_text() == NEW.replace("443", "8443")
+
+
+def test_a_draft_gets_the_server_s_diagnostics(nvim):
+    nvim.press("e")
+    nvim.shows("/draft", "443")
+    nvim.press("A [[nowhere]]<Esc>")
+    eventually(lambda: "nowhere" in nvim.lua("return vim.inspect(vim.diagnostic.get(0))"))
+
+
+def test_a_retirement_with_no_successor_names_the_links_that_it_breaks(home, note, start, propose):
+    home.write("deploy.md", "See [[vpn]].\n")
+    propose("retire", "memories/vpn", reason="It is gone")
+    nvim = start()
+    nvim.command("Sidecar review")
+    nvim.shows("/heading", "breaks a link in: main//deploy")

@@ -47,6 +47,7 @@ class Methods(ABC):
         limit: int | None = None,
         bundle: str | None = None,
         type: Literal['knowledge', 'lessons', 'memories', 'skills'] | None = None,
+        plain: bool | None = None,
         timeout: float | None = None,
     ) -> shapes.Hits:
         """Find notes by words and, with the model, by meaning. Notes that are never delivered are found
@@ -59,8 +60,10 @@ class Methods(ABC):
         bundle: Only this bundle.
 
         type: Only this type of note.
+
+        plain: Give snippets without Markdown, which takes a little longer.
         """
-        return cast("shapes.Hits", self._call_with("knowledge/search", {"query": query, "limit": limit, "bundle": bundle, "type": type}, timeout))
+        return cast("shapes.Hits", self._call_with("knowledge/search", {"query": query, "limit": limit, "bundle": bundle, "type": type, "plain": plain}, timeout))
 
     def knowledge_list(
         self,
@@ -146,6 +149,25 @@ class Methods(ABC):
         bundle: The bundle to write to, instead of the default write target.
         """
         return cast("shapes.Changed", self._call_with("knowledge/forget", {"ref": ref, "reason": reason, "bundle": bundle}, timeout))
+
+    def knowledge_move(
+        self,
+        *,
+        ref: str,
+        to: str,
+        bundle: str | None = None,
+        dry_run: bool | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Moved:
+        """Rename a note. Links to it and from it, its feedback and pending proposals go with it.
+
+        to: Its new ref, in the same bundle.
+
+        bundle: The bundle to write to, instead of the default write target.
+
+        dry_run: Show what would happen, and change nothing.
+        """
+        return cast("shapes.Moved", self._call_with("knowledge/move", {"ref": ref, "to": to, "bundle": bundle, "dryRun": dry_run}, timeout))
 
     def knowledge_edit(
         self,
@@ -337,6 +359,8 @@ class Methods(ABC):
         *,
         id: str,
         content: str | None = None,
+        draft: bool | None = None,
+        over_hash: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Proposal:
         """Write exactly what the diff shows. The change is searchable when this returns, and repeating it
@@ -345,8 +369,13 @@ class Methods(ABC):
         id: A full id, a unique prefix, or a ref for that note's newest proposal.
 
         content: Write this instead of the proposed content.
+
+        draft: Write your saved draft instead. While one exists, a plain accept is refused.
+
+        over_hash: With `content` or `draft`, for a stale proposal: the hash of the changed note to
+        replace.
         """
-        return cast("shapes.Proposal", self._call_with("proposal/accept", {"id": id, "content": content}, timeout))
+        return cast("shapes.Proposal", self._call_with("proposal/accept", {"id": id, "content": content, "draft": draft, "overHash": over_hash}, timeout))
 
     def proposal_reject(
         self,
@@ -362,6 +391,52 @@ class Methods(ABC):
         reason: Why.
         """
         return cast("shapes.Proposal", self._call_with("proposal/reject", {"id": id, "reason": reason}, timeout))
+
+    def proposal_brief(
+        self,
+        *,
+        id: str,
+        replay: bool | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Brief:
+        """Give what a reviewer should know of a proposal, and its two sides as a person should see them.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+
+        replay: Also run the tests for memory and the back-test, which can take seconds.
+        """
+        return cast("shapes.Brief", self._call_with("proposal/brief", {"id": id, "replay": replay}, timeout))
+
+    def proposal_draft(
+        self,
+        *,
+        id: str,
+        content: str | None = None,
+        discard: bool | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Proposal:
+        """Keep your edit of a proposal on this machine, until you accept the proposal or discard the
+        draft.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+
+        content: Your version of the whole file.
+
+        discard: Delete the draft.
+        """
+        return cast("shapes.Proposal", self._call_with("proposal/draft", {"id": id, "content": content, "discard": discard}, timeout))
+
+    def proposal_redo(
+        self,
+        *,
+        id: str,
+        timeout: float | None = None,
+    ) -> shapes.Proposal:
+        """Take a revert back, unless the file has changed since.
+
+        id: A full id, a unique prefix, or a ref for that note's newest proposal.
+        """
+        return cast("shapes.Proposal", self._call_with("proposal/redo", {"id": id}, timeout))
 
     def proposal_revert(
         self,
@@ -500,6 +575,7 @@ class Methods(ABC):
         reason: str | None = None,
         bundle: str | None = None,
         prompt: str | None = None,
+        receipt_id: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Rated:
         """Say that a note's content helped, or was wrong, stale or unhelpful. A failed command is not
@@ -512,8 +588,10 @@ class Methods(ABC):
         bundle: Only this bundle.
 
         prompt: For `irrelevant` and `relevant`: the prompt. By default, the last one that got the note.
+
+        receipt_id: In place of `prompt`: the receipt of the delivery that is meant.
         """
-        return cast("shapes.Rated", self._call_with("feedback/record", {"ref": ref, "signal": signal, "reason": reason, "bundle": bundle, "prompt": prompt}, timeout))
+        return cast("shapes.Rated", self._call_with("feedback/record", {"ref": ref, "signal": signal, "reason": reason, "bundle": bundle, "prompt": prompt, "receiptId": receipt_id}, timeout))
 
     def feedback_settle(
         self,

@@ -14,6 +14,8 @@ class _AcceptParamsRequired(TypedDict):
 
 class AcceptParams(_AcceptParamsRequired, total=False):
     content: str | None
+    draft: bool
+    overHash: str | None
 
 
 class _AddParamsRequired(TypedDict):
@@ -26,9 +28,34 @@ class AddParams(_AddParamsRequired, total=False):
     params: dict[str, Any]
 
 
+class AwaitedTrust(TypedDict):
+    file: str
+    hash: str
+    grants: list[str]
+
+
 class Block(TypedDict):
     hook: str
     text: str
+
+
+class _BriefRequired(TypedDict):
+    proposal: Proposal
+    facts: list[Fact]
+    before: str
+    after: str
+
+
+class Brief(_BriefRequired, total=False):
+    presentHash: str | None
+
+
+class _BriefParamsRequired(TypedDict):
+    id: str
+
+
+class BriefParams(_BriefParamsRequired, total=False):
+    replay: bool
 
 
 class BundleStatus(TypedDict):
@@ -181,6 +208,15 @@ class DoubtsParams(TypedDict, total=False):
     bundle: str | None
 
 
+class _DraftParamsRequired(TypedDict):
+    id: str
+
+
+class DraftParams(_DraftParamsRequired, total=False):
+    content: str | None
+    discard: bool
+
+
 class DrainParams(TypedDict, total=False):
     bundle: str | None
     generator: str | None
@@ -296,6 +332,16 @@ class Exported(TypedDict):
     push: list[str]
 
 
+class _FactRequired(TypedDict):
+    label: str
+    text: str
+
+
+class Fact(_FactRequired, total=False):
+    warning: bool
+    ref: str | None
+
+
 class Factor(TypedDict):
     """One thing that raised or lowered a note's chance."""
     name: str
@@ -312,6 +358,7 @@ class FeedbackParams(_FeedbackParamsRequired, total=False):
     reason: str | None
     bundle: str | None
     prompt: str | None
+    receiptId: str | None
 
 
 class _ForgetParamsRequired(TypedDict):
@@ -579,12 +626,33 @@ class Migration(TypedDict):
     warnings: list[str]
 
 
+class _MoveParamsRequired(TypedDict):
+    ref: str
+    to: str
+
+
+class MoveParams(_MoveParamsRequired, total=False):
+    bundle: str | None
+    dryRun: bool
+
+
 class _MoveQueueParamsRequired(TypedDict):
     direction: Literal['in', 'out']
 
 
 class MoveQueueParams(_MoveQueueParamsRequired, total=False):
     bundle: str | None
+
+
+class _MovedRequired(TypedDict):
+    ref: str
+    relinked: list[str]
+    proposals: list[str]
+    warnings: list[str]
+
+
+class Moved(_MovedRequired, total=False):
+    proposalId: str | None
 
 
 class NoParams(TypedDict):
@@ -681,6 +749,8 @@ class Proposal(_ProposalRequired, total=False):
     evidence: list[Quote]
     suggestedGuard: str | None
     author: str | None
+    hasDraft: bool
+    draft: str | None
 
 
 class ProposalListParams(TypedDict, total=False):
@@ -734,9 +804,15 @@ class Quarantined(TypedDict):
     removed: list[str]
 
 
-class QueueChanged(TypedDict):
-    """The queue has changed, in this process or another."""
+class _QueueChangedRequired(TypedDict):
     pending: int
+
+
+class QueueChanged(_QueueChangedRequired, total=False):
+    """The queue has changed, in this process or another, or a pending proposal has become stale or
+    fresh.
+    """
+    workspaceFolder: str | None
 
 
 class QueueMoved(TypedDict):
@@ -813,6 +889,7 @@ class _ReceivedRequired(TypedDict):
 class Received(_ReceivedRequired, total=False):
     section: str | None
     guard: str | None
+    movedTo: str | None
 
 
 class _ReconnectParamsRequired(TypedDict):
@@ -948,6 +1025,7 @@ class SearchParams(_SearchParamsRequired, total=False):
     limit: int
     bundle: str | None
     type: Literal['knowledge', 'lessons', 'memories', 'skills'] | None
+    plain: bool
 
 
 class _SettleParamsRequired(TypedDict):
@@ -994,6 +1072,13 @@ class SkippedRow(TypedDict):
     reason: str
 
 
+class StateChanged(TypedDict, total=False):
+    """Settings, notes, deliveries or feedback have changed. Sent if the client has
+    `experimental.sidecarViews`.
+    """
+    workspaceFolder: str | None
+
+
 class Stats(TypedDict):
     since: str
     deliveries: int
@@ -1029,6 +1114,7 @@ class Status(_StatusRequired, total=False):
     defaultBundle: str | None
     writeTarget: str | None
     notices: list[Notice]
+    awaitsTrust: AwaitedTrust | None
 
 
 class Synced(TypedDict):

@@ -15,6 +15,8 @@ export interface Methods {
   "knowledge/remember": { params: RememberParams; result: Remembered };
   /** Take a note out of its bundle, into the bundle's `.archive`. */
   "knowledge/forget": { params: ForgetParams; result: Changed };
+  /** Rename a note. Links to it and from it, its feedback and pending proposals go with it. */
+  "knowledge/move": { params: MoveParams; result: Moved };
   /** Change a note. The command opens it in your editor, unless it is given the content. */
   "knowledge/edit": { params: EditParams; result: Changed };
   /** Give the few notes that bear on a prompt, or nothing. */
@@ -33,6 +35,12 @@ export interface Methods {
   "proposal/accept": { params: AcceptParams; result: Proposal };
   /** Turn a proposal down. It can be reopened. */
   "proposal/reject": { params: RejectParams; result: Proposal };
+  /** Give what a reviewer should know of a proposal, and its two sides as a person should see them. */
+  "proposal/brief": { params: BriefParams; result: Brief };
+  /** Keep your edit of a proposal on this machine, until you accept the proposal or discard the draft. */
+  "proposal/draft": { params: DraftParams; result: Proposal };
+  /** Take a revert back, unless the file has changed since. */
+  "proposal/redo": { params: IdParams; result: Proposal };
   /** Undo an accepted proposal byte for byte, unless the file has changed since. */
   "proposal/revert": { params: RevertParams; result: Proposal };
   /** Put rejected or expired proposals back to pending: all of them, or none with every refusal listed. */
@@ -114,8 +122,10 @@ export interface Methods {
 }
 
 export interface Notifications {
-  /** The queue has changed, in this process or another. */
+  /** The queue has changed, in this process or another, or a pending proposal has become stale or fresh. */
   "proposal/didChange": { params: QueueChanged };
+  /** Settings, notes, deliveries or feedback have changed. Sent if the client has `experimental.sidecarViews`. */
+  "sidecar/didChange": { params: StateChanged };
 }
 
 export type AcceptParams = {
@@ -123,6 +133,10 @@ export type AcceptParams = {
   id: string;
   /** Write this instead of the proposed content. */
   content?: string | null;
+  /** Write your saved draft instead. While one exists, a plain accept is refused. */
+  draft?: boolean;
+  /** With `content` or `draft`, for a stale proposal: the hash of the changed note to replace. */
+  overHash?: string | null;
 };
 
 export type AddParams = {
@@ -134,9 +148,35 @@ export type AddParams = {
   params?: { [key: string]: unknown };
 };
 
+export type AwaitedTrust = {
+  file: string;
+  /** For `sidecar trust --hash`, so that only what was shown is trusted. */
+  hash: string;
+  /** What trusting the file would grant, in words. */
+  grants: Array<string>;
+};
+
 export type Block = {
   hook: string;
   text: string;
+};
+
+export type Brief = {
+  proposal: Proposal;
+  facts: Array<Fact>;
+  /** For a diff editor, with invisible characters spelled out. */
+  before: string;
+  /** The same, of your draft if you have one. */
+  after: string;
+  /** For a stale one with a draft: `before` is then the note as it is now, and this its hash. */
+  presentHash?: string | null;
+};
+
+export type BriefParams = {
+  /** A full id, a unique prefix, or a ref for that note's newest proposal. */
+  id: string;
+  /** Also run the tests for memory and the back-test, which can take seconds. */
+  replay?: boolean;
 };
 
 export type BundleStatus = {
@@ -303,6 +343,15 @@ export type DoubtsParams = {
   bundle?: string | null;
 };
 
+export type DraftParams = {
+  /** A full id, a unique prefix, or a ref for that note's newest proposal. */
+  id: string;
+  /** Your version of the whole file. */
+  content?: string | null;
+  /** Delete the draft. */
+  discard?: boolean;
+};
+
 export type DrainParams = {
   /** Only this bundle. */
   bundle?: string | null;
@@ -426,6 +475,15 @@ export type Exported = {
   push: Array<string>;
 };
 
+export type Fact = {
+  label: string;
+  /** One line of plain text, with invisible characters spelled out. */
+  text: string;
+  warning?: boolean;
+  /** A note to open. */
+  ref?: string | null;
+};
+
 /** One thing that raised or lowered a note's chance. */
 export type Factor = {
   name: string;
@@ -442,6 +500,8 @@ export type FeedbackParams = {
   bundle?: string | null;
   /** For `irrelevant` and `relevant`: the prompt. By default, the last one that got the note. */
   prompt?: string | null;
+  /** In place of `prompt`: the receipt of the delivery that is meant. */
+  receiptId?: string | null;
 };
 
 export type ForgetParams = {
@@ -734,10 +794,31 @@ export type Migration = {
   warnings: Array<string>;
 };
 
+export type MoveParams = {
+  ref: string;
+  /** Its new ref, in the same bundle. */
+  to: string;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
+  /** Show what would happen, and change nothing. */
+  dryRun?: boolean;
+};
+
 export type MoveQueueParams = {
   direction: "in" | "out";
   /** Only this bundle. */
   bundle?: string | null;
+};
+
+export type Moved = {
+  ref: string;
+  /** The other notes whose links follow it. */
+  relinked: Array<string>;
+  /** The pending proposals that follow it. */
+  proposals: Array<string>;
+  warnings: Array<string>;
+  /** The accepted proposal that records it. A revert moves it back. */
+  proposalId?: string | null;
 };
 
 export type NoParams = { [key: string]: never };
@@ -827,6 +908,10 @@ export type Proposal = {
   suggestedGuard?: string | null;
   /** Who made it, for one in a team's queue. */
   author?: string | null;
+  /** You have saved an edit of it. Lists, `show` and `draft` say so. */
+  hasDraft?: boolean;
+  /** That edit. It is given where `content` is. */
+  draft?: string | null;
 };
 
 export type ProposalListParams = {
@@ -885,9 +970,11 @@ export type Quarantined = {
   removed: Array<string>;
 };
 
-/** The queue has changed, in this process or another. */
+/** The queue has changed, in this process or another, or a pending proposal has become stale or fresh. */
 export type QueueChanged = {
   pending: number;
+  /** Its URI, for any folder but the first. */
+  workspaceFolder?: string | null;
 };
 
 export type QueueMoved = {
@@ -955,6 +1042,8 @@ export type Received = {
   section?: string | null;
   /** How it stopped a tool call. */
   guard?: string | null;
+  /** Its ref now, if that differs. */
+  movedTo?: string | null;
 };
 
 export type ReconnectParams = {
@@ -1091,6 +1180,8 @@ export type SearchParams = {
   bundle?: string | null;
   /** Only this type of note. */
   type?: "knowledge" | "lessons" | "memories" | "skills" | null;
+  /** Give snippets without Markdown, which takes a little longer. */
+  plain?: boolean;
 };
 
 export type SettleParams = {
@@ -1130,6 +1221,12 @@ export type Skipped = {
 export type SkippedRow = {
   id: string;
   reason: string;
+};
+
+/** Settings, notes, deliveries or feedback have changed. Sent if the client has `experimental.sidecarViews`. */
+export type StateChanged = {
+  /** Its URI, for any folder but the first. */
+  workspaceFolder?: string | null;
 };
 
 export type Stats = {
@@ -1174,6 +1271,7 @@ export type Status = {
   writeTarget?: string | null;
   /** Those of the warnings that are no fault, each with its kind. */
   notices?: Array<Notice>;
+  awaitsTrust?: AwaitedTrust | null;
 };
 
 export type Synced = {

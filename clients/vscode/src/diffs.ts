@@ -1,15 +1,14 @@
 // Shows proposals in editors. A document's URI names its proposal, so a tab outlives a reload of the window.
 
-import { commands, Disposable, TabInputText, TabInputTextDiff, Uri, ViewColumn, window, workspace } from "vscode";
+import { commands, Disposable, EventEmitter, TabInputText, TabInputTextDiff, Uri, ViewColumn, window, workspace } from "vscode";
 import type { Tab } from "vscode";
-import type { Proposal } from "../../typescript/src/protocol";
-import { Drafts } from "./drafts";
+import type { Brief, Proposal } from "../../typescript/src/protocol";
+import { DRAFT, Drafts, idIn } from "./drafts";
 import { described } from "./messages";
 import type { Server } from "./server";
 import { shortRef } from "./view";
 
 const READ_ONLY = "sidecar-proposal";
-export const DRAFT = "sidecar-draft";
 
 type Part = "before" | "after" | "text" | "successor";
 
@@ -23,65 +22,100 @@ function uriOf({ id, ref, successorRef }: Proposal, part: Part, scheme = READ_ON
 }
 
 export function proposalIn(uri: Uri | undefined): string | undefined {
-  return uri && [READ_ONLY, DRAFT].includes(uri.scheme) ? uri.query.split("/")[0] : undefined;
+  return uri && [READ_ONLY, DRAFT].includes(uri.scheme) ? idIn(uri) : undefined;
 }
 
-export function shownIn(tab: Tab | undefined): Uri | undefined {
+function shownIn(tab: Tab | undefined): Uri | undefined {
   const input = tab?.input;
   return input instanceof TabInputTextDiff ? input.modified : input instanceof TabInputText ? input.uri : undefined;
 }
 
+export const activeUri = (): Uri | undefined => shownIn(window.tabGroups.activeTabGroup.activeTab);
+
 export class Diffs {
-  private readonly drafts = new Drafts((uri) => this.read(uri));
+  private readonly outdated = new EventEmitter<Uri>();
+  private readonly briefs = new Map<string, Promise<Brief>>();
 
   constructor(private readonly server: Server) {}
 
-  register(): Disposable {
+  register(draftSaved: () => void): Disposable {
     return Disposable.from(
-      workspace.registerTextDocumentContentProvider(READ_ONLY, { provideTextDocumentContent: (uri) => this.read(uri) }),
-      workspace.registerFileSystemProvider(DRAFT, this.drafts, { isCaseSensitive: true }),
+      workspace.registerTextDocumentContentProvider(READ_ONLY, {
+        onDidChange: this.outdated.event,
+        provideTextDocumentContent: (uri) => this.read(uri),
+      }),
+      workspace.registerFileSystemProvider(DRAFT, new Drafts(this.server, draftSaved), { isCaseSensitive: true }),
     );
   }
 
+  /** The proposal as it is on the screen. Both sides and the details come from this one answer. */
+  brief(id: string): Promise<Brief> {
+    if (!this.briefs.has(id)) this.briefs.set(id, this.server.about("proposal/brief", { id }));
+    return this.briefs.get(id)!;
+  }
+
+  refresh(): void {
+    this.briefs.clear();
+    for (const { uri } of workspace.textDocuments) {
+      if (uri.scheme === READ_ONLY && this.tabs().some((tab) => proposalIn(shownIn(tab)) === idIn(uri))) this.outdated.fire(uri);
+    }
+  }
+
+  /** The keyboard's focus stays where it is. */
   async show(proposal: Proposal): Promise<void> {
-    if (proposal.kind !== "retire") return this.compare(proposal, uriOf(proposal, "after"), proposal.kind);
-    // Side by side with nothing, a retirement would read as the loss of a note that is only archived.
-    await window.showTextDocument(uriOf(proposal, "text"), { viewColumn: ViewColumn.One });
-    await window.showTextDocument(uriOf(proposal, "successor"), { viewColumn: ViewColumn.Two, preserveFocus: true });
+    const options = { viewColumn: ViewColumn.One, preserveFocus: true };
+    if (proposal.kind === "retire") {
+      // Side by side with nothing, a retirement would read as the loss of a note that is only archived.
+      await window.showTextDocument(uriOf(proposal, "text"), options);
+      if (proposal.successorRef) await window.showTextDocument(uriOf(proposal, "successor"), { ...options, viewColumn: ViewColumn.Two });
+    } else {
+      await this.compare(proposal, uriOf(proposal, "after"), proposal.hasDraft ? "your edit" : proposal.kind, options);
+    }
+    await this.closeTabs((uri) => uri.scheme === READ_ONLY && idIn(uri) !== proposal.id);
+    this.refreshIfKept(proposal);
   }
 
   async edit(proposal: Proposal): Promise<void> {
     if (proposal.kind === "retire") throw new Error("A retirement has no content to edit. Accept or reject it.");
-    await this.compare(proposal, uriOf(proposal, "after", DRAFT), "your edit");
+    await this.compare(proposal, uriOf(proposal, "after", DRAFT), "your edit", { viewColumn: ViewColumn.One, preview: false });
   }
 
-  /** The draft's text, saved or not, if it differs from what was proposed. */
-  async edited(proposal: Proposal): Promise<string | undefined> {
-    const uri = uriOf(proposal, "after", DRAFT);
-    const open = workspace.textDocuments.some((document) => document.uri.toString() === uri.toString());
-    if (!open && !this.drafts.isSaved(uri)) return undefined;
-    const text = (await workspace.openTextDocument(uri)).getText();
-    return text === (await this.read(uri)) ? undefined : text;
-  }
-
-  async close({ id }: Proposal): Promise<void> {
-    // Saving a draft only keeps it in memory, and spares the question on closing its tab.
+  async saveDraft(id: string): Promise<void> {
     for (const document of workspace.textDocuments) {
-      if (document.isDirty && proposalIn(document.uri) === id) await document.save();
+      if (document.isDirty && proposalIn(document.uri) === id && !(await document.save())) {
+        throw new Error("Your draft could not be saved, so nothing was decided.");
+      }
     }
-    const tabs = window.tabGroups.all.flatMap((group) => group.tabs);
-    await window.tabGroups.close(tabs.filter((tab) => proposalIn(shownIn(tab)) === id));
   }
 
-  private async compare(proposal: Proposal, right: Uri, label: string): Promise<void> {
-    await commands.executeCommand("vscode.diff", uriOf(proposal, "before"), right, `${shortRef(proposal.ref)} (${label})`);
+  close(id: string): Promise<void> {
+    return this.closeTabs((uri) => proposalIn(uri) === id);
+  }
+
+  /** VS Code keeps a document for a while after its tab has gone, with the text that it had then. */
+  private refreshIfKept({ id }: Proposal): void {
+    for (const { uri } of workspace.textDocuments) if (uri.scheme === READ_ONLY && idIn(uri) === id) this.outdated.fire(uri);
+  }
+
+  private tabs(): Tab[] {
+    return window.tabGroups.all.flatMap((group) => group.tabs);
+  }
+
+  private async closeTabs(isMeant: (uri: Uri) => boolean): Promise<void> {
+    const tabs = this.tabs().filter((tab) => shownIn(tab) && isMeant(shownIn(tab)!));
+    if (tabs.length) await window.tabGroups.close(tabs, true).then(undefined, () => undefined); // it may have gone meanwhile
+  }
+
+  private async compare(proposal: Proposal, right: Uri, label: string, options: object): Promise<void> {
+    await commands.executeCommand("vscode.diff", uriOf(proposal, "before"), right, `${shortRef(proposal.ref)} (${label})`, options);
   }
 
   private async read(uri: Uri): Promise<string> {
     const [id, part] = uri.query.split("/") as [string, Part];
-    const diff = await this.server.call("proposal/diff", { id });
-    if (part !== "successor") return diff[part];
-    const ref = diff.retirement?.successorRef ?? "";
-    return this.server.call("knowledge/show", { ref }).then(({ content }) => content, described);
+    const brief = await this.brief(id);
+    if (part === "text") return brief.proposal.diff?.text ?? "";
+    if (part !== "successor") return brief[part];
+    const ref = brief.proposal.successorRef ?? "";
+    return this.server.call("knowledge/show", { ref }, this.server.owners.get(id)).then(({ content }) => content, described);
   }
 }

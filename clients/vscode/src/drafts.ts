@@ -1,7 +1,12 @@
-// A reviewer's edits to proposals. They live in memory, so that nothing reaches a bundle before an accept.
+// A reviewer's edits to proposals, as files that the server keeps. Nothing reaches a bundle before an accept.
 
 import { Disposable, EventEmitter, FileSystemError, FileType } from "vscode";
 import type { FileChangeEvent, FileStat, FileSystemProvider, Uri } from "vscode";
+import type { Server } from "./server";
+
+export const DRAFT = "sidecar-draft";
+
+export const idIn = (uri: Uri): string => uri.query.split("/")[0] ?? "";
 
 function unsupported(): never {
   throw FileSystemError.NoPermissions("A draft can only be edited and accepted.");
@@ -9,24 +14,24 @@ function unsupported(): never {
 
 export class Drafts implements FileSystemProvider {
   readonly onDidChangeFile = new EventEmitter<FileChangeEvent[]>().event;
-  private readonly saved = new Map<string, Uint8Array>();
 
-  constructor(private readonly proposed: (uri: Uri) => Promise<string>) {}
-
-  isSaved(uri: Uri): boolean {
-    return this.saved.has(uri.toString());
-  }
+  constructor(
+    private readonly server: Server,
+    private readonly saved: () => void,
+  ) {}
 
   async stat(uri: Uri): Promise<FileStat> {
     return { type: FileType.File, ctime: 0, mtime: 0, size: (await this.readFile(uri)).length };
   }
 
   async readFile(uri: Uri): Promise<Uint8Array> {
-    return this.saved.get(uri.toString()) ?? Buffer.from(await this.proposed(uri));
+    const { draft, content } = await this.server.about("proposal/show", { id: idIn(uri) });
+    return Buffer.from(draft ?? content ?? "");
   }
 
-  writeFile(uri: Uri, content: Uint8Array): void {
-    this.saved.set(uri.toString(), content);
+  async writeFile(uri: Uri, content: Uint8Array): Promise<void> {
+    await this.server.about("proposal/draft", { id: idIn(uri), content: Buffer.from(content).toString() });
+    this.saved();
   }
 
   watch = (): Disposable => Disposable.from();

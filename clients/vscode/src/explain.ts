@@ -45,7 +45,7 @@ export class Explanations {
     if (!prompt) return;
     // VS Code caches a document by its URI, and the same prompt can have a new answer.
     const query = String(Date.now());
-    this.pages.set(query, page(prompt, await this.server.call("context/explain", { prompt })));
+    this.pages.set(query, page(prompt, await this.server.call("context/explain", { prompt }, this.server.activeFolder)));
     await window.showTextDocument(Uri.from({ scheme: SCHEME, path: "/prompt.explanation", query }));
   }
 }

@@ -3,51 +3,92 @@
 import { EventEmitter } from "vscode";
 import type { Proposal } from "../../typescript/src/protocol";
 import { described } from "./messages";
-import type { Server } from "./server";
+import type { Folder, Server } from "./server";
 
 const RECENT = 30;
 
-export const decidedAt = (proposal: Proposal): string => proposal.review?.decidedAt ?? proposal.createdAt;
-
 /** What the `when` clauses in package.json match, to offer only the verbs that apply. */
-export const contextOf = ({ status, kind }: Proposal): string => `${status} ${kind}`;
+export const contextOf = ({ status, kind, hasDraft }: Proposal): string => `${status} ${kind}${hasDraft ? " draft" : ""}`;
+
+const decidedAt = (proposal: Proposal): string => proposal.review?.decidedAt ?? proposal.createdAt;
+
+/** One folder's latest decisions. They come from the log, since a team's queue can be too long to list. */
+class Decisions {
+  private cursor?: string;
+  /** By id, the oldest first. Undefined until it is fetched. */
+  private readonly latest = new Map<string, Proposal | undefined>();
+
+  constructor(
+    private readonly server: Server,
+    private readonly folder: Folder,
+  ) {}
+
+  async list(): Promise<Proposal[]> {
+    for (let more = true; more; ) {
+      const { events, cursor } = await this.server.call("log/list", { since: "30d", cursor: this.cursor }, this.folder);
+      [this.cursor, more] = [cursor, events.length > 0];
+      for (const { type, proposalId } of events) {
+        if (proposalId) this.latest.delete(proposalId);
+        if (proposalId && /^proposal_(accepted|rejected|reverted|expired)/.test(type)) this.latest.set(proposalId, undefined);
+      }
+    }
+    for (const id of [...this.latest.keys()].slice(0, -RECENT)) this.latest.delete(id);
+    for (const [id, known] of this.latest) {
+      // Its bundle may have left the settings since.
+      if (!known) this.latest.set(id, await this.server.call("proposal/show", { id }, this.folder).catch(() => undefined));
+    }
+    return [...this.latest.values()].filter((each) => each !== undefined).reverse();
+  }
+}
 
 export class Queue {
   private readonly changed = new EventEmitter<void>();
   readonly onDidChange = this.changed.event;
-  all: Proposal[] = [];
-  /** Why the list could not be read. */
+  /** The oldest first, and at most a thousand of each folder. */
+  pending: Proposal[] = [];
+  recentlyDecided: Proposal[] = [];
+  /** Why the list could not be read, or is not whole. */
   failure?: string;
-  private newestRead = 0;
+  private readonly decisions = new Map<Folder, Decisions>();
+  private reading = Promise.resolve();
+  private waiting?: Promise<void>;
 
   constructor(private readonly server: Server) {}
 
-  get pending(): Proposal[] {
-    return this.all.filter(({ status }) => status === "pending");
+  get all(): Proposal[] {
+    return [...this.pending, ...this.recentlyDecided];
   }
 
-  get recentlyDecided(): Proposal[] {
-    const decided = this.all.filter(({ status }) => status !== "pending").reverse();
-    return decided.sort((a, b) => decidedAt(b).localeCompare(decidedAt(a))).slice(0, RECENT);
+  /** Reads take turns, and all who ask during one share the next. */
+  refresh(): Promise<void> {
+    return (this.waiting ??= this.reading = this.reading.then(() => {
+      this.waiting = undefined;
+      return this.read();
+    }));
   }
 
-  async refresh(): Promise<void> {
-    const read = ++this.newestRead;
-    const all: Proposal[] = [];
-    let failure: string | undefined;
+  private async read(): Promise<void> {
+    const before = JSON.stringify([this.all, this.failure]);
+    const warnings = new Set<string>();
     try {
-      let cursor: string | null | undefined;
-      while (this.server.running) {
-        const page = await this.server.call("proposal/list", { status: "all", cursor });
-        all.push(...page.proposals);
-        if (!(cursor = page.cursor)) break;
-      }
+      const all = await this.server.gather(
+        async (folder) => {
+          const page = await this.server.call("proposal/list", {}, folder);
+          for (const warning of page.warnings ?? []) warnings.add(warning);
+          if (page.cursor) warnings.add(`These are the oldest ${page.proposals.length}. More come as you decide them.`);
+          if (!this.decisions.has(folder)) this.decisions.set(folder, new Decisions(this.server, folder));
+          return [...page.proposals, ...(await this.decisions.get(folder)!.list())];
+        },
+        ({ id }) => id,
+      );
+      for (const { id, folder } of all) this.server.owners.set(id, folder);
+      this.pending = all.filter(({ status }) => status === "pending");
+      this.recentlyDecided = all.filter(({ status }) => status !== "pending").sort((a, b) => decidedAt(b).localeCompare(decidedAt(a)));
     } catch (error) {
-      failure = described(error);
+      [this.pending, this.recentlyDecided] = [[], []];
+      warnings.add(described(error));
     }
-    // Requests run side by side, so an older answer can arrive last.
-    if (read !== this.newestRead) return;
-    [this.all, this.failure] = [all, failure];
-    this.changed.fire();
+    this.failure = [...warnings].join(" ") || undefined;
+    if (JSON.stringify([this.all, this.failure]) !== before) this.changed.fire();
   }
 }

@@ -3,7 +3,7 @@
 import { Range, window, workspace, type QuickPickItem } from "vscode";
 import type { Hit } from "../../typescript/src/protocol";
 import { described, oneLine, reportingFailure } from "./messages";
-import type { Server } from "./server";
+import type { Folder, Server } from "./server";
 
 type Item = QuickPickItem & { hit?: Hit };
 
@@ -16,8 +16,8 @@ const itemOf = (hit: Hit): Item => ({
   alwaysShow: true,
 });
 
-async function open(server: Server, { ref, section }: Hit): Promise<void> {
-  const { path, content } = await server.call("knowledge/show", { ref: section ? `${ref}#${section}` : ref });
+async function open(server: Server, { ref, section }: Hit, folder: Folder): Promise<void> {
+  const { path, content } = await server.call("knowledge/show", { ref: section ? `${ref}#${section}` : ref }, folder);
   const document = await workspace.openTextDocument(path);
   const start = document.positionAt(Math.max(0, document.getText().indexOf(content)));
   await window.showTextDocument(document, { selection: new Range(start, start) });
@@ -25,12 +25,13 @@ async function open(server: Server, { ref, section }: Hit): Promise<void> {
 
 export function search(server: Server): void {
   const picker = window.createQuickPick<Item>();
+  const folder = server.activeFolder;
   picker.placeholder = "Search notes";
   picker.onDidChangeValue(async (query) => {
     picker.busy = true;
     let items: Item[] = [];
     try {
-      if (query.trim()) items = (await server.call("knowledge/search", { query })).hits.map(itemOf);
+      if (query.trim()) items = (await server.call("knowledge/search", { query, plain: true }, folder)).hits.map(itemOf);
     } catch (error) {
       items = [{ label: oneLine(described(error)), alwaysShow: true }];
     }
@@ -40,7 +41,7 @@ export function search(server: Server): void {
     const hit = picker.selectedItems[0]?.hit;
     if (!hit) return;
     picker.hide();
-    void reportingFailure(() => open(server, hit));
+    void reportingFailure(() => open(server, hit, folder));
   });
   picker.onDidHide(() => picker.dispose());
   picker.show();

@@ -1,32 +1,62 @@
 // The server's process, and typed calls to it.
 
+import { execFile, spawn } from "node:child_process";
 import { homedir } from "node:os";
-import { commands, EventEmitter, window, workspace } from "vscode";
+import { setTimeout as pause } from "node:timers/promises";
+import { promisify } from "node:util";
+import { commands, EventEmitter, window, workspace, type CancellationToken } from "vscode";
 import {
+  CloseAction,
   ExecuteCommandRequest,
   LanguageClient,
   MessageType,
+  ResponseError,
   RevealOutputChannelOn,
   ShowMessageNotification,
   ShowMessageRequest,
   State,
+  type InitializeParams,
   type Middleware,
 } from "vscode-languageclient/node";
 import type { Methods, Notifications } from "../../typescript/src/protocol";
+import { DRAFT } from "./drafts";
 import { described, tell } from "./messages";
 import { findProgram } from "./program";
 
 export const PATH_SETTING = "knowledgeSidecar.serverPath";
 const NAME = "Knowledge Sidecar";
-const QUEUE_CHANGED: keyof Notifications = "proposal/didChange";
+const CHANGES: (keyof Notifications)[] = ["proposal/didChange", "sidecar/didChange"];
+
+/** A workspace folder's URI. A window with no folder has only `undefined`. */
+export type Folder = string | undefined;
+type Params<M extends keyof Methods> = Methods[M]["params"];
+type Result<M extends keyof Methods> = Promise<Methods[M]["result"]>;
+
+class Client extends LanguageClient {
+  protected override fillInitializeParams(params: InitializeParams): void {
+    super.fillInitializeParams(params);
+    params.capabilities.experimental = { sidecarViews: true };
+  }
+
+  /** Of a failed start the library knows only symptoms, such as EPIPE. Those go to the output alone. */
+  override error(message: string, data?: unknown, notify?: boolean | "force"): void {
+    super.error(message, data, this.state === State.Running && notify);
+  }
+}
 
 export class Server {
   private readonly changed = new EventEmitter<void>();
-  /** The queue has changed, or the server has come or gone. */
+  /** Something that a view shows may have changed, or the server has come or gone. */
   readonly onDidChange = this.changed.event;
-  private readonly output = window.createOutputChannel(NAME);
-  private client?: LanguageClient;
+  readonly output = window.createOutputChannel(NAME);
+  /** The path of the program that was last started. */
+  program = "sidecar";
+  /** The folder in which each proposal was found. */
+  readonly owners = new Map<string, Folder>();
+  private client?: Client;
   private settled = Promise.resolve();
+  /** What the newest process wrote to stderr, once it has ended. */
+  private lastWords = Promise.resolve("");
 
   constructor(private readonly middleware: Middleware) {}
 
@@ -34,12 +64,53 @@ export class Server {
     return this.client?.state === State.Running;
   }
 
-  async call<M extends keyof Methods>(method: M, params: Methods[M]["params"]): Promise<Methods[M]["result"]> {
-    return (await this.connected()).sendRequest(method, params);
+  get folders(): Folder[] {
+    const local = workspace.workspaceFolders?.filter(({ uri }) => uri.scheme === "file") ?? [];
+    return local.length ? local.map(({ uri }) => uri.toString()) : [undefined];
+  }
+
+  /** That of the file in view. */
+  get activeFolder(): Folder {
+    const uri = window.activeTextEditor?.document.uri;
+    return uri && workspace.getWorkspaceFolder(uri)?.uri.toString();
+  }
+
+  async call<M extends keyof Methods>(method: M, params: Params<M>, folder?: Folder, token?: CancellationToken): Result<M> {
+    const [client, all] = [await this.connected(), { ...params, workspaceFolder: folder }];
+    return token ? client.sendRequest(method, all, token) : client.sendRequest(method, all);
+  }
+
+  /** A call about one proposal, in whichever folder has it. */
+  async about<M extends keyof Methods>(method: M, params: Params<M> & { id: string }, token?: CancellationToken): Result<M> {
+    const folders = this.owners.has(params.id) ? [this.owners.get(params.id)] : this.folders;
+    for (const folder of folders.slice(0, -1)) {
+      try {
+        return await this.call(method, params, folder, token);
+      } catch (error) {
+        if (!(error instanceof ResponseError && error.data?.kind === "not_found")) throw error;
+      }
+    }
+    return this.call(method, params, folders.at(-1), token);
+  }
+
+  /** What each folder lists, with that folder. Folders share the user's own bundles, so `key` tells repeats. */
+  async gather<T>(list: (folder: Folder) => Promise<T[]>, key: (item: T) => string): Promise<(T & { folder: Folder })[]> {
+    const found = new Map<string, T & { folder: Folder }>();
+    for (const folder of this.running ? this.folders : []) {
+      for (const item of await list(folder)) if (!found.has(key(item))) found.set(key(item), { ...item, folder });
+    }
+    return [...found.values()];
   }
 
   async execute(command: string, args: unknown[]): Promise<unknown> {
     return (await this.connected()).sendRequest(ExecuteCommandRequest.type, { command, arguments: args });
+  }
+
+  /** Run one of the program's commands, for what no method may do. */
+  async run(args: string[], cwd: string): Promise<void> {
+    await promisify(execFile)(this.program, args, { cwd }).catch((error) => {
+      throw new Error(error.stderr || described(error));
+    });
   }
 
   /** Restarts take turns, since two clients cannot both register the server's commands. */
@@ -49,6 +120,10 @@ export class Server {
 
   async stop(): Promise<void> {
     await this.settled;
+    await this.dropClient();
+  }
+
+  private async dropClient(): Promise<void> {
     const client = this.client;
     this.client = undefined;
     // A client whose server has crashed or never started refuses to stop, and has nothing left to stop.
@@ -72,31 +147,49 @@ export class Server {
     const cwd = workspace.workspaceFolders?.[0]?.uri.fsPath ?? homedir();
     const command = findProgram(setting, cwd);
     if (!command) return void this.offerSetting(`${NAME} cannot find its server, "${setting}". Install it, or set its path.`);
-    this.client = this.clientFor(command, cwd);
-    try {
-      await this.client.start();
-    } catch (error) {
-      void this.offerSetting(`${NAME} could not start "${command}": ${described(error)}`);
-    }
+    this.program = command;
+    const starting = (this.client = this.clientFor(command, cwd)).start();
+    // The library may wait for ever on a program that has gone.
+    const failure = await Promise.race([starting.then(() => undefined, described), pause(50).then(() => this.lastWords)]);
+    if (failure === undefined) return;
+    const cause = (await Promise.race([this.lastWords, pause(1000)])) || failure;
+    await this.dropClient();
+    void this.offerSetting(`${NAME} could not start "${command}": ${cause}`);
   }
 
-  private clientFor(command: string, cwd: string): LanguageClient {
-    const client = new LanguageClient(
-      "knowledgeSidecar",
-      NAME,
-      { command, args: ["serve"], options: { cwd } },
-      {
-        // Source files get lenses too, and only the server knows which files are notes.
-        documentSelector: [{ scheme: "file" }],
-        middleware: this.middleware,
-        outputChannel: this.output,
-        revealOutputChannelOn: RevealOutputChannelOn.Never,
+  private clientFor(command: string, cwd: string): Client {
+    let hasRun = false;
+    this.lastWords = new Promise(() => undefined);
+    const startProcess = async () => {
+      const child = spawn(command, ["serve"], { cwd });
+      let said = "";
+      child.stderr.on("data", (chunk) => (said = (said + chunk).slice(-4000)));
+      child.on("error", (error) => (said += error.message));
+      this.lastWords = new Promise((ended) =>
+        child.on("close", (status) => ended(said.trim().split("\n").slice(-3).join("\n") || `It exited with status ${status}.`)),
+      );
+      return child;
+    };
+    const client: Client = new Client("knowledgeSidecar", NAME, startProcess, {
+      // Source files get lenses too, and only the server knows which files are notes.
+      documentSelector: [{ scheme: "file" }, { scheme: DRAFT }],
+      middleware: this.middleware,
+      outputChannel: this.output,
+      revealOutputChannelOn: RevealOutputChannelOn.Never,
+      initializationFailedHandler: () => false,
+      errorHandler: {
+        error: (...args) => usual.error(...args),
+        closed: () => (hasRun ? usual.closed() : { action: CloseAction.DoNotRestart, handled: true }),
       },
-    );
-    client.onDidChangeState(({ newState }) => newState !== State.Starting && this.announce());
-    client.onNotification(QUEUE_CHANGED, () => this.changed.fire());
+    });
+    const usual = client.createDefaultErrorHandler();
+    client.onDidChangeState(({ newState }) => {
+      hasRun ||= newState === State.Running;
+      if (newState !== State.Starting) this.announce();
+    });
+    for (const change of CHANGES) client.onNotification(change, () => this.changed.fire());
     // The library's own handlers would make links of a note's words.
-    client.onNotification(ShowMessageNotification.type, ({ type, message }) => void tell(type, message));
+    client.onNotification(ShowMessageNotification.type, ({ type, message }) => void tell(type, message, "Dismiss"));
     client.onRequest(ShowMessageRequest.type, async ({ type, message, actions = [] }) => {
       const chosen = await tell(type, message, ...actions.map(({ title }) => title));
       return actions.find(({ title }) => title === chosen) ?? null;
@@ -111,6 +204,7 @@ export class Server {
   }
 
   private async offerSetting(message: string): Promise<void> {
+    this.output.appendLine(message);
     if (await tell(MessageType.Error, message, "Open Settings")) {
       await commands.executeCommand("workbench.action.openSettings", PATH_SETTING);
     }

@@ -27,6 +27,7 @@ const SETTINGS = {
   "editor.minimap.enabled": false,
   "files.autoSave": "off",
   "git.enabled": false,
+  "terminal.integrated.gpuAcceleration": "off",
 };
 
 export function program(name: string): string {
@@ -71,7 +72,7 @@ export class Editor {
       args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
       env: this.env,
     });
-    const page = await this.browser.newPage({ viewport: { width: 1280, height: 620 } });
+    const page = await this.browser.newPage({ viewport: { width: 1280, height: 800 } });
     page.setDefaultTimeout(PATIENCE_MS);
     await page.route((to) => to.protocol.startsWith("http") && to.hostname !== "127.0.0.1", (route) => route.abort());
     await page.goto(`${url}?folder=${encodeURIComponent(this.workspace)}`);

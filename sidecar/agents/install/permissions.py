@@ -13,10 +13,13 @@ GUARDED = (
     "proposal decide-many",
     "proposal drain",
     "proposal revert",
+    "proposal redo",
+    "proposal draft",  # the reviewer would take it for their own
     "review",
     "remember",
     "forget",
     "edit",
+    "move",
     "settle",
     "bundle add",
     "bundle update",

@@ -1,12 +1,17 @@
 """Code lenses and code actions: pending proposals on a note, and notes about a source file."""
 
-from lsprotocol import types
+from pathlib import Path
 
-from sidecar import text
+from lsprotocol import types
+from pygls.capabilities import get_capability
+
+from sidecar import files, text
+from sidecar.background import BackgroundJob, stamps
 from sidecar.lsp.buffers import Buffer
 from sidecar.lsp.editor import Editor
 from sidecar.lsp.features import diagnostics
 from sidecar.lsp.features.navigation import TOP
+from sidecar.lsp.folders import real_path
 from sidecar.notes import sources
 from sidecar.notes.bundles import Located
 from sidecar.recall import triggers
@@ -17,27 +22,65 @@ _MOST_NOTES = 10
 
 def lenses(editor: Editor, params: types.CodeLensParams) -> list[types.CodeLens]:
     buffer = editor.buffers.at(params.text_document.uri)
-    return [types.CodeLens(TOP, command) for command in _on_proposals(editor, buffer) + _on_source(editor, buffer)]
+    return [types.CodeLens(TOP, command) for command in _on_proposals(buffer) + _on_source(editor, buffer)]
 
 
-def actions(editor: Editor, params: types.CodeActionParams) -> list[types.CodeAction]:
+def actions(editor: Editor, params: types.CodeActionParams) -> list[types.CodeAction] | list[types.Command]:
+    """Plain commands, for a client that does not know code action literals."""
     buffer = editor.buffers.at(params.text_document.uri)
-    commands = _on_proposals(editor, buffer)
+    commands = _on_proposals(buffer)
     selected = buffer.text[buffer.positions.offset(params.range.start) : buffer.positions.offset(params.range.end)]
-    if buffer.source and selected.strip() and editor.host.service.library.indexes:
+    if buffer.source and selected.strip() and buffer.service.library.indexes:
         title = "Remember the selection as a note about this file"
         commands.append(types.Command(title, "sidecar.rememberSelection", arguments=[buffer.uri, selected]))
-    found = [
-        *diagnostics.quick_fixes(editor, buffer, params.range),
-        *(types.CodeAction(each.title, command=each) for each in commands),
-    ]
-    return [each for each in found if not params.context.only or each.kind in params.context.only]
+    only, kind = params.context.only, types.CodeActionKind.QuickFix
+    fixes = list(diagnostics.quick_fixes(buffer, params.range)) if not only or kind in only else []
+    commands = [] if only else commands
+    if not get_capability(editor.client_capabilities, "text_document.code_action.code_action_literal_support"):
+        of_text = [buffer.uri, files.digest(buffer.text.encode())]
+        return [
+            types.Command(fix.title, "sidecar.applyFix", arguments=[*of_text, *map(str, fix.span), fix.text])
+            for fix, _ in fixes
+        ] + commands
+    return [
+        types.CodeAction(fix.title, kind, [diagnostic], edit=diagnostics.edit_for(buffer, fix.span, fix.text))
+        for fix, diagnostic in fixes
+    ] + [types.CodeAction(each.title, command=each) for each in commands]
 
 
-def _on_proposals(editor: Editor, buffer: Buffer) -> list[types.Command]:
-    if not buffer.note:
+class LensWatch:
+    """Has the client ask for lenses again when an open source file is saved, or the notes change."""
+
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
+        self._seen: dict[str, object] = {}
+        self._job: BackgroundJob | None = None
+
+    def asked(self, uri: str) -> None:
+        editor = self._editor
+        if get_capability(editor.client_capabilities, "workspace.code_lens.refresh_support") and real_path(uri):
+            self._seen[uri] = self._state(uri)
+            self._job = self._job or editor.add_job("lens watch", self._refresh, self._outdated)
+
+    def closed(self, uri: str) -> None:
+        self._seen.pop(uri, None)
+
+    def _state(self, uri: str) -> object:
+        return stamps([Path(real_path(uri))]), [(id(each), each.library.versions()) for each in self._editor.services]
+
+    def _outdated(self) -> list[str]:
+        return [uri for uri, seen in list(self._seen.items()) if seen != self._state(uri)]
+
+    def _refresh(self) -> None:
+        if outdated := self._outdated():
+            self._seen |= {uri: self._state(uri) for uri in outdated}
+            self._editor.workspace_code_lens_refresh(None)
+
+
+def _on_proposals(buffer: Buffer) -> list[types.Command]:
+    if not buffer.note or buffer.is_draft:
         return []
-    queue, bundle = editor.host.service.queue, buffer.note.bundle
+    queue, bundle = buffer.service.queue, buffer.note.bundle
     queue.catch_up([bundle])
     return [
         types.Command(text.visible(title), f"sidecar.{command}", arguments=[each.id])
@@ -53,7 +96,7 @@ def _on_proposals(editor: Editor, buffer: Buffer) -> list[types.Command]:
 def _on_source(editor: Editor, buffer: Buffer) -> list[types.Command]:
     if not (source := buffer.source):
         return []
-    library, commands = editor.host.service.library, []
+    library, commands = buffer.service.library, []
     root = library.config.root
     for snapshot in library.snapshots():
         by_glob = triggers.of(snapshot).globs_over("", [source], library.config.root)

@@ -9,24 +9,25 @@ from lsprotocol import types
 
 from sidecar import files
 from sidecar.api.table import call_by_name
-from sidecar.errors import Refusal
+from sidecar.errors import InvalidParams, Refusal
 from sidecar.lsp.editor import Editor
+from sidecar.lsp.features.diagnostics import edit_for
 
 
 def show_diff(editor: Editor, id: str) -> Any:
-    diff = _call(editor, "proposal/diff", id=id)
-    file = editor.host.service.config.places.cache / "diffs" / f"{diff['id'][:8]}.diff"
+    diff = _on_proposal(editor, "proposal/diff", id)
+    file = editor.services[0].config.places.cache / "diffs" / f"{diff['id'][:8]}.diff"
     files.replace(file, diff["text"].encode(), mode=0o600)
     _show(editor, file.as_uri(), otherwise=diff["text"])
     return diff
 
 
 def accept(editor: Editor, id: str) -> Any:
-    return _call(editor, "proposal/accept", id=id)
+    return _on_proposal(editor, "proposal/accept", id)
 
 
 def reject(editor: Editor, id: str, reason: str = "Rejected in the editor.") -> Any:
-    return _call(editor, "proposal/reject", id=id, reason=reason)
+    return _on_proposal(editor, "proposal/reject", id, reason=reason)
 
 
 def open_note(editor: Editor, uri: str) -> None:
@@ -34,13 +35,22 @@ def open_note(editor: Editor, uri: str) -> None:
 
 
 def remember_selection(editor: Editor, uri: str, selected: str) -> Any:
-    if not (source := editor.buffers.at(uri).source):
+    if not (source := (buffer := editor.buffers.at(uri)).source):
         raise Refusal("refused", f"{uri} is not a source file in the workspace.")
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", selected)), default=0))
     content = f"# From {source}\n\n{fence}{Path(source).suffix[1:]}\n{selected.rstrip()}\n{fence}\n"
-    written = _call(editor, "knowledge/remember", text=content, sources=[source])
+    written = call_by_name(buffer.service, "knowledge/remember", {"text": content, "sources": [source]})
     _show(editor, Path(written["path"]).as_uri(), otherwise=f"Remembered as {written['ref']}")
     return written
+
+
+def apply_fix(editor: Editor, uri: str, digest: str, start: str, end: str, new: str) -> None:
+    """A quick fix, for a client whose actions can only be commands. `digest` is of the text that it was made for."""
+    if not (start.isdecimal() and end.isdecimal()):
+        raise InvalidParams("A fix's start and end are numbers.")
+    if files.digest((buffer := editor.buffers.at(uri)).text.encode()) != digest:
+        raise Refusal("target_changed", "The text has changed since this fix was offered.")
+    editor.workspace_apply_edit(types.ApplyWorkspaceEditParams(edit_for(buffer, (int(start), int(end)), new)))
 
 
 COMMANDS: dict[str, Callable[..., Any]] = {
@@ -49,11 +59,12 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "sidecar.reject": reject,
     "sidecar.openNote": open_note,
     "sidecar.rememberSelection": remember_selection,
+    "sidecar.applyFix": apply_fix,
 }
 
 
-def _call(editor: Editor, name: str, **params: object) -> Any:
-    return call_by_name(editor.host.service, name, params)
+def _on_proposal(editor: Editor, name: str, id: str, **params: object) -> Any:
+    return call_by_name(editor.buffers.service_with(id), name, {"id": id, **params})
 
 
 def _show(editor: Editor, uri: str, otherwise: str) -> None:

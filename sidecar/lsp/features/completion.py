@@ -11,9 +11,12 @@ from sidecar import text
 from sidecar.lsp.editor import Editor
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.bundles import Located
+from sidecar.notes.markdown import Link, Markdown
+from sidecar.notes.note import GENRES
+from sidecar.recall import links
 from sidecar.recall.library import Library
 
-TRIGGERS = ["[", "/"]
+TRIGGERS = ["[", "/", "#"]
 _MOST_ITEMS = 200
 _KEYS = {
     "title": "The note's title",
@@ -35,16 +38,24 @@ _KEYS = {
     "xrefs": "Related notes",
     "when_to_use": "For a lesson: the situation that calls for it",
 }
+_VALUES = {
+    "genre": GENRES,
+    "guard": ("deny", "ask"),
+    "pinned": ("true", "false"),
+    "status": ("superseded", "historical"),
+}
 
 
 class _Offer(NamedTuple):
     label: str
     inserted: str
     detail: str
+    found_by: str | None = None
+    """The words that a client matches with what is typed, if more than the label."""
 
 
 def complete(editor: Editor, params: types.CompletionParams) -> types.CompletionList | None:
-    buffer, library = editor.buffers.at(params.text_document.uri), editor.host.service.library
+    library = (buffer := editor.buffers.at(params.text_document.uri)).service.library
     if not buffer.note:
         return None
     offset = buffer.positions.offset(params.position)
@@ -55,14 +66,21 @@ def complete(editor: Editor, params: types.CompletionParams) -> types.Completion
     keys = [frontmatter.canonical(key) for key in written]
     if in_header and re.fullmatch(r"\w*", line):
         typed, kind, offers = line, types.CompletionItemKind.Property, _keys(line, keys)
+    elif in_header and (value := re.fullmatch(rf"({'|'.join(_VALUES)}): +(\w*)", line)):
+        typed, kind = value[2], types.CompletionItemKind.EnumMember
+        offers = (_Offer(each, each, _KEYS[value[1]]) for each in _VALUES[value[1]] if each.startswith(value[2]))
+    elif link := re.search(r"\[\[([^\[\]|#]*)#([^\[\]|#]*)$", line[-400:]):
+        typed, kind, offers = link[2], types.CompletionItemKind.Reference, _headings(library, buffer.note, link[1])
     elif (ref := _ref_being_typed(library, line[-400:], bool(keys) and keys[-1] in frontmatter.REF_KEYS)) is not None:
         typed, kind, offers = ref, types.CompletionItemKind.Reference, _refs(library, buffer.note, ref)
     else:
         return None
     span = buffer.positions.range(offset - len(typed), offset)
     items = [
-        types.CompletionItem(label, kind=kind, detail=text.visible(detail), text_edit=types.TextEdit(span, inserted))
-        for label, inserted, detail in islice(offers, _MOST_ITEMS)
+        types.CompletionItem(
+            label, kind=kind, detail=text.visible(detail), filter_text=words, text_edit=types.TextEdit(span, inserted)
+        )
+        for label, inserted, detail, words in islice(offers, _MOST_ITEMS)
     ]
     return types.CompletionList(len(items) == _MOST_ITEMS, items)
 
@@ -71,6 +89,13 @@ def _keys(typed: str, present: list[str]) -> Iterator[_Offer]:
     for key, meaning in _KEYS.items():
         if text.fold(typed) in key and frontmatter.canonical(key) not in present:
             yield _Offer(key, f"{key}: ", meaning)
+
+
+def _headings(library: Library, own: Located, name: str) -> Iterator[_Offer]:
+    if found := links.target(library, own, Link("wiki", name, 0, 0)):
+        content = text.decode(found.bundle.read(found.path) or b"")
+        for heading in Markdown(content, frontmatter.body_start(content)).headings:
+            yield _Offer(heading.text, heading.text, found.ref)
 
 
 def _ref_being_typed(library: Library, line: str, is_under_ref_key: bool) -> str | None:
@@ -90,4 +115,6 @@ def _refs(library: Library, own: Located, typed: str) -> Iterator[_Offer]:
             name = refs.name_of(path) if is_neighbour and "//" not in typed else snapshot.bundle.ref(path)
             title = snapshot.title(path)
             if not (is_neighbour and path == own.path) and wanted in text.fold(f"{name} {title}"):
-                yield _Offer(name, name, title)
+                # Some clients match only the start.
+                is_by_name = wanted and text.fold(name).startswith(wanted)
+                yield _Offer(name, name, title, f"{name} {title}" if is_by_name else f"{title} {name}")

@@ -4,15 +4,16 @@ import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from lsprotocol import types
 
 from sidecar.background import BackgroundJob, stamps
 from sidecar.errors import Refusal
-from sidecar.health.lint import Fault, fixes_for, lint
-from sidecar.lsp.buffers import Buffer
+from sidecar.health.lint import Fault, Fix, fixes_for, lint
+from sidecar.lsp.buffers import DRAFT_SCHEME, Buffer
 from sidecar.lsp.editor import Editor
-from sidecar.notes import frontmatter, note, refs, sources
+from sidecar.notes import frontmatter, note, refs
 
 _log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ _log = logging.getLogger(__name__)
 class _Watched:
     """What is known of a buffer since it was opened."""
 
-    sources: tuple[tuple[str, str], ...] = ()
+    sources: tuple[Path, ...] = ()
     inputs: object = None
     published: types.PublishDiagnosticsParams | None = None
 
@@ -36,18 +37,17 @@ class Diagnostics:
         self._job: BackgroundJob | None = None
 
     def touched(self, uri: str, is_open: bool = True) -> None:
-        if refs.is_markdown(uri):
+        if refs.is_markdown(uri) or uri.startswith(DRAFT_SCHEME):
             if is_open:
                 self._open.setdefault(uri, _Watched())
             else:
                 self._open.pop(uri, None)
-            self._job = self._job or self._editor.host.add_job("diagnostics", self._publish_all, self._signal)
+            self._job = self._job or self._editor.add_job("diagnostics", self._publish_all, self._signal)
             self._job.wake()
 
     def _signal(self) -> object:
-        service = self._editor.host.service
-        named = [source for watched in list(self._open.values()) for source, _ in watched.sources]
-        return service, service.library.versions(), stamps(service.config.root / each for each in named)
+        named = [file for watched in list(self._open.values()) for file in watched.sources]
+        return [(service, service.library.versions()) for service in self._editor.services], stamps(named)
 
     def _publish_all(self) -> None:
         for uri in self._shown.union(list(self._open)):
@@ -57,8 +57,8 @@ class Diagnostics:
                 _log.exception("%s could not be linted", uri)
 
     def _publish(self, uri: str) -> None:
-        service, publish = self._editor.host.service, self._editor.text_document_publish_diagnostics
-        watched, version = self._open.get(uri), self._editor.workspace.get_text_document(uri).version
+        publish = self._editor.text_document_publish_diagnostics
+        watched, version = self._open.get(uri), self._editor.buffers.version(uri)
         buffer = self._editor.buffers.at(uri) if watched else None
         if not (watched and buffer and buffer.note):
             if uri in self._shown:
@@ -67,10 +67,11 @@ class Diagnostics:
             if watched:
                 watched.inputs = watched.published = None
             return
+        service = buffer.service
         with suppress(Refusal):
-            watched.sources = note.sources(frontmatter.parse(buffer.text))
-        changed = sources.changed(service.config.root, watched.sources)
-        inputs = (version, buffer.text, service.library.snapshots(), changed)
+            named = note.sources(frontmatter.parse(buffer.text))
+            watched.sources = tuple(service.config.root / source for source, _ in named)
+        inputs = (version, buffer.text, service.library.snapshots(), stamps(watched.sources))
         if inputs == watched.inputs:
             return
         watched.inputs = inputs  # before linting: a change meanwhile is not missed, and a note that fails is let be
@@ -81,17 +82,19 @@ class Diagnostics:
             publish(params)
 
 
-def quick_fixes(editor: Editor, buffer: Buffer, wanted: types.Range) -> Iterator[types.CodeAction]:
-    for fault in lint(editor.host.service.library, buffer.note, buffer.text) if buffer.note else ():
+def quick_fixes(buffer: Buffer, wanted: types.Range) -> Iterator[tuple[Fix, types.Diagnostic]]:
+    for fault in lint(buffer.service.library, buffer.note, buffer.text) if buffer.note else ():
         diagnostic = _diagnostic(buffer, fault)
         if (
             buffer.note
             and diagnostic.range.start.line <= wanted.end.line
             and wanted.start.line <= diagnostic.range.end.line
         ):
-            for fix in fixes_for(editor.host.service.library, buffer.note, fault):
-                edit = types.WorkspaceEdit({buffer.uri: [types.TextEdit(buffer.positions.range(*fix.span), fix.text)]})
-                yield types.CodeAction(fix.title, types.CodeActionKind.QuickFix, [diagnostic], edit=edit)
+            yield from ((fix, diagnostic) for fix in fixes_for(buffer.service.library, buffer.note, fault))
+
+
+def edit_for(buffer: Buffer, span: tuple[int, int], new: str) -> types.WorkspaceEdit:
+    return types.WorkspaceEdit({buffer.uri: [types.TextEdit(buffer.positions.range(*span), new)]})
 
 
 def _diagnostic(buffer: Buffer, fault: Fault) -> types.Diagnostic:

@@ -16,8 +16,8 @@ local function decide(done, method, params)
   return result
 end
 
-function M.accept(id, content)
-  return decide("Accepted", "proposal/accept", { id = id, content = content })
+function M.accept(id, draft, over_hash)
+  return decide("Accepted", "proposal/accept", { id = id, draft = draft, overHash = over_hash })
 end
 
 function M.reject(id, reason)
@@ -25,7 +25,7 @@ function M.reject(id, reason)
 end
 
 function M.revert(id)
-  return decide("Reverted", "proposal/revert", { id = id })
+  return decide("Reverted", "proposal/revert", { id = id, reopen = true })
 end
 
 function M.reopen(id)

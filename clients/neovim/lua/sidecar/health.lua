@@ -28,7 +28,10 @@ function M.check()
   report("ok", ("Server %s answers, in %s"):format(status.version, server.root()))
   report("info", status.semantic and "Search is by words and meaning." or "Search is by words only.")
   if #status.bundles == 0 then
-    report("warn", "There is no bundle. Run `sidecar init` in a shell.")
+    report("warn", "There is no bundle. Run :Sidecar init")
+  end
+  for _, grant in ipairs(status.awaitsTrust and status.awaitsTrust.grants or {}) do
+    report("warn", "Once you run :Sidecar trust: " .. grant)
   end
   for _, bundle in ipairs(status.bundles) do
     local trust = bundle.trusted and "" or ", untrusted"

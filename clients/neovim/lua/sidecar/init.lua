@@ -48,7 +48,12 @@ function M.restart()
     init_options = options.settings,
     capabilities = options.capabilities,
     commands = require("sidecar.actions"),
-    handlers = { ["proposal/didChange"] = lenses.refresh },
+    handlers = {
+      ["proposal/didChange"] = function()
+        lenses.refresh()
+        require("sidecar.review").follow()
+      end,
+    },
     on_attach = function(client, buffer)
       lenses.show(client, buffer)
       if options.on_attach then
@@ -61,6 +66,23 @@ end
 
 function M.review(id)
   server.run(require("sidecar.review").open, id)
+end
+
+function M.deliveries()
+  server.run(require("sidecar.notes").deliveries)
+end
+
+function M.doubts()
+  server.run(require("sidecar.notes").doubts)
+end
+
+-- These two ask questions, so they run in a terminal.
+function M.init()
+  server.in_terminal("init")
+end
+
+function M.trust()
+  server.in_terminal("trust")
 end
 
 function M.search(query)

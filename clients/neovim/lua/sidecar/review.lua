@@ -20,14 +20,28 @@ function Walk:show()
     return self.split:fill({ heading = "That was the last.  [u]ndo  [q]uit" })
   end
   local place = ("%d of %d"):format(self.at, #self.queue)
-  local diff, problem = server.try("proposal/diff", { id = listed.id })
-  if diff then
-    self.proposal, problem = server.try("proposal/show", { id = listed.id })
+  local brief, problem = server.try("proposal/brief", { id = listed.id })
+  if not brief then
+    return self.split:fill({ heading = place .. ": " .. problem })
   end
-  if self.proposal then
-    self.split:show(place, self.proposal, diff, self.edits[listed.id])
-  else
-    self.split:fill({ heading = place .. ": " .. problem })
+  self.proposal, self.present_hash = brief.proposal, brief.presentHash
+  self.split:show(place, brief)
+  -- The back-test can take seconds, and no key waits for it.
+  server.run(function()
+    local full = server.try("proposal/brief", { id = listed.id, replay = true })
+    if full and self.proposal == brief.proposal then
+      brief.facts = full.facts
+      self.split:show(place, brief)
+    end
+  end)
+end
+
+--- Show the proposal again if it has gone stale or fresh, or someone else has decided it.
+function Walk:follow()
+  local shown = self.proposal
+  local now = shown and not self.busy and self.split:is_open() and server.try("proposal/show", { id = shown.id })
+  if now and self.proposal == shown and (now.stale ~= shown.stale or now.status ~= shown.status) then
+    self:step(Walk.show)
   end
 end
 
@@ -52,8 +66,11 @@ function Walk:step(act)
 end
 
 function Walk:accept()
-  if self.proposal and decisions.accept(self.proposal.id, self.edits[self.proposal.id]) then
+  local proposal = self.proposal
+  if proposal and decisions.accept(proposal.id, proposal.hasDraft, self.present_hash) then
     self:advance("accepted")
+  elseif proposal then
+    self:show()
   end
 end
 
@@ -79,10 +96,17 @@ function Walk:edit()
   if not (proposal and proposal.content) then
     return say.error(proposal and "A retirement has no content to edit." or "There is nothing to edit.")
   end
-  self.draft = draft.open(self.edits[proposal.id] or proposal.content, function(text)
-    self.edits[proposal.id] = text
+  self.draft = draft.open(proposal, function()
     self:step(Walk.show)
   end)
+end
+
+function Walk:discard()
+  local has_draft = self.proposal and self.proposal.hasDraft
+  if has_draft and vim.fn.confirm("Discard your draft?", "&Yes\n&No", 2) == 1 then
+    server.call("proposal/draft", { id = self.proposal.id, discard = true })
+    self:show()
+  end
 end
 
 function Walk:skip()
@@ -101,9 +125,6 @@ function Walk:undo()
     return
   end
   table.remove(self.trail)
-  if last.outcome == "accepted" then
-    table.remove(self.queue, last.at) -- a reverted proposal stays reverted
-  end
   self.at = last.at
   self:show()
 end
@@ -134,7 +155,8 @@ function Walk:keys()
       self:quit()
     end,
   }
-  for key, act in pairs({ a = Walk.accept, e = Walk.edit, r = Walk.reject, s = Walk.skip, u = Walk.undo }) do
+  local verbs = { a = Walk.accept, d = Walk.discard, e = Walk.edit, r = Walk.reject, s = Walk.skip, u = Walk.undo }
+  for key, act in pairs(verbs) do
     keys[key] = function()
       if self:close_draft() then
         self:step(act)
@@ -157,13 +179,22 @@ end
 function M.open(id)
   local queue = queue_of(id)
   if queue and #queue == 0 then
-    return say.info("No proposal is pending.")
+    local status = server.call("sidecar/status") or { bundles = { true } }
+    local step = status.awaitsTrust and " This project is not trusted: run :Sidecar trust"
+      or #status.bundles == 0 and " No notes are set up: run :Sidecar init"
+    return say.info("No proposal is pending." .. (step or ""))
   elseif not queue or open_walk and not open_walk:quit() then
     return
   end
-  open_walk = setmetatable({ queue = queue, at = 1, trail = {}, edits = {} }, Walk)
+  open_walk = setmetatable({ queue = queue, at = 1, trail = {} }, Walk)
   open_walk.split = Split.open(open_walk:keys())
   open_walk:step(Walk.show)
+end
+
+function M.follow()
+  if open_walk then
+    server.run(Walk.follow, open_walk)
+  end
 end
 
 return M

@@ -16,7 +16,7 @@ local function line_of(content, section)
 end
 
 return function(query)
-  local found = server.call("knowledge/search", { query = query, limit = MOST_HITS })
+  local found = server.call("knowledge/search", { query = query, limit = MOST_HITS, plain = true })
   if not found then
     return
   end

@@ -54,6 +54,12 @@ function M.start(config)
   end)
   config.on_exit = vim.schedule_wrap(function()
     process.problem = STOPPED
+    if not process.ready and process == current then
+      -- Neovim keeps a server's stderr to itself, so the program is asked again, with no input.
+      local said = vim.fn.systemlist(config.cmd, "\n")
+      process.problem = "The server could not start: " .. table.concat(vim.list_slice(said, math.max(1, #said - 2)), "\n")
+      say.error(process.problem)
+    end
     wake_all(process)
   end)
   if vim.fn.has("nvim-0.11") == 1 then
@@ -75,6 +81,23 @@ end
 
 function M.root()
   return current.config.root_dir
+end
+
+--- Run one of the program's other commands.
+function M.in_terminal(name)
+  if not current.config then
+    return say.error(NOT_SET_UP)
+  end
+  local command = {}
+  for _, word in ipairs(current.config.cmd) do
+    if word == "serve" then
+      break
+    end
+    table.insert(command, word)
+  end
+  vim.cmd("botright new")
+  vim.fn.termopen(vim.list_extend(command, { name }), { cwd = M.root() })
+  vim.cmd("startinsert")
 end
 
 --- Run `task` so that it can use `try` and `call` without blocking the editor.

@@ -1,0 +1,60 @@
+// Whether each folder is set up and trusted, and the two commands that make it so.
+
+import { homedir } from "node:os";
+import { dirname } from "node:path";
+import { commands, ProcessExecution, ProgressLocation, Task, tasks, TaskScope, Uri, window } from "vscode";
+import type { Status } from "../../typescript/src/protocol";
+import { oneLine } from "./messages";
+import type { Folder, Server } from "./server";
+
+type Found = Status & { folder: Folder };
+
+const pathOf = (folder: Folder): string => (folder ? Uri.parse(folder).fsPath : homedir());
+
+async function oneOf(found: Found[], none: string): Promise<Found | undefined> {
+  if (!found.length) throw new Error(none);
+  const items = found.map((status) => ({ status, label: oneLine(pathOf(status.folder)) }));
+  return (items.length > 1 ? await window.showQuickPick(items, { placeHolder: "Which folder?" }) : items[0])?.status;
+}
+
+export class Setup {
+  constructor(private readonly server: Server) {}
+
+  /** Sets what the views' `when` clauses match. Where the status cannot be read, the review view says why. */
+  async refresh(): Promise<void> {
+    const all = await this.statuses().catch(() => []);
+    const needs = all.some(({ awaitsTrust }) => awaitsTrust) ? "trust" : all.some(({ bundles }) => !bundles.length) && "setUp";
+    await commands.executeCommand("setContext", "knowledgeSidecar.needs", needs);
+    await commands.executeCommand("setContext", "knowledgeSidecar.lacksWorkspace", all.some(({ workspace }) => !workspace));
+  }
+
+  /** In a terminal, since it asks before it adds a folder, fetches the model or reads past sessions. */
+  async setUp(): Promise<void> {
+    const all = await this.statuses();
+    const chosen = await oneOf(all.filter(({ workspace, bundles }) => !workspace || !bundles.length), "Every folder is set up.");
+    if (!chosen) return;
+    if (!chosen.folder) throw new Error("Open your project's folder first.");
+    const init = new ProcessExecution(this.server.program, ["init"], { cwd: pathOf(chosen.folder) });
+    const task = new Task({ type: "process" }, TaskScope.Workspace, "Set up", "Sidecar", init, []);
+    task.presentationOptions = { focus: true };
+    await tasks.executeTask(task);
+  }
+
+  async trust(): Promise<void> {
+    const all = await this.statuses();
+    const awaited = (await oneOf(all.filter(({ awaitsTrust }) => awaitsTrust), "Nothing waits for your trust."))?.awaitsTrust;
+    if (!awaited) return;
+    const detail = awaited.grants.join("\n\n");
+    const answer = await window.showWarningMessage(`Trust ${awaited.file}?`, { modal: true, detail }, "Trust", "Open the File");
+    if (answer === "Open the File") await window.showTextDocument(Uri.file(awaited.file));
+    if (answer !== "Trust") return;
+    await window.withProgress({ location: ProgressLocation.Window, title: "Trusting the workspace" }, () =>
+      this.server.run(["trust", "--yes", "--hash", awaited.hash], dirname(awaited.file)),
+    );
+  }
+
+  private statuses(): Promise<Found[]> {
+    const list = async (folder: Folder) => [{ ...(await this.server.call("sidecar/status", {}, folder)), folder }];
+    return this.server.gather(list, ({ workspace, folder }) => workspace ?? `${folder}`);
+  }
+}

@@ -1,0 +1,159 @@
+"""Renaming a note from a link, and following the editor when it renames a file or a folder.
+
+The editor changes the files, so its own undo applies. The notes' history follows once the files are seen to have moved.
+"""
+
+import os
+import posixpath
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.capabilities import get_capability
+
+from sidecar.api.service import Service
+from sidecar.background import BackgroundJob
+from sidecar.errors import Refusal
+from sidecar.lsp.editor import Editor
+from sidecar.lsp.features.navigation import under_cursor
+from sidecar.lsp.folders import real_path
+from sidecar.moves import move
+from sidecar.moves.relinking import Relinker
+from sidecar.notes import refs
+from sidecar.notes.bundles import Bundle, Located, writable
+
+_LONGEST_WAIT = 600
+"""Seconds for which an editor may show a rename before it applies it."""
+
+Edits = dict[str, list[types.TextEdit]]
+
+
+@dataclass
+class _Offered:
+    """A move that the editor has been given the edits for."""
+
+    service: Service
+    plan: move.Plan
+    texts: dict[str, str]
+    """Of each edited document, as it was before."""
+    at: float
+
+    @property
+    def has_happened(self) -> bool:
+        old, new = self.plan.rewrites[0].old, self.plan.rewrites[0].new
+        return os.path.exists(new.bundle.root / new.path) and not os.path.exists(old.bundle.root / old.path)
+
+
+class Renames:
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
+        self._offered: dict[tuple[Path, Path], _Offered] = {}
+        self._job: BackgroundJob | None = None
+
+    def prepare(self, params: types.PrepareRenameParams) -> types.PrepareRenamePlaceholder | None:
+        buffer, link, target = under_cursor(self._editor, params.text_document.uri, params.position)
+        if not (link and target):
+            return None
+        writable(target.bundle)
+        return types.PrepareRenamePlaceholder(buffer.positions.range(link.start, link.end), refs.name_of(target.path))
+
+    def rename(self, params: types.RenameParams) -> types.WorkspaceEdit | None:
+        """The note under the cursor, or else this one."""
+        buffer, _, target = under_cursor(self._editor, params.text_document.uri, params.position)
+        if not (buffer.note and target):
+            return None
+        operations = get_capability(self._editor.client_capabilities, "workspace.workspace_edit.resource_operations")
+        if types.ResourceOperationKind.Rename not in (operations or ()):
+            raise Refusal("refused", f"This editor cannot rename a file. Run: sidecar move {target.ref} NEW_REF")
+        if (path := _path_for(buffer.note, target, params.new_name.strip())) == target.path:
+            return None
+        move.check(target.bundle, target.path, path)
+        edits, buffers = self._offer(buffer.service, target.bundle, {target.path: path}), self._editor.buffers
+        changes = [
+            types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri, buffers.version(uri)), each)
+            for uri, each in edits.items()
+        ]
+        renaming = types.RenameFile(buffers.uri(target), buffers.uri(Located(target.bundle, path)))
+        return types.WorkspaceEdit(document_changes=[*changes, renaming])
+
+    def will_rename(self, params: types.RenameFilesParams) -> types.WorkspaceEdit | None:
+        moves: dict[tuple[Service, Bundle], dict[str, str]] = {}
+        for each in params.files:
+            old, new = Path(real_path(each.old_uri)), Path(real_path(each.new_uri))
+            service = self._editor.folders.holding(str(old)).service
+            for note, to in [] if self._is_applied(old, new) else _notes_moved(service, old, new):
+                if to and to.bundle is note.bundle:
+                    moves.setdefault((service, note.bundle), {})[note.path] = to.path
+                else:
+                    self._warn(f"{note.ref} leaves its bundle, so its links and history do not follow.")
+        edits: Edits = {}
+        for (service, bundle), paths in moves.items():
+            for uri, found in self._offer(service, bundle, paths).items():
+                edits.setdefault(uri, []).extend(found)
+        return types.WorkspaceEdit(edits) if edits else None
+
+    def follow(self) -> None:
+        """Carry the history of each move that has happened. Not every editor says when that is."""
+        for key, offered in list(self._offered.items()):
+            if has_happened := offered.has_happened:
+                move.carry(offered.service.queue, offered.plan)
+            if has_happened or offered.at < time.monotonic() - _LONGEST_WAIT:
+                self._offered.pop(key, None)
+
+    def _is_applied(self, old: Path, new: Path) -> bool:
+        """An editor that is applying our own rename asks about the file once more, after it has made our edits."""
+        offered, at = self._offered.get((old, new)), self._editor.buffers.at
+        return bool(offered and offered.texts and all(at(uri).text != text for uri, text in offered.texts.items()))
+
+    def _offer(self, service: Service, bundle: Bundle, paths: dict[str, str]) -> Edits:
+        buffers, relinker = self._editor.buffers, Relinker(service.library, bundle, paths)
+        service.library.refresh()
+        offered = _Offered(service, move.plan(service.library, service.queue, relinker), {}, time.monotonic())
+        # An unsaved buffer may hold a link that its file does not.
+        opened = [service.bundles.holding(path) for path in map(real_path, buffers.open_uris()) if path]
+        edits: Edits = {}
+        for note in dict.fromkeys([*(each.old for each in offered.plan.rewrites), *filter(None, opened)]):
+            buffer = buffers.at(buffers.uri(note))
+            if note.bundle.writable and (found := relinker.edits(note, buffer.text)):
+                edits[buffer.uri] = [types.TextEdit(buffer.positions.range(e.start, e.end), e.text) for e in found]
+                offered.texts[buffer.uri] = buffer.text
+        old, new = next(iter(paths.items()))
+        self._offered[bundle.root / old, bundle.root / new] = offered
+        self._job = self._job or self._editor.add_job("renames", self.follow, self._happened)
+        for warning in offered.plan.warnings:
+            self._warn(warning)
+        return edits
+
+    def _happened(self) -> list[bool]:
+        return [each.has_happened for each in list(self._offered.values())]
+
+    def _warn(self, message: str) -> None:
+        self._editor.window_show_message(types.ShowMessageParams(types.MessageType.Warning, message))
+
+
+def _path_for(origin: Located, target: Located, name: str) -> str:
+    """A bare name stays in the note's folder. A path starts at the bundle's root, or with a dot at the link's note."""
+    name = name.removeprefix(f"{target.bundle.name}//")
+    if "/" not in name:
+        name = posixpath.join(posixpath.dirname(refs.name_of(target.path)), name)
+    elif name.startswith("."):
+        name = posixpath.normpath(posixpath.join(posixpath.dirname(origin.path), name))
+    parsed = refs.parse(name.removeprefix("/"))
+    if parsed.bundle:
+        raise Refusal("wrong_bundle", f"{target.ref} can move only within its bundle.")
+    return move.path_for(target.path, parsed.name)
+
+
+def _notes_moved(service: Service, old: Path, new: Path) -> list[tuple[Located, Located | None]]:
+    """Each note at or under `old`, with the note that it becomes, if any."""
+    found = []
+    for bundle in service.bundles:
+        if old.is_relative_to(bundle.root) and bundle.writable:
+            service.library.refresh()
+            inside = old.relative_to(bundle.root).as_posix()
+            for path in service.library.snapshot(bundle).paths:
+                if path == inside or path.startswith(f"{inside}/"):
+                    to = service.bundles.holding(str(new) + path[len(inside) :])
+                    found.append((Located(bundle, path), to))
+    return found

@@ -1,0 +1,1 @@
+"""Renaming notes, so that their links and their history follow."""
