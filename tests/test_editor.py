@@ -55,7 +55,7 @@ def test_each_check_runs_on_the_unsaved_buffer_and_in_lint(home, server, text, c
 
 def test_sound_links_and_code_are_left_alone(home, server):
     links = "[[Pelican gateway]] [a](ops/gateway.md#rollback) [[gateway#^block]]"
-        " [b](https://a.example/b.md) ![[x.png]] a//b `[[x]]`\n```\n[[y]]\n```"
+    links += " [b](https://a.example/b.md) ![[x.png]] a//b `[[x]]`\n```\n[[y]]\n```"
     links += "\n\n- Step\n\n    ````sh\n    ```\n    [[z]]\n    ````\n\nif [[ -f x ]]\n\n    a[[1]]\n"
     assert Editor(server, home.bundle / "new.md", f"{OTHER} {links}").diagnostics() == []
 

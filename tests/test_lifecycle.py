@@ -89,8 +89,14 @@ def test_an_unreadable_capability_costs_only_itself(home):
 def test_the_advertised_capabilities_are_those_of_the_registered_features():
     editor = Editor(folders=None, outgoing=None)
     register_features(editor)
-    editor.catch_up(Handshake())
-    assert get_converter().unstructure(editor.server_capabilities) == Handshake().answer()["capabilities"]
+    handshake = Handshake(
+        capabilities={
+            "textDocument": {"rename": {"prepareSupport": True}},
+            "workspace": {"fileOperations": {"willRename": True, "didRename": True}},
+        }
+    )
+    editor.catch_up(handshake)
+    assert get_converter().unstructure(editor.server_capabilities) == handshake.answer()["capabilities"]
 
 
 def test_only_an_editors_message_loads_the_lsp_types(home):

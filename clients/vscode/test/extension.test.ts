@@ -208,7 +208,7 @@ step("a draft has completion, outlasts a reload, and is what an accept writes", 
   await find(".suggest-widget .monaco-list-row", "memories/vpn").waitFor();
   await press("Enter", "Control+s");
   await row("flags", "draft").waitFor();
-  await page.reload();
+  await Promise.all([page.waitForEvent("load"), command("Developer: Reload Window")]);
   await row("flags", "draft").waitFor();
   await shows("Ask first", ".editor.modified");
   await onRow("flags", "draft", "Accept Proposal");

@@ -57,8 +57,10 @@ function M.start(config)
     if not process.ready and process == current then
       -- Neovim keeps a server's stderr to itself, so the program is asked again, with no input.
       local said = vim.fn.systemlist(config.cmd, "\n")
-      process.problem = "The server could not start: " .. table.concat(vim.list_slice(said, math.max(1, #said - 2)), "\n")
-      say.error(process.problem)
+      if #said > 0 then
+        process.problem = "The server could not start: " .. table.concat(vim.list_slice(said, math.max(1, #said - 2)), "\n")
+        say.error(process.problem)
+      end
     end
     wake_all(process)
   end)
