@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -44,3 +45,8 @@ def test_every_link_and_source_file_exists(page):
 @pytest.mark.parametrize("command", ["lint", "test"])
 def test_the_manual_passes_as_a_bundle(home, command):
     assert not home.json(command, cwd=ROOT / "docs")["failed"]
+
+
+def test_the_readmes_first_question_is_answered(home):
+    (arguments,) = re.findall(r"\.venv/bin/sidecar (inject .*)", (ROOT / "README.md").read_text())
+    assert "Whoever next takes the lock" in home.run(*shlex.split(arguments), cwd=ROOT).stdout

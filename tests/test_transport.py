@@ -278,6 +278,17 @@ def test_background_progress_uses_a_token_that_the_client_granted(home):
     assert (begin["value"]["title"], end["value"]["kind"]) == ("Indexing", "end")
 
 
+def test_a_slow_call_shows_progress_until_it_ends(home):
+    server = probe(home, capabilities={"window": {"workDoneProgress": True}})
+    server.answer = lambda request: None
+    held = server.request("probe/hold", value="gate")
+    begin = server.notification("$/progress")
+    assert (begin["value"]["kind"], begin["value"]["title"]) == ("begin", "Sidecar: probe/hold")
+    server.call("probe/release", value="gate")
+    assert "result" in server.reply(held)
+    assert server.notification("$/progress") == {"token": begin["token"], "value": {"kind": "end"}}
+
+
 @pytest.mark.parametrize(
     ("choice", "verdict"),
     [

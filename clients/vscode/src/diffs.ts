@@ -1,4 +1,4 @@
-// Shows proposals in editors. A document's URI names its proposal, so a tab outlives a reload of the window.
+// Shows proposals in editors. A document's URI names its proposal and the part that it shows.
 
 import { commands, Disposable, EventEmitter, TabInputText, TabInputTextDiff, Uri, ViewColumn, window, workspace } from "vscode";
 import type { Tab } from "vscode";

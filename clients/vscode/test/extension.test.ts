@@ -209,7 +209,7 @@ step("a draft has completion, outlasts a reload, and is what an accept writes", 
   await press("Enter", "Control+s");
   await row("flags", "draft").waitFor();
   await Promise.all([page.waitForEvent("load"), command("Developer: Reload Window")]);
-  await row("flags", "draft").waitFor();
+  await row("flags", "draft").click();
   await shows("Ask first", ".editor.modified");
   await onRow("flags", "draft", "Accept Proposal");
   await row("flags", "accepted").waitFor();
@@ -303,6 +303,9 @@ step("renaming the file does the same", async () => {
   await press("F2");
   await find(".explorer-folders-view input").fill("dumps.md");
   await press("Enter");
+  await dialog("OK");
+  await find(".tab.dirty", "links.md").click();
+  await press("Control+s");
   await eventually(() => /\[\[dumps]][^]*\(dumps\.md\)/.test(read("links")));
 });
 
