@@ -55,7 +55,7 @@ export class Server {
   readonly owners = new Map<string, Folder>();
   private client?: Client;
   private settled = Promise.resolve();
-  /** What the newest process wrote to stderr, once it has ended. */
+  /** What the newest client's first process wrote to stderr, once it has ended. */
   private lastWords = Promise.resolve("");
 
   constructor(private readonly middleware: Middleware) {}
@@ -149,9 +149,9 @@ export class Server {
     if (!command) return void this.offerSetting(`${NAME} cannot find its server, "${setting}". Install it, or set its path.`);
     this.program = command;
     const starting = (this.client = this.clientFor(command, cwd)).start();
-    // The library may wait for ever on a program that has gone.
-    const failure = await Promise.race([starting.then(() => undefined, described), pause(50).then(() => this.lastWords)]);
-    if (failure === undefined) return;
+    // When the program has gone, the library may wait for ever, or even report success.
+    const failure = await Promise.race([starting.then(() => "It closed the connection.", described), this.lastWords]);
+    if (this.running) return;
     const cause = (await Promise.race([this.lastWords, pause(1000)])) || failure;
     await this.dropClient();
     void this.offerSetting(`${NAME} could not start "${command}": ${cause}`);
@@ -159,15 +159,14 @@ export class Server {
 
   private clientFor(command: string, cwd: string): Client {
     let hasRun = false;
-    this.lastWords = new Promise(() => undefined);
+    let ended: (words: string) => void;
+    this.lastWords = new Promise((resolve) => (ended = resolve));
     const startProcess = async () => {
       const child = spawn(command, ["serve"], { cwd });
       let said = "";
       child.stderr.on("data", (chunk) => (said = (said + chunk).slice(-4000)));
       child.on("error", (error) => (said += error.message));
-      this.lastWords = new Promise((ended) =>
-        child.on("close", (status) => ended(said.trim().split("\n").slice(-3).join("\n") || `It exited with status ${status}.`)),
-      );
+      child.on("close", (status) => ended(said.trim().split("\n").slice(-3).join("\n") || `It exited with status ${status}.`));
       return child;
     };
     const client: Client = new Client("knowledgeSidecar", NAME, startProcess, {

@@ -35,6 +35,7 @@ const screenshot = (name: string) => page.screenshot({ path: join(screenshots, `
 
 const details = (text: string | RegExp) =>
   page.frameLocator("iframe.webview").frameLocator("#active-frame").locator("p", { hasText: text }).first();
+const openViews = () => find('.activitybar .action-item:has(a[aria-label^="Knowledge Sidecar"])').click();
 const header = (title: string) => find(".sidebar .pane-header", title).click();
 const dialog = (label: string) => find(".monaco-dialog-box .monaco-button", new RegExp(`^${label}$`)).click();
 
@@ -99,7 +100,7 @@ before(async () => {
   editor.write("server.sh", `#!/bin/sh\ntouch ran\nexec "${program("sidecar")}" "$@"\n`, 0o755);
   setServer("./server.sh");
   page = await editor.open();
-  await find('.activitybar a[aria-label^="Knowledge Sidecar"]').click();
+  await openViews();
 });
 
 after(async () => {
@@ -311,7 +312,7 @@ step("renaming the file does the same", async () => {
 
 step("a delivered note is marked wrong in one step, and is then listed as disputed", async () => {
   await command("View: Close All Editors");
-  await find('.activitybar a[aria-label^="Knowledge Sidecar"]').click();
+  await openViews();
   for (const title of ["Review", "Details", "Delivered", "Stale and Disputed"]) await header(title);
   await row("dumps", "disputed: It runs at 03:00").waitFor();
   await editor.run("sidecar", "inject", "Why do staging deploys need the WireGuard tunnel?");
@@ -362,7 +363,7 @@ step("a second folder's proposals are listed and accepted too", async () => {
   editor.write("../both.code-workspace", JSON.stringify({ folders: [{ path: "shop" }, { path: "other" }] }));
   await editor.run("sh", "-c", "cd ../other && sidecar trust --yes && sidecar proposal create create project//memories/far --content Far.");
   await page.goto(`${page.url().split("?")[0]}?workspace=${encodeURIComponent(join(editor.home, "both.code-workspace"))}`);
-  await find('.activitybar a[aria-label^="Knowledge Sidecar"]').click();
+  await openViews();
   await find(".sidebar .monaco-button", "Manage Workspace Trust").click();
   await find(".workspace-trust-editor .monaco-button", /^Trust/).click();
   await count(4);
