@@ -126,18 +126,18 @@ def test_an_undone_accept_is_pending_again_with_its_edit(home):
 def test_a_ref_with_several_proposals_asks_a_person_and_warns_a_script(home):
     server = home.serve()
     first, second, third = (
-        server.call("proposal/create", kind="create", ref="a", content=each)["id"] for each in "xyz"
+        server.call("proposal/create", kind="create", ref="vpn", content=each)["id"] for each in "xyz"
     )
-    done = home.run("proposal", "reject", "a", "--reason", "No.")
+    done = home.run("proposal", "reject", "vpn", "--reason", "No.")
     assert (third in done.stdout, first in done.stderr, second in done.stderr) == (True, True, True)
     ours, theirs = pty.openpty()
-    command, screen = [*SIDECAR, "proposal", "accept", "a"], b""
+    command, screen = [*SIDECAR, "proposal", "accept", "vpn"], b""
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=home.env, cwd=home.cwd):
         while b"Which one" not in screen and select.select([ours], [], [], 30)[0]:
             screen += os.read(ours, 4_096)
         os.write(ours, b"1\n")
     os.close(ours), os.close(theirs)
-    assert (second[:8].encode() in screen, (home.bundle / "a.md").read_text()) == (True, "x")
+    assert (second[:8].encode() in screen, (home.bundle / "vpn.md").read_text()) == (True, "x")
 
 
 def test_a_reverted_retirement_keeps_its_mode_without_the_archive(home):
@@ -146,7 +146,7 @@ def test_a_reverted_retirement_keeps_its_mode_without_the_archive(home):
     server = home.serve()
     server.call("proposal/accept", id=server.call("proposal/create", kind="retire", ref="a", successorRef="b")["id"])
     shutil.rmtree(home.bundle / ".archive")
-    server.call("proposal/revert", id="a")
+    server.call("proposal/revert", id="main//a")
     assert (home.bundle / "a.md").stat().st_mode & 0o777 == 0o600
 
 

@@ -305,8 +305,7 @@ def reject(service: Service, params: RejectParams, caller: Caller) -> Proposal:
 def _decided(service: Service, asked: str, stored: StoredProposal) -> Proposal:
     """A ref means the newest of a note's proposals, which may not be the one that was read."""
     queue, result = service.queue, presented(service, stored)
-    is_by_id = stored.id.startswith(asked.strip().lower())
-    if is_by_id or not (others := queue.find([queue.bundle_of(stored)], statuses=["pending"], paths=[stored.path])):
+    if not (others := queue.for_ref(asked.strip(), ["pending"], queue.bundle_of(stored).name)):
         return result
     ids = ", ".join(each.id for each in others)
     return replace(result, warnings=(f"This was the newest proposal for {result.ref}. Still pending: {ids}",))

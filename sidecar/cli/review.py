@@ -218,9 +218,9 @@ def _chosen(id: str, bundle: str | None, output: str) -> str:
         return id
     with refusals_exit(output):
         queue = usable_service(bundle)[0].queue
-        newest = queue.pick(id, "pending")
-        rivals = queue.find([queue.bundle_of(newest)], statuses=["pending"], paths=[newest.path])
-    if len(rivals) < 2 or newest.id.startswith(id.strip().lower()):
+        queue.pick(id, "pending")  # for its refusals
+        rivals = queue.for_ref(id.strip(), ["pending"])
+    if len(rivals) < 2:
         return id
     say(f"{id} has {len(rivals)} pending proposals:")
     terminal.table([[f"{n}.", p.id[:8], p.created_at, p.generator, p.reason or ""] for n, p in enumerate(rivals, 1)])
