@@ -37,7 +37,7 @@ def repository(home):
 
 
 def test_init_finds_rules_and_docs_by_what_they_hold_and_shows_a_delivery(home, repository):
-    assert ".cursor/rules/ (1 Cursor rules)" in str(findings(home, "advice"))
+    assert ".cursor/rules/ (1 Cursor rule)" in str(findings(home, "advice"))
     said = home.run("init", "--no-model").stdout
     assert ("7 notes indexed" in said, '<note ref="cursor-rules//gateway">' in said) == (True, True)
     bundles = {each["name"] for each in home.json("bundle", "list")["bundles"]}

@@ -27,7 +27,8 @@ class Folder(Record):
 
     @property
     def description(self) -> str:
-        return f"{self.path}/ ({self.notes} {f'{self.tool} rules' if self.tool else 'Markdown files'})"
+        kind = f"{self.tool} rule" if self.tool else "Markdown file"
+        return f"{self.path}/ ({self.notes} {kind}{'' if self.notes == 1 else 's'})"
 
 
 def discover(root: Path) -> list[Folder]:
