@@ -27,6 +27,7 @@ def doubts(server):
         ("[a](ops/vpn.md#keys) [b](./ops/vpn.md)", "[a](net/new%20tunnel.md#keys) [b](./net/new%20tunnel.md)"),
         ("[a][1]\r\n\r\n[1]: /ops/vpn.md\r\n", "[a][1]\r\n\r\n[1]: /net/new%20tunnel.md\r\n"),
         ("---\nxrefs: [ops/vpn, deploy]\n---\nText", "---\nxrefs: [net/new tunnel, deploy]\n---\nText"),
+        ("---\rxrefs: [ops/vpn]\r---\rText", "---\rxrefs: [net/new tunnel]\r---\rText"),
         ("[[Staging VPN]] `[[vpn]]` vpn", "[[Staging VPN]] `[[vpn]]` vpn"),
     ],
 )

@@ -192,3 +192,9 @@ def test_brackets_in_a_text_are_not_nesting():
 def test_cues_and_genre_are_read_and_are_no_part_of_the_prose(header, cues):
     parsed = note.parse("a.md", f"---\n{header}\n---\nUse bun.".encode())
     assert (parsed.prose, parsed.genre, len(parsed.cues)) == ("Use bun.", "rule", cues)
+
+
+@pytest.mark.parametrize("closing", ["---\r", ""])
+def test_a_key_joins_the_header_of_a_file_whose_lines_end_in_cr(closing):
+    changed = frontmatter.with_key(f"---\rpinned: true\r{closing}\rText\r", "genre", "rule")
+    assert changed == "---\rpinned: true\rgenre: rule\r---\r\rText\r"

@@ -98,6 +98,7 @@ def canonical(key: str) -> str:
 
 
 def parse(text: str) -> Header:
+    text = _with_lf(text)
     opening = _OPENING.match(text)
     if not opening:
         return _parse_toml(found) if (found := _TOML_HEADER.match(text)) else Header({}, [])
@@ -122,6 +123,8 @@ def parse(text: str) -> Header:
 def with_key(text: str, key: str, value: Value) -> str:
     """`text` with one key set, and every other character as it was. A header that was left open is closed."""
     header, newline = parse(text), _newline(text)
+    if newline == "\r":
+        return with_key(_with_lf(text), key, value).replace("\n", "\r")
     if header.is_toml:
         return _with_toml_key(text, header, key, value)
     if missing := missing_rule(text, header):
@@ -181,13 +184,21 @@ def missing_rule(text: str, header: Header) -> tuple[int, str] | None:
     """For a header that was left open, where to close it and with what."""
     if header.end or not header.start:
         return None
+    text, newline = _with_lf(text), _newline(text)
     entries = _entries(text[header.start : _paragraph_end(text, header.start)], header.start)
-    at, newline = max(entry.end for entry in entries if entry.key), _newline(text)
+    at = max(entry.end for entry in entries if entry.key)
     return at, f"---{newline}" if text[at - 1] == "\n" else f"{newline}---{newline}"
 
 
 def _newline(text: str) -> str:
+    if "\r" in text and "\n" not in text:
+        return "\r"
     return "\r\n" if "\r\n" in text else "\n"
+
+
+def _with_lf(text: str) -> str:
+    """For a file whose lines all end in CR alone. Every offset stays as it is."""
+    return text if "\n" in text else text.replace("\r", "\n")
 
 
 def _paragraph_end(text: str, start: int) -> int:
