@@ -17,8 +17,6 @@ from sidecar.state.queue import StoredProposal
 
 _MOST_QUOTES = 5
 _MOST_DIFFERENCES = 3
-_REPLAYED = 300
-"""Prompts, which a person waits for."""
 
 
 class BriefParams(Record):
@@ -113,10 +111,9 @@ def _replayed(service: Service, stored: StoredProposal, caller: Caller) -> Itera
 
     for warning in cases.broken_by(service.library, service.queue, stored, caller):
         yield Fact("tests", warning, warning=True)
-    if not learn.sources_asked_for(service):
+    if not (impact := learn.recent_impact(service, stored.id, caller)):
         yield Fact("impact", "Not known until `sidecar learn` has read your past sessions.")
         return
-    impact = learn.impact(service, learn.ImpactParams(stored.id, limit=_REPLAYED, if_learned=True), caller)
     yield Fact("impact", f"It {impact.summary}.")
     yield from (Fact("would arrive at", each.text[:200]) for each in impact.gains[:_MOST_DIFFERENCES])
     yield from (Fact("would be missed at", each.text[:200], True) for each in impact.losses[:_MOST_DIFFERENCES])

@@ -51,9 +51,11 @@ def run(service: Service, params: CasesParams, caller: Caller) -> Tested:
                 f"Case {number} expects nothing, so it cannot fail. Give it `deliver`, `withhold` or `silent`."
             )
     with _alone(service.config, found, listed, warnings, caller) as own:
-        outcomes, notes, is_semantic = _outcomes(own, listed, caller), _hashes(own), own.library.semantic.has_model()
+        outcomes, is_semantic = _outcomes(own, listed, caller), own.library.semantic.has_model()
+        refs = [each.bundle.ref(path) for each in own.library.snapshots() for path in each.notes]
+        notes = _hashes(own) if params.base else {}
     for ref in dict.fromkeys(ref for each in listed.case for ref in (*each.deliver, *each.withhold)):
-        if not any(cases.is_ref(ref, each) for each in notes):
+        if not any(cases.is_ref(ref, each) for each in refs):
             warnings.append(f"There is no note {ref}.")
     result = Tested(outcomes, is_semantic, any(each.failures for each in outcomes), warnings)
     if params.junit:
@@ -108,7 +110,8 @@ def _alone(config: Config, found: Workspace, listed: Cases, warnings: list[str],
                 raise Refusal("refused", f"{cases.FILE_NAME} requires the model.", "Run: sidecar model pull")
             own.library.refresh(caller)
             own.library.semantic.embed(own.library.snapshots(), caller)
-            warnings += [each for each in own.warnings() + own.library.warnings() if found is config.workspace]
+            if found is config.workspace:  # an earlier commit's are past mending
+                warnings += own.warnings() + own.library.warnings()
             yield own
         finally:
             own.state.close()

@@ -66,7 +66,7 @@ class Host:
 
     def start(self) -> None:
         self.start_background()
-        self.add_job("settings", self._follow_settings, lambda: stamps(self._settings_files))
+        self._jobs.add("settings", self._follow_settings, lambda: stamps(self._settings_files), self._closed)
 
     def close(self) -> None:
         self._closed.set()
@@ -79,10 +79,6 @@ class Host:
 
     def call(self, method: Method, params: Record, caller: Caller) -> Record:
         return method.call(self.service, params, caller)
-
-    def add_job(self, name: str, work: Callable[[], None], signal: Callable[[], object]) -> BackgroundJob:
-        """Background work that outlives a change of settings."""
-        return self._jobs.add(name, work, signal, self._closed)
 
     def start_background(self) -> None:
         """Start the current service's background work, which runs until that service is retired."""

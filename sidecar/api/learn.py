@@ -22,6 +22,8 @@ from sidecar.sessions import transcripts
 from sidecar.sessions.transcripts import Source, Unused
 
 Paths = Annotated[tuple[str, ...], doc("Transcripts, or folders of them. By default, this workspace's.")]
+_REPLAYED = 300
+"""Prompts for each proposal in a review, which a person waits for."""
 
 
 class LearnParams(Record):
@@ -95,7 +97,7 @@ def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:
     It is refused until the person has run `sidecar learn`.
     """
     bundle = service.bundles.write_target(params.bundle)
-    if not (sources := sources_asked_for(service)):
+    if not (sources := _sources_asked_for(service)):
         raise Refusal("refused", "The user has not had past sessions read.", "Ask them to run: sidecar learn")
     with _running(service, bundle, caller, is_dry=params.lessons is None) as run:
         waiting, proposals = batches(run.new_turns(sources[::-1], by_model=True)), []
@@ -122,14 +124,22 @@ class ImpactParams(Record):
 def impact(service: Service, params: ImpactParams, caller: Caller) -> Impact:
     """Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded."""
     stored = service.queue.pick(params.id)
-    sources = [] if params.paths else sources_asked_for(service)
+    sources = [] if params.paths else _sources_asked_for(service)
     if not params.if_learned:
         sources = list({each.path: each for each in (*sources, *_sources(service, params.paths))}.values())
     service.prepare(caller)
     return replay.impact(service.library, service.queue, stored, _newest_first(sources), params.limit, caller)
 
 
-def sources_asked_for(service: Service) -> list[Source]:
+def recent_impact(service: Service, id: str, caller: Caller) -> Impact | None:
+    """For a reviewer: on the newest sessions that `sidecar learn` has read. None if it has read none."""
+    if not (sources := _sources_asked_for(service)):
+        return None
+    service.prepare(caller)
+    return replay.impact(service.library, service.queue, service.queue.pick(id), sources, _REPLAYED, caller)
+
+
+def _sources_asked_for(service: Service) -> list[Source]:
     """The transcripts that `sidecar learn` has read here and that still exist, newest first."""
     store, bundles = service.state.lessons, service.bundles
     paths = {Path(path) for each in bundles if each.writable for path in store.bookmarks(each.key, by_model=False)}

@@ -15,6 +15,7 @@ from sidecar.cli.commands import FORMAT, confirm, examples, refusals_exit, usabl
 from sidecar.cli.terminal import count, say
 from sidecar.config import edit, git, load
 from sidecar.config.load import BUNDLE_NAME, Config
+from sidecar.config.settings import BRANCH_NAME
 from sidecar.config.workspace import FILE_NAME, Workspace
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import checkouts
@@ -74,7 +75,7 @@ def _from_git(config: Config, url: str, folder: str, branch: str | None) -> tupl
     """Its settings, and its checkout."""
     if problem := load.git_problem({"git": url, "rev": "to come", "folder": folder}):
         raise Refusal("refused", f"A bundle from git {problem}.")
-    if branch and not re.fullmatch(r"\w[\w./-]*", branch):
+    if branch and not re.fullmatch(BRANCH_NAME, branch):
         raise InvalidParams(f"{branch!r} cannot name a branch.")
     commit = checkouts.newest(config, url, branch)
     if not (path := checkouts.check_out(config, url, commit) / folder).is_dir():

@@ -23,8 +23,6 @@ from sidecar.notes import refs, secrets
 from sidecar.review.diff import readable
 
 _KEYS = "[a]ccept  [e]dit  [r]eject  [s]kip  [u]ndo  [q]uit"
-_REPLAYED = 300
-"""Prompts for each proposal, which a person waits for."""
 
 
 @click.command(epilog=examples("review", "review --generator consolidate-pair"))
@@ -141,12 +139,8 @@ class _Walk:
         return proposal
 
     def _impact(self, proposal: Proposal) -> Impact | None:
-        """On the newest sessions, if the person has had any read."""
-        if not learn.sources_asked_for(self._service):
-            return None
-        params = learn.ImpactParams(proposal.id, limit=_REPLAYED, if_learned=True)
-        impact = learn.impact(self._service, params, terminal.Person())
-        say(f"It {impact.summary}.", fg="cyan")
+        if impact := learn.recent_impact(self._service, proposal.id, terminal.Person()):
+            say(f"It {impact.summary}.", fg="cyan")
         return impact
 
     def _act(self, key: str, proposal: Proposal) -> None:

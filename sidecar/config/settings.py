@@ -15,6 +15,8 @@ from sidecar.record import Record
 
 Positive = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 Eagerness = Literal["low", "normal", "high"]
+BRANCH_NAME = r"\w[\w./-]*"
+"""Nothing that git could take for an option or a refspec."""
 
 
 class BundleSettings(Record):
@@ -26,7 +28,7 @@ class BundleSettings(Record):
     git: str | None = None
     rev: Annotated[str, Meta(pattern="^(?:[0-9a-f]{40}|[0-9a-f]{64})$")] | None = None
     folder: str = ""
-    branch: Annotated[str, Meta(pattern=r"^\w[\w./-]*$")] | None = None
+    branch: Annotated[str, Meta(pattern=f"^{BRANCH_NAME}$")] | None = None
 
     @property
     def upstream(self) -> str | None:

@@ -109,8 +109,8 @@ def _frontmatter(library: Library, parsed: Note, header: Header, content: str, f
 
 def _keys(header: Header) -> Iterator[Fault]:
     """Any key is allowed, so only a near miss of one that says when the note is needed is pointed out."""
+    absent = [key for key in _TRIGGER_KEYS if key not in header.fields]
     for entry in header.entries:
-        absent = [key for key in _TRIGGER_KEYS if key not in header.fields]
         if entry.key and (written := re.match(r"[\w-]+", entry.source)):
             for meant in difflib.get_close_matches(entry.key, absent, n=1, cutoff=0.8):
                 span = entry.start, entry.start + written.end()
@@ -142,7 +142,7 @@ def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
     facts, span = parsed.facts, _entry(header, "guard") or first_line
     if (written := header.text("guard")) and not facts.guard:
         message = f"A guard is `deny` or `ask`, so {written[:40]!r} guards nothing."
-        yield Fault("bad-guard", "warning", span, message, _choices(header, "guard", ("deny", "ask")))
+        yield Fault("bad-guard", "warning", span, message, _choices(header, "guard", note.GUARDS))
     elif facts.guard and not (facts.commands or facts.paths):
         yield Fault("bad-guard", "warning", span, "A guard needs `commands` or `paths`.")
     for entry in filter(actions.is_too_broad, facts.commands):

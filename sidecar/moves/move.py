@@ -78,7 +78,7 @@ def plan(library: Library, queue: Queue, relinker: Relinker) -> Plan:
 def _carried(queue: Queue, relinker: Relinker, rewrites: list[Rewrite]) -> Iterator[tuple[StoredProposal, list[bytes]]]:
     """Both sides of a proposal are relinked, so that one which was fresh stays so."""
     by_note = {each.old: each for each in rewrites}
-    for old in queue.find([each for each in queue.bundles if each.writable], statuses=["pending"]):
+    for old in queue.find(_writable(queue), statuses=["pending"]):
         if old.is_cue_entry:
             continue
         at = Located(queue.bundle_of(old), old.path)
@@ -95,7 +95,7 @@ def _carried(queue: Queue, relinker: Relinker, rewrites: list[Rewrite]) -> Itera
 
 def move(library: Library, queue: Queue, old: Located, to: str, *, dry_run: bool) -> tuple[Plan, str | None]:
     """Gives what was done, and the id of the accepted proposal that records it."""
-    with queue.locked(each for each in queue.bundles if each.writable):
+    with queue.locked(_writable(queue)):
         planned = _checked_plan(library, queue, old, to)
         if dry_run:
             return planned, None
@@ -106,7 +106,7 @@ def move(library: Library, queue: Queue, old: Located, to: str, *, dry_run: bool
 
 def repeat(library: Library, queue: Queue, id: str, outcome: Literal["accepted", "reverted"]) -> StoredProposal:
     """Revert a move by moving the note back as it is now, or redo it."""
-    with queue.locked(each for each in queue.bundles if each.writable):
+    with queue.locked(_writable(queue)):
         record, is_redo = queue.pick(id), outcome == "accepted"
         require(record, "reverted" if is_redo else "accepted", "redone" if is_redo else "reverted")
         paths = [record.path, record.moved_from or ""]
@@ -115,6 +115,11 @@ def repeat(library: Library, queue: Queue, id: str, outcome: Literal["accepted",
         at = queue.bundles.locate_in(bundle, refs.parse(f"{bundle.name}//{old}"))
         _write(queue, _checked_plan(library, queue, at, new), transition := queue.deciding(record, outcome))
     return transition.proposal
+
+
+def _writable(queue: Queue) -> list[Bundle]:
+    """A link or a proposal in any of these may have to follow a move."""
+    return [each for each in queue.bundles if each.writable]
 
 
 def _checked_plan(library: Library, queue: Queue, old: Located, to: str) -> Plan:
@@ -155,7 +160,7 @@ def carry(queue: Queue, planned: Plan) -> None:
 
     Feedback is copied, since a teammate who has not yet pulled still has the note at its old path.
     """
-    with queue.locked(each for each in queue.bundles if each.writable):
+    with queue.locked(_writable(queue)):
         for each in planned.rewrites:
             _carry_feedback(queue, each)
         for proposal, contents in planned.proposals:

@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
+from sidecar.notes import frontmatter
 from sidecar.record import Record
 from sidecar.text import fold
 
@@ -68,6 +69,11 @@ class Markdown:
         self.text, self._start = text, start
         self._file_target = _ANY_FILE_TARGET if any_file else _FILE_TARGET
         self._definitions: dict[str, Any] = {}
+
+    @classmethod
+    def of_note(cls, content: str) -> "Markdown":
+        """All that follows a file's frontmatter."""
+        return cls(content, frontmatter.body_start(content))
 
     @cached_property
     def headings(self) -> list[Heading]:

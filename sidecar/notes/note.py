@@ -24,6 +24,7 @@ Genre = Literal["rule", "reference", "spec", "record", "index"]
 GENRES: tuple[Genre, ...] = get_args(Genre)
 
 Guard = Literal["deny", "ask"]
+GUARDS: tuple[Guard, ...] = get_args(Guard)
 
 MOST_CUES = 24
 """Each cue costs a vector, and gives chance one more try."""

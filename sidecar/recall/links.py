@@ -60,7 +60,7 @@ class LinkChecker:
     def __init__(self, library: Library) -> None:
         self._library = library
         self._file_names: dict[Path, set[str]] = {}
-        self._parsed = lru_cache(maxsize=64)(_parsed)
+        self._parsed = lru_cache(maxsize=64)(Markdown.of_note)
 
     def is_broken(self, origin: Located, link: Link) -> bool:
         """A link to a file that is no note, or a record of a note that has since been retired, is not broken."""
@@ -92,10 +92,6 @@ class LinkChecker:
                 folders[:] = [each for each in folders if not each.startswith(".") and each != "node_modules"]
                 names.update(map(text.fold, files))
         return self._file_names[folder]
-
-
-def _parsed(content: str) -> Markdown:
-    return Markdown(content, frontmatter.body_start(content))
 
 
 def backlinks(library: Library, to: Located, read: Callable[[Located], str]) -> Iterator[tuple[Located, str, Link]]:

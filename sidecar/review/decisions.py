@@ -31,8 +31,8 @@ def accept(queue: Queue, id: str, edited: str | None, caller: Caller, *, over: s
         after = None if edited is None else _checked_edit(queue, proposal, edited)
         if after is not None and files.digest(after) != proposal.content_hash:
             require(proposal, "pending", "edited")
-        is_here = proposal.is_cue_entry or hash_at(queue.bundle_of(proposal), proposal.path) == proposal.content_hash
-        if proposal.author and proposal.status == "accepted" and not is_here:
+        may_be_elsewhere = proposal.author and proposal.status == "accepted" and not proposal.is_cue_entry
+        if may_be_elsewhere and hash_at(queue.bundle_of(proposal), proposal.path) != proposal.content_hash:
             raise Refusal(
                 "wrong_status", f"Proposal {short(proposal)} was accepted in another checkout.", "Pull it with git."
             )

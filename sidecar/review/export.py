@@ -7,6 +7,7 @@ from pathlib import Path
 from sidecar import text
 from sidecar.config import git
 from sidecar.config.repository import Repository
+from sidecar.config.settings import BRANCH_NAME
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import checkouts, refs
 from sidecar.notes.bundles import Bundle
@@ -40,7 +41,7 @@ def export(queue: Queue, bundle: Bundle, proposals: list[StoredProposal], branch
         raise Refusal("refused", f"The bundle {bundle.name} is in no git repository.")
     if not base:
         raise Refusal("refused", f"{repository.folder} has no commit yet.")
-    if not re.fullmatch(r"\w[\w./-]*", branch):
+    if not re.fullmatch(BRANCH_NAME, branch):
         raise InvalidParams(f"{branch!r} cannot name a branch.")
     if repository.commit(f"refs/heads/{branch}"):
         raise Refusal("conflict", f"The branch {branch} exists.", "Choose another with `branch`.")

@@ -52,6 +52,10 @@ class Outbox:
         rows = self._database.rows(query, [*bundles], timeout=PROMPT_TIMEOUT if only_feedback else 60)
         return [(seq, msgspec.json.decode(item, type=Parcel)) for seq, item in rows]
 
+    def count(self, bundles: Collection[str]) -> int:
+        query = f"SELECT count(*) FROM outbox WHERE bundle IN ({placeholders(bundles)})"
+        return int(self._database.rows(query, [*bundles])[0][0])
+
     def holds(self, proposal: str) -> bool:
         return bool(self._database.rows("SELECT 1 FROM outbox WHERE proposal = ?", [proposal]))
 

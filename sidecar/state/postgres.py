@@ -112,7 +112,7 @@ class Postgres:
         was_sent, connection = False, None
         with suppress(IndexError):
             connection = self._idle.pop()
-        for is_last in (False, True):
+        for _ in range(2):
             try:
                 connection = connection or self._connect()
             except Unreachable as error:
@@ -132,8 +132,6 @@ class Postgres:
                 else:
                     self._idle.append(connection)
                 connection = None
-            if is_last:
-                break
         raise Unreachable(self._last_cause, may_have_stored=was_sent)
 
     def _connect(self) -> Connection:

@@ -57,12 +57,12 @@ class PostgresQueue:
         tests = {**_one_of("path", wanted.paths), "type = %s": wanted.type, "at >= %s": wanted.since}
         return self._select("events", "type, at", self._event, bundles, tests, wanted.after, wanted.limit)
 
-    def feedback(self, bundle: str, after: int = 0) -> list[tuple[int, Feedback]]:
-        return self._select("feedback", "signal, digest", _feedback, [bundle], {}, after, None)
+    def feedback(self, bundle: str, after: int = 0, limit: int | None = None) -> list[tuple[int, Feedback]]:
+        return self._select("feedback", "signal, digest", _feedback, [bundle], {}, after, limit)
 
     def has_feedback(self, bundle: str, seq: int, feedback: Feedback) -> bool:
         """False once the database has been restored from a backup, or replaced."""
-        return (seq, feedback) in self._select("feedback", "signal, digest", _feedback, [bundle], {}, seq - 1, 1)
+        return (seq, feedback) in self.feedback(bundle, seq - 1, limit=1)
 
     def count_pending(self, bundle: str) -> int:
         some = f"SELECT FROM sidecar_proposals WHERE bundle = %s AND status = 'pending' LIMIT {_MOST_COUNTED}"

@@ -179,7 +179,7 @@ class TeamQueue:
 
     def warnings(self) -> list[str]:
         found = [each.message for each in (self.fault, self._refused) if each]
-        if waiting := len(self._outbox.waiting(self.ids)):
+        if waiting := self._outbox.count(self.ids):
             found.append(
                 f"{waiting} change(s) wait on this machine, and go with the next command that reaches the queue."
             )

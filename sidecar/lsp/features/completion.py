@@ -12,7 +12,7 @@ from sidecar.lsp.editor import Editor
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.bundles import Located
 from sidecar.notes.markdown import Link, Markdown
-from sidecar.notes.note import GENRES
+from sidecar.notes.note import GENRES, GUARDS
 from sidecar.recall import links
 from sidecar.recall.library import Library
 
@@ -40,7 +40,7 @@ _KEYS = {
 }
 _VALUES = {
     "genre": GENRES,
-    "guard": ("deny", "ask"),
+    "guard": GUARDS,
     "pinned": ("true", "false"),
     "status": ("superseded", "historical"),
 }
@@ -94,7 +94,7 @@ def _keys(typed: str, present: list[str]) -> Iterator[_Offer]:
 def _headings(library: Library, own: Located, name: str) -> Iterator[_Offer]:
     if found := links.target(library, own, Link("wiki", name, 0, 0)):
         content = text.decode(found.bundle.read(found.path) or b"")
-        for heading in Markdown(content, frontmatter.body_start(content)).headings:
+        for heading in Markdown.of_note(content).headings:
             yield _Offer(heading.text, heading.text, found.ref)
 
 

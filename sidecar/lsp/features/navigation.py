@@ -24,7 +24,7 @@ def definition(editor: Editor, params: types.DefinitionParams) -> types.Location
         return None
     uri = editor.buffers.uri(target)
     there = editor.buffers.at(uri)
-    place = Markdown(there.text, frontmatter.body_start(there.text)).place_of(target.heading) or 0
+    place = Markdown.of_note(there.text).place_of(target.heading) or 0
     return types.Location(uri, there.positions.range(place, place))
 
 

@@ -69,6 +69,7 @@ class Renames:
         if (path := _path_for(buffer.note, target, params.new_name.strip())) == target.path:
             return None
         move.check(target.bundle, target.path, path)
+        buffer.service.library.refresh()
         edits, buffers = self._offer(buffer.service, target.bundle, {target.path: path}), self._editor.buffers
         changes = [
             types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri, buffers.version(uri)), each)
@@ -107,8 +108,8 @@ class Renames:
         return bool(offered and offered.texts and all(at(uri).text != text for uri, text in offered.texts.items()))
 
     def _offer(self, service: Service, bundle: Bundle, paths: dict[str, str]) -> Edits:
+        """The caller has just refreshed the library."""
         buffers, relinker = self._editor.buffers, Relinker(service.library, bundle, paths)
-        service.library.refresh()
         offered = _Offered(service, move.plan(service.library, service.queue, relinker), {}, time.monotonic())
         # An unsaved buffer may hold a link that its file does not.
         opened = [service.bundles.holding(path) for path in map(real_path, buffers.open_uris()) if path]
