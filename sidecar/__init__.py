@@ -1,6 +1,6 @@
 """Knowledge Sidecar: a language server for what coding agents remember."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Observation", "empty_observation", "write_session_metadata"]
 
 TYPE_CHECKING = False  # not from `typing`, which an agent's hook has no time to import

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 import msgspec
 from msgspec.structs import replace
 
-from sidecar import files, text
+from sidecar import text
 from sidecar.caller import run_with_timeout
 from sidecar.config.load import suggestion
 from sidecar.config.settings import Hooks, Places
@@ -24,14 +24,12 @@ from sidecar.hooks.hook import (
     Tool,
     no_stores,
 )
+from sidecar.hooks.offers import offer_of, reason_if_loaded, section_offer, with_doubts
 from sidecar.index.catalog import Snapshot
-from sidecar.index.fulltext import Document
-from sidecar.notes import note, secrets, sources
-from sidecar.notes.bundles import Bundle
+from sidecar.notes import note, secrets
 from sidecar.notes.reasons import Reason
 from sidecar.recall import gate
-from sidecar.recall.evidence import Evidence, Rule, evidence_of
-from sidecar.recall.gate import Candidate
+from sidecar.recall.evidence import Evidence, Rule
 from sidecar.recall.prompt import Prompt
 from sidecar.state import faults
 
@@ -51,7 +49,7 @@ def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
     snapshots, prompt = library.snapshots(event.bundle), Prompt(library, event.prompt, event.reply)
     found = gate.candidates(library, snapshots, prompt, event.limit, event.files, context.delivered, event.is_loaded)
-    offers = [_with_doubts(context, each.description.snapshot, offer_of(each, event)) for each in found]
+    offers = [with_doubts(context, each.description.snapshot, offer_of(each, event)) for each in found]
     return Answer(offers, library.warnings(event.bundle), notices=library.notices(event.bundle))
 
 
@@ -61,60 +59,15 @@ def _pinned(event: Event, context: Context) -> Answer:
     for snapshot in library.snapshots(event.bundle):
         for path in _pinned_paths(snapshot):
             if section := snapshot.reader.section(path, 0):
-                offer = _offer(
+                offer = section_offer(
                     snapshot,
                     section,
-                    library.eligibility.delivery_reason(snapshot, path) or _loaded(event, snapshot, path),
+                    library.eligibility.delivery_reason(snapshot, path) or reason_if_loaded(event, snapshot, path),
                 )
                 if offer.section and (data := snapshot.bundle.read(path)):
                     offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
-                offers.append(_with_doubts(context, snapshot, replace(offer, title=snapshot.title(path))))
+                offers.append(with_doubts(context, snapshot, replace(offer, title=snapshot.title(path))))
     return Answer(offers, library.warnings(event.bundle), notices=library.notices(event.bundle))
-
-
-def _with_doubts(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:
-    """Says whether the note is disputed, and which of its sources have changed."""
-    if not offer.source or offer.withheld:
-        return offer
-    facts, disputed = snapshot.facts.get(offer.source[1]), context.library.ratings.of(snapshot).disputed
-    changed = sources.changed(context.config.root, facts.sources) if facts else []
-    return replace(offer, changed_sources=tuple(changed), is_disputed=offer.source[1] in disputed)
-
-
-def _loaded(event: Event, snapshot: Snapshot, path: str) -> Reason | None:
-    return Reason.ALREADY_LOADED if event.is_loaded and event.is_loaded(snapshot.bundle.root / path) else None
-
-
-def offer_of(candidate: Candidate, event: Event) -> Offer:
-    offer = _offer(candidate.description.snapshot, candidate.description.section, candidate.reason)
-    is_wanted = event.explain or not candidate.reason  # a receipt favours the words that matched
-    evidence = evidence_of(candidate, event.explain) if is_wanted else None
-    return replace(offer, score=round(candidate.score, 4), evidence=evidence)
-
-
-def _offer(snapshot: Snapshot, section: Document, reason: Reason | None) -> Offer:
-    bundle, entry = snapshot.bundle, snapshot.notes[section.path]
-    is_part = len(entry.sections) > 1
-    return Offer(
-        ref=bundle.ref(section.path),
-        hash=entry.hash,
-        text=section.titled_text,
-        section=section.heading or f"part {section.number + 1}" if is_part else None,
-        withheld=reason,
-        is_current=partial(_is_on_disk, bundle, section.path, entry.hash),
-        part=section.number if is_part else None,
-        source=(bundle.key, section.path),
-        twins=tuple(
-            key
-            for twin in (snapshot.notes[path] for path in snapshot.twins.get(section.path, ()))
-            for key in (twin.hash, *(f"{twin.hash}:{part}" for part in range(len(twin.sections))))
-        ),
-    )
-
-
-def _is_on_disk(bundle: Bundle, path: str, hash: str) -> bool:
-    data = bundle.read(path)
-    return data is not None and files.digest(data) == hash
 
 
 def _pinned_paths(snapshot: Snapshot) -> list[str]:
@@ -165,12 +118,12 @@ def _for_action(event: Event, context: Context) -> Answer:
                 parsed.hash,
                 shown,
                 evidence=Evidence(rule, 1, 1, (each.matched,)),
-                withheld=each.reason or (None if guard else _loaded(event, each.snapshot, parsed.path)),
+                withheld=each.reason or (None if guard else reason_if_loaded(event, each.snapshot, parsed.path)),
                 part=-1 if is_cut else None,
                 source=(bundle.key, parsed.path),
                 guard=guard,
             )
-            offers.append(_with_doubts(context, each.snapshot, offer))
+            offers.append(with_doubts(context, each.snapshot, offer))
     offers.sort(key=lambda offer: (offer.guard != "deny", offer.guard != "ask", offer.ref))
     return Answer(offers, decision=offers[0].guard if offers else None)
 

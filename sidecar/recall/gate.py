@@ -63,6 +63,18 @@ class Candidate(Record):
     misfire: float
     """How like a prompt this one is to which the note was said not to be relevant, from 0 to 1."""
 
+    @property
+    def merits_lead(self) -> bool:
+        """Whether the note is worth naming in one line, should it not be delivered."""
+        may_be_given = self.reason in (None, Reason.BELOW_THRESHOLD, Reason.OVER_LIMIT)
+        return may_be_given and not self.description.is_generic and (bool(self.trigger) or self.chance >= 0.3)
+
+    @property
+    def is_whole_match(self) -> bool:
+        """Whether the note matched as a whole, by a cue or by its name. Its section is then its opening."""
+        retrieved = self.description.match.retrieved
+        return bool(retrieved.name or retrieved.number) and self.description.section.number == 0
+
 
 @cache
 def fits() -> Fits:
@@ -115,7 +127,7 @@ def _judge(
         likenesses = (ratings.likeness(searched, each, library.weights) for each in rated.misfires.get(path, ()))
         misfire, trigger = max(likenesses, default=0), triggered.get(path)
         chance = fit.chance(description.features) * (1 - misfire)
-        reason = library.eligibility.delivery_reason(snapshot, path)
+        reason = library.eligibility.section_reason(snapshot, description.section)
         if not (reason or trigger) and chance < threshold:
             reason = Reason.BELOW_THRESHOLD
         elif not (reason or trigger) and description.is_generic:

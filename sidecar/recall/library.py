@@ -10,7 +10,7 @@ from sidecar.clock import Clock
 from sidecar.config.load import Config
 from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
-from sidecar.index.fulltext import Damaged
+from sidecar.index.fulltext import Damaged, Document
 from sidecar.index.index import Index
 from sidecar.index.semantic import SemanticSearch
 from sidecar.index.terms import terms
@@ -57,6 +57,10 @@ class Eligibility:
             return Reason.EXPLICIT_ONLY
         reason = self.note_reason(snapshot, path, facts)
         return reason.at_delivery if reason else None
+
+    def section_reason(self, snapshot: Snapshot, section: Document) -> Reason | None:
+        """Return why this section of a note may not be delivered, if there is a reason."""
+        return self.delivery_reason(snapshot, section.path)
 
     def credentials(self, facts: Facts) -> list[tuple[str, str]]:
         """The kind and fingerprint of each that the user has not allowed."""
