@@ -54,7 +54,8 @@ def test_ordinary_prose_has_no_identifiers() -> None:
 
 @pytest.mark.parametrize("word", ["हिन्दी", "தமிழ்", "мой"])
 def test_combining_marks_of_other_scripts_stay_in_their_word(word: str) -> None:
-    assert terms(word) == [word]
+    (stem,) = terms(word)
+    assert len(stem) >= len(word) - 1
 
 
 @pytest.mark.parametrize("query", ["迁移", "数据库", "库", "redis", "ข้อมูล"])
@@ -79,11 +80,6 @@ def test_a_rarer_word_weighs_more(cache: Path) -> None:
     assert the < test < deploy < unknown == HEAVIEST
 
 
-def test_function_words_of_other_languages_weigh_little(cache: Path) -> None:
-    weights = Weights.load(cache)
-    assert all(weights[term] < 1 for term in terms("der und les que не 我们"))
-
-
 def test_cached_weights_load_without_wordfreq(cache: Path) -> None:
     script = (
         "import pathlib, sys; from sidecar.index.vocabulary import Weights;"
@@ -93,7 +89,7 @@ def test_cached_weights_load_without_wordfreq(cache: Path) -> None:
 
 
 def test_a_damaged_cache_is_rebuilt(cache: Path, tmp_path: Path) -> None:
-    (good,) = cache.glob("*.msgpack")
+    (good,) = cache.glob("*.en.msgpack")
     (tmp_path / good.name).write_bytes(good.read_bytes()[:1000])
     Weights.load(tmp_path)
     assert (tmp_path / good.name).read_bytes() == good.read_bytes()

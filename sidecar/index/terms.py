@@ -45,10 +45,24 @@ _SPECIFIC = re.compile(
     re.VERBOSE,
 )
 
+_STEMMER_BY_SCRIPT = {
+    "ARABIC": "arabic",
+    "ARMENIAN": "armenian",
+    "CYRILLIC": "russian",
+    "DEVANAGARI": "hindi",
+    "GREEK": "greek",
+    "HEBREW": "yiddish",
+    "TAMIL": "tamil",
+}
+"""A word must give one term wherever it stands, so all the languages of a script share a stemmer."""
+
 
 class _PerThread(threading.local):
+    """Stemmers are not thread-safe. The 0 turns their own cache off."""
+
     def __init__(self) -> None:
-        self.stemmer = Stemmer.Stemmer("english", 0)  # not thread-safe; 0 turns its own cache off
+        self.stemmer = Stemmer.Stemmer("english", 0)
+        self.by_script = {script: Stemmer.Stemmer(name, 0) for script, name in _STEMMER_BY_SCRIPT.items()}
 
 
 class _Known(dict[str, tuple[str, ...]]):
@@ -86,6 +100,25 @@ def first_terms(words: list[str]) -> list[str]:
 def is_gram(term: str) -> bool:
     """Whether a term is a character or two of a script without spaces, and so maybe no word at all."""
     return not term.isascii() and re.match(f"[{_UNSPACED}]", term) is not None
+
+
+def is_ideograph(character: str) -> bool:
+    return re.match(f"[{_IDEOGRAPHS}]", character) is not None
+
+
+def script_of(term: str) -> str:
+    """The first word of Unicode's name for a term's first character, such as `CYRILLIC`."""
+    return unicodedata.name(term[0], "").partition(" ")[0]
+
+
+def runs(text: str) -> list[str]:
+    """The stretches of a text that are in a script without spaces."""
+    return re.findall(f"[{_UNSPACED}]+", text)
+
+
+def spaced(text: str) -> str:
+    """The text with a space on either side of each run, so that the names among them stand alone."""
+    return text if text.isascii() else re.sub(f"[{_UNSPACED}]+", r" \g<0> ", text)
 
 
 def _chunks(text: str) -> list[str]:
@@ -141,6 +174,9 @@ def _whole_and_parts(name: str) -> Iterator[str]:
 
 def _term(name: str) -> str:
     name = name.casefold()[:LONGEST_TERM]
+    stemmer = None if name.isascii() else _thread.by_script.get(script_of(name))
+    if stemmer and not re.search(r"[-./:_\d]", name):
+        return stemmer.stemWord(name) or name
     return _thread.stemmer.stemWord(name) if name.replace("'", "").isalpha() else name
 
 

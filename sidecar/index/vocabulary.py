@@ -3,36 +3,27 @@
 Unlike a bundle's own IDF, this still means something in a bundle of five notes.
 """
 
-import gc
-import math
 import os
-import sys
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Self
 
-import msgspec
+from sidecar.index import languages
+from sidecar.index.languages import HEAVIEST, LIGHTEST, Tables
+from sidecar.index.terms import is_gram, terms
 
-from sidecar import files, locks
-from sidecar.errors import Refusal
-from sidecar.index.terms import first_terms, is_gram, terms
-
-LIGHTEST = 0.3
-HEAVIEST = 4.0
-_WEIGHTLESS_ZIPF = 6.5
-# A word of Chinese or Thai gives several overlapping terms, which share its weight.
-_GRAM_WEIGHT = 1.5
 _DIGIT_WEIGHT = 0.7
+_UNLISTED_PAIR_WEIGHT = 0.8
+"""A word of Thai gives about five overlapping pairs, which share its weight."""
 
-_BUILD_SECONDS = 2.5
-_CACHE_NAME = "weights-2.msgpack"  # renumber when the tokenizer or the table changes
-_OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt", "ru", "ja", "zh")
-_RAREST_ENGLISH_ZIPF = _WEIGHTLESS_ZIPF - HEAVIEST
-# Only their function words: any lower, and they would cheapen English words of the same spelling.
-_RAREST_OTHER_ZIPF = 5.9
-
+_LEAST_SIGNS = 2
+_LEAST_LEAD = 4.0
+"""In Zipf, summed over a text's signs of a language."""
+_RUNNER_UP_SHARE = 0.8
+"""A few words may not tell Spanish from Portuguese, and then both count."""
+_EVERYDAY_ENGLISH = 1.0
+_TERMS_AT_AN_END = 16
 
 _SMALL_TALK = frozenset(
     terms(
@@ -60,67 +51,86 @@ _LEAST_NOTE_MASS = 6
 
 
 class Weights(dict[str, float]):
-    """`weights[term]` is 6.5 less the term's Zipf frequency, kept between 0.3 and 4."""
+    """`weights[term]` is 6.5 less the term's Zipf frequency, and at most 4.
+
+    A term in Latin letters is taken for English. `of` gives the weights for the language that a text is in, so that
+    `die` and `pod` say little in German and Polish, and keep their weight in English.
+    """
+
+    is_english = True
+
+    def __init__(self, tables: Tables) -> None:
+        super().__init__(tables.english.weights if self.is_english else ())
+        self._tables = tables
 
     @classmethod
     def load(cls, cache_dir: Path) -> Self:
-        """Read the cached table, or build it, which takes under a second."""
-        path = cache_dir / _CACHE_NAME
-        with ExitStack() as held:
-            if not path.exists():
-                with suppress(OSError, Refusal):  # of many processes at once, one builds it
-                    held.enter_context(locks.lock(cache_dir / "weights.lock", _BUILD_SECONDS))
-            with suppress(OSError, ValueError, msgspec.DecodeError):
-                if table := msgspec.msgpack.decode(path.read_bytes(), type=dict[str, float]):
-                    return cls(table)
-            import subprocess
+        return cls(Tables(cache_dir))
 
-            # In another process, since wordfreq never lets go of the tens of megabytes that it reads.
-            built = subprocess.run([sys.executable, "-P", "-m", __name__], stdout=subprocess.PIPE, check=True).stdout
-            with suppress(OSError):  # a cache that cannot be written costs only time
-                files.replace(path, built)
-            return cls(msgspec.msgpack.decode(built))
+    def of(self, words: Collection[str]) -> "Weights":
+        """The weights for a text with these terms.
+
+        The ends of a list are also judged alone, since people put their question before or after what they paste.
+        """
+        found = self._languages(words)
+        if isinstance(words, list) and len(words) > 2 * _TERMS_AT_AN_END:
+            found |= self._languages(words[:_TERMS_AT_AN_END]) | self._languages(words[-_TERMS_AT_AN_END:])
+        return _Mixture(self, self._tables, found) if found else self
+
+    def _languages(self, words: Iterable[str]) -> frozenset[str]:
+        """The languages in Latin letters of which these terms hold more signs than of English."""
+        english = 0
+        leads = defaultdict(list)
+        for word in set(words) - _SHOP_TALK:
+            signs = self._tables.leads(word)
+            for language, lead in signs.items():
+                leads[language].append(lead)
+            if not signs and len(word) > 1 and self.get(word, HEAVIEST) <= _EVERYDAY_ENGLISH:
+                english += 1
+        scores = {language: sum(own) for language, own in leads.items() if len(own) >= max(_LEAST_SIGNS, english + 1)}
+        least = max(_LEAST_LEAD, _RUNNER_UP_SHARE * max(scores.values(), default=0))
+        return frozenset(language for language, score in scores.items() if score >= least)
 
     def __missing__(self, term: str) -> float:
         if term.isdigit():
             return min(_DIGIT_WEIGHT * len(term), HEAVIEST)
+        listed = {} if term.isascii() else self._tables.of_script(term)
+        if term in listed:
+            return listed[term]
         if len(term) == 1:
             return LIGHTEST
-        return _GRAM_WEIGHT if is_gram(term) else HEAVIEST
+        if is_gram(term):  # a pair that is in no word straddles two, and says no more than the lighter of them
+            return min(listed.get(edge, _UNLISTED_PAIR_WEIGHT) for edge in (f"{term[0]} ", f" {term[1:]}"))
+        return HEAVIEST
+
+
+class _Mixture(Weights):
+    """The weights for a text in other languages. A term weighs the least that it does in any of them or in English."""
+
+    is_english = False
+
+    def __init__(self, english: Weights, tables: Tables, names: Iterable[str]) -> None:
+        super().__init__(tables)
+        self._english = english
+        self._others = [tables.weights(name) for name in names]
+
+    def of(self, words: Collection[str]) -> Weights:
+        """Itself, since any words of a text are in that text's language."""
+        return self
+
+    def __missing__(self, term: str) -> float:
+        return min(self._english[term], *(other.get(term, HEAVIEST) for other in self._others))
 
 
 def are_weights_cached(cache_dir: Path) -> bool:
-    return os.path.exists(cache_dir / _CACHE_NAME)
-
-
-def _build() -> dict[str, float]:
-    zipfs = _zipfs("en", "large", _RAREST_ENGLISH_ZIPF)
-    for language in _OTHER_LANGUAGES:
-        for term, zipf in _zipfs(language, "small", _RAREST_OTHER_ZIPF).items():
-            zipfs[term] = max(zipf, zipfs.get(term, 0))
-    return {term: round(max(_WEIGHTLESS_ZIPF - zipf, LIGHTEST), 2) for term, zipf in sorted(zipfs.items())}
-
-
-def _zipfs(language: str, wordlist: str, rarest: float) -> dict[str, float]:
-    """The Zipf frequency of each term, summed over the words that stem to it."""
-    from wordfreq import get_frequency_dict
-
-    least = 10 ** (rarest - 9 + 0.005)  # frequencies come in steps of 0.01 Zipf
-    by_frequency = defaultdict(list)
-    for word, frequency in get_frequency_dict(language, wordlist).items():
-        if frequency > least:
-            by_frequency[frequency].append(word)
-    per_billion: defaultdict[str, float] = defaultdict(float)
-    for frequency, words in by_frequency.items():
-        for term in first_terms(words):
-            if not term.isdigit():  # wordfreq writes every number as zeros
-                per_billion[term] += frequency * 1e9
-    return {term: math.log10(count) for term, count in per_billion.items()}
+    return os.path.exists(languages.path_of(cache_dir, languages.ENGLISH))
 
 
 def substance(words: Iterable[str], weights: Weights) -> set[str]:
     """All but the function words."""
-    return {word for word in words if weights[word] > _FUNCTION_WORD}
+    distinct = set(words)
+    weights = weights.of(distinct)
+    return {word for word in distinct if weights[word] > _FUNCTION_WORD}
 
 
 def telling(words: Iterable[str], weights: Weights) -> set[str]:
@@ -135,17 +145,11 @@ def weight_in_prompts(word: str, weights: Weights) -> float:
 
 def mass(words: Iterable[str], weights: Weights) -> float:
     """How much a text says: the weights of its distinct words, summed."""
-    return sum(map(weights.__getitem__, set(words)))
+    distinct = set(words)
+    return sum(map(weights.of(distinct).__getitem__, distinct))
 
 
 def says_enough(words: list[str], weights: Weights) -> bool:
     """True of "never push to main", and not of "test problem, test resolution", which no prompt could need."""
     worth = sum(weight_in_prompts(word, weights) for word in set(words))
     return worth >= _LEAST_NOTE_MASS or len(telling(words, weights)) >= 2
-
-
-if __name__ == "__main__":
-    gc.disable()
-    sys.stdout.buffer.write(msgspec.msgpack.encode(_build()))
-    sys.stdout.buffer.flush()
-    os._exit(0)  # freeing wordfreq's lists would take as long as reading them

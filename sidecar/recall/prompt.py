@@ -41,7 +41,8 @@ class Query:
 
     def __init__(self, library: Library, text: str, known_terms: list[str] | None = None) -> None:
         self.library, self.text, self.terms = library, text, known_terms or terms(text)
-        self.weights = {term: library.weights[term] for term in self.terms}
+        self.language = library.weights.of(self.terms)
+        self.weights = {term: self.language[term] for term in self.terms}
         self.mass = sum(self.weights.values())
 
     @cached_property
@@ -52,9 +53,9 @@ class Query:
 
     @cached_property
     def is_latin(self) -> bool:
-        """The model reads no other script: to it, all Chinese looks alike."""
+        """The model reads no other language: to it, all Chinese looks alike, and so does all German."""
         letters = [letter for letter in self.text[:500] if letter.isalpha()]
-        return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
+        return self.language.is_english and 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
 
     @cached_property
     def vector(self) -> "Vectors | None":
@@ -71,7 +72,7 @@ class Passage(Query):
         return {term: self.worth_of(term) for term in self.weights}
 
     def worth_of(self, term: str) -> float:
-        return vocabulary.weight_in_prompts(term, self.library.weights)
+        return vocabulary.weight_in_prompts(term, self.language)
 
     @cached_property
     def total_worth(self) -> float:
@@ -148,8 +149,9 @@ def search_terms(prompt: str, weights: Weights, first: Iterable[str] = ()) -> li
     return sorted(sorted(kept, key=lambda term: (term not in favoured, -weights[term], term))[:_MOST_SEARCH_TERMS])
 
 
-def neighbours(words: Iterable[str], weights: Weights) -> set[tuple[str, str]]:
+def neighbours(words: list[str], weights: Weights) -> set[tuple[str, str]]:
     """The pairs of terms that stand side by side."""
+    weights = weights.of(words)
     return set(pairwise([term for term in words if weights[term] > _PAIR_WEIGHT]))
 
 

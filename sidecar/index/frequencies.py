@@ -1,0 +1,148 @@
+"""Turns wordfreq's lists of words into tables of terms. `python -m` with a table's name writes it to standard output.
+
+It runs in a process of its own, since wordfreq never lets go of the tens of megabytes that it reads.
+"""
+
+import gc
+import gzip
+import math
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+
+import msgspec
+import wordfreq
+
+from sidecar.index import languages
+from sidecar.index.languages import Table
+from sidecar.index.terms import first_terms, is_gram, is_ideograph, runs, script_of
+
+_WEIGHTLESS_ZIPF = 6.5
+_RAREST_ENGLISH_ZIPF = _WEIGHTLESS_ZIPF - languages.HEAVIEST
+_RAREST_OTHER_ZIPF = 3.5
+_RAREST_CHINESE_ZIPF = 1.5
+"""Low enough for words such as "deadlock", which would otherwise pass for the gap between two words."""
+_RAREST_TRADITIONAL_ZIPF = 3.0
+_RAREST_SIGN_ZIPF = 5.0
+"""About 900 words of each language."""
+_LEAST_LEAD = 1.0
+"""A sign of a language is ten times as frequent there as in English."""
+
+_SYLLABLES_SHARE = 0.6
+"""A word in kana or Hangul gives several overlapping pairs, which share its weight."""
+_EDGE_SHARE = 0.5
+_CHARACTER_SHARE = 0.25
+_HEAVIEST_PAIR = 3.0
+_LIGHTEST_GRAM = 0.1
+
+
+def build(name: str) -> Table:
+    """The table for English, for one language in Latin letters, or for all the languages of another script."""
+    if name == languages.ENGLISH:
+        zipfs = _zipfs("en", _RAREST_ENGLISH_ZIPF)
+        in_latin_letters = {term: zipf for term, zipf in zipfs.items() if term[0] < languages.END_OF_LATIN}
+        return Table(weights=_weights(in_latin_letters), signs=_signs(zipfs))
+    weights: dict[str, float] = {}
+    for language in name.split("+"):
+        own = _gram_weights(language) if language in languages.UNSPACED else _word_weights(language)
+        weights |= {term: weight for term, weight in own.items() if weight < weights.get(term, math.inf)}
+    return Table(weights=weights, signs={})
+
+
+def _bands(language: str, rarest: float) -> Iterator[tuple[float, list[str]]]:
+    """Each count per billion words, with the words that have it. wordfreq's lists fall in steps of 0.01 Zipf."""
+    bands = wordfreq.get_frequency_list(language, "small" if rarest >= 3 else "large")
+    for step, words in enumerate(bands[: round(100 * (9 - rarest))]):
+        yield 10 ** (9 - step / 100), words
+
+
+def _zipfs(language: str, rarest: float) -> dict[str, float]:
+    """The Zipf frequency of each term, summed over the words that stem to it."""
+    counts: defaultdict[str, float] = defaultdict(float)
+    for count, words in _bands(language, rarest):
+        for term in first_terms(words):
+            if not term.isdigit():  # wordfreq writes every number as zeros
+                counts[term] += count
+    return {term: math.log10(count) for term, count in counts.items()}
+
+
+def _weights(zipfs: dict[str, float]) -> dict[str, float]:
+    return {term: round(max(_WEIGHTLESS_ZIPF - zipf, languages.LIGHTEST), 2) for term, zipf in sorted(zipfs.items())}
+
+
+def _word_weights(language: str) -> dict[str, float]:
+    return _weights(_zipfs(language, _RAREST_OTHER_ZIPF))
+
+
+def _signs(english: dict[str, float]) -> dict[str, msgspec.Raw]:
+    """The terms that give away a language in Latin letters, as `Table.signs` holds them."""
+    groups: defaultdict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+    for language in languages.IN_LATIN_LETTERS:
+        for term, zipf in sorted(_zipfs(language, _RAREST_SIGN_ZIPF).items()):
+            lead = zipf - english.get(term, _RAREST_ENGLISH_ZIPF)
+            if lead >= _LEAST_LEAD and len(term) > 1 and term.isalpha():
+                groups[term[:2]].setdefault(term, {})[language] = round(lead, 1)
+    return {start: msgspec.Raw(msgspec.msgpack.encode(group)) for start, group in groups.items()}
+
+
+def _gram_weights(language: str) -> dict[str, float]:
+    """The weights of characters, of the pairs inside words, and of the edges of words: `"a "` ends one."""
+    counts = _gram_counts(language)
+    weights = {}
+    for gram, count in counts.items():
+        if " " in gram and script_of(gram.strip()).startswith("KATAKANA"):
+            continue  # a run of katakana is one borrowed word, so a pair of them straddles nothing
+        # Where chance puts the end of one word beside the start of another more often, the pair is no word.
+        by_chance = counts.get(f"{gram[0]} ", 0) * counts.get(f" {gram[1:]}", 0) / 1e9
+        if count > by_chance:
+            weight = min(_WEIGHTLESS_ZIPF - math.log10(count), _HEAVIEST_PAIR)
+            weights[gram] = round(max(_share(gram) * weight, _LIGHTEST_GRAM), 2)
+    if language == "zh":
+        usual = {gram: weight for gram, weight in weights.items() if counts[gram] >= 10**_RAREST_TRADITIONAL_ZIPF}
+        return _in_traditional_characters(usual) | weights
+    return weights
+
+
+def _gram_counts(language: str) -> dict[str, float]:
+    counts: defaultdict[str, float] = defaultdict(float)
+    for count, words in _bands(language, _RAREST_CHINESE_ZIPF if language == "zh" else _RAREST_OTHER_ZIPF):
+        for run in runs(" ".join(words)):
+            spaced = f" {run} "
+            for start in range(len(run) + 1):
+                counts[spaced[start : start + 2]] += count
+    for pair, count in list(counts.items()):
+        if is_gram(pair):  # each character of a word begins one pair
+            counts[pair[0]] += count
+    return counts
+
+
+def _share(gram: str) -> float:
+    """How much of the weight that its frequency gives it a gram keeps."""
+    if len(gram) == 1:
+        return _CHARACTER_SHARE
+    if " " in gram:
+        return _EDGE_SHARE
+    return 1 if all(map(is_ideograph, gram)) else _SYLLABLES_SHARE
+
+
+def _in_traditional_characters(weights: dict[str, float]) -> dict[str, float]:
+    """The same grams in every other spelling, since wordfreq lists Chinese in simplified characters alone."""
+    with gzip.open(wordfreq.DATA_PATH / "_chinese_mapping.msgpack.gz") as file:
+        simplified = msgspec.msgpack.decode(file.read(), type=dict[int, str])
+    spellings = defaultdict(list)
+    for code, character in simplified.items():
+        spellings[character].append(chr(code))
+    return {
+        "".join(spelling): weight
+        for gram, weight in weights.items()
+        for spelling in product(*([character, *spellings[character]] for character in gram))
+    }
+
+
+if __name__ == "__main__":
+    gc.disable()
+    sys.stdout.buffer.write(msgspec.msgpack.encode(build(sys.argv[1])))
+    sys.stdout.buffer.flush()
+    os._exit(0)  # freeing wordfreq's lists would take as long as reading them
