@@ -16,6 +16,7 @@ from sidecar.record import Record
 
 SessionId = Annotated[str | None, doc("Names a conversation. It is never given the same unchanged note twice.")]
 Reply = Annotated[str, doc("The end of what the agent last said. It helps to choose notes, and is never stored.")]
+LeadCount = Annotated[int, doc("The most leads to give: lines that each name a note that may be worth opening.", ge=0)]
 
 
 class InjectParams(Record):
@@ -26,6 +27,7 @@ class InjectParams(Record):
     files: Annotated[tuple[str, ...], doc("Files that the work touches, for notes with `paths` globs.")] = ()
     bundle: OnlyBundle = None
     reply: Reply = ""
+    leads: LeadCount = 0
 
 
 class Delivered(Record):
@@ -38,15 +40,24 @@ class Delivered(Record):
     guard: Literal["deny", "ask"] | None = None
 
 
+class Lead(Record):
+    """One line that names something the agent may want to open."""
+
+    ref: str
+    text: Annotated[str, doc("The line, of at most 240 characters.")]
+    source: Annotated[str | None, doc("Only a lead into history has one.")] = None
+
+
 class Withheld(Record):
     ref: str
     reason: str
 
 
 class Injection(Record):
-    text: Annotated[str, doc("The blocks joined, or empty when nothing is delivered.")]
+    text: Annotated[str, doc("The blocks joined, or empty when there is no note and no lead.")]
     blocks: list[Block]
     delivered: list[Delivered]
+    leads: list[Lead]
     withheld: list[Withheld]
     warnings: list[str]
     receipt_id: str | None = None
@@ -61,6 +72,7 @@ class Explained(Record):
     section: str | None = None
     evidence: Evidence | None = None
     guard: Literal["deny", "ask"] | None = None
+    lead: Annotated[bool, doc("It is not delivered, but a lead names it.")] = False
 
 
 class Explanation(Injection, kw_only=True):
@@ -71,13 +83,14 @@ def inject(service: Service, params: InjectParams, caller: Caller) -> Injection:
     """Give the few notes that bear on a prompt, or nothing."""
     outcome = service.pipeline.run(_event(service, params), caller)
     return Injection(
-        outcome.text,
-        outcome.blocks,
-        delivered(outcome),
-        withheld(outcome),
-        outcome.warnings,
-        outcome.receipt_id,
-        outcome.notices,
+        text=outcome.text,
+        blocks=outcome.blocks,
+        delivered=delivered(outcome),
+        leads=leads(outcome),
+        withheld=withheld(outcome),
+        warnings=outcome.warnings,
+        receipt_id=outcome.receipt_id,
+        notices=outcome.notices,
     )
 
 
@@ -95,24 +108,27 @@ def explain(service: Service, params: ExplainParams, caller: Caller) -> Explanat
         tool = Tool("explain", command=params.command, files=params.files)
         event, only = replace(event, name="tool.pre", tool=tool), "action_inject"
     outcome = service.pipeline.run(event, caller, record=False, only=only)
+    led_to = {given.lead.ref for given in outcome.leads}
     candidates = [
         Explained(
-            each.offer.ref,
-            each.hook.name,
-            not each.reason,
-            each.reason,
-            each.offer.section,
-            each.offer.evidence,
-            each.offer.guard,
+            ref=verdict.offer.ref,
+            hook=verdict.hook.name,
+            delivered=not verdict.reason,
+            reason=verdict.reason,
+            section=verdict.offer.section,
+            evidence=verdict.offer.evidence,
+            guard=verdict.offer.guard,
+            lead=verdict.offer.ref in led_to,
         )
-        for each in outcome.verdicts
+        for verdict in outcome.verdicts
     ]
     return Explanation(
-        outcome.text,
-        outcome.blocks,
-        delivered(outcome),
-        withheld(outcome),
-        outcome.warnings,
+        text=outcome.text,
+        blocks=outcome.blocks,
+        delivered=delivered(outcome),
+        leads=leads(outcome),
+        withheld=withheld(outcome),
+        warnings=outcome.warnings,
         notices=outcome.notices,
         candidates=candidates,
     )
@@ -126,6 +142,10 @@ def delivered(outcome: Outcome) -> list[Delivered]:
         )
         for offer in sent
     ]
+
+
+def leads(outcome: Outcome) -> list[Lead]:
+    return [Lead(ref=given.lead.ref, text=given.text, source=given.lead.source) for given in outcome.leads]
 
 
 def withheld(outcome: Outcome) -> list[Withheld]:
@@ -145,4 +165,5 @@ def _event(service: Service, params: InjectParams, explain: bool = False) -> Eve
         params.budget_chars,
         reply=params.reply,
         explain=explain,
+        leads=params.leads,
     )

@@ -3,7 +3,7 @@
 import time
 from typing import Annotated, Any
 
-from sidecar.api.context import Delivered, Reply, SessionId, Withheld, delivered, withheld
+from sidecar.api.context import Delivered, Lead, LeadCount, Reply, SessionId, Withheld, delivered, leads, withheld
 from sidecar.api.params import NoParams, Notices, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
@@ -43,6 +43,7 @@ class RunParams(Record):
     limit: Annotated[int | None, doc("The most notes: by default 3, and no limit for pinned ones.")] = None
     budget_chars: Annotated[int, doc("The most characters in `text`.", ge=0)] = 6_000
     reply: Reply = ""
+    leads: LeadCount = 0
 
 
 class Timing(Record):
@@ -57,6 +58,7 @@ class HookResult(Record):
     text: str
     blocks: list[Block]
     delivered: list[Delivered]
+    leads: list[Lead]
     withheld: list[Withheld]
     warnings: list[str]
     meta: RunMeta
@@ -79,19 +81,21 @@ def run(service: Service, params: RunParams, caller: Caller) -> HookResult:
         tool=params.tool,
         observation=params.observation,
         reply=params.reply,
+        leads=params.leads,
     )
     outcome = service.pipeline.run(event, caller)
     return HookResult(
-        outcome.text,
-        outcome.blocks,
-        delivered(outcome),
-        withheld(outcome),
-        outcome.warnings,
-        RunMeta(Timing(round(1000 * (time.perf_counter() - started), 3))),
-        outcome.decision,
-        outcome.observation,
-        outcome.receipt_id,
-        outcome.notices,
+        text=outcome.text,
+        blocks=outcome.blocks,
+        delivered=delivered(outcome),
+        leads=leads(outcome),
+        withheld=withheld(outcome),
+        warnings=outcome.warnings,
+        meta=RunMeta(Timing(round(1000 * (time.perf_counter() - started), 3))),
+        decision=outcome.decision,
+        observation=outcome.observation,
+        receipt_id=outcome.receipt_id,
+        notices=outcome.notices,
     )
 
 

@@ -49,6 +49,7 @@ class Semantic(Record):
 
 class Injection(Record):
     eagerness: Eagerness = "normal"
+    leads: Annotated[int, Meta(ge=0)] = 3
 
 
 class Hooks(Record):

@@ -16,6 +16,7 @@ Decision = Literal["allow", "ask", "deny"]
 
 NOTES_SENTINEL = "<!-- sidecar-context -->"
 LEGACY_SENTINEL = "<!-- sidecar-legacy-inject -->"
+LEADS_SENTINEL = "<!-- sidecar-leads -->"
 
 
 class Tool(Record):
@@ -49,11 +50,13 @@ class Event(Record):
     explain: bool = False
     """The caller wants the evidence on what is withheld too."""
     cwd: str | None = None
-    """Where a tool's relative paths start, if not at the workspace's root."""
+    """Where the agent's relative paths start, if not at the workspace's root."""
     takes_context: bool = True
     """False where the agent would drop it, so that only a guard can be delivered."""
     already_given: frozenset[str] = frozenset()
     """For a replay, which has no session id: the keys of what its session has had."""
+    leads: int = 0
+    """The most leads to give to notes, and again into history."""
 
 
 class Context(Record):
@@ -99,6 +102,29 @@ class Offer(Record):
         return self.hash if self.part is None else f"{self.hash}:{self.part}"
 
 
+class Lead(Record):
+    """Something that the agent may want to open. The pipeline makes one line of it, and decides whether to give it."""
+
+    ref: str
+    about: str
+    """What the thing is about. It is cut to fit the line."""
+    why: str = ""
+    """A few words on why it may apply."""
+    how: str = ""
+    """How to open it."""
+    hash: str = ""
+    """That of the offers of the same thing, so that a session which has any part of it is not led to it."""
+    source: str | None = None
+    """Only for a lead into history: a transcript's path or a commit's hash."""
+    note: tuple[str, str] | None = None
+    """For a note: its bundle's key and its path."""
+    twins: tuple[str, ...] = ()
+    """The keys of offers that say the same."""
+    is_current: Callable[[], bool] | None = None
+    """Checks the thing against the disk. The pipeline calls it only for a lead that it is about to give."""
+    is_disputed: bool = False
+
+
 class Answer(Record):
     """What a hook returns. Nothing in it takes effect until the pipeline has weighed it."""
 
@@ -107,6 +133,8 @@ class Answer(Record):
     decision: Decision | None = None
     observation: Observation | None = None
     notices: Sequence[Notice] = ()
+    leads: Sequence[Lead] = ()
+    """The best first. They count at `session.start`, `prompt` and `tool.post`, if the event asks for any."""
 
 
 class Readable(Record):

@@ -4,6 +4,7 @@ Hooks return values, and only this loop sends or records anything.
 """
 
 import os
+from collections.abc import Set
 from contextlib import suppress
 from functools import partial
 from typing import Literal, get_args
@@ -15,7 +16,9 @@ from sidecar.caller import Caller, run_with_timeout
 from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
-from sidecar.hooks.hook import Answer, Context, Decision, Event, Hook, Offer
+from sidecar.hooks import leads
+from sidecar.hooks.hook import Answer, Context, Decision, Event, Hook, Lead, Offer
+from sidecar.hooks.leads import GivenLead
 from sidecar.hooks.registry import ACTION_INJECT, Registry
 from sidecar.hooks.selection import SEPARATOR, Block, Selection, Verdict, element, select
 from sidecar.recall import prompt
@@ -27,6 +30,7 @@ from sidecar.state.deliveries import Delivery
 from sidecar.state.stores import State
 
 _BY_STRICTNESS: tuple[Decision, ...] = get_args(Decision)
+_EVENTS_WITH_LEADS = ("session.start", "prompt", "tool.post")
 
 
 class Outcome(Record):
@@ -39,6 +43,7 @@ class Outcome(Record):
     receipt_id: str | None
     decision: Decision | None
     observation: Observation | None
+    leads: list[GivenLead]
 
     @property
     def guard(self) -> Literal["deny", "ask"] | None:
@@ -48,6 +53,14 @@ class Outcome(Record):
     @property
     def text(self) -> str:
         return SEPARATOR.join(block.text for block in self.blocks)
+
+
+class _Given(Record):
+    """What was chosen for one event, and the receipt that records it."""
+
+    notes: Selection
+    leads: list[GivenLead]
+    receipt_id: str | None = None
 
 
 class Pipeline:
@@ -85,37 +98,47 @@ class Pipeline:
                 answer = Answer(warnings=[f"The hook {hook.name} failed: {error}"], decision="ask")
                 faults.record(self._config.places, f"hook {hook.name}", answer.warnings[0], error)
             else:
-                if answer.offers or not event.name.startswith("tool."):  # other tool calls write nothing
+                if (
+                    answer.offers or answer.leads or not event.name.startswith("tool.")
+                ):  # other tool calls write nothing
                     faults.clear(self._config.places, f"hook {hook.name}")
             answers.append((hook, answer))
             warnings += answer.warnings
             notices += answer.notices
         caller.checkpoint()
-        selection, receipt_id = Selection([]), None
+        given = _Given(notes=Selection([]), leads=[])
         try:
             if event.name in ("compact", "session.end"):
                 self._forget(event.session_id)
             offers = [(hook, offer) for hook, answer in answers for offer in answer.offers if may_deliver(hook)]
+            offered_leads = _offered_leads(answers, event)
             try:
-                selection, receipt_id = self._deliver(offers, event, record)
+                given = self._deliver(offers, offered_leads, event, record)
             except Refusal as refusal:
                 if refusal.kind != "read_only":
                     raise
-                selection, _ = self._deliver(offers, event, record=False)
+                given = self._deliver(offers, offered_leads, event, record=False)
                 notices.append(Notice("not_recorded", f"This delivery is not recorded: {refusal}"))
         except (Refusal, OSError) as error:
             warnings.append(f"Nothing was delivered or recorded: {error}")
-        if left_out := [each.offer.ref for each in selection.left_out]:
+        if left_out := [each.offer.ref for each in given.notes.left_out]:
             listed = ", ".join(left_out[:10]) + (", …" if left_out[10:] else "")
             message = f"{len(left_out)} pinned note(s) did not fit, and come only at a prompt that needs them: {listed}"
             notices.append(Notice("pins_left_out", message))
         if event.name == "prompt" and record:
-            self._count_prompt(is_silent=all(each.reason for each in selection.verdicts))
+            self._count_prompt(is_silent=all(each.reason for each in given.notes.verdicts))
         observation = next((answer.observation for _, answer in reversed(answers) if answer.observation), None)
         decision = _decision(answers) if event.name == "tool.pre" else None
         warnings = list(dict.fromkeys([*warnings, *(each.message for each in notices)]))
         return Outcome(
-            selection.verdicts, selection.blocks(), warnings, tuple(notices), receipt_id, decision, observation
+            verdicts=given.notes.verdicts,
+            blocks=given.notes.blocks() + leads.blocks(given.leads),
+            warnings=warnings,
+            notices=tuple(notices),
+            receipt_id=given.receipt_id,
+            decision=decision,
+            observation=observation,
+            leads=given.leads,
         )
 
     def _ask(self, hook: Hook, event: Event, context: Context) -> Answer:
@@ -126,7 +149,13 @@ class Pipeline:
         for offer in answer.offers:
             if not all(isinstance(each, str) for each in (offer.ref, offer.hash, offer.text, offer.section or "")):
                 raise TypeError("it offered something that is not text")
-        return replace(answer, offers=list(answer.offers), warnings=list(map(str, answer.warnings)))
+        offered_leads = list(answer.leads)
+        for lead in offered_leads:
+            texts = (lead.ref, lead.about, lead.why, lead.how, lead.hash, lead.source or "", *lead.twins)
+            if not all(isinstance(text, str) for text in texts):
+                raise TypeError("it gave a lead that is not text")
+        warnings = list(map(str, answer.warnings))
+        return replace(answer, offers=list(answer.offers), warnings=warnings, leads=offered_leads)
 
     def _delivered(self, event: Event) -> frozenset[str]:
         """A hint for the hooks. `_deliver` looks again inside its transaction, and reports a database that fails."""
@@ -135,21 +164,29 @@ class Pipeline:
                 return self._state.deliveries.of_session(event.session_id)
         return event.already_given
 
-    def _deliver(self, offers: list[tuple[Hook, Offer]], event: Event, record: bool) -> tuple[Selection, str | None]:
-        settings, session, now = self._config.settings.receipts, event.session_id, self._library.clock()
-        keys = {key for _, offer in offers if not offer.withheld for key in (offer.key, offer.hash, *offer.twins)}
-        if not keys or not (session or (record and settings.enabled)):
-            return select(offers, event, event.already_given), None
+    def _deliver(
+        self, offers: list[tuple[Hook, Offer]], offered_leads: list[tuple[Hook, Lead]], event: Event, record: bool
+    ) -> _Given:
+        """Choose the notes and the leads, and record them, in one transaction."""
+        session = event.session_id
+        keeps_receipts = record and self._config.settings.receipts.enabled
+        has_candidates = offered_leads or any(not offer.withheld for _, offer in offers)
+        if not has_candidates or not (session or keeps_receipts):
+            return _choose(offers, offered_leads, event, event.already_given)
         with self._state.deliveries.transaction(writes=record) as transaction:
-            selection = select(offers, event, transaction.already_delivered(session, keys) if session else ())
-            sent = [each for each in selection.verdicts if not each.reason] if record else []
-            if sent and session:
-                transaction.mark_delivered(session, [each.offer.key for each in sent])
-            if not sent or not settings.enabled:
-                return selection, None
-            rows = _receipt_rows(os.urandom(8).hex(), now, event, sent, self._library)
-            transaction.add_receipts(rows)
-        return selection, rows[0].receipt
+            given = _choose(offers, offered_leads, event, transaction.of_session(session) if session else set())
+            sent = [verdict for verdict in given.notes.verdicts if not verdict.reason]
+            if not record or not (sent or given.leads):
+                return given
+            if session:
+                note_keys = [verdict.offer.key for verdict in sent]
+                lead_keys = [key for led in given.leads for key in leads.keys(led.lead)]
+                transaction.mark_delivered(session, note_keys + lead_keys)
+            if not keeps_receipts:
+                return given
+            receipt_id = os.urandom(8).hex()
+            transaction.add_receipts(*_receipt_rows(receipt_id, event, sent, given.leads, self._library))
+        return replace(given, receipt_id=receipt_id)
 
     def _count_prompt(self, is_silent: bool) -> None:
         if self._config.settings.receipts.enabled and self._library.indexes:
@@ -163,6 +200,20 @@ class Pipeline:
                 self._state.deliveries.forget_session(session)
 
 
+def _offered_leads(answers: list[tuple[Hook, Answer]], event: Event) -> list[tuple[Hook, Lead]]:
+    if not (event.leads and event.takes_context and event.name in _EVENTS_WITH_LEADS):
+        return []
+    return [(hook, lead) for hook, answer in answers for lead in answer.leads]
+
+
+def _choose(
+    offers: list[tuple[Hook, Offer]], offered_leads: list[tuple[Hook, Lead]], event: Event, session_keys: Set[str]
+) -> _Given:
+    """Return the notes to deliver, and the leads for which they leave room."""
+    notes = select(offers, event, session_keys)
+    return _Given(notes=notes, leads=leads.select(offered_leads, event, notes, session_keys))
+
+
 def _decision(answers: list[tuple[Hook, Answer]]) -> Decision:
     """The strictest answer wins, and it takes a confirmation hook to say yes."""
     decisions: list[Decision] = [answer.decision for _, answer in answers if answer.decision]
@@ -171,22 +222,44 @@ def _decision(answers: list[tuple[Hook, Answer]]) -> Decision:
     return max(decisions, key=_BY_STRICTNESS.index)
 
 
-def _receipt_rows(id: str, now: float, event: Event, sent: list[Verdict], library: Library) -> list[Delivery]:
-    matched = [word for each in sent if each.offer.evidence for word in each.offer.evidence.matched]
+def _receipt_rows(
+    receipt_id: str, event: Event, sent: list[Verdict], given_leads: list[GivenLead], library: Library
+) -> tuple[list[Delivery], list[Delivery]]:
+    """Return the rows for the delivered notes, and those for the leads."""
+    matched = [word for verdict in sent if verdict.offer.evidence for word in verdict.offer.evidence.matched]
     searched = " ".join(prompt.search_terms(event.prompt, library.weights, matched)) if event.prompt else ""
-    return [
-        Delivery(
-            id,
-            clock.timestamp(now),
-            event.session_id,
-            each.hook.name,
-            *each.offer.source or ("", each.offer.ref),
-            each.offer.ref,
-            each.offer.hash,
-            each.offer.section,
-            len(element(each.offer)),
-            searched,
-            each.offer.guard,
+    row = partial(
+        Delivery, receipt=receipt_id, at=clock.timestamp(library.clock()), session=event.session_id, terms=searched
+    )
+    note_rows = []
+    for verdict in sent:
+        offer = verdict.offer
+        bundle, path = offer.source or ("", offer.ref)
+        note_rows.append(
+            row(
+                hook=verdict.hook.name,
+                bundle=bundle,
+                path=path,
+                ref=offer.ref,
+                hash=offer.hash,
+                section=offer.section,
+                chars=len(element(offer)),
+                guard=offer.guard,
+            )
         )
-        for each in sent
-    ]
+    lead_rows = []
+    for given in given_leads:
+        lead = given.lead
+        bundle, path = lead.note or ("", lead.ref)
+        lead_rows.append(
+            row(
+                hook=given.hook.name,
+                bundle=bundle,
+                path=path,
+                ref=lead.ref,
+                hash=lead.hash,
+                section=None,
+                chars=len(given.text),
+            )
+        )
+    return note_rows, lead_rows

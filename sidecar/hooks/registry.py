@@ -19,11 +19,13 @@ from sidecar.hooks.hook import (
     Event,
     EventName,
     Hook,
+    Lead,
     Offer,
     Readable,
     Tool,
     no_stores,
 )
+from sidecar.hooks.leads import lead_to
 from sidecar.hooks.offers import offer_of, reason_if_loaded, section_offer, with_doubts
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import note, secrets
@@ -39,6 +41,8 @@ if TYPE_CHECKING:
 _SECONDS_TO_ANSWER = 25
 _MOST_ACTION_BYTES = 4_000
 """Within every agent's budget, or a long guard would be withheld and stop nothing."""
+_LEADS_IN_REACH = 3
+"""The gate always looks at least this far past its limit."""
 _UNNAMED = Tool("a tool")
 
 
@@ -48,9 +52,38 @@ ENTRY_POINTS = "sidecar.hooks"
 def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
     snapshots, prompt = library.snapshots(event.bundle), Prompt(library, event.prompt, event.reply)
-    found = gate.candidates(library, snapshots, prompt, event.limit, event.files, context.delivered, event.is_loaded)
+    wanted = event.limit + max(event.leads - _LEADS_IN_REACH, 0)
+    found = gate.candidates(library, snapshots, prompt, wanted, event.files, context.delivered, event.is_loaded)
+    passed = [place for place, candidate in enumerate(found) if not candidate.reason]
+    for place in passed[event.limit :]:
+        found[place] = replace(found[place], reason=Reason.OVER_LIMIT)
     offers = [with_doubts(context, each.description.snapshot, offer_of(each, event)) for each in found]
-    return Answer(offers, library.warnings(event.bundle), notices=library.notices(event.bundle))
+    return Answer(
+        offers=offers,
+        warnings=library.warnings(event.bundle),
+        notices=library.notices(event.bundle),
+        leads=_leads(found, offers, event, context) if event.leads else (),
+    )
+
+
+def _leads(found: list[gate.Candidate], offers: list[Offer], event: Event, context: Context) -> list[Lead]:
+    """Return a lead to each note that passed the gate, in case it finds no room, and to the best of the others.
+
+    The others are cut before a session's earlier leads are taken out, so asking again never digs up weaker notes.
+    """
+    leads = []
+    places_left = event.leads
+    for candidate, offer in zip(found, offers, strict=True):
+        has_passed = offer.withheld is None
+        is_near_miss = offer.withheld in (Reason.BELOW_THRESHOLD, Reason.OVER_LIMIT) and candidate.merits_lead
+        if not (has_passed or (is_near_miss and places_left)):
+            continue
+        lead = lead_to(candidate, offer, event, context)
+        if lead:
+            leads.append(lead)
+        if lead and is_near_miss:
+            places_left -= 1
+    return leads
 
 
 def _pinned(event: Event, context: Context) -> Answer:

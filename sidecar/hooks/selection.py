@@ -5,13 +5,13 @@ from collections.abc import Container, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from sidecar.hooks.hook import LEGACY_SENTINEL, Event, Hook, Offer
+from sidecar.hooks.hook import LEGACY_SENTINEL, Event, Hook, Lead, Offer
 from sidecar.notes.reasons import Reason
 from sidecar.record import Record
 from sidecar.text import UNSEEN
 
 SEPARATOR = "\n\n"
-_LEAD = "Stored notes that may be relevant:"
+_INTRODUCTION = "Stored notes that may be relevant:"
 # Whatever could open or close our block, gptme's, or the wrapper that an agent puts around a hook's output.
 _MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
 _IN_ATTRIBUTE = str.maketrans({"&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;", "\n": " "})
@@ -71,7 +71,7 @@ def select(offers: Sequence[tuple[Hook, Offer]], event: Event, delivered: Contai
 
 
 def _listing(left_out: list[Verdict], most_chars: int) -> str:
-    lines = [_as_text(f"\n- {' '.join(str(v.offer.title).split())[:80]} ({v.offer.ref})") for v in left_out[:200]]
+    lines = [as_text(f"\n- {' '.join(str(v.offer.title).split())[:80]} ({v.offer.ref})") for v in left_out[:200]]
     while lines:
         more = f"\n- and {len(left_out) - len(lines)} more" if len(lines) < len(left_out) else ""
         if len(listing := _LEFT_OUT + "".join(lines) + more) <= most_chars:
@@ -86,7 +86,8 @@ def without_angle_brackets(text: str) -> str:
     return re.sub(r"(?m)^<(?:!-- (sidecar-[\w-]+) --|(/?note\b.*))>$", lambda found: f"[{found[1] or found[2]}]", text)
 
 
-def _as_text(written: str) -> str:
+def as_text(written: str) -> str:
+    """Return the text without unseen characters, and with whatever could pass for our markup escaped."""
     return _MARKUP.sub("&lt;", UNSEEN.sub("", written))
 
 
@@ -105,9 +106,9 @@ def _verdicts(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Con
                 reason = Reason.DUPLICATE
             elif len(chosen) >= event.limit:
                 reason = Reason.OVER_LIMIT
-            elif not _fits(longer, event):
+            elif not fits(longer, event):
                 reason = Reason.OVER_BUDGET
-            elif not _is_current(offer):
+            elif not is_current(offer):
                 reason = Reason.NOT_CURRENT
             else:
                 text = longer
@@ -117,13 +118,15 @@ def _verdicts(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Con
     return verdicts
 
 
-def _fits(text: str, event: Event) -> bool:
+def fits(text: str, event: Event) -> bool:
+    """Whether blocks that each have a separator in front are within the event's budget."""
     slack = len(SEPARATOR)
     fits_bytes = event.budget_bytes is None or len(text.encode(errors="replace")) <= event.budget_bytes + slack
     return fits_bytes and len(text) <= event.budget_chars + slack
 
 
-def _is_current(offer: Offer) -> bool:
+def is_current(offer: Offer | Lead) -> bool:
+    """Whether its source is still as it was when the hook read it."""
     try:
         return offer.is_current is None or offer.is_current()
     except Exception:  # a source that cannot be checked is not sent
@@ -131,7 +134,7 @@ def _is_current(offer: Offer) -> bool:
 
 
 def _opening(hook: Hook) -> str:
-    return f"{hook.sentinel}\n{_LEAD}"
+    return f"{hook.sentinel}\n{_INTRODUCTION}"
 
 
 def element(offer: Offer) -> str:
@@ -140,5 +143,5 @@ def element(offer: Offer) -> str:
     tag = "".join(f' {name}="{value.translate(_IN_ATTRIBUTE)}"' for name, value in attributes.items() if value)
     changed = ", ".join(offer.changed_sources[:5])
     caution = f"(Possibly out of date: {changed} changed after this was written.)\n" if changed else ""
-    text = _as_text((_DISPUTED if offer.is_disputed else "") + caution + offer.text)
+    text = as_text((_DISPUTED if offer.is_disputed else "") + caution + offer.text)
     return f"\n<note{UNSEEN.sub('', tag)}>\n{text}\n</note>"

@@ -1,10 +1,10 @@
 """What this machine remembers of deliveries. None of it is ever shared.
 
-That is what each session has had, a receipt for each delivered note, a count of prompts, and the prompts
-that a note was not relevant to.
+That is what each session has had, a receipt for each delivered note and for each lead, a count of prompts, and the
+prompts that a note was not relevant to.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec
@@ -62,16 +62,21 @@ class DeliveryTransaction:
         query = f"SELECT key FROM given WHERE session = ? AND key IN ({placeholders(keys)})"
         return {key for (key,) in self._db.execute(query, (session, *keys))}
 
+    def of_session(self, session: str) -> set[str]:
+        """Return the keys of all that a session has had."""
+        return {key for (key,) in self._db.execute("SELECT key FROM given WHERE session = ?", (session,))}
+
     def mark_delivered(self, session: str, keys: Collection[str]) -> None:
         rows = [(session, key, clock.timestamp(self._now)) for key in keys]
         self._db.executemany("INSERT OR REPLACE INTO given (session, key, at) VALUES (?, ?, ?)", rows)
         self._db.execute("DELETE FROM given WHERE at < ?", (clock.timestamp(self._now - _SESSIONS_KEPT),))
 
-    def add_receipts(self, deliveries: list[Delivery]) -> None:
-        """Also deletes those that are past their time."""
-        insert = f"INSERT INTO receipts ({_COLUMNS}) VALUES ({placeholders(Delivery.__struct_fields__)})"
-        self._db.executemany(insert, map(msgspec.structs.astuple, deliveries))
-        self._db.execute("DELETE FROM receipts WHERE at < ?", (self._oldest_receipt,))
+    def add_receipts(self, deliveries: Sequence[Delivery], leads: Sequence[Delivery] = ()) -> None:
+        """Record deliveries and leads apart, and delete the receipts that are past their time."""
+        for table, rows in (("receipts", deliveries), ("lead_receipts", leads)):
+            insert = f"INSERT INTO {table} ({_COLUMNS}) VALUES ({placeholders(Delivery.__struct_fields__)})"
+            self._db.executemany(insert, map(msgspec.structs.astuple, rows))
+            self._db.execute(f"DELETE FROM {table} WHERE at < ?", (self._oldest_receipt,))
 
 
 class Deliveries:
@@ -103,10 +108,21 @@ class Deliveries:
         self, bundles: Collection[str], *, session: str | None = None, paths: Collection[str] = (), limit: int = -1
     ) -> list[Delivery]:
         """All the notes of the newest `limit` receipts that match, newest first."""
+        return self._newest("receipts", bundles, session, paths, limit)
+
+    def lead_receipts(
+        self, bundles: Collection[str], *, session: str | None = None, paths: Collection[str] = (), limit: int = -1
+    ) -> list[Delivery]:
+        """Return all the leads of the newest `limit` receipts that have a matching lead, newest first."""
+        return self._newest("lead_receipts", bundles, session, paths, limit)
+
+    def _newest(
+        self, table: str, bundles: Collection[str], session: str | None, paths: Collection[str], limit: int
+    ) -> list[Delivery]:
         within = {"bundle": bundles, "path": paths} if paths else {"+bundle": bundles}
         clauses, values = where(within, {"+at >=": self.oldest_receipt(), "session =": session})
-        matching = f"SELECT DISTINCT receipt FROM receipts WHERE {clauses} ORDER BY rowid DESC LIMIT ?"
-        query = f"SELECT {_COLUMNS} FROM receipts WHERE receipt IN ({matching}) ORDER BY at DESC, rowid"
+        matching = f"SELECT DISTINCT receipt FROM {table} WHERE {clauses} ORDER BY rowid DESC LIMIT ?"
+        query = f"SELECT {_COLUMNS} FROM {table} WHERE receipt IN ({matching}) ORDER BY at DESC, rowid"
         return [Delivery(*row) for row in self._database.rows(query, [*values, limit])]
 
     def expire_receipts(self) -> None:
@@ -137,7 +153,7 @@ class Deliveries:
     def follow_move(self, bundle: str, old: str, new: str) -> None:
         """A receipt keeps the ref that was delivered."""
         with self._database.write() as db:
-            for table in ("receipts", "irrelevance"):
+            for table in ("receipts", "lead_receipts", "irrelevance"):
                 db.execute(f"UPDATE OR REPLACE {table} SET path = ? WHERE bundle = ? AND path = ?", (new, bundle, old))
 
     def add_misfire(self, bundle: str, misfire: Misfire) -> None:

@@ -150,4 +150,21 @@ MIGRATIONS = (
         PRIMARY KEY (bundle, source, by_model)
     );
     """,
+    """
+    CREATE TABLE lead_receipts (
+        receipt TEXT NOT NULL,
+        at TEXT NOT NULL,
+        session TEXT,
+        hook TEXT NOT NULL,
+        bundle TEXT NOT NULL,
+        path TEXT NOT NULL,
+        ref TEXT NOT NULL,
+        hash TEXT NOT NULL,
+        section TEXT,
+        chars INTEGER NOT NULL,
+        terms TEXT NOT NULL,
+        guard TEXT
+    );
+    CREATE INDEX lead_receipts_by_time ON lead_receipts (at);
+    """,
 )

@@ -201,6 +201,7 @@ class Methods(ABC):
         files: list[str] | None = None,
         bundle: str | None = None,
         reply: str | None = None,
+        leads: int | None = None,
         timeout: float | None = None,
     ) -> shapes.Injection:
         """Give the few notes that bear on a prompt, or nothing.
@@ -218,8 +219,10 @@ class Methods(ABC):
         bundle: Only this bundle.
 
         reply: The end of what the agent last said. It helps to choose notes, and is never stored.
+
+        leads: The most leads to give: lines that each name a note that may be worth opening.
         """
-        return cast("shapes.Injection", self._call_with("context/inject", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle, "reply": reply}, timeout))
+        return cast("shapes.Injection", self._call_with("context/inject", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle, "reply": reply, "leads": leads}, timeout))
 
     def context_explain(
         self,
@@ -231,6 +234,7 @@ class Methods(ABC):
         files: list[str] | None = None,
         bundle: str | None = None,
         reply: str | None = None,
+        leads: int | None = None,
         command: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Explanation:
@@ -251,9 +255,11 @@ class Methods(ABC):
 
         reply: The end of what the agent last said. It helps to choose notes, and is never stored.
 
+        leads: The most leads to give: lines that each name a note that may be worth opening.
+
         command: Explain this shell command instead of a prompt.
         """
-        return cast("shapes.Explanation", self._call_with("context/explain", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle, "reply": reply, "command": command}, timeout))
+        return cast("shapes.Explanation", self._call_with("context/explain", {"prompt": prompt, "sessionId": session_id, "limit": limit, "budgetChars": budget_chars, "files": files, "bundle": bundle, "reply": reply, "leads": leads, "command": command}, timeout))
 
     def proposal_create(
         self,
@@ -682,6 +688,7 @@ class Methods(ABC):
         limit: int | None = None,
         budget_chars: int | None = None,
         reply: str | None = None,
+        leads: int | None = None,
         timeout: float | None = None,
     ) -> shapes.HookResult:
         """Run the hooks for one event of a session. A tool event that no note names writes nothing to
@@ -700,8 +707,10 @@ class Methods(ABC):
         budget_chars: The most characters in `text`.
 
         reply: The end of what the agent last said. It helps to choose notes, and is never stored.
+
+        leads: The most leads to give: lines that each name a note that may be worth opening.
         """
-        return cast("shapes.HookResult", self._call_with("hook/run", {"event": event, "sessionId": session_id, "prompt": prompt, "tool": tool, "observation": observation, "limit": limit, "budgetChars": budget_chars, "reply": reply}, timeout))
+        return cast("shapes.HookResult", self._call_with("hook/run", {"event": event, "sessionId": session_id, "prompt": prompt, "tool": tool, "observation": observation, "limit": limit, "budgetChars": budget_chars, "reply": reply, "leads": leads}, timeout))
 
     def context_readers(
         self,

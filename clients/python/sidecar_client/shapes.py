@@ -287,6 +287,7 @@ class ExplainParams(TypedDict, total=False):
     files: list[str]
     bundle: str | None
     reply: str
+    leads: int
     command: str | None
 
 
@@ -301,12 +302,14 @@ class Explained(_ExplainedRequired, total=False):
     section: str | None
     evidence: Evidence | None
     guard: Literal['ask', 'deny'] | None
+    lead: bool
 
 
 class _ExplanationRequired(TypedDict):
     text: str
     blocks: list[Block]
     delivered: list[Delivered]
+    leads: list[Lead]
     withheld: list[Withheld]
     warnings: list[str]
     candidates: list[Explained]
@@ -405,6 +408,7 @@ class _HookResultRequired(TypedDict):
     text: str
     blocks: list[Block]
     delivered: list[Delivered]
+    leads: list[Lead]
     withheld: list[Withheld]
     warnings: list[str]
     meta: RunMeta
@@ -469,12 +473,14 @@ class InjectParams(_InjectParamsRequired, total=False):
     files: list[str]
     bundle: str | None
     reply: str
+    leads: int
 
 
 class _InjectionRequired(TypedDict):
     text: str
     blocks: list[Block]
     delivered: list[Delivered]
+    leads: list[Lead]
     withheld: list[Withheld]
     warnings: list[str]
 
@@ -482,6 +488,16 @@ class _InjectionRequired(TypedDict):
 class Injection(_InjectionRequired, total=False):
     receiptId: str | None
     notices: list[Notice]
+
+
+class _LeadRequired(TypedDict):
+    ref: str
+    text: str
+
+
+class Lead(_LeadRequired, total=False):
+    """One line that names something the agent may want to open."""
+    source: str | None
 
 
 class LearnParams(TypedDict, total=False):
@@ -1005,6 +1021,7 @@ class RunParams(_RunParamsRequired, total=False):
     limit: int | None
     budgetChars: int
     reply: str
+    leads: int
 
 
 class _SaveParamsRequired(TypedDict):

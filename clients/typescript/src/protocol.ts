@@ -429,6 +429,8 @@ export type ExplainParams = {
   bundle?: string | null;
   /** The end of what the agent last said. It helps to choose notes, and is never stored. */
   reply?: string;
+  /** The most leads to give: lines that each name a note that may be worth opening. */
+  leads?: number;
   /** Explain this shell command instead of a prompt. */
   command?: string | null;
 };
@@ -441,13 +443,16 @@ export type Explained = {
   section?: string | null;
   evidence?: Evidence | null;
   guard?: "ask" | "deny" | null;
+  /** It is not delivered, but a lead names it. */
+  lead?: boolean;
 };
 
 export type Explanation = {
-  /** The blocks joined, or empty when nothing is delivered. */
+  /** The blocks joined, or empty when there is no note and no lead. */
   text: string;
   blocks: Array<Block>;
   delivered: Array<Delivered>;
+  leads: Array<Lead>;
   withheld: Array<Withheld>;
   warnings: Array<string>;
   receiptId?: string | null;
@@ -545,6 +550,7 @@ export type HookResult = {
   text: string;
   blocks: Array<Block>;
   delivered: Array<Delivered>;
+  leads: Array<Lead>;
   withheld: Array<Withheld>;
   warnings: Array<string>;
   meta: RunMeta;
@@ -620,18 +626,30 @@ export type InjectParams = {
   bundle?: string | null;
   /** The end of what the agent last said. It helps to choose notes, and is never stored. */
   reply?: string;
+  /** The most leads to give: lines that each name a note that may be worth opening. */
+  leads?: number;
 };
 
 export type Injection = {
-  /** The blocks joined, or empty when nothing is delivered. */
+  /** The blocks joined, or empty when there is no note and no lead. */
   text: string;
   blocks: Array<Block>;
   delivered: Array<Delivered>;
+  leads: Array<Lead>;
   withheld: Array<Withheld>;
   warnings: Array<string>;
   receiptId?: string | null;
   /** Those of the warnings that are no fault, each with its kind. */
   notices?: Array<Notice>;
+};
+
+/** One line that names something the agent may want to open. */
+export type Lead = {
+  ref: string;
+  /** The line, of at most 240 characters. */
+  text: string;
+  /** Only a lead into history has one. */
+  source?: string | null;
 };
 
 export type LearnParams = {
@@ -1160,6 +1178,8 @@ export type RunParams = {
   budgetChars?: number;
   /** The end of what the agent last said. It helps to choose notes, and is never stored. */
   reply?: string;
+  /** The most leads to give: lines that each name a note that may be worth opening. */
+  leads?: number;
 };
 
 export type SaveParams = {
