@@ -102,13 +102,15 @@ def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[Outcome]:
         "session.start",
         session,
         limit=_MOST_PINNED,
+        leads=service.settings.injection.leads,
+        cwd=os.path.realpath(sent.cwd),
         budget_bytes=_MOST_BYTES.get(sent.agent, _USUAL_MOST_BYTES),
         is_loaded=own_files.loaded_by(sent.agent, service.config.root),
     )
     if sent.kind in ("before", "after"):
         tool = Tool("agent", "mutating" if sent.writes else "readonly", command=sent.command, files=sent.files)
         name: Literal["tool.pre", "tool.post"] = "tool.pre" if sent.kind == "before" else "tool.post"
-        event = replace(event, name=name, tool=tool, cwd=os.path.realpath(sent.cwd), takes_context=sent.takes_context)
+        event = replace(event, name=name, tool=tool, takes_context=sent.takes_context)
         return [run(event, caller, only="action_inject")]
     # Gemini CLI does not say when it has compacted by itself, but its transcript then holds a new summary.
     summary = transcript.last_summary(sent.transcript) if is_gemini and sent.kind == "prompt" else None
@@ -152,7 +154,10 @@ def _status_line(service: Service, notices: list[Notice], is_broken: bool) -> st
     except (Refusal, OSError) as error:
         is_broken = True
         faults.record(config.places, "hook", str(error))
-    parts += [each.message for each in notices if each.kind == "pins_left_out"]
+    for notice in notices:
+        # The same pins are left out at every start, so the workspace is told, and not each of its sessions.
+        if notice.kind == "pins_left_out" and _is_first(service, f"workspace:{config.root}", notice.message):
+            parts.append(notice.message)
     if "indexing" in kinds:
         parts.append("notes are still being indexed (sidecar index finishes that now)")
     if is_broken or (config.warnings and not config.trust_warning):

@@ -1,7 +1,7 @@
 """Methods that show who can reach a prompt, and what did."""
 
+from collections import defaultdict
 from contextlib import suppress
-from itertools import groupby
 from typing import Annotated
 
 from sidecar.api.params import NoParams, PageSize, doc
@@ -30,7 +30,7 @@ def list_readers(service: Service, params: NoParams, caller: Caller) -> Readers:
 
 class ReceiptParams(Record):
     session_id: Annotated[str | None, doc("Only deliveries to this session.")] = None
-    ref: Annotated[str | None, doc("Only deliveries of this note.")] = None
+    ref: Annotated[str | None, doc("Only deliveries of this note, and leads to it.")] = None
     limit: PageSize = 100
 
 
@@ -51,6 +51,7 @@ class Receipt(Record):
     delivered: list[Received]
     terms: Annotated[list[str], doc("The prompt's telling words, stemmed and sorted, without credentials.")]
     session_id: str | None = None
+    leads: Annotated[tuple[Received, ...], doc("What was only named, in a lead.")] = ()
 
 
 class Receipts(Record):
@@ -58,7 +59,7 @@ class Receipts(Record):
 
 
 def list_receipts(service: Service, params: ReceiptParams, caller: Caller) -> Receipts:
-    """List what was delivered, newest first."""
+    """List what was delivered or led to, newest first."""
     keys, paths = {"", *service.bundles.by_key}, set[str]()
     if params.ref is not None:
         ref = refs.parse(params.ref)
@@ -69,9 +70,22 @@ def list_receipts(service: Service, params: ReceiptParams, caller: Caller) -> Re
         return Receipts([])
     with suppress(Refusal):  # those past their time are left out either way
         service.state.deliveries.expire_receipts()
-    rows = service.state.deliveries.receipts(keys, session=params.session_id, paths=paths, limit=params.limit)
-    by_block = groupby(rows, key=lambda row: (row.receipt, row.hook))
-    return Receipts([_receipt(service, list(block)) for _, block in by_block][: params.limit])
+    note_rows, lead_rows = service.state.deliveries.receipts_with_leads(
+        keys, session=params.session_id, paths=paths, limit=params.limit
+    )
+    notes = _by_hook(note_rows)
+    leads = _by_hook(lead_rows)
+    receipts = [_receipt(service, notes[key], leads[key]) for key in notes | leads]
+    receipts.sort(key=lambda receipt: receipt.at, reverse=True)
+    return Receipts(receipts[: params.limit])
+
+
+def _by_hook(rows: list[Delivery]) -> defaultdict[tuple[str, str], list[Delivery]]:
+    """Return the rows by their receipt and hook."""
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.receipt, row.hook].append(row)
+    return grouped
 
 
 class CensusParams(Record):
@@ -83,9 +97,21 @@ def take_census(service: Service, params: CensusParams, caller: Caller) -> Censu
     return audit.census(map(service.config.path, params.paths), caller)
 
 
-def _receipt(service: Service, rows: list[Delivery]) -> Receipt:
-    first, notes = rows[0], []
-    for row in rows:
-        now = bundle.ref(row.path) if (bundle := service.bundles.by_key.get(row.bundle)) else row.ref
-        notes.append(Received(row.ref, row.hash, row.section, row.guard, None if now == row.ref else now))
-    return Receipt(first.receipt, first.at, first.hook, notes, first.terms.split(), first.session)
+def _receipt(service: Service, notes: list[Delivery], leads: list[Delivery]) -> Receipt:
+    first = (notes or leads)[0]
+    return Receipt(
+        id=first.receipt,
+        at=first.at,
+        hook=first.hook,
+        delivered=[_received(service, row) for row in notes],
+        terms=first.terms.split(),
+        session_id=first.session,
+        leads=tuple(_received(service, row) for row in leads),
+    )
+
+
+def _received(service: Service, row: Delivery) -> Received:
+    bundle = service.bundles.by_key.get(row.bundle)
+    ref_now = bundle.ref(row.path) if bundle else row.ref
+    moved_to = None if ref_now == row.ref else ref_now
+    return Received(ref=row.ref, hash=row.hash, section=row.section, guard=row.guard, moved_to=moved_to)

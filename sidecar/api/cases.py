@@ -46,15 +46,15 @@ def run(service: Service, params: CasesParams, caller: Caller) -> Tested:
             "not_found", f"{found.root / cases.FILE_NAME} has no case.", "Add one: sidecar explain --add-test PROMPT"
         )
     for number, each in enumerate(listed.case, 1):
-        if not (each.deliver or each.withhold or each.silent):
+        if not (each.deliver or each.lead or each.withhold or each.silent):
             warnings.append(
-                f"Case {number} expects nothing, so it cannot fail. Give it `deliver`, `withhold` or `silent`."
+                f"Case {number} expects nothing, so it cannot fail. Give it `deliver`, `lead`, `withhold` or `silent`."
             )
     with _alone(service.config, found, listed, warnings, caller) as own:
         outcomes, is_semantic = _outcomes(own, listed, caller), own.library.semantic.has_model()
         refs = [each.bundle.ref(path) for each in own.library.snapshots() for path in each.notes]
         notes = _hashes(own) if params.base else {}
-    for ref in dict.fromkeys(ref for each in listed.case for ref in (*each.deliver, *each.withhold)):
+    for ref in dict.fromkeys(ref for each in listed.case for ref in (*each.deliver, *each.lead, *each.withhold)):
         if not any(cases.is_ref(ref, each) for each in refs):
             warnings.append(f"There is no note {ref}.")
     result = Tested(outcomes, is_semantic, any(each.failures for each in outcomes), warnings)

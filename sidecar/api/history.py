@@ -84,9 +84,10 @@ def _record_relevance(service: Service, found: Located, params: FeedbackParams) 
 
 
 def _delivered_terms(service: Service, found: Located, receipt: str | None) -> list[str]:
-    for delivery in service.state.deliveries.receipts(
+    notes, leads = service.state.deliveries.receipts_with_leads(
         [found.bundle.key], paths=[found.path], limit=-1 if receipt else 20
-    ):
+    )
+    for delivery in sorted(notes + leads, key=lambda row: row.at, reverse=True):
         if delivery.terms and receipt in (None, delivery.receipt):  # a pinned note's delivery has none
             return delivery.terms.split()
     raise Refusal("not_found", f"No receipt shows {found.ref} arriving at a prompt.", "Give the prompt with --prompt.")

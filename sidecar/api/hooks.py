@@ -24,6 +24,7 @@ class ListedHook(Record):
 class HookList(Record):
     hooks: list[ListedHook]
     warnings: list[str]
+    leads: Annotated[int, doc("How many leads the settings would have an agent's runtime ask for.")]
 
 
 def list_hooks(service: Service, params: NoParams, caller: Caller) -> HookList:
@@ -31,7 +32,7 @@ def list_hooks(service: Service, params: NoParams, caller: Caller) -> HookList:
     registry = service.pipeline.registry
     live = [] if service.config.error else registry.enabled
     hooks = [ListedHook(hook.name, list(hook.events), hook in live, hook.default) for hook in registry.known]
-    return HookList(hooks, service.warnings())
+    return HookList(hooks=hooks, warnings=service.warnings(), leads=service.settings.injection.leads)
 
 
 class RunParams(Record):

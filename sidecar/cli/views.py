@@ -105,11 +105,11 @@ def _injection(result: context.Injection) -> None:
 @_view
 def _explanation(result: context.Explanation) -> None:
     for each in result.candidates:
-        verdict = styled(
-            (each.reason or (f"guard: {each.guard}" if each.guard else "delivered")).ljust(17),
-            fg="yellow" if each.reason else "green",
-        )
+        verdict = styled(_verdict(each).ljust(17), fg="yellow" if each.reason else "green")
         click.echo(f"{verdict} {styled(f'{each.ref}#{each.section}' if each.section else each.ref, fg='cyan')}")
+        for lead in result.leads:
+            if lead.ref == each.ref:
+                say(f"{'':18}{lead.text}")
         if evidence := each.evidence:
             cosine = "" if evidence.cosine is None else f", cosine {evidence.cosine:.2f}"
             scores = f"chance {evidence.score:.0%}, and {evidence.threshold:.0%} is needed{cosine}"
@@ -123,6 +123,14 @@ def _explanation(result: context.Explanation) -> None:
                 say(f"{'':18}{factor.effect:+5.1f} {factor.text}", dim=True)
     if not result.candidates:
         say("No note comes near this, or it is too generic to need one.")
+
+
+def _verdict(candidate: context.Explained) -> str:
+    if candidate.lead:
+        return "lead"
+    if candidate.reason:
+        return candidate.reason
+    return f"guard: {candidate.guard}" if candidate.guard else "delivered"
 
 
 @_view
@@ -373,7 +381,9 @@ def _readers(result: audit.Readers) -> None:
 def _receipts(result: audit.Receipts) -> None:
     for receipt in result.receipts:
         say(f"{receipt.at}  {receipt.hook}  {receipt.session_id or ''}".rstrip(), bold=True)
-        table([["", each.hash[:12], each.ref] for each in receipt.delivered])
+        rows = [["", note.hash[:12], note.ref] for note in receipt.delivered]
+        rows += [["", "lead", lead.ref] for lead in receipt.leads]
+        table(rows)
         if receipt.terms:
             say(f"  for: {' '.join(receipt.terms)}", dim=True)
     if not result.receipts:

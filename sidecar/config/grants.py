@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from sidecar.config.settings import Eagerness, Settings
+from sidecar.config.settings import Eagerness, Injection, Settings
 from sidecar.record import Record
 
 Layer = dict[str, Any]
@@ -72,6 +72,8 @@ def in_words(asked: Settings) -> Iterator[str]:
         yield f"{len(asked.secrets.allow)} text(s) that look like credentials are let through."
     if asked.injection.eagerness != "normal":
         yield f"Eagerness is {asked.injection.eagerness}."
+    if asked.injection.leads != Injection().leads:
+        yield f"A prompt gets at most {asked.injection.leads} lead(s)."
 
 
 def _earlier_commit(name: str, bundle: Layer, trusted: Sequence[Layer]) -> Layer | None:
@@ -123,6 +125,9 @@ def _is_within(key: str, value: Any, old: Any) -> bool:
     if key == "secrets":
         return set(value.get("allow", ())) <= set((old or {}).get("allow", ()))
     if key == "injection":
+        usual_leads = Injection().leads
+        if value.get("leads", usual_leads) > (old or {}).get("leads", usual_leads):
+            return False
         levels = get_args(Eagerness)
         return levels.index(value.get("eagerness", "normal")) <= levels.index((old or {}).get("eagerness", "normal"))
     return bool(value == old or (key == "semantic" and not value.get("enabled", False)))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sidecar import text
 from sidecar.caller import Caller, run_with_timeout
-from sidecar.hooks.hook import LEGACY_SENTINEL, NOTES_SENTINEL, Context, Hook, Readable
+from sidecar.hooks.hook import LEADS_SENTINEL, LEGACY_SENTINEL, NOTES_SENTINEL, Context, Hook, Readable
 from sidecar.hooks.registry import Registry
 from sidecar.legacy import store
 from sidecar.notes.bundles import Bundle
@@ -18,7 +18,7 @@ from sidecar.record import Record
 _SECONDS_TO_COUNT = 60
 
 
-SENTINELS = (NOTES_SENTINEL, LEGACY_SENTINEL, "<!-- gptme-knowledge-inject -->")
+SENTINELS = (NOTES_SENTINEL, LEADS_SENTINEL, LEGACY_SENTINEL, "<!-- gptme-knowledge-inject -->")
 _LOG_SUFFIXES = (".jsonl", ".ndjson", ".json", ".log")
 
 

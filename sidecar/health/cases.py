@@ -30,6 +30,9 @@ class Case(Record, forbid_unknown_fields=True):
     deliver: tuple[str, ...] = ()
     withhold: tuple[str, ...] = ()
     silent: bool = False
+    """Nothing is delivered. Leads do not count."""
+    lead: tuple[str, ...] = ()
+    """Notes that are delivered, or at least led to."""
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.prompt, self.command, self.file))) != 1:
@@ -78,7 +81,9 @@ def append(root: Path, case: Case) -> None:
 
 def run(pipeline: Pipeline, case: Case, bundles: Container[str], caller: Caller) -> Outcome:
     """In a fresh session. Only notes of `bundles` count."""
-    event, only = Event("prompt", prompt=case.prompt, reply=case.reply, explain=True), None
+    most_leads = pipeline.context(caller).config.settings.injection.leads if case.lead else 0
+    event = Event("prompt", prompt=case.prompt, reply=case.reply, explain=True, leads=most_leads)
+    only = None
     if not case.prompt:
         tool = Tool("test", command=case.command, files=(case.file,) if case.file else ())
         event, only = Event("tool.pre", tool=tool, explain=True), "action_inject"
@@ -88,8 +93,12 @@ def run(pipeline: Pipeline, case: Case, bundles: Container[str], caller: Caller)
     failures = [each for each in outcome.warnings if each.startswith("The hook ")]
     for ref in case.deliver:
         if not any(is_ref(ref, each.offer.ref) for each in given):
-            near = next((each for each in verdicts if is_ref(ref, each.offer.ref)), None)
-            failures.append(f"{ref} was not delivered: {_evidence(near) if near else 'no such note came near'}")
+            failures.append(f"{ref} was not delivered: {_why_missed(ref, verdicts)}")
+    led_to = {led.lead.ref for led in outcome.leads}
+    reached = [verdict.offer.ref for verdict in verdicts if not verdict.reason or verdict.offer.ref in led_to]
+    for ref in case.lead:
+        if not any(is_ref(ref, reached_ref) for reached_ref in reached):
+            failures.append(f"{ref} was neither delivered nor led to: {_why_missed(ref, verdicts)}")
     for each in given:
         if case.silent or any(is_ref(ref, each.offer.ref) for ref in case.withhold):
             failures.append(f"{each.offer.ref} was delivered: {_evidence(each)}")
@@ -121,6 +130,11 @@ def broken_by(library: Library, queue: Queue, proposal: StoredProposal, caller: 
     except (Refusal, BadSettings) as error:
         return [f"The tests for memory could not be run: {error}"]
     return [f"This would break the case “{each.name}”: {each.failures[0]}" for each in broken]
+
+
+def _why_missed(ref: str, verdicts: list[Verdict]) -> str:
+    near = next((verdict for verdict in verdicts if is_ref(ref, verdict.offer.ref)), None)
+    return _evidence(near) if near else "no such note came near"
 
 
 def _evidence(verdict: Verdict) -> str:

@@ -1,5 +1,6 @@
 """Leads: how one is written for a note, which of the hooks' leads are given, and the blocks that they make."""
 
+import os
 import re
 import shlex
 from collections import Counter
@@ -57,7 +58,7 @@ def lead_to(candidate: Candidate, offer: Offer, event: Event, context: Context) 
         ref=offer.ref,
         about=_about(snapshot.title(section.path), opening.text),
         why=_why(candidate, offer),
-        how=_how(offer.ref, snapshot.bundle.root / section.path, Path(event.cwd or context.config.root)),
+        how=_how(offer.ref, snapshot.bundle.root / section.path, context.config.root, event.cwd),
         hash=offer.hash,
         note=offer.source,
         twins=offer.twins,
@@ -90,10 +91,10 @@ def _why(candidate: Candidate, offer: Offer) -> str:
     return "near in meaning"
 
 
-def _how(ref: str, file: Path, folder: Path) -> str:
-    """Return how to open a note. Agents read a file under the folder that they work in without asking."""
-    if file.is_relative_to(folder):
-        return f"Read {file.relative_to(folder).as_posix()}"
+def _how(ref: str, file: Path, root: Path, cwd: str | None) -> str:
+    """Return how to open a note. Agents read a file in their workspace without asking for permission."""
+    if file.is_relative_to(root):
+        return f"Read {Path(os.path.relpath(file, cwd or root)).as_posix()}"
     return f"Open with the sidecar's show tool, or: sidecar show {shlex.quote(ref)}"
 
 

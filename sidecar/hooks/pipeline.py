@@ -98,9 +98,8 @@ class Pipeline:
                 answer = Answer(warnings=[f"The hook {hook.name} failed: {error}"], decision="ask")
                 faults.record(self._config.places, f"hook {hook.name}", answer.warnings[0], error)
             else:
-                if (
-                    answer.offers or answer.leads or not event.name.startswith("tool.")
-                ):  # other tool calls write nothing
+                may_write = answer.offers or answer.leads or not event.name.startswith("tool.")
+                if may_write:  # other tool calls write nothing
                     faults.clear(self._config.places, f"hook {hook.name}")
             answers.append((hook, answer))
             warnings += answer.warnings

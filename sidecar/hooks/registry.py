@@ -27,6 +27,7 @@ from sidecar.hooks.hook import (
 )
 from sidecar.hooks.leads import lead_to
 from sidecar.hooks.offers import offer_of, reason_if_loaded, section_offer, with_doubts
+from sidecar.hooks.selection import has_room_for_all
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import note, secrets
 from sidecar.notes.reasons import Reason
@@ -87,8 +88,10 @@ def _leads(found: list[gate.Candidate], offers: list[Offer], event: Event, conte
 
 
 def _pinned(event: Event, context: Context) -> Answer:
-    """A pinned note is delivered whole or not at all."""
-    library, offers = context.library, []
+    """Offer each pinned note whole: in the order of their names, or the most useful first if not all have room."""
+    library = context.library
+    offers = []
+    ranks = {}
     for snapshot in library.snapshots(event.bundle):
         for path in _pinned_paths(snapshot):
             if section := snapshot.reader.section(path, 0):
@@ -100,7 +103,18 @@ def _pinned(event: Event, context: Context) -> Answer:
                 if offer.section and (data := snapshot.bundle.read(path)):
                     offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
                 offers.append(with_doubts(context, snapshot, replace(offer, title=snapshot.title(path))))
+                ranks[offer.ref] = _pin_rank(context, snapshot, path, offer)
+    if not has_room_for_all(PINNED_INJECT, offers, event):
+        offers.sort(key=lambda offer: ranks[offer.ref])
     return Answer(offers, library.warnings(event.bundle), notices=library.notices(event.bundle))
+
+
+def _pin_rank(context: Context, snapshot: Snapshot, path: str, offer: Offer) -> tuple[bool, float, int]:
+    """Return a sort key that puts guards first, then the better rated, then the shorter."""
+    facts = snapshot.facts.get(path)
+    is_guard = bool(facts and facts.guard)
+    rating = context.library.ratings.of(snapshot).factors.get(path, 1)
+    return not is_guard, -rating, len(offer.text)
 
 
 def _pinned_paths(snapshot: Snapshot) -> list[str]:

@@ -70,6 +70,12 @@ def select(offers: Sequence[tuple[Hook, Offer]], event: Event, delivered: Contai
         reserved = len(listing.encode())
 
 
+def has_room_for_all(hook: Hook, offers: Sequence[Offer], event: Event) -> bool:
+    """Whether all that one hook would like delivered is within the event's limit and budget."""
+    elements = [element(offer) for offer in offers if not offer.withheld]
+    return len(elements) <= event.limit and fits(SEPARATOR + _opening(hook) + "".join(elements), event)
+
+
 def _listing(left_out: list[Verdict], most_chars: int) -> str:
     lines = [as_text(f"\n- {' '.join(str(v.offer.title).split())[:80]} ({v.offer.ref})") for v in left_out[:200]]
     while lines:

@@ -86,7 +86,7 @@ def validated(found: Finding, turns: Mapping[int, Turn]) -> Lesson:
     rule = " ".join(text.UNSEEN.sub("", found.rule).split())
     if not evidence:
         raise Refusal("refused", "A lesson was dropped, since the person never typed its quotes.")
-    if not 8 <= len(rule) <= _LONGEST_RULE or "sidecar-context" in rule:
+    if not 8 <= len(rule) <= _LONGEST_RULE or "sidecar-context" in rule or "sidecar-leads" in rule:
         raise Refusal("refused", "A lesson was dropped, since it is not one short rule.")
     if secrets.find("\n".join([rule, *found.cues, *found.commands, *found.paths])):
         raise Refusal("secret", "A lesson was dropped, since its words may hold a credential.")

@@ -17,7 +17,7 @@ from sidecar.record import Record
 from sidecar.review.queue import Queue, short
 from sidecar.state.queue import Kind, Learned, Quality, Retiring, StoredProposal
 
-_SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|legacy-inject) -->", re.MULTILINE)
+_SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|leads|legacy-inject) -->", re.MULTILINE)
 
 
 class Draft(Record):

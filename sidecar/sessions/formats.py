@@ -27,6 +27,8 @@ _WRAPPED = re.compile(
     re.DOTALL,
 )
 _OUR_BLOCK = re.compile(r"(?:(?:<|&lt;)!-- |\[)sidecar-(?:context|legacy-inject)(?:.*</note>|.*)", re.DOTALL)
+_OUR_LEADS = re.compile(r"(?:(?:<|&lt;)!-- |\[)sidecar-leads.*(?:\n.*)?(?:\n- .*)*")
+"""The sentinel's line, the line that introduces the leads, and the leads."""
 _NOT_TYPED = re.compile(
     r"This session is being continued from|\[Request interrupted|Caveat: The messages below|Please continue\.$"
     r"|I ran the following shell command|Implement the following plan:|Base directory for this skill"
@@ -282,7 +284,9 @@ def _joined(lines: Iterable[str]) -> str:
 def _typed(said: str, at: object) -> Iterator[Typed]:
     said = said[:_MOST_CHARS]
     if "<" in said or "sidecar-" in said:
-        said = re.sub("</?command-args>", "", _OUR_BLOCK.sub("", _WRAPPED.sub("", said)))
+        for untyped in (_WRAPPED, _OUR_BLOCK, _OUR_LEADS):
+            said = untyped.sub("", said)
+        said = re.sub("</?command-args>", "", said)
     if (said := text.whole(said).strip()) and not _NOT_TYPED.match(said):
         yield Typed(said, at if isinstance(at, str) else "")
 

@@ -108,22 +108,33 @@ class Deliveries:
         self, bundles: Collection[str], *, session: str | None = None, paths: Collection[str] = (), limit: int = -1
     ) -> list[Delivery]:
         """All the notes of the newest `limit` receipts that match, newest first."""
-        return self._newest("receipts", bundles, session, paths, limit)
+        clauses, values = self._conditions(bundles, session, paths)
+        matching = f"SELECT DISTINCT receipt FROM receipts WHERE {clauses} ORDER BY rowid DESC LIMIT ?"
+        return self._rows("receipts", matching, [*values, limit])
 
-    def lead_receipts(
+    def receipts_with_leads(
         self, bundles: Collection[str], *, session: str | None = None, paths: Collection[str] = (), limit: int = -1
-    ) -> list[Delivery]:
-        """Return all the leads of the newest `limit` receipts that have a matching lead, newest first."""
-        return self._newest("lead_receipts", bundles, session, paths, limit)
+    ) -> tuple[list[Delivery], list[Delivery]]:
+        """Return all the notes, and all the leads, of the receipts with the newest `limit` matches of each."""
+        clauses, values = self._conditions(bundles, session, paths)
+        newest = [
+            f"SELECT * FROM (SELECT DISTINCT receipt FROM {table} WHERE {clauses} ORDER BY rowid DESC LIMIT ?)"
+            for table in ("receipts", "lead_receipts")
+        ]
+        matching = " UNION ".join(newest)
+        both_values = [*values, limit, *values, limit]
+        return self._rows("receipts", matching, both_values), self._rows("lead_receipts", matching, both_values)
 
-    def _newest(
-        self, table: str, bundles: Collection[str], session: str | None, paths: Collection[str], limit: int
-    ) -> list[Delivery]:
+    def _conditions(
+        self, bundles: Collection[str], session: str | None, paths: Collection[str]
+    ) -> tuple[str, Sequence[object]]:
         within = {"bundle": bundles, "path": paths} if paths else {"+bundle": bundles}
-        clauses, values = where(within, {"+at >=": self.oldest_receipt(), "session =": session})
-        matching = f"SELECT DISTINCT receipt FROM {table} WHERE {clauses} ORDER BY rowid DESC LIMIT ?"
+        return where(within, {"+at >=": self.oldest_receipt(), "session =": session})
+
+    def _rows(self, table: str, matching: str, values: list[object]) -> list[Delivery]:
+        """Return a table's rows for the receipts that the query `matching` selects, newest first."""
         query = f"SELECT {_COLUMNS} FROM {table} WHERE receipt IN ({matching}) ORDER BY at DESC, rowid"
-        return [Delivery(*row) for row in self._database.rows(query, [*values, limit])]
+        return [Delivery(*row) for row in self._database.rows(query, values)]
 
     def expire_receipts(self) -> None:
         with self.transaction(writes=True) as transaction:

@@ -38,15 +38,20 @@ def deliver(manager: LogManager) -> Generator[Message | StopPropagation, None, N
 
 
 def _blocks(workspace: Path, session: str, prompt: str, reply: str) -> Iterator[Block]:
-    """Lazy, so that pinned notes, which the server now counts as delivered, survive a failure of the second call."""
+    """Lazy, so that pinned notes, which the server now counts as delivered, survive a failure of the last call."""
     client = client_for(workspace)
     deadline = time.monotonic() + _timeout()
+    leads = client.hook_list(timeout=deadline - time.monotonic()).get("leads")  # an older server has none
     if session not in _started:
-        pinned = client.hook_run(event="session.start", session_id=session, timeout=deadline - time.monotonic())
+        pinned = client.hook_run(
+            event="session.start", session_id=session, leads=leads, timeout=deadline - time.monotonic()
+        )
         _started.add(session)
         _warn_once(*pinned["warnings"])
         yield from pinned["blocks"]
-    matched = client.context_inject(prompt=prompt, reply=reply, session_id=session, timeout=deadline - time.monotonic())
+    matched = client.context_inject(
+        prompt=prompt, reply=reply, session_id=session, leads=leads, timeout=deadline - time.monotonic()
+    )
     _warn_once(*matched["warnings"])
     yield from matched["blocks"]
 

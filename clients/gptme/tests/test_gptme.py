@@ -95,6 +95,15 @@ def test_a_note_reaches_the_model_unseen_and_the_census_counts_it(home, model):
     assert home.json("census", log(home))["deliveries"][SENTINEL] == 1
 
 
+@pytest.mark.parametrize("leads", [3, 0])
+def test_a_note_that_finds_no_room_is_led_to_unless_the_settings_ask_for_no_leads(home, model, leads):
+    home.configure(f"[injection]\nleads = {leads}")
+    for name in ("ash", "birch", "cedar", "elm"):
+        home.write(f"{name}.md", f"---\nkeywords: [pelican gateway]\n---\nThe {name} relay restarts at dawn.")
+    chat(home, "look at the pelican gateway")
+    assert home.json("census", log(home))["deliveries"]["<!-- sidecar-leads -->"] == min(leads, 1)
+
+
 def test_an_unrelated_prompt_adds_nothing_and_no_server_is_left(home, model):
     is_gone = serve_with(home, *SIDECAR, "serve")
     assert "without notes" not in chat(home, UNRELATED)

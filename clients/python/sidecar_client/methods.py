@@ -730,11 +730,11 @@ class Methods(ABC):
         limit: int | None = None,
         timeout: float | None = None,
     ) -> shapes.Receipts:
-        """List what was delivered, newest first.
+        """List what was delivered or led to, newest first.
 
         session_id: Only deliveries to this session.
 
-        ref: Only deliveries of this note.
+        ref: Only deliveries of this note, and leads to it.
 
         limit: The most to return.
         """

@@ -402,6 +402,7 @@ class Hits(_HitsRequired, total=False):
 class HookList(TypedDict):
     hooks: list[ListedHook]
     warnings: list[str]
+    leads: int
 
 
 class _HookResultRequired(TypedDict):
@@ -885,6 +886,7 @@ class _ReceiptRequired(TypedDict):
 class Receipt(_ReceiptRequired, total=False):
     """One hook's part in one call."""
     sessionId: str | None
+    leads: list[Received]
 
 
 class ReceiptParams(TypedDict, total=False):

@@ -71,7 +71,7 @@ export interface Methods {
   "hook/run": { params: RunParams; result: HookResult };
   /** List every hook with every store that it can read, and other programs known to read the same stores. */
   "context/readers": { params: NoParams; result: Readers };
-  /** List what was delivered, newest first. */
+  /** List what was delivered or led to, newest first. */
   "context/receipts": { params: ReceiptParams; result: Receipts };
   /** Run the editor's checks on the files. The command exits 1 if the result has `failed`. */
   "knowledge/lint": { params: LintParams; result: Linted };
@@ -544,6 +544,8 @@ export type Hits = {
 export type HookList = {
   hooks: Array<ListedHook>;
   warnings: Array<string>;
+  /** How many leads the settings would have an agent's runtime ask for. */
+  leads: number;
 };
 
 export type HookResult = {
@@ -1039,12 +1041,14 @@ export type Receipt = {
   /** The prompt's telling words, stemmed and sorted, without credentials. */
   terms: Array<string>;
   sessionId?: string | null;
+  /** What was only named, in a lead. */
+  leads?: Array<Received>;
 };
 
 export type ReceiptParams = {
   /** Only deliveries to this session. */
   sessionId?: string | null;
-  /** Only deliveries of this note. */
+  /** Only deliveries of this note, and leads to it. */
   ref?: string | null;
   /** The most to return. */
   limit?: number;
