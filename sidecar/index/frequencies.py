@@ -1,6 +1,7 @@
-"""Turns wordfreq's lists of words into tables of terms. `python -m` with a table's name writes it to standard output.
+"""Turns wordfreq's lists of words into tables of terms.
 
-It runs in a process of its own, since wordfreq never lets go of the tens of megabytes that it reads.
+`python -m` with a table's name and a path writes the table there and to standard output. It runs in a process of its
+own, since wordfreq never lets go of the tens of megabytes that it reads.
 """
 
 import gc
@@ -10,28 +11,32 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
+from pathlib import Path
 
 import msgspec
 import wordfreq
 
+from sidecar import files
 from sidecar.index import languages
-from sidecar.index.languages import Table
-from sidecar.index.terms import first_terms, is_gram, is_ideograph, runs, script_of
+from sidecar.index.languages import Shards, Table
+from sidecar.index.terms import first_terms, runs, script_of
 
 _WEIGHTLESS_ZIPF = 6.5
 _RAREST_ENGLISH_ZIPF = _WEIGHTLESS_ZIPF - languages.HEAVIEST
 _RAREST_OTHER_ZIPF = 3.5
 _RAREST_CHINESE_ZIPF = 1.5
 """Low enough for words such as "deadlock", which would otherwise pass for the gap between two words."""
-_RAREST_TRADITIONAL_ZIPF = 3.0
+_RAREST_USUAL_ZIPF = 3.0
 _RAREST_SIGN_ZIPF = 5.0
 """About 900 words of each language."""
 _LEAST_LEAD = 1.0
 """A sign of a language is ten times as frequent there as in English."""
 
-_SYLLABLES_SHARE = 0.6
-"""A word in kana or Hangul gives several overlapping pairs, which share its weight."""
+_LAST_KANA = "\u30ff"
+_KANA_SHARE = 0.6
+"""A word in kana gives several overlapping pairs, which share its weight."""
 _EDGE_SHARE = 0.5
 _CHARACTER_SHARE = 0.25
 _HEAVIEST_PAIR = 3.0
@@ -43,12 +48,12 @@ def build(name: str) -> Table:
     if name == languages.ENGLISH:
         zipfs = _zipfs("en", _RAREST_ENGLISH_ZIPF)
         in_latin_letters = {term: zipf for term, zipf in zipfs.items() if term[0] < languages.END_OF_LATIN}
-        return Table(weights=_weights(in_latin_letters), signs=_signs(zipfs))
+        return Table(whole=_weights(in_latin_letters), shards=Shards.encode(_signs(zipfs)))
     weights: dict[str, float] = {}
     for language in name.split("+"):
         own = _gram_weights(language) if language in languages.UNSPACED else _word_weights(language)
         weights |= {term: weight for term, weight in own.items() if weight < weights.get(term, math.inf)}
-    return Table(weights=weights, signs={})
+    return Table(whole={}, shards=Shards.encode(weights))
 
 
 def _bands(language: str, rarest: float) -> Iterator[tuple[float, list[str]]]:
@@ -76,15 +81,15 @@ def _word_weights(language: str) -> dict[str, float]:
     return _weights(_zipfs(language, _RAREST_OTHER_ZIPF))
 
 
-def _signs(english: dict[str, float]) -> dict[str, msgspec.Raw]:
-    """The terms that give away a language in Latin letters, as `Table.signs` holds them."""
-    groups: defaultdict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+def _signs(english: dict[str, float]) -> dict[str, dict[str, float]]:
+    """The terms that give away languages in Latin letters, each with its lead over English in those languages."""
+    signs: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for language in languages.IN_LATIN_LETTERS:
         for term, zipf in sorted(_zipfs(language, _RAREST_SIGN_ZIPF).items()):
             lead = zipf - english.get(term, _RAREST_ENGLISH_ZIPF)
             if lead >= _LEAST_LEAD and len(term) > 1 and term.isalpha():
-                groups[term[:2]].setdefault(term, {})[language] = round(lead, 1)
-    return {start: msgspec.Raw(msgspec.msgpack.encode(group)) for start, group in groups.items()}
+                signs[term][language] = round(lead, 1)
+    return signs
 
 
 def _gram_weights(language: str) -> dict[str, float]:
@@ -100,7 +105,7 @@ def _gram_weights(language: str) -> dict[str, float]:
             weight = min(_WEIGHTLESS_ZIPF - math.log10(count), _HEAVIEST_PAIR)
             weights[gram] = round(max(_share(gram) * weight, _LIGHTEST_GRAM), 2)
     if language == "zh":
-        usual = {gram: weight for gram, weight in weights.items() if counts[gram] >= 10**_RAREST_TRADITIONAL_ZIPF}
+        usual = {gram: weight for gram, weight in weights.items() if counts[gram] >= 10**_RAREST_USUAL_ZIPF}
         return _in_traditional_characters(usual) | weights
     return weights
 
@@ -109,11 +114,13 @@ def _gram_counts(language: str) -> dict[str, float]:
     counts: defaultdict[str, float] = defaultdict(float)
     for count, words in _bands(language, _RAREST_CHINESE_ZIPF if language == "zh" else _RAREST_OTHER_ZIPF):
         for run in runs(" ".join(words)):
+            if count < 10**_RAREST_USUAL_ZIPF and len(run) > 2:
+                continue  # a long rare word is known by its parts
             spaced = f" {run} "
             for start in range(len(run) + 1):
                 counts[spaced[start : start + 2]] += count
     for pair, count in list(counts.items()):
-        if is_gram(pair):  # each character of a word begins one pair
+        if pair[0] != " ":  # each character of a word begins one pair
             counts[pair[0]] += count
     return counts
 
@@ -124,7 +131,7 @@ def _share(gram: str) -> float:
         return _CHARACTER_SHARE
     if " " in gram:
         return _EDGE_SHARE
-    return 1 if all(map(is_ideograph, gram)) else _SYLLABLES_SHARE
+    return _KANA_SHARE if min(gram) <= _LAST_KANA else 1
 
 
 def _in_traditional_characters(weights: dict[str, float]) -> dict[str, float]:
@@ -143,6 +150,10 @@ def _in_traditional_characters(weights: dict[str, float]) -> dict[str, float]:
 
 if __name__ == "__main__":
     gc.disable()
-    sys.stdout.buffer.write(msgspec.msgpack.encode(build(sys.argv[1])))
+    encoded = msgspec.msgpack.encode(build(sys.argv[1]))
+    # Saved here, so that the work is kept even if the hook that asked has run out of time.
+    with suppress(OSError):  # a cache that cannot be written costs only time
+        files.replace(Path(sys.argv[2]), encoded)
+    sys.stdout.buffer.write(encoded)
     sys.stdout.buffer.flush()
     os._exit(0)  # freeing wordfreq's lists would take as long as reading them

@@ -2,12 +2,15 @@
 
 import sys
 import threading
+import zlib
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import msgspec
 
-from sidecar import files, locks
+from sidecar import locks
 from sidecar.errors import Refusal
 from sidecar.index.terms import script_of
 from sidecar.record import Record
@@ -40,17 +43,41 @@ _BY_SCRIPT = {
 }
 """The name of a table, by `script_of` a term."""
 
-CACHE_PREFIX = "weights-3"  # renumber when the tokenizer or the tables change
+CACHE_PREFIX = "weights-4"  # renumber when the tokenizer or the tables change
 _BUILD_SECONDS = 2.5
+_SHARDS = 512
+
+_Value = TypeVar("_Value")
 
 
 class Table(Record):
-    weights: dict[str, float]
-    signs: dict[str, msgspec.Raw]
-    """In the English table, the terms that give away another language, and by how many Zipf for each language.
+    """One file of the cache."""
 
-    They are grouped by their first two letters, so that a prompt decodes only the few groups that it needs.
-    """
+    whole: dict[str, float]
+    """The weights of English, which every prompt needs. Empty in the other tables."""
+    shards: list[msgspec.Raw]
+    """Another language's weights. The English table has here the terms that give other languages away."""
+
+
+class Shards(Generic[_Value]):
+    """A mapping from terms that is decoded a little at a time, so that a prompt pays only for the words it has."""
+
+    def __init__(self, encoded: list[msgspec.Raw]) -> None:
+        self._encoded = encoded
+        self._decoded: dict[int, dict[str, _Value]] = {}
+
+    @staticmethod
+    def encode(values: Mapping[str, object]) -> list[msgspec.Raw]:
+        shards: list[dict[str, object]] = [{} for _ in range(_SHARDS)]
+        for term, value in values.items():
+            shards[_shard_of(term)][term] = value
+        return [msgspec.Raw(msgspec.msgpack.encode(shard)) for shard in shards]
+
+    def get(self, term: str) -> _Value | None:
+        number = _shard_of(term)
+        if number not in self._decoded:
+            self._decoded[number] = msgspec.msgpack.decode(self._encoded[number])
+        return self._decoded[number].get(term)
 
 
 class Tables:
@@ -59,31 +86,28 @@ class Tables:
     def __init__(self, cache_dir: Path) -> None:
         self._cache_dir = cache_dir
         self._loading = threading.Lock()
-        self.english = _load(cache_dir, ENGLISH)
-        self._others: dict[str, dict[str, float]] = {}
-        self._signs: dict[str, dict[str, dict[str, float]]] = {}
+        self._others: dict[str, Shards[float]] = {}
+        table = _load(cache_dir, ENGLISH)
+        self.english = table.whole
+        self.signs: Shards[dict[str, float]] = Shards(table.shards)
+        """For a term, the languages in Latin letters that it is a sign of, each with its lead over English in Zipf."""
 
-    def weights(self, name: str) -> dict[str, float]:
+    def weights(self, name: str) -> Shards[float]:
         """The weights in the table of that name."""
         if name not in self._others:
             with self._loading:
                 if name not in self._others:
-                    self._others[name] = _load(self._cache_dir, name).weights
+                    self._others[name] = Shards(_load(self._cache_dir, name).shards)
         return self._others[name]
 
-    def of_script(self, term: str) -> dict[str, float]:
-        """The weights for the script that a term begins in. Empty for Latin letters, and where wordfreq has no list."""
-        script = script_of(term)
-        return self.weights(_BY_SCRIPT[script]) if script in _BY_SCRIPT else {}
+    def in_script(self, term: str) -> float | None:
+        """A term's weight in the languages of its script. None for Latin letters, and for a term that is not listed."""
+        name = None if term.isascii() else _BY_SCRIPT.get(script_of(term.lstrip()))
+        return self.weights(name).get(term) if name else None
 
-    def leads(self, term: str) -> dict[str, float]:
-        """The languages in Latin letters that a term is a sign of, each with its lead over English in Zipf."""
-        start = term[:2]
-        if start not in self.english.signs:
-            return {}
-        if start not in self._signs:
-            self._signs[start] = msgspec.msgpack.decode(self.english.signs[start])
-        return self._signs[start].get(term, {})
+
+def _shard_of(term: str) -> int:
+    return zlib.crc32(term.encode(errors="replace")) % _SHARDS
 
 
 def path_of(cache_dir: Path, name: str) -> Path:
@@ -99,12 +123,10 @@ def _load(cache_dir: Path, name: str) -> Table:
                 held.enter_context(locks.lock(cache_dir / "weights.lock", _BUILD_SECONDS))
         with suppress(OSError, ValueError, msgspec.DecodeError):
             table = msgspec.msgpack.decode(path.read_bytes(), type=Table)
-            if table.weights:
+            if len(table.shards) == _SHARDS:
                 return table
         import subprocess
 
-        command = [sys.executable, "-P", "-m", "sidecar.index.frequencies", name]
+        command = [sys.executable, "-P", "-m", "sidecar.index.frequencies", name, str(path)]
         built = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-        with suppress(OSError):  # a cache that cannot be written costs only time
-            files.replace(path, built)
         return msgspec.msgpack.decode(built, type=Table)

@@ -23,6 +23,9 @@ _WORD = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])+"
 _NAME = "({0}(?:(?:[-./']|::|_+){0})*)"
 # Classes as wide as these take 20 ms to compile, so they wait in `re`'s cache for text that needs them.
 _TOKEN = f"([{_UNSPACED}]+)|{_NAME.format(_WORD)}"
+OTHER_SCRIPT = r"[^\W\x00-\u036f\u1e00-\u1eff]"
+"""A pattern for a letter that is not Latin."""
+_CHANGE_OF_SCRIPT = f"(?<={OTHER_SCRIPT})(?=[A-Za-z0-9_])|(?<=[A-Za-z0-9_])(?={OTHER_SCRIPT})"
 _ASCII_TOKEN = re.compile("()" + _NAME.format("[A-Za-z0-9]+"))
 _PIECE = re.compile(rf".{{1,{_LONGEST_CHUNK}}}\b|.{{1,{_LONGEST_CHUNK}}}")
 # Marks that writers often leave out: Latin accents, the dots of ё, stress marks, and Hebrew and Arabic vowels.
@@ -102,10 +105,6 @@ def is_gram(term: str) -> bool:
     return not term.isascii() and re.match(f"[{_UNSPACED}]", term) is not None
 
 
-def is_ideograph(character: str) -> bool:
-    return re.match(f"[{_IDEOGRAPHS}]", character) is not None
-
-
 def script_of(term: str) -> str:
     """The first word of Unicode's name for a term's first character, such as `CYRILLIC`."""
     return unicodedata.name(term[0], "").partition(" ")[0]
@@ -113,12 +112,12 @@ def script_of(term: str) -> str:
 
 def runs(text: str) -> list[str]:
     """The stretches of a text that are in a script without spaces."""
-    return re.findall(f"[{_UNSPACED}]+", text)
+    return [] if text.isascii() else re.findall(f"[{_UNSPACED}]+", text)
 
 
 def spaced(text: str) -> str:
-    """The text with a space on either side of each run, so that the names among them stand alone."""
-    return text if text.isascii() else re.sub(f"[{_UNSPACED}]+", r" \g<0> ", text)
+    """The text with a space wherever a name in ASCII touches a word of another script, as in `このkubeconfigを`."""
+    return text if text.isascii() else re.sub(_CHANGE_OF_SCRIPT, " ", text)
 
 
 def _chunks(text: str) -> list[str]:

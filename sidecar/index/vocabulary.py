@@ -60,7 +60,7 @@ class Weights(dict[str, float]):
     is_english = True
 
     def __init__(self, tables: Tables) -> None:
-        super().__init__(tables.english.weights if self.is_english else ())
+        super().__init__(tables.english if self.is_english else ())
         self._tables = tables
 
     @classmethod
@@ -82,7 +82,7 @@ class Weights(dict[str, float]):
         english = 0
         leads = defaultdict(list)
         for word in set(words) - _SHOP_TALK:
-            signs = self._tables.leads(word)
+            signs = self._tables.signs.get(word) or {}
             for language, lead in signs.items():
                 leads[language].append(lead)
             if not signs and len(word) > 1 and self.get(word, HEAVIEST) <= _EVERYDAY_ENGLISH:
@@ -94,14 +94,19 @@ class Weights(dict[str, float]):
     def __missing__(self, term: str) -> float:
         if term.isdigit():
             return min(_DIGIT_WEIGHT * len(term), HEAVIEST)
-        listed = {} if term.isascii() else self._tables.of_script(term)
-        if term in listed:
-            return listed[term]
+        if listed := self._tables.in_script(term):
+            return listed
         if len(term) == 1:
             return LIGHTEST
         if is_gram(term):  # a pair that is in no word straddles two, and says no more than the lighter of them
-            return min(listed.get(edge, _UNLISTED_PAIR_WEIGHT) for edge in (f"{term[0]} ", f" {term[1:]}"))
+            edges = (f"{term[0]} ", f" {term[1:]}")
+            return min(self._tables.in_script(edge) or _UNLISTED_PAIR_WEIGHT for edge in edges)
         return HEAVIEST
+
+    def of_word(self, run: str) -> float:
+        """The weight of characters without spaces that are known to be one word, so that no pair straddles two."""
+        pairs = (term for term in terms(run) if len(term) > 1)
+        return sum(self._tables.in_script(pair) or HEAVIEST for pair in pairs)
 
 
 class _Mixture(Weights):
@@ -119,7 +124,7 @@ class _Mixture(Weights):
         return self
 
     def __missing__(self, term: str) -> float:
-        return min(self._english[term], *(other.get(term, HEAVIEST) for other in self._others))
+        return min(self._english[term], *(other.get(term) or HEAVIEST for other in self._others))
 
 
 def are_weights_cached(cache_dir: Path) -> bool:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
-from sidecar.index.terms import is_gram, terms
+from sidecar.index.terms import OTHER_SCRIPT, is_gram, runs, spaced, terms
 from sidecar.index.vocabulary import Weights
 from sidecar.notes import globs
 from sidecar.record import Record
@@ -25,6 +25,10 @@ _MOST_PATHS = 200
 _MOST_TRIGGERED = 100
 _PATH_IN_TEXT = re.compile(r"(?<![\w@+~./\\-])(?:[\w@+~./\\$-]|(?<=/)(?:\[{1,2}[\w.-]+\]{1,2}|\(\w[\w-]*\))){3,300}+")
 """With the folders of web frameworks, such as `[slug]` and `(shop)`."""
+_EXTENSION_BEFORE_WORD = rf"\.[A-Za-z0-9]{{1,10}}(?={OTHER_SCRIPT})"
+_LONGEST_FOLDER = 8
+"""In characters of a script without spaces."""
+_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 class Trigger(Record):
@@ -41,7 +45,7 @@ class Triggers:
         self._globs = {path: facts.paths for path, facts in snapshot.facts.items() if facts.paths}
         for path, facts in snapshot.facts.items():
             for phrase in map(essence, map(fold, facts.triggers)):
-                whole = [word for word in re.findall(r"[\w*]+", phrase) if word.isascii() and "*" not in word]
+                whole = [word for word in re.findall(r"[\w*]+", spaced(phrase)) if word.isascii() and "*" not in word]
                 self._by_word[max(whole, key=len, default="")].append((path, phrase))
 
     def matching(self, prompt: str, files: Iterable[str], weights: Weights, root: Path) -> dict[str, Trigger]:
@@ -54,20 +58,19 @@ class Triggers:
         """The phrase that the prompt holds, by the path of each note that has one."""
         if not self._by_word:
             return {}
-        prompt = essence(fold(prompt))
+        prompt = spaced(essence(fold(prompt)))
         return {
             path: phrase
             for word in {"", *re.findall(r"[a-z0-9_]+", prompt)} & self._by_word.keys()
             for path, phrase in self._by_word[word]
-            if _holds(prompt, phrase) and is_specific(phrase, weights)
+            if _holds(prompt, spaced(phrase)) and is_specific(phrase, weights)
         }
 
     def globs_over(self, prompt: str, files: Iterable[str], root: Path) -> dict[str, str]:
         """The file that a note's globs match, by the path of each such note."""
         if not self._globs:
             return {}
-        named = [each.rstrip(".") for each in _PATH_IN_TEXT.findall(prompt)]
-        given = [*files, *(each for each in named if re.search(r"[/\\]|\w\.\w|^[A-Z]\w+file$", each))]
+        given = [*files, *_paths_in(prompt)]
         distinct = list(dict.fromkeys(given))[:_MOST_PATHS]
         spellings = [(each, file) for file in distinct for each in _spellings(file, root)]
         all_files, found = "\n".join(each for each, _ in spellings), dict[str, str]()
@@ -93,6 +96,8 @@ def of(snapshot: Snapshot) -> Triggers:
 
 def is_specific(phrase: str, weights: Weights) -> bool:
     """One rare word will do, or two words of substance of which one is not programming's small talk."""
+    if sum(map(weights.of_word, runs(phrase))) >= _RARE_WORD:
+        return True
     words = vocabulary.substance(terms(phrase.replace("*", " ")), weights)
     telling = vocabulary.telling(words, weights)
     return bool(telling) and (len(words) > 1 or weights[min(telling)] >= _RARE_WORD)
@@ -108,6 +113,26 @@ def _holds(prompt: str, phrase: str) -> bool:
     )
     start, end = ("" if is_gram(edge) else guard for edge, guard in ((phrase[0], r"(?<!\w)"), (phrase[-1], r"(?!\w)")))
     return re.search(start + pattern + end, prompt) is not None
+
+
+def _paths_in(prompt: str) -> list[str]:
+    """The words of a prompt that look like paths."""
+    if prompt.isascii():
+        words = _PATH_IN_TEXT.findall(prompt)
+    else:
+        parted = re.sub(_EXTENSION_BEFORE_WORD, r"\g<0> ", prompt.translate(_HALF_WIDTH))
+        words = [reading for word in _PATH_IN_TEXT.findall(parted) for reading in _readings(word.rstrip("."))]
+    trimmed = (word.rstrip(".") for word in words)
+    return [word for word in trimmed if re.search(r"[/\\]|\w\.\w|^[A-Z]\w+file$", word)]
+
+
+def _readings(word: str) -> Iterator[str]:
+    """Where a path may begin and end in text without spaces. The words that touch it may also be part of its name."""
+    yield from spaced(word).split()
+    opening = re.match(f"{OTHER_SCRIPT}*", word)
+    end = opening.end() if opening else 0
+    if end < len(word):
+        yield from (word[start:] for start in range(end, max(end - _LONGEST_FOLDER, 0) - 1, -1))
 
 
 def _spellings(file: str, root: Path) -> Iterator[str]:
