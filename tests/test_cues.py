@@ -132,6 +132,32 @@ def test_the_call_cap_spans_bundles_and_the_next_run_goes_on(home, engine, cue_f
     assert len(home.json("cues")["proposals"]) == 1 and len(engine.requests) == 3
 
 
+def long_note(subject):
+    return "".join(f"## {subject} {number}\n\n{'The gateway routes each request. ' * 30}\n\n" for number in range(4))
+
+
+def test_the_rules_of_every_bundle_get_cues_before_any_other_note(home, engine, cue_file):
+    home.write("a-design.md", long_note("Design"))
+    home.write("b-log.md", f"---\ngenre: record\n---\n{REWRITE}")
+    home.write("lessons/retries.md", long_note("Retries"))
+    home.write("style.md", f"---\ngenre: rule\n---\n{long_note('Style')}")
+    rules = {"main//lessons/retries", "main//style", "docs//bun", "docs//vpn"}
+    run = home.json("cues", "--brief", "--limit", "4")
+    assert {excerpt["ref"] for excerpt in run["batch"]} == rules
+    assert run["planned"][4:] == ["main//a-design", "main//b-log"]
+    engine.answer(cues=ANSWER)
+    assert reasons(home.json("cues", "--max-engine-calls", "4")).keys() == {"main//a-design", "main//b-log"}
+    assert len(home.json("cues", "main//a-design")["proposals"]) == 1
+
+
+def test_doctor_asks_for_the_cues_of_rules_alone(home):
+    home.write("design.md", long_note("Design"))
+    home.write("log.md", f"---\ngenre: record\n---\n{REWRITE}")
+    assert "sidecar cues" not in advice(home)
+    home.write("bun.md", BUN)
+    assert re.search("1 of 3 notes lack cues.* sidecar cues", advice(home))
+
+
 def test_cues_do_not_vouch_for_a_source_that_has_changed(home):
     write(home.cwd / "app.py", "port = 1")
     home.run("remember", VPN, "--name", "vpn", "--source", "app.py")
@@ -278,7 +304,7 @@ def test_filed_cues_outlast_a_typo_lapse_with_a_rewrite_and_yield_to_frontmatter
     assert indexed(home, "vpn.md", "docs") == keys(["its own"])
     write(vpn, REWRITE)
     assert indexed(home, "vpn.md", "docs") == 0
-    assert re.search(r"2 of 2 notes lack cues. For 1 .* lapsed.* sidecar cues --bundle docs", advice(home))
+    assert re.search(r"2 of 2 notes lack cues.* For 1 .* lapsed.* sidecar cues --bundle docs", advice(home))
     hand_back(home, {"docs//vpn": ANSWER})
     accept_all(home)
     assert indexed(home, "vpn.md", "docs") == keys(CUES) and cue_file.read_text().count("docs//vpn") == 1

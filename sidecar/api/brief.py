@@ -68,6 +68,8 @@ def _cautions(service: Service, stored: StoredProposal, shown: Proposal, after: 
     if (spelled := text.visible(after)) != after:
         hidden = dict.fromkeys(re.findall(r"<U\+[0-9A-F]+>", spelled))
         yield Fact("invisible", f"It holds {' '.join([*hidden][:10])}", warning=True)
+    for warning in proposals.cue_warnings(service, stored, shown.draft):
+        yield Fact("cue", warning, warning=True)
     library = service.library
     for complaint in library.ratings.of(library.snapshot(service.queue.bundle_of(stored))).disputed.get(
         stored.path, ()

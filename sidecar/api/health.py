@@ -1,18 +1,22 @@
 """Methods that report on the notes."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from sidecar import clock, text
 from sidecar.api.params import OnlyBundle, PageSize, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.config import git
+from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import InvalidParams
 from sidecar.health.usage import Usage, usage
-from sidecar.notes import sources
+from sidecar.notes import cue_file, sources
 from sidecar.notes.bundles import Bundle, Located
 from sidecar.record import Record
+
+if TYPE_CHECKING:
+    from sidecar.health.lint import Fault
 
 _CHARS_A_TOKEN = 4
 
@@ -146,9 +150,18 @@ class Linted(Record):
     failed: bool
 
 
+def _placed(path: str, content: str, faults: "list[Fault]") -> Iterator[LintProblem]:
+    """Yield each fault of one file with its line and column."""
+    for fault in faults:
+        start = fault.span[0]
+        line = content.count("\n", 0, start) + 1
+        column = start - content.rfind("\n", 0, start)
+        yield LintProblem(path, line, column, fault.severity, fault.code, fault.message)
+
+
 def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
     """Run the editor's checks on the files. The command exits 1 if the result has `failed`."""
-    from sidecar.health.lint import CODES, lint
+    from sidecar.health.lint import CODES, lint, lint_cue_file
     from sidecar.recall.links import LinkChecker
 
     library, problems = service.library, []
@@ -166,11 +179,12 @@ def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
     for done, note in enumerate(notes, 1):
         caller.checkpoint()
         content, path = text.decode(note.bundle.read(note.path) or b""), str(note.bundle.root / note.path)
-        for fault in lint(library, note, content, checker):
-            start = fault.span[0]
-            line, column = content.count("\n", 0, start) + 1, start - content.rfind("\n", 0, start)
-            problems.append(LintProblem(path, line, column, fault.severity, fault.code, fault.message))
+        problems += _placed(path, content, lint(library, note, content, checker))
         caller.progress("Linting", done, len(notes))
+    cue_path = service.config.root / CUE_FILE_NAME  # trusted or not, since a team's CI runs lint without trust
+    filed = cue_file.load(cue_path).content
+    read_only_refs = {note.ref for note in notes if not note.bundle.writable}
+    problems += _placed(str(cue_path), filed, lint_cue_file(library, filed, read_only_refs))
     problems = [each for each in problems if each.code not in params.ignore]
     order = ("never", "error", "warning", "information")
     return Linted(

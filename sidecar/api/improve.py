@@ -50,7 +50,7 @@ class WriteCuesParams(Record):
 
 
 class CueRun(Record):
-    planned: Annotated[list[str], doc("The notes that want cues.")]
+    planned: Annotated[list[str], doc("The notes that want cues, rules first.")]
     proposals: list[str]
     skipped: list[Skipped]
     warnings: list[str]
@@ -59,7 +59,7 @@ class CueRun(Record):
 
 
 def write_cues(service: Service, params: WriteCuesParams, caller: Caller) -> CueRun:
-    """Have the engine propose cues for the notes that lack them. With no engine, give a brief for your own agent."""
+    """Have the engine propose the missing cues, for rules first. With no engine, give a brief for your own agent."""
     engine = None if params.brief else Engine.chosen(service.settings, service.config.environ)
     run, batch = CueRun([], [], [], []), list[Excerpt]()
     calls_left = service.settings.improve.max_engine_calls
@@ -115,7 +115,11 @@ def propose_cues(service: Service, params: ProposeCuesParams, caller: Caller) ->
 def _selected(
     service: Service, params: WriteCuesParams, run: CueRun, caller: Caller
 ) -> Iterator[tuple[CueWriter, list[str]]]:
-    """Each bundle with its notes. One that cannot take cues is an error if it was asked for, and else a warning."""
+    """Yield each bundle with its rules, and then each again with its other notes.
+
+    A bundle that cannot take cues is an error if it was asked for, and else a warning.
+    """
+    later: list[tuple[CueWriter, list[str]]] = []
     named = [service.bundles.locate(ref, params.bundle) for ref in params.refs]
     is_asked_for = bool(named or params.bundle)
     for bundle in service.bundles.selected(params.bundle):
@@ -129,7 +133,10 @@ def _selected(
                 raise
             run.warnings.append(f"{bundle.name} is left out. {refusal.message} {refusal.hint or ''}".rstrip())
         else:
-            yield cue_writer, cue_writer.paths(only)
+            rules, rest = cue_writer.rules_and_rest(only)
+            yield cue_writer, rules
+            later.append((cue_writer, rest))
+    yield from later
 
 
 @contextmanager

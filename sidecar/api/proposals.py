@@ -21,7 +21,7 @@ from sidecar.api.params import (
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.health import cases
+from sidecar.health import broad_cues, cases
 from sidecar.health.related import Related, related
 from sidecar.moves import move
 from sidecar.notes import cues, refs
@@ -61,7 +61,9 @@ class Diff(Record):
     note: str | None = None
     retirement: Retirement | None = None
     linked_from: Annotated[tuple[str, ...], doc("For a retirement: the notes whose links it breaks.")] = ()
-    warnings: Annotated[tuple[str, ...], doc("Such as the cases of `sidecar test` that it would break.")] = ()
+    warnings: Annotated[
+        tuple[str, ...], doc("Such as a broad cue, or the cases of `sidecar test` that it breaks.")
+    ] = ()
 
 
 class Proposal(Record):
@@ -216,7 +218,14 @@ def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
     """Show what a proposal changes."""
     stored = service.queue.pick(params.id)
     broken = cases.broken_by(service.library, service.queue, stored, caller)
-    return replace(_diff(service, stored), warnings=tuple(broken))
+    return replace(_diff(service, stored), warnings=(*cue_warnings(service, stored), *broken))
+
+
+def cue_warnings(service: Service, stored: StoredProposal, draft: str | None = None) -> list[str]:
+    """Return a warning for each broad cue that a proposal adds, or that this draft of it does."""
+    before = service.queue.blob(stored.base_hash)
+    after = service.queue.blob(stored.content_hash) if draft is None else draft.encode()
+    return broad_cues.added_by(stored, before, after, service.library.weights)
 
 
 def _diff(service: Service, stored: StoredProposal) -> Diff:

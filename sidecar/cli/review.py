@@ -129,6 +129,9 @@ class _Walk:
         if proposal.draft is not None:
             say("Accepting writes your draft, which differs from the proposal so:", fg="yellow")
             click.echo(terminal.coloured(readable((proposal.content or "").encode(), proposal.draft.encode())))
+            for warning in proposals.cue_warnings(self._service, self._service.queue.pick(proposal.id), proposal.draft):
+                if warning not in shown.warnings:
+                    say(warning, fg="yellow")
         for complaint in self._complaints.get(proposal.ref, ()):
             say(f"disputed: {complaint}", fg="yellow")
         if proposal.quality:
@@ -229,8 +232,10 @@ def _decide_many(output: str, yes: bool, **given: Any) -> None:
             plan = proposals.decide_many(service, replace(params, dry_run=True), person)
             if ids := plan.accepted + plan.rejected:
                 for id in ids:
-                    each = proposals.presented(service, service.queue.pick(id))
-                    terminal.aside(f"{id[:8]}  {each.kind}  {each.ref}")
+                    stored = service.queue.pick(id)
+                    terminal.aside(f"{id[:8]}  {stored.kind}  {proposals.presented(service, stored).ref}")
+                    for warning in proposals.cue_warnings(service, stored):
+                        terminal.warn(warning)
                 confirm(
                     f"{params.outcome.removesuffix('ed').capitalize()} {terminal.count(len(ids), 'proposal')}?", yes
                 )

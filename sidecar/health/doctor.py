@@ -16,7 +16,7 @@ from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.health import pruning
 from sidecar.health.problems import file_problems
-from sidecar.improve.cues import lacking
+from sidecar.improve.cues import is_rule, lacking
 from sidecar.improve.engine import Engine
 from sidecar.legacy.store import Store
 from sidecar.notes import cue_file, refs
@@ -183,10 +183,11 @@ def _cues(library: Library) -> Iterator[Finding]:
             unused -= set(map(bundle.ref, snapshot.paths))
         if not bundle.trusted or bundle.explicit or not snapshot.notes:
             continue
-        if not (paths := lacking(library, snapshot)):
-            yield Finding("cues", "ok", f"{bundle.name}: every current note has cues.")
+        paths = [path for path in lacking(library, snapshot) if is_rule(snapshot, path)]
+        if not paths:
+            yield Finding("cues", "ok", f"{bundle.name}: no rule or short note is without cues.")
             continue
-        message = f"{bundle.name}: {len(paths):,} of {len(snapshot.notes):,} notes lack cues."
+        message = f"{bundle.name}: {len(paths):,} of {len(snapshot.notes):,} notes lack cues and are rules or short."
         if lapsed := sum(snapshot.notes[path].lapsed for path in paths):
             message += f" For {lapsed:,} of them the cues have lapsed, since the note changed much."
         first = "" if bundle.writable or bundle.cue_file else "Make a trusted workspace to keep them in. "

@@ -3,14 +3,15 @@
 import difflib
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from typing import Literal, get_args
 from urllib.parse import quote
 
 from sidecar.errors import Refusal
+from sidecar.health import broad_cues
 from sidecar.improve.wording import is_template
-from sidecar.notes import actions, cues, frontmatter, globs, note, refs, secrets, sources
+from sidecar.notes import actions, cue_file, cues, frontmatter, globs, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
 from sidecar.notes.markdown import Link, anchor
@@ -39,6 +40,7 @@ Code = Literal[
     "unknown-genre",
     "too-many-cues",
     "unread-cue",
+    "broad-cue",
     "too-generic",
     "windows-1252",
     "broad-trigger",
@@ -78,6 +80,7 @@ def lint(library: Library, at: Located, content: str, checker: LinkChecker | Non
         *_frontmatter(library, parsed, header, content, first_line),
         *_keys(header),
         *_cues(header, first_line),
+        *_broad_cues(library, parsed.cues, content, _entry(header, "cues") or first_line),
         *_actions(parsed, header, first_line),
         *islice(_links(checker or LinkChecker(library), at, header, content), _MOST_A_KIND),
         *_encoding(library, at, first_line),
@@ -87,6 +90,15 @@ def lint(library: Library, at: Located, content: str, checker: LinkChecker | Non
         *_usefulness(library, at, parsed, first_line),
     ]
     return sorted(faults, key=lambda fault: fault.span)
+
+
+def lint_cue_file(library: Library, content: str, only_refs: Container[str] | None = None) -> list[Fault]:
+    """Return the faults in the cues that a cue file's text gives to all notes, or only to those with these refs."""
+    faults: list[Fault] = []
+    for ref, filed, span in cue_file.entries_in(content):
+        if only_refs is None or ref in only_refs:
+            faults += _broad_cues(library, filed.cues, content, span)
+    return faults
 
 
 def _frontmatter(library: Library, parsed: Note, header: Header, content: str, first_line: Span) -> Iterator[Fault]:
@@ -136,6 +148,14 @@ def _cues(header: Header, first_line: Span) -> Iterator[Fault]:
     written = header.fields.get("cues")
     if any(isinstance(each, dict) for each in (written if isinstance(written, list) else [written])):
         yield Fault("unread-cue", "warning", span, "A cue that holds a colon is ignored unless it is in quotes.")
+
+
+def _broad_cues(library: Library, written: Iterable[str], content: str, within: Span) -> Iterator[Fault]:
+    """Yield a fault at each broad cue, or at all of `within` for one that is spelled there with escapes."""
+    for cue, message in broad_cues.warnings(written, library.weights).items():
+        whole_item = re.compile(rf"""["'\[,:-][ \t]*({re.escape(cue)})[ \t]*(?:["',\]#\r\n]|$)""")
+        found = whole_item.search(content, *within)
+        yield Fault("broad-cue", "warning", found.span(1) if found else within, message)
 
 
 def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:

@@ -14,7 +14,7 @@ from sidecar.caller import Caller
 from sidecar.errors import Refusal
 from sidecar.improve.engine import CachedEngine, Skip, instructions
 from sidecar.index.catalog import Snapshot
-from sidecar.notes import cue_file, cues, frontmatter, note
+from sidecar.notes import cue_file, cues, frontmatter, note, refs
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import Filed
 from sidecar.notes.cues import Cues
@@ -63,6 +63,17 @@ def lacking(library: Library, snapshot: Snapshot) -> list[str]:
     ]
 
 
+def is_rule(snapshot: Snapshot, path: str) -> bool:
+    """Whether a note is of the kind that cues pay on.
+
+    Its genre decides. A note without one counts if it is a memory or a lesson, or is short enough to arrive whole.
+    """
+    opening = snapshot.reader.section(path, 0)
+    if opening and opening.genre:
+        return opening.genre == "rule"
+    return len(snapshot.notes[path].sections) == 1 or refs.type_of(path) in ("memories", "lessons")
+
+
 class CueWriter:
     """One bundle, while cues are written for its notes. A method raises `Skip` or `Refusal` to pass over one note."""
 
@@ -76,8 +87,11 @@ class CueWriter:
         queue.catch_up([bundle])
         self._snapshot = library.snapshot(bundle)
 
-    def paths(self, only: Collection[str]) -> list[str]:
-        return sorted(only) or lacking(self._library, self._snapshot)
+    def rules_and_rest(self, only: Collection[str]) -> tuple[list[str], list[str]]:
+        """Return the paths of the named notes, or else of all that lack cues: first the rules, then the others."""
+        paths = sorted(only) or lacking(self._library, self._snapshot)
+        rules = {path for path in paths if path in self._snapshot.notes and is_rule(self._snapshot, path)}
+        return [path for path in paths if path in rules], [path for path in paths if path not in rules]
 
     def wanting(self, path: str, *, is_named: bool) -> Note:
         """The note, if it wants cues now. One whose cues were turned down waits until it changes or is named."""

@@ -1,6 +1,7 @@
 """The editor's open documents, as notes or as source files, and positions in them."""
 
 import bisect
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from pygls.lsp.server import LanguageServer
 
 from sidecar import text
 from sidecar.api.service import Service
+from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.lsp.folders import Folders, real_path
 from sidecar.notes import refs, sources
@@ -55,6 +57,10 @@ class Buffer(Record):
     @property
     def is_draft(self) -> bool:
         return self.uri.startswith(DRAFT_SCHEME)
+
+    @property
+    def is_cue_file(self) -> bool:
+        return real_path(self.uri) == os.path.realpath(self.service.config.root / CUE_FILE_NAME)
 
 
 class Buffers:

@@ -7,6 +7,7 @@ costs only its entry, and a change leaves the other entries and people's comment
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -124,6 +125,14 @@ def parse(data: bytes, name: str) -> CueFile:
         else:
             found.entries[ref], found.spans[ref] = filed, (start, end)
     return found
+
+
+def entries_in(content: str) -> Iterator[tuple[str, Filed, tuple[int, int]]]:
+    """Yield each readable entry of a cue file's text, with its ref and its place in that very text."""
+    for start, end in _tables(content):
+        with suppress(ValueError):  # `parse` names these
+            ref, filed = _entry(content[start:end])
+            yield ref, filed, (start, end)
 
 
 def rendered(ref: str, filed: Filed) -> str:

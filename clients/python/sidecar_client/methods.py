@@ -1028,7 +1028,7 @@ class Methods(ABC):
         max_engine_calls: int | None = None,
         timeout: float | None = None,
     ) -> shapes.CueRun:
-        """Have the engine propose cues for the notes that lack them. With no engine, give a brief for your
+        """Have the engine propose the missing cues, for rules first. With no engine, give a brief for your
         own agent.
 
         refs: Only these notes.

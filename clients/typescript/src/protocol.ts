@@ -105,7 +105,7 @@ export interface Methods {
   "session/turns": { params: TurnsParams; result: Turns };
   /** Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded. */
   "proposal/impact": { params: ImpactParams; result: Impact };
-  /** Have the engine propose cues for the notes that lack them. With no engine, give a brief for your own agent. */
+  /** Have the engine propose the missing cues, for rules first. With no engine, give a brief for your own agent. */
   "cues/write": { params: WriteCuesParams; result: CueRun };
   /** Propose cues for many notes, from JSON or - for standard input. A bad item is skipped, and the rest are taken. The command exits 1 if any was skipped. */
   "cues/propose": { params: ProposeCuesParams; result: CuesProposed };
@@ -243,7 +243,7 @@ export type CreateParams = {
 };
 
 export type CueRun = {
-  /** The notes that want cues. */
+  /** The notes that want cues, rules first. */
   planned: Array<string>;
   proposals: Array<string>;
   skipped: Array<Skipped>;
@@ -311,7 +311,7 @@ export type Diff = {
   retirement?: Retirement | null;
   /** For a retirement: the notes whose links it breaks. */
   linkedFrom?: Array<string>;
-  /** Such as the cases of `sidecar test` that it would break. */
+  /** Such as a broad cue, or the cases of `sidecar test` that it breaks. */
   warnings?: Array<string>;
 };
 

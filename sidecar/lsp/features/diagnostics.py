@@ -9,8 +9,9 @@ from pathlib import Path
 from lsprotocol import types
 
 from sidecar.background import BackgroundJob, stamps
+from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
-from sidecar.health.lint import Fault, Fix, fixes_for, lint
+from sidecar.health.lint import Fault, Fix, fixes_for, lint, lint_cue_file
 from sidecar.lsp.buffers import DRAFT_SCHEME, Buffer
 from sidecar.lsp.editor import Editor
 from sidecar.notes import frontmatter, note, refs
@@ -37,7 +38,7 @@ class Diagnostics:
         self._job: BackgroundJob | None = None
 
     def touched(self, uri: str, is_open: bool = True) -> None:
-        if refs.is_markdown(uri) or uri.startswith(DRAFT_SCHEME):
+        if refs.is_markdown(uri) or uri.startswith(DRAFT_SCHEME) or uri.endswith(f"/{CUE_FILE_NAME}"):
             if is_open:
                 self._open.setdefault(uri, _Watched())
             else:
@@ -60,7 +61,7 @@ class Diagnostics:
         publish = self._editor.text_document_publish_diagnostics
         watched, version = self._open.get(uri), self._editor.buffers.version(uri)
         buffer = self._editor.buffers.at(uri) if watched else None
-        if not (watched and buffer and buffer.note):
+        if not (watched and buffer and (buffer.note or buffer.is_cue_file)):
             if uri in self._shown:
                 self._shown.remove(uri)
                 publish(types.PublishDiagnosticsParams(uri, []))
@@ -75,7 +76,11 @@ class Diagnostics:
         if inputs == watched.inputs:
             return
         watched.inputs = inputs  # before linting: a change meanwhile is not missed, and a note that fails is let be
-        found = [_diagnostic(buffer, each) for each in lint(service.library, buffer.note, buffer.text)]
+        if buffer.note:
+            faults = lint(service.library, buffer.note, buffer.text)
+        else:
+            faults = lint_cue_file(service.library, buffer.text)
+        found = [_diagnostic(buffer, fault) for fault in faults]
         if (params := types.PublishDiagnosticsParams(uri, found, version)) != watched.published:
             watched.published = params
             self._shown.add(uri)
