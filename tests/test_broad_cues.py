@@ -1,6 +1,10 @@
 """Lint and review name a cue that would fire at nearly any prompt."""
 
 import json
+import os
+import pty
+import select
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,6 +13,7 @@ from tests.core import Core
 from tests.editor import Editor
 from tests.home import write
 from tests.test_cues import BUN, VPN, accept_all, cue_file, hand_back  # noqa: F401
+from tests.wire import SIDECAR
 
 BROAD = ["continue", "Yes please!", "fix it", "do it", "yes, go ahead", "thanks", "try again", "sounds good"]
 TOPICAL = ["run the tests", "run tests", "add a dependency", "commit this", "push it", "yes, deploy", "which log level"]
@@ -67,6 +72,28 @@ def test_a_reviewer_is_warned_and_can_still_accept(home, cue_file, ref):  # noqa
     facts = home.json("proposal", "brief", id)["facts"]
     assert named(fact["text"] for fact in facts if fact.get("warning")) == ["continue"]
     assert accept_all(home)["accepted"] == [id]
+
+
+@pytest.mark.parametrize(
+    ("command", "question"), [(["review"], b"[q]uit"), (["proposal", "accept", "--all"], b"Accept 1 proposal?")]
+)
+def test_a_terminal_shows_the_warning_before_it_asks(home, command, question):
+    home.run("proposal", "create", "create", "vpn", "--content", VPN, "--cue", "fix it", "--cue", "reach staging")
+    ours, theirs = pty.openpty()
+    process = subprocess.Popen(
+        [*SIDECAR, *command], stdin=theirs, stdout=theirs, stderr=theirs, env=home.env, cwd=home.cwd
+    )
+    screen = b""
+    try:
+        while question not in screen:
+            assert select.select([ours], [], [], 30)[0], screen.decode()
+            screen += os.read(ours, 65_536)
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
+    assert named(screen.decode().splitlines()) == ["fix it"]
 
 
 def test_review_names_only_the_cues_that_accepting_would_add(home):
