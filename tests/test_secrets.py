@@ -28,6 +28,11 @@ TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
         ("DB_PASSWORD=", "h7Gq2xLp9"),
         ('"api_key": "', "9f8e7d6c5b4a39281706f5e4"),
         ("the password is ", "h7Gq2xLp9"),
+        ("the password is ", "Winter2024-admin"),
+        ("the password is ", "Correct-Horse-Battery-9"),
+        ("the password is ", "AES-256-h7Gq2xLp9"),
+        ("the password is ", "Sha2024-Blue"),
+        ("the password is ", "h7Gq2xLp9-hashed"),
         ("Authorization: Bearer ", "Zk3jH8sLq0PwX7vB2nM5tR9y"),
     ],
 )
@@ -52,6 +57,18 @@ def test_a_credential_is_found_and_redacted(before, value):
         "commit 9f8e7d6c5b4a39281706f5e49f8e7d6c5b4a3928 fixes the token cache",
         "task-runner-configuration-for-the-nightly-build",
         "apiKeyEnv = OPENAI_API_KEY_2",
+        "The admin password is Argon2id-HMAC-SHA256 hashed.",
+        "The password is Argon2id hashed.",
+        "The password is **PBKDF2WithHmacSHA256**.",
+        "password: SCRAM-SHA-256",
+        "The password is salted-SHA3-512.",
+        "The secret is `XChaCha20-Poly1305` encrypted.",
+        "The private key is AES/GCM/256 wrapped.",
+        "The token is HS256-signed.",
+        "The token is Ed25519-signed, and the API key is Base64URL-encoded.",
+        "The password is 1Password-managed.",
+        "The password is 2FA-protected.",
+        "The token is Windows10-specific.",
     ],
 )
 def test_talk_about_credentials_is_no_credential(text):
@@ -67,3 +84,54 @@ def test_a_note_with_a_credential_is_withheld_and_reported_until_allowed(home):
         assert TOKEN not in home.run(*command, "--format", "json").stdout
     home.run("secret", "allow", problem["message"].split()[-1])
     assert refs(home.json("inject", prompt)["delivered"]) == ["main//registry"]
+
+
+def test_a_memory_that_names_how_a_password_is_hashed_is_stored(home):
+    home.run("remember", "The admin password is Argon2id-HMAC-SHA256 hashed.")
+    assert len(home.json("list")["notes"]) == 1
+
+
+FILLER = "The gannet team reviews each release before it ships.\n" * 40
+EXAMPLE = '## Osprey client\n\nConfigure the osprey client timeout like this.\n\n```\napiKey = "key_12345"\n```\n'
+GUIDE = f"# Guide\n\nThe pelican gateway listens on port 7411.\n\n{EXAMPLE}\n## Releases\n\n{FILLER}"
+ABOUT_THE_PORT = "which port does the pelican gateway listen on"
+
+
+def test_a_long_note_loses_only_the_section_with_a_credential_until_that_is_allowed(home):
+    home.write("guide.md", GUIDE)
+    prompt = "how do I configure the osprey client timeout"
+    assert "7411" in home.json("inject", ABOUT_THE_PORT)["text"]
+    assert home.json("inject", prompt)["withheld"] == [{"ref": "main//guide", "reason": "secret"}]
+    assert "key_12345" not in home.run("search", "osprey").stdout
+    (problem,) = home.json("index")["problems"]
+    home.run("secret", "allow", problem["message"].split()[-1])
+    assert "key_12345" in home.json("inject", prompt)["text"]
+
+
+@pytest.mark.parametrize(
+    ("header", "event"),
+    [
+        ("pinned: true", {"event": "session.start"}),
+        ("commands: [heron sync]", {"event": "tool.pre", "tool": {"name": "shell", "command": "heron sync"}}),
+    ],
+)
+def test_a_note_that_comes_whole_comes_without_the_sections_that_hold_or_repeat_a_credential(home, header, event):
+    home.write("guide.md", f"---\n{header}\n---\n{GUIDE}\n## Login\n\nType key_12345 at the prompt.\n")
+    given = str(home.serve().call("hook/run", **event))
+    assert "7411" in given
+    assert "A section is left out here" in given
+    assert "key_12345" not in given
+
+
+@pytest.mark.parametrize("start", [f"---\ncues: [use {TOKEN}]\n---\n", f"# Use {TOKEN}\n\nYes.\n\n"])
+def test_a_credential_in_the_title_or_the_frontmatter_withholds_every_section(home, start):
+    home.write("guide.md", start + GUIDE)
+    assert home.json("inject", ABOUT_THE_PORT)["withheld"] == [{"ref": "main//guide", "reason": "secret"}]
+
+
+def test_no_piece_of_a_key_that_is_longer_than_a_section_is_delivered(home):
+    key = "-----BEGIN RSA " + "PRIVATE KEY-----\n" + "b3BlbnNzaC1rZXk0\n" * 300 + "-----END RSA PRIVATE KEY-----"
+    home.write("guide.md", f"---\npinned: true\n---\n{GUIDE}\n## Key\n\n{key}\n")
+    given = str(home.serve().call("hook/run", event="session.start"))
+    assert "7411" in given
+    assert "b3BlbnNzaC1rZXk0" not in given

@@ -11,7 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from sidecar import files, text
-from sidecar.agents import dialects, own_files, transcript
+from sidecar.agents import dialects, transcript
+from sidecar.agents.own_files import OwnFiles
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.config.load import Config
@@ -50,6 +51,8 @@ class AgentEvent(Record):
     command: str = ""
     files: tuple[str, ...] = ()
     writes: bool = False
+    home: str | None = None
+    """The agent's own folder, where a variable has moved it."""
 
 
 class Request(Record):
@@ -98,6 +101,7 @@ def answer(service: Service, request: Request) -> str:
 
 def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[Outcome]:
     run, session, is_gemini, outcomes = service.pipeline.run, sent.session, sent.agent == "gemini", []
+    own_files = OwnFiles(sent.agent, sent.cwd, service.config.environ.get("HOME"), sent.home)
     event = Event(
         "session.start",
         session,
@@ -105,7 +109,8 @@ def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[Outcome]:
         leads=service.settings.injection.leads,
         cwd=os.path.realpath(sent.cwd),
         budget_bytes=_MOST_BYTES.get(sent.agent, _USUAL_MOST_BYTES),
-        is_loaded=own_files.loaded_by(sent.agent, service.config.root),
+        is_loaded=own_files.has_file,
+        has_text=own_files.has_text,
     )
     if sent.kind in ("before", "after"):
         tool = Tool("agent", "mutating" if sent.writes else "readonly", command=sent.command, files=sent.files)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 DEADLINE = 4.0
+_HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME", "copilot": "COPILOT_HOME"}
 _SERVER_TIMEOUT = 2.0
 _MARGIN = 0.3
 """Work stops this long before its caller does, so that a note is never marked as delivered and then not printed."""
@@ -78,6 +79,7 @@ def main() -> None:
             raise ValueError("the input is not a JSON object")
         event = dialects.understood(sys.argv[1], event)
         leave.is_start, event["cwd"] = event["kind"] == "start", os.path.abspath(event["cwd"])
+        event["home"] = os.environ.get(_HOME_VARIABLES.get(event["agent"], ""))
         request: dict[str, object] = {"event": event, "environ": address.environment()}
         if event["kind"] in ("before", "after"):
             request["isListed"] = is_named = _is_named_by_a_note(event)

@@ -1,48 +1,278 @@
-"""The files that each agent loads by itself, and so is not given again."""
+"""What each agent loads by itself from its working folder, and so is not given again."""
 
+import json
 import os
 import re
-from collections.abc import Callable
+import tomllib
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from sidecar import text
 from sidecar.config import git
+from sidecar.files import Stamp, stamp_at
+from sidecar.notes import copies, frontmatter
 from sidecar.notes.bundles import read_file
+from sidecar.record import Record
 
-_INSTRUCTIONS = {
-    "claude": ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"),
-    "codex": ("AGENTS.md", "AGENTS.override.md"),
-    "gemini": ("GEMINI.md",),
-    "cursor": ("AGENTS.md",),
-    "copilot": ("AGENTS.md", "CLAUDE.md", "copilot-instructions.md"),
-    "opencode": ("AGENTS.md",),
+
+class Habits(Record):
+    """Where one agent looks. A place that starts with `~/` is in its own folder."""
+
+    home: str
+    """Its own folder, under the user's."""
+    instructions: tuple[str, ...]
+    user_instructions: tuple[str, ...] = ()
+    takes_only_the_first: bool = False
+    """Of the instruction files in one folder."""
+    rules: tuple[str, ...] = ()
+    rule_suffix: str = ".md"
+    rule_header: str = ""
+    """A pattern that a rule's frontmatter has to hold, or the agent waits to be handed that rule."""
+    skills: tuple[str, ...] = ()
+    follows_imports: bool = False
+    reads_above_the_repository: bool = False
+
+
+_HABITS = {
+    "claude": Habits(
+        home=".claude",
+        instructions=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"),
+        user_instructions=("CLAUDE.md",),
+        rules=(".claude/rules", "~/rules"),
+        skills=(".claude/skills",),
+        follows_imports=True,
+        reads_above_the_repository=True,
+    ),
+    "codex": Habits(
+        home=".codex",
+        instructions=("AGENTS.override.md", "AGENTS.md"),
+        user_instructions=("AGENTS.override.md", "AGENTS.md"),
+        takes_only_the_first=True,
+        skills=(".agents/skills", ".codex/skills"),
+    ),
+    "gemini": Habits(
+        home=".gemini",
+        instructions=("GEMINI.md",),
+        user_instructions=("GEMINI.md",),
+        skills=(".agents/skills", ".gemini/skills"),
+        follows_imports=True,
+    ),
+    "cursor": Habits(
+        home=".cursor",
+        instructions=("AGENTS.md", ".cursorrules"),
+        rules=(".cursor/rules",),
+        rule_suffix=".mdc",
+        rule_header=r"""(?m)^(?:alwaysApply: *true|(?:globs|description):\s*?(?: |\n *- )["'\[]*[^\s"'\]])""",
+        skills=(".cursor/skills",),
+    ),
+    "copilot": Habits(
+        home=".copilot",
+        instructions=("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"),
+        user_instructions=("copilot-instructions.md",),
+        rules=(".github/instructions", "~/instructions"),
+        rule_suffix=".instructions.md",
+        rule_header=r"(?m)^applyTo:",
+        skills=(".github/skills",),
+    ),
+    "opencode": Habits(
+        home=".config/opencode",
+        instructions=("AGENTS.md", "CLAUDE.md"),
+        user_instructions=("AGENTS.md", "../../.claude/CLAUDE.md"),
+        takes_only_the_first=True,
+        skills=(".agents/skills", ".claude/skills", ".opencode/skills"),
+    ),
 }
-_FOLDERS = {
-    "claude": r"/\.claude/(rules|skills|projects/PROJECT/memory)/",
-    "codex": r"/\.(agents|codex)/skills/",
-    "gemini": r"/\.(agents|gemini)/skills/",
-    "cursor": r"/\.cursor/(rules/.*\.mdc$|skills/)",
-    "copilot": r"/\.github/(instructions|skills)/",
-    "opencode": r"/\.(agents|claude|opencode)/skills/",
-}
-"""PROJECT is the workspace's path with hyphens."""
-_FOLLOWS_IMPORTS = ("claude", "gemini")
-_MOST_FILES = 100
+_CODEX_BYTES = 32 * 1024
+"""Codex drops what a project's instructions hold beyond this, unless its settings say otherwise."""
+_MOST_IMPORT_HOPS = 5
+_MOST_FILES = 1_000
+_FENCED_CODE = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)")
+_IMPORT = re.compile(r"(?<!\S)@([\w.~/-]*\w)")
 
 
-def loaded_by(agent: str, root: Path) -> Callable[[Path], bool]:
-    """Tells those files, in the workspace at `root`."""
-    projects = "|".join(re.sub(r"[^A-Za-z0-9]", "-", str(each)) for each in (root, git.home_of(root)))
-    folders, names = _FOLDERS[agent].replace("PROJECT", f"(?:{projects})"), _INSTRUCTIONS[agent]
-    pending, reached = [root / name for name in names], set[str]()
-    while pending and len(reached) < _MOST_FILES:
-        file = pending.pop()
-        with suppress(OSError):
-            if (real := os.path.realpath(file)) not in reached:
-                reached.add(real)
-                content = text.decode(read_file(real) or b"") if agent in _FOLLOWS_IMPORTS else ""
-                pending += [
-                    file.parent / os.path.expanduser(each) for each in re.findall(r"(?<!\S)@([\w.~/-]+\.md)", content)
-                ]
-    return lambda file: file.name in names or str(file) in reached or bool(re.search(folders, file.as_posix()))
+class Content(Record):
+    """One file, as far as an agent reads it."""
+
+    header: str = ""
+    lines: frozenset[str] = frozenset()
+    imports: tuple[str, ...] = ()
+    size: int = 0
+    is_whole: bool = True
+
+
+class OwnFiles:
+    """What one agent has at one event. No file is looked at until a note is about to be offered."""
+
+    def __init__(self, agent: str, cwd: str, user_home: str | None, agent_home: str | None = None) -> None:
+        self._agent = agent
+        self._habits = _HABITS[agent]
+        self._cwd = cwd
+        self._user_home = user_home or os.path.expanduser("~")
+        self._home = agent_home or os.path.join(self._user_home, self._habits.home)
+
+    def has_file(self, file: Path) -> bool:
+        """Return whether the agent loads this note, or else all that its body says."""
+        real = os.path.realpath(file)
+        if (real in self._files and self._files[real].is_whole) or real.startswith(self._opened_on_demand):
+            return True
+        if not self._lines:
+            return False
+        written = text.decode(_read(real))
+        return self.has_text(written[frontmatter.body_start(written) :])
+
+    def has_text(self, written: str) -> bool:
+        """Return whether every line of a text stands in the files that the agent loads."""
+        return copies.stands_in(written, self._lines)
+
+    @cached_property
+    def _lines(self) -> frozenset[str]:
+        return frozenset[str]().union(*(content.lines for content in self._files.values()))
+
+    @cached_property
+    def _folders(self) -> list[Path]:
+        """The folders that the agent reads, from the outermost down to its working folder."""
+        cwd = Path(os.path.realpath(self._cwd))
+        folders = [*reversed(cwd.parents), cwd]
+        if self._habits.reads_above_the_repository:
+            return folders
+        return folders[folders.index(git.checkout_of(cwd) or cwd) :]
+
+    @cached_property
+    def _opened_on_demand(self) -> tuple[str, ...]:
+        """The folders of its skills and its memory, whose files the agent knows of and opens when it needs them."""
+        found = [f"{folder}/{name}" for folder in (*self._folders, self._user_home) for name in self._habits.skills]
+        found.append(f"{self._home}/skills")
+        if self._agent == "claude":
+            cwd = self._folders[-1]
+            root = git.checkout_of(cwd) or cwd
+            for project in {cwd, root, git.home_of(root)}:
+                found.append(f"{self._home}/projects/{re.sub(r'[^A-Za-z0-9]', '-', str(project))}/memory")
+        return tuple(os.path.realpath(folder) + os.sep for folder in found if os.path.isdir(folder))
+
+    @cached_property
+    def _files(self) -> dict[str, Content]:
+        """The instructions, the rules and what they import, by real path."""
+        found: dict[str, Content] = {}
+        pending = [(file, content, 0) for file, content in (*self._instructions(), *self._rules())]
+        for file, content, hops in pending:
+            real = os.path.realpath(file)
+            if real in found or len(found) >= _MOST_FILES:
+                continue
+            found[real] = content
+            if self._habits.follows_imports and hops < _MOST_IMPORT_HOPS:
+                for name in content.imports:
+                    imported = self._resolve(name, file)
+                    if imported_content := _content(imported):
+                        pending.append((imported, imported_content, hops + 1))
+        return found
+
+    def _resolve(self, name: str, importer: str) -> str:
+        if name.startswith("~/"):
+            return os.path.join(self._user_home, name[2:])
+        return os.path.join(os.path.dirname(importer), name)
+
+    def _instructions(self) -> Iterator[tuple[str, Content]]:
+        names = self._habits.instructions
+        user_names = self._habits.user_instructions
+        room = None
+        if self._agent == "codex":
+            settings = _settings(f"{self._home}/config.toml", tomllib.loads)
+            names += _names(settings.get("project_doc_fallback_filenames"))
+            most_bytes = settings.get("project_doc_max_bytes")
+            room = most_bytes if isinstance(most_bytes, int) else _CODEX_BYTES
+        if self._agent == "gemini" and (chosen := self._gemini_names()):
+            names = chosen
+            user_names = chosen
+        yield from self._in_folder(self._home, user_names, None)
+        for folder in self._folders:
+            for file, content in self._in_folder(str(folder), names, room):
+                yield file, content
+                if room is not None:
+                    room = max(room - content.size, 0)
+
+    def _gemini_names(self) -> tuple[str, ...]:
+        """Return the names that Gemini CLI's settings give its instruction files, if they give any."""
+        for folder in (f"{self._folders[-1]}/.gemini", self._home):
+            context = _settings(f"{folder}/settings.json", json.loads).get("context")
+            if isinstance(context, dict) and (names := _names(context.get("fileName"))):
+                return names
+        return ()
+
+    def _in_folder(self, folder: str, names: tuple[str, ...], room: int | None) -> Iterator[tuple[str, Content]]:
+        for name in names:
+            file = os.path.normpath(os.path.join(folder, name))
+            if content := _content(file, room):
+                yield file, content
+                if self._habits.takes_only_the_first:
+                    return
+
+    def _rules(self) -> Iterator[tuple[str, Content]]:
+        for place in self._habits.rules:
+            parents = [self._home] if place.startswith("~/") else self._folders
+            for parent in parents:
+                for file in _files_under(os.path.join(parent, place.removeprefix("~/")), self._habits.rule_suffix):
+                    content = _content(file)
+                    if content and re.search(self._habits.rule_header, content.header):
+                        yield file, content
+
+
+def _files_under(top: str, suffix: str) -> Iterator[str]:
+    """Yield the files with a suffix. Links are followed, since that is how projects share rules."""
+    visited = set()
+    for folder, subfolders, names in os.walk(top, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in visited or len(visited) >= _MOST_FILES:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        yield from (os.path.join(folder, name) for name in names if name.endswith(suffix))
+
+
+def _content(file: str, most_bytes: int | None = None) -> Content | None:
+    """Return what a file holds, or None if it is missing or empty."""
+    if not os.path.isfile(file):
+        return None
+    real = os.path.realpath(file)
+    return _content_at(real, stamp_at(real), most_bytes)
+
+
+@lru_cache(maxsize=_MOST_FILES)
+def _content_at(file: str, stamp: Stamp | None, most_bytes: int | None) -> Content | None:
+    data = _read(file)
+    if not data.strip():
+        return None
+    taken = data[:most_bytes]
+    written = text.decode(taken)
+    body_start = frontmatter.body_start(written)
+    return Content(
+        header=written[:body_start],
+        lines=copies.lines_of(written[body_start:]),
+        imports=tuple(_IMPORT.findall(_FENCED_CODE.sub("", written)))[:_MOST_FILES],
+        size=len(taken),
+        is_whole=len(taken) == len(data),
+    )
+
+
+def _read(file: str) -> bytes:
+    """Return a file's bytes, or none where the agent could not read them either."""
+    with suppress(OSError):
+        return read_file(file) or b""
+    return b""
+
+
+def _settings(file: str, parse: Callable[[str], Any]) -> dict[str, Any]:
+    """Return an agent's settings, or none if they cannot be read."""
+    with suppress(ValueError):
+        settings = parse(text.decode(_read(os.path.realpath(file))))
+        if isinstance(settings, dict):
+            return settings
+    return {}
+
+
+def _names(setting: object) -> tuple[str, ...]:
+    """Return the file names in a setting that holds one or a list of them."""
+    listed = setting if isinstance(setting, list) else [setting]
+    return tuple(name for name in listed if isinstance(name, str))

@@ -218,7 +218,7 @@ def _credentials(library: Library, content: str) -> Iterator[Fault]:
     for secret in secrets.find(content)[:_MOST_A_KIND]:
         if secret.fingerprint not in library.config.settings.secrets.allow:
             span = (secret.start, secret.end)
-            message = f"This note is never delivered, since it {secrets.describe(secret.kind, secret.fingerprint)}"
+            message = f"This text is never delivered, since it {secrets.describe(secret.kind, secret.fingerprint)}"
             yield Fault("secret", "error", span, message, (Fix("Take the credential out", span, "<redacted>"),))
 
 

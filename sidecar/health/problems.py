@@ -1,4 +1,4 @@
-"""Files of a bundle that could not be indexed or can never be delivered, each with the cause."""
+"""Files of a bundle that could not be indexed or cannot be delivered whole, each with the cause."""
 
 from sidecar.notes import secrets
 from sidecar.recall.library import Library

@@ -41,7 +41,7 @@ def related(library: Library, queue: Queue, proposal: StoredProposal) -> list[Re
     for found in search(library.snapshots(), Query(library, own), _MOST_COMPARED):
         snapshot, path = found.snapshot, found.section.path
         is_itself = snapshot.bundle.key == bundle.key and path == proposal.path
-        if not (is_itself or library.eligibility.delivery_reason(snapshot, path)):
+        if not (is_itself or library.eligibility.section_reason(snapshot, found.section)):
             others.append((Related(snapshot.bundle.ref(path), snapshot.title(path)), found.section.text))
     for other in queue.find([bundle], statuses=["pending"], kinds=["create"], limit=_MOST_PENDING):
         if other.path != proposal.path:

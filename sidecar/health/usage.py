@@ -41,11 +41,15 @@ def summary(library: Library, state: State, at: Located) -> str:
     reason = library.eligibility.delivery_reason(snapshot, at.path)
     if not reason and is_too_generic(parsed, library.weights):
         reason = Reason.TOO_GENERIC
+    has_credentials = bool(library.eligibility.credentials(facts))
+    deliverable = (
+        "Can be delivered, but for the sections with a credential." if has_credentials else "Can be delivered."
+    )
     lines = [
         f"{parsed.title} ({at.ref})" if parsed.title else at.ref,
         plain_snippet(secrets.redact(parsed.header.text("description") or parsed.body[:4_000]), parsed.title, ()),
         "",
-        f"Never delivered: {reason}." if reason else "Can be delivered.",
+        f"Never delivered: {reason}." if reason else deliverable,
         *(f"Possibly out of date: {each} has changed." for each in sources.changed(library.config.root, facts.sources)),
         f"Deliveries: {used.deliveries}. Feedback: {used.positive} positive, {len(used.complaints)} negative.",
         *(f"- {complaint[:200]}" for complaint in used.complaints[-3:]),

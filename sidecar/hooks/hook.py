@@ -42,7 +42,7 @@ class Event(Record):
     budget_chars: int = 6_000
     budget_bytes: int | None = None
     is_loaded: Callable[[Path], bool] | None = None
-    """Tells the files that the agent loads by itself."""
+    """Tells the files that the agent loads by itself, and their copies."""
     tool: Tool | None = None
     observation: Observation | None = None
     reply: str = ""
@@ -57,6 +57,8 @@ class Event(Record):
     """For a replay, which has no session id: the keys of what its session has had."""
     leads: int = 0
     """The most leads to give to notes, and again into history."""
+    has_text: Callable[[str], bool] | None = None
+    """Tells a text whose lines all stand in the files that the agent loads by itself."""
 
 
 class Context(Record):
@@ -95,11 +97,18 @@ class Offer(Record):
     """With one, an offer that finds no room is still named to the agent."""
     guard: Literal["deny", "ask"] | None = None
     """It stops the call, and so is delivered each time."""
+    aliases: tuple[str, ...] = ()
+    """Further keys under which it counts as given, so that other offers can name them as their twins."""
 
     @property
     def key(self) -> str:
         """By content, so that a renamed note, or its copy in another bundle, is not given twice."""
         return self.hash if self.part is None else f"{self.hash}:{self.part}"
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """All that a session has had, once it is given this."""
+        return (self.key, *self.aliases)
 
 
 class Lead(Record):

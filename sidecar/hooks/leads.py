@@ -105,7 +105,7 @@ def select(
     if not leads:
         return []
     known = set(session_keys)
-    known.update(verdict.offer.key for verdict in notes.verdicts if not verdict.reason)
+    known.update(key for verdict in notes.verdicts if not verdict.reason for key in verdict.offer.keys)
     known.update([key.rpartition(":")[0] for key in known if ":" in key])  # one part of a note stands for the note
     note_blocks = notes.blocks()
     given: list[GivenLead] = []
@@ -125,7 +125,7 @@ def select(
 
 def keys(lead: Lead) -> list[str]:
     """Return the keys under which a session is known to have been led to this. No offer has such a key."""
-    return [_key(name) for name in (lead.ref, lead.hash) if name]
+    return [_key(name) for name in (lead.ref, lead.hash, *lead.twins) if name]
 
 
 def _key(name: str) -> str:

@@ -178,7 +178,7 @@ class Pipeline:
             if not record or not (sent or given.leads):
                 return given
             if session:
-                note_keys = [verdict.offer.key for verdict in sent]
+                note_keys = [key for verdict in sent for key in verdict.offer.keys]
                 lead_keys = [key for led in given.leads for key in leads.keys(led.lead)]
                 transaction.mark_delivered(session, note_keys + lead_keys)
             if not keeps_receipts:

@@ -26,13 +26,12 @@ from sidecar.hooks.hook import (
     no_stores,
 )
 from sidecar.hooks.leads import lead_to
-from sidecar.hooks.offers import offer_of, reason_if_loaded, section_offer, with_doubts
+from sidecar.hooks.offers import action_offer, is_loaded, offer_of, pinned_offer, with_doubts
 from sidecar.hooks.selection import has_room_for_all
 from sidecar.index.catalog import Snapshot
-from sidecar.notes import note, secrets
+from sidecar.notes import secrets
 from sidecar.notes.reasons import Reason
 from sidecar.recall import gate
-from sidecar.recall.evidence import Evidence, Rule
 from sidecar.recall.prompt import Prompt
 from sidecar.state import faults
 
@@ -40,8 +39,6 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 _SECONDS_TO_ANSWER = 25
-_MOST_ACTION_BYTES = 4_000
-"""Within every agent's budget, or a long guard would be withheld and stop nothing."""
 _LEADS_IN_REACH = 3
 """The gate always looks at least this far past its limit."""
 _UNNAMED = Tool("a tool")
@@ -54,7 +51,9 @@ def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
     snapshots, prompt = library.snapshots(event.bundle), Prompt(library, event.prompt, event.reply)
     wanted = event.limit + max(event.leads - _LEADS_IN_REACH, 0)
-    found = gate.candidates(library, snapshots, prompt, wanted, event.files, context.delivered, event.is_loaded)
+    found = gate.candidates(
+        library, snapshots, prompt, wanted, event.files, context.delivered, partial(is_loaded, event)
+    )
     passed = [place for place, candidate in enumerate(found) if not candidate.reason]
     for place in passed[event.limit :]:
         found[place] = replace(found[place], reason=Reason.OVER_LIMIT)
@@ -95,14 +94,8 @@ def _pinned(event: Event, context: Context) -> Answer:
     for snapshot in library.snapshots(event.bundle):
         for path in _pinned_paths(snapshot):
             if section := snapshot.reader.section(path, 0):
-                offer = section_offer(
-                    snapshot,
-                    section,
-                    library.eligibility.delivery_reason(snapshot, path) or reason_if_loaded(event, snapshot, path),
-                )
-                if offer.section and (data := snapshot.bundle.read(path)):
-                    offer = replace(offer, text=note.parse(path, data).prose, section=None, part=None)
-                offers.append(with_doubts(context, snapshot, replace(offer, title=snapshot.title(path))))
+                offer = pinned_offer(snapshot, section, event, context)
+                offers.append(with_doubts(context, snapshot, offer))
                 ranks[offer.ref] = _pin_rank(context, snapshot, path, offer)
     if not has_room_for_all(PINNED_INJECT, offers, event):
         offers.sort(key=lambda offer: ranks[offer.ref])
@@ -152,25 +145,11 @@ def _for_action(event: Event, context: Context) -> Answer:
 
     action = Action(tool.command or "", tool.files, tool.category in ("mutating", "batch"), event.cwd or root, root)
     offers = []
-    for each in actions.naming(context.library, action, event.bundle):
-        bundle, parsed = each.snapshot.bundle, each.note
-        guard = parsed.facts.guard if each.is_guarded and event.name == "tool.pre" and not each.reason else None
+    for named in actions.naming(context.library, action, event.bundle):
+        guards = named.is_guarded and event.name == "tool.pre" and not named.reason
+        guard = named.note.facts.guard if guards else None
         if guard or event.takes_context:
-            shown, ref = parsed.prose.encode()[:_MOST_ACTION_BYTES].decode(errors="ignore"), bundle.ref(parsed.path)
-            if is_cut := shown != parsed.prose:
-                shown += f"…\n(The rest: sidecar show {ref})"
-            rule: Rule = "command" if each.matched in parsed.facts.commands else "path"
-            offer = Offer(
-                ref,
-                parsed.hash,
-                shown,
-                evidence=Evidence(rule, 1, 1, (each.matched,)),
-                withheld=each.reason or (None if guard else reason_if_loaded(event, each.snapshot, parsed.path)),
-                part=-1 if is_cut else None,
-                source=(bundle.key, parsed.path),
-                guard=guard,
-            )
-            offers.append(with_doubts(context, each.snapshot, offer))
+            offers.append(with_doubts(context, named.snapshot, action_offer(named, guard, event, context)))
     offers.sort(key=lambda offer: (offer.guard != "deny", offer.guard != "ask", offer.ref))
     return Answer(offers, decision=offers[0].guard if offers else None)
 

@@ -100,6 +100,7 @@ def as_text(written: str) -> str:
 def _verdicts(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Container[str]) -> list[Verdict]:
     verdicts = []
     chosen: set[str] = set()
+    said: set[str] = set()
     opened: set[str] = set()
     text = ""  # as long as the real one, but for a leading separator
     for hook, offer in offers:
@@ -108,7 +109,7 @@ def _verdicts(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Con
             longer = text + element(offer) + ("" if hook.name in opened else SEPARATOR + _opening(hook))
             if not offer.guard and (offer.key in delivered or offer.hash in delivered):
                 reason = Reason.ALREADY_DELIVERED
-            elif offer.key in chosen or any(key in chosen or key in delivered for key in offer.twins):
+            elif _is_repeat(offer, said, delivered):
                 reason = Reason.DUPLICATE
             elif len(chosen) >= event.limit:
                 reason = Reason.OVER_LIMIT
@@ -119,9 +120,20 @@ def _verdicts(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Con
             else:
                 text = longer
                 chosen.add(offer.key)
+                said.update(offer.keys)
                 opened.add(hook.name)
+        is_listed = offer.title and reason in (Reason.OVER_LIMIT, Reason.OVER_BUDGET)
+        if is_listed:
+            said.update(offer.keys)
         verdicts.append(Verdict(hook, offer, reason))
     return verdicts
+
+
+def _is_repeat(offer: Offer, said: set[str], delivered: Container[str]) -> bool:
+    """Return whether this answer or the session has the same words. A guard fires whatever the session has had."""
+    if not said.isdisjoint((offer.key, *offer.twins)):
+        return True
+    return not offer.guard and any(key in delivered for key in offer.twins)
 
 
 def fits(text: str, event: Event) -> bool:

@@ -19,7 +19,7 @@ from sidecar.notes.scan import checksum_of
 from sidecar.record import Record
 from sidecar.text import fold
 
-FORMAT = 8
+FORMAT = 9
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
 
 _NO_FACTS = Facts()
@@ -53,6 +53,8 @@ class Entry(Record, array_like=True, gc=False):
     """The note's `properties_key`."""
     next_slice: int = 0
     """For a huge note that is only partly indexed: the slice to go on with."""
+    copy: int = 0
+    """The note's `copy_key`."""
 
     @property
     def content(self) -> object:
@@ -128,6 +130,7 @@ def entry_of(note: Note, stamp: Stamp, sections: list[Document]) -> Entry:
         files.short_digest("\0".join(["cues", *note.cues])) if note.cues else 0,
         files.short_digest(sections[0].card) if len(sections) > 1 else 0,
         properties=note.properties_key,
+        copy=note.copy_key,
     )
 
 

@@ -58,7 +58,7 @@ class Proposer:
         stance, against = self._stance(lesson.text), None
         for found in search(self._library.snapshots(), Query(self._library, lesson.text), _MOST_NOTES):
             located = Located(found.snapshot.bundle, found.section.path)
-            if self._library.eligibility.delivery_reason(found.snapshot, located.path):
+            if self._library.eligibility.section_reason(found.snapshot, found.section):
                 continue
             sentences = _SENTENCE.findall(found.section.text)[:100]
             opposed = [each for each in sentences if stance.opposes(self._stance(each))]

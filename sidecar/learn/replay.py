@@ -59,7 +59,7 @@ class Session:
         only = "action_inject" if event.tool else None
         outcome = self._pipeline.run(replace(event, already_given=self._given), self._caller, record=False, only=only)
         sent = [each.offer for each in outcome.verdicts if not each.reason]
-        self._given |= {each.key for each in sent}
+        self._given |= {key for offer in sent for key in offer.keys}
         self.came_near = any(each.offer.score >= _FAIR_CHANCE for each in outcome.verdicts)
         return {each.ref: each for each in sent}
 

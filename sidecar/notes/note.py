@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from sidecar import clock, files, text
 from sidecar.errors import Refusal
-from sidecar.notes import frontmatter, refs, scopes, secrets
+from sidecar.notes import copies, frontmatter, refs, scopes, secrets
 from sidecar.notes.frontmatter import Entry, Header
-from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, may_have_links, without_comments
+from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, may_have_links, split_sections, without_comments
 from sidecar.notes.reasons import Reason
 from sidecar.record import Record
 
@@ -28,6 +28,9 @@ GUARDS: tuple[Guard, ...] = get_args(Guard)
 
 MOST_CUES = 24
 """Each cue costs a vector, and gives chance one more try."""
+
+_MOST_CONFINED_SECRETS = 100
+"""A note with more credentials is a list of them, and none of it is delivered."""
 
 _RETIRED = re.compile(r"(?i)superseded|historical|deprecated|contradicted|archived|obsolete|retired|rejected")
 _CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
@@ -71,6 +74,8 @@ class Facts(Record, gc=False):
     promoted_from: str = ""
     sources: tuple[tuple[str, str], ...] = ()
     """Each path with its recorded hash, or with none."""
+    secret_sections: tuple[tuple[str, int], ...] = ()
+    """The fingerprint of each credential that stands only in some sections, with the number of each such section."""
 
 
 class Note(Record):
@@ -96,6 +101,13 @@ class Note(Record):
     @property
     def body_key(self) -> int:
         return body_key(self.body or self.prose)
+
+    @property
+    def copy_key(self) -> int:
+        """A key that is equal for notes that tell an agent the same, whichever tool's frontmatter they have."""
+        properties = self.properties if self.header.fields else {}
+        delivered = sorted(item for item in properties.items() if item[0] not in _DISTINGUISHING)
+        return files.short_digest(f"{delivered}{copies.words_of(self.body) or self.prose}")
 
     @property
     def properties(self) -> dict[str, str]:
@@ -187,7 +199,35 @@ def parse(path: str, data: bytes) -> Note:
     markdown = Markdown(prose)
     cues, genre = tuple(dict.fromkeys(header.texts("cues")))[:MOST_CUES], _genre(header)
     title = _title(header, Markdown(shown[: MAX_SECTION_CHARS * 2]) if above or len(shown) > SLICE_CHARS else markdown)
+    if facts.secrets and MAX_SECTION_CHARS < len(prose) <= SLICE_CHARS:
+        facts = replace(facts, secret_sections=_secret_sections(markdown, f"{title}\n{content[: header.end]}"))
     return Note(path, files.digest(data), header, title, tags, body, prose, facts, markdown, problem, cues, genre)
+
+
+def _secret_sections(markdown: Markdown, label: str) -> tuple[tuple[str, int], ...]:
+    """Return each credential's fingerprint with each section that holds any of it, also where it is only repeated.
+
+    One that is in the `label`, which is the title and the frontmatter, is left out: it belongs to the whole note.
+    """
+    prose = markdown.text
+    values = {prose[secret.start : secret.end]: secret.fingerprint for secret in secrets.find(prose)}
+    if len(values) > _MOST_CONFINED_SECRETS:
+        return ()
+    in_label = {secret.fingerprint for secret in secrets.find(label)}
+    in_label |= {fingerprint for value, fingerprint in values.items() if value in label}
+    sections = split_sections(markdown)
+    found = []
+    end = 0
+    for number, section in enumerate(sections):
+        start = prose.find(section.text, end)
+        end = start + len(section.text)
+        for value, fingerprint in values.items():
+            reach = len(value) - 1  # a long key may be cut between two sections
+            overlaps = prose.find(value, max(start - reach, 0), end + reach) >= 0
+            if (overlaps or value in section.heading) and fingerprint not in in_label:
+                found.append((fingerprint, number))
+    leaves_something = len({number for _, number in found}) < len(sections)
+    return tuple(found) if leaves_something else ()
 
 
 def is_conflict_copy(path: str) -> bool:

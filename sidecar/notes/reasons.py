@@ -47,7 +47,7 @@ _WORDS = {
     Reason.EXPLICIT_ONLY: "Its bundle is for search only.",
     Reason.BELOW_THRESHOLD: "It is not likely enough to be needed.",
     Reason.TOO_GENERIC: "This note is too generic ever to be delivered.",
-    Reason.ALREADY_LOADED: "The agent loads this file by itself.",
+    Reason.ALREADY_LOADED: "The agent loads this file, or the same words, by itself.",
     Reason.ALREADY_DELIVERED: "The session already has it.",
     Reason.DUPLICATE: "Another delivered note says the same.",
     Reason.OVER_LIMIT: "Better notes took every place.",

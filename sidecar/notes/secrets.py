@@ -60,9 +60,22 @@ _PLACEHOLDER = (
     r"^(?:[$%~.]|/[a-z]+/|\w+\(.*\)$)|://|(?i:your|example|placeholder|redacted|changeme|x{4})|\*{3}|\.{3}"
     r"|^[A-Z]+\d*(?:_[A-Z0-9]+)+$"  # the name of a variable
     r"|^(?:[a-z_]\w*\.)+(?:[A-Z][A-Z0-9]*|[a-z][a-z0-9]*)(?:_[A-Za-z0-9]+)+$"  # or of an attribute
-    r"|^[A-Z][A-Za-z]{1,7}-?\d{2,5}(?:-[a-z]{3,}|-[A-Z]{2,4}\d{0,3})+$"  # an algorithm, as in HS256-signed
     r"|^(?:[a-z]++(?:\d{1,3}+[a-z]?)?+(?:[-_./]|$)|\d{1,2}+(?:[-_./]|$)){2,}+$"  # words, as in k8s-tls-cert
 )
+_ALGORITHM = (
+    r"(?i:argon2(?:id|i|d)?|[bs]crypt|yescrypt|crypt|pbkdf|hkdf|kdf|hmac|[ck]mac|scram|shake|sha|md|ripemd|keccak"
+    r"|blake\d[bs]?|crc|aes|3?des|rc|x?chacha|x?salsa|poly|(?:blow|two)fish|camellia|fernet|rsa(?:ssa)?|dsa|ecdsa"
+    r"|eddsa|ecdhe?|ed|curve|secp\d{3}[kr]|[herp]s(?=256|384|512)|x(?=25519|448|509)|[ap](?=128|256|384|521)"
+    r"|ntlm|gcm|cbc|ctr|ccm|ecb|xts|siv|kw|oaep|pss|pkcs#?|mgf|base64url|base|utf|oauth|tls|uuid|with)"
+    r"(?:v?(?:25519|1305|1024|2048|3072|4096|128|160|192|224|256|384|448|512|521|509|12|16|20|32|58|64|\d)(?:\.\d)?)?+"
+)
+_NAME_OF_A_METHOD = rf"(?:[a-z]++-)*(?:{_ALGORITHM})+(?:[-_/+](?:(?:{_ALGORITHM})+|\d{{1,4}}|v\d|[a-z]+)(?![^-_/+]))*+"
+"""Algorithms with their sizes and modes, as in Argon2id-HMAC-SHA256 or AES-256-GCM-encrypted."""
+_ADJECTIVE = (
+    r"(?:\d{0,4}+[A-Z]{0,5}+[a-z]*+\d{0,4}+-)+"
+    r"(?:[a-z]{3,}ed|only|specific|compatible|compliant|style|safe|long|bound|bits?|bytes?|digits?|char(?:acter)?s?)"
+)
+"""Hyphenated prose, as in Auth0-managed or 2FA-protected."""
 
 
 def find(text: str) -> list[Secret]:
@@ -129,4 +142,10 @@ def _looks_real(value: str) -> bool:
     value = value[:200].rstrip(".")
     mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
     scrambled = len(re.findall(r"[a-z][A-Z]", value)) * 6 >= len(value) >= 20
-    return bool(mixed or scrambled) and not re.search(_PLACEHOLDER, value)
+    return bool(mixed or scrambled) and not re.search(_PLACEHOLDER, value) and not _describes_one(value)
+
+
+def _describes_one(value: str) -> bool:
+    """Return whether a value says how a credential is made or kept, and is not the credential."""
+    words = value.strip("*_.:").replace("\u2011", "-").replace("\u2013", "-")
+    return bool(re.fullmatch(_NAME_OF_A_METHOD, words) or re.fullmatch(_ADJECTIVE, words))

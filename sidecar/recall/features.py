@@ -267,7 +267,7 @@ def describe(retrieval: Retrieval, delivered: frozenset[str] = frozenset()) -> l
     snapshot, prompt, scorer = retrieval.snapshot, retrieval.prompt, _Scorer(retrieval)
     matches = [_best_match(scorer, each) for each in retrieval.notes.values() if each.sections]
     few = max(0, 1 - (len(snapshot.notes) - 1) / _FEW_NOTES)
-    is_rival = [not retrieval.library.eligibility.note_reason(snapshot, each.retrieved.path) for each in matches]
+    is_rival = [not retrieval.library.eligibility.whole_note_reason(snapshot, each.retrieved.path) for each in matches]
     overlap_leads = _leads([each.overlap for each in matches], is_rival, 1 - few)
     replies = [
         Match(scorer, m.retrieved, m.profile, m.words, prompt.reply).bm25 if prompt.reply else 0 for m in matches

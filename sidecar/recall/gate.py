@@ -88,7 +88,7 @@ def candidates(
     limit: int,
     files: Sequence[str] = (),
     delivered: frozenset[str] = frozenset(),
-    is_loaded: Callable[[Path], bool] | None = None,
+    is_loaded: Callable[[Candidate], bool] | None = None,
 ) -> list[Candidate]:
     """Triggered notes first, then the best first. Each bundle is judged alone, so that one never silences another."""
     found = [
@@ -99,17 +99,38 @@ def candidates(
     ]
     passed: list[Candidate] = []
     withheld: list[Candidate] = []
-    for each in sorted(found, key=lambda each: (not each.trigger, -each.score, -each.chance)):
-        root, path = each.description.snapshot.bundle.root, each.description.section.path
-        if not each.reason and is_loaded and is_loaded(root / path):
-            each = replace(each, reason=Reason.ALREADY_LOADED)
-        (withheld if each.reason else passed).append(each)
+    found.sort(key=lambda candidate: (not candidate.trigger, -candidate.score, -candidate.chance))
+    for candidate in _without_repeats(found, is_loaded):
+        (withheld if candidate.reason else passed).append(candidate)
     # The cut comes before a session's earlier deliveries are taken out, so asking again never digs up weaker notes.
     cut = [replace(each, reason=Reason.OVER_LIMIT) for each in passed[limit:]]
     misses = [each for each in withheld if each.reason == Reason.BELOW_THRESHOLD]
     hopeless = {id(each) for each in misses[1:] if each.chance < _LEAST_LISTED}
     withheld = [each for each in withheld if id(each) not in hopeless]
+    # Repeats go last, so that they crowd out no note that merits a lead.
+    withheld.sort(key=lambda candidate: candidate.reason in (Reason.DUPLICATE, Reason.ALREADY_LOADED))
     return passed[:limit] + cut[:_MOST_WITHHELD] + withheld[:_MOST_WITHHELD]
+
+
+def _without_repeats(found: list[Candidate], is_loaded: Callable[[Candidate], bool] | None) -> list[Candidate]:
+    """Return the candidates in their order, with a reason on each that the agent has or that copies a better one."""
+    judged = list(found)
+    reasons: dict[int, Reason] = {}
+    # A copy that passes speaks for the rest, even where a copy that does not pass has the higher score.
+    for place, candidate in sorted(enumerate(found), key=lambda placed: bool(placed[1].reason)):
+        if candidate.reason and not candidate.merits_lead:
+            continue
+        snapshot = candidate.description.snapshot
+        path = candidate.description.section.path
+        copy = snapshot.notes[path].copy
+        reason = reasons.get(copy)
+        if not reason and is_loaded and is_loaded(candidate):
+            reason = Reason.ALREADY_LOADED
+        if reason:
+            judged[place] = replace(candidate, reason=reason)
+        for twin in (path, *snapshot.twins.get(path, ())):
+            reasons.setdefault(snapshot.notes[twin].copy, reason or Reason.DUPLICATE)
+    return judged
 
 
 def _judge(

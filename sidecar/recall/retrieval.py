@@ -174,4 +174,4 @@ class Retrieval:
 
     def _counts(self, path: str) -> bool:
         """A note that can never be delivered is listed, to be explained, and takes no other note's place."""
-        return not self.library.eligibility.note_reason(self.snapshot, path)
+        return not self.library.eligibility.whole_note_reason(self.snapshot, path)
