@@ -97,5 +97,5 @@ def test_the_census_counts_system_messages_that_begin_with_a_sentinel(home, enco
     assert home.json("census", "logs", log, "absent") == {
         "files": 1,
         "unreadable": [str(other), str(home.cwd / "absent")],
-        "deliveries": {OURS: 2, LEGACY: 0, GPTME: 1},
+        "deliveries": {OURS: 2, "<!-- sidecar-leads -->": 0, LEGACY: 0, GPTME: 1},
     }
