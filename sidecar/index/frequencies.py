@@ -29,11 +29,18 @@ _RAREST_OTHER_ZIPF = 3.5
 _RAREST_CHINESE_ZIPF = 1.5
 """Low enough for words such as "deadlock", which would otherwise pass for the gap between two words."""
 _RAREST_USUAL_ZIPF = 3.0
-_RAREST_SIGN_ZIPF = 5.0
-"""About 900 words of each language."""
+_RAREST_SIGN_ZIPF = {
+    **dict.fromkeys(["de", "es", "fr", "id", "it", "nl", "pl", "pt", "tr"], 4.6),
+    **dict.fromkeys(["ca", "cs", "da", "fi", "fil", "hu", "nb", "ro", "sh", "sk", "sv", "vi"], 5.2),
+}
+"""The languages in Latin letters. Every first index reads about 2,000 words of the first group and 500 of the rest."""
 _LEAST_LEAD = 1.0
 """A sign of a language is ten times as frequent there as in English."""
 
+_VIETNAMESE_SCALE = 1.6
+"""Its list is of syllables, and a word of two is far rarer than either, the more so without their tones."""
+_END_OF_LATIN = "\u0250"
+_UNSPACED = ("ja", "ko", "zh")
 _LAST_KANA = "\u30ff"
 _KANA_SHARE = 0.6
 """A word in kana gives several overlapping pairs, which share its weight."""
@@ -47,11 +54,11 @@ def build(name: str) -> Table:
     """The table for English, for one language in Latin letters, or for all the languages of another script."""
     if name == languages.ENGLISH:
         zipfs = _zipfs("en", _RAREST_ENGLISH_ZIPF)
-        in_latin_letters = {term: zipf for term, zipf in zipfs.items() if term[0] < languages.END_OF_LATIN}
+        in_latin_letters = {term: zipf for term, zipf in zipfs.items() if term[0] < _END_OF_LATIN}
         return Table(whole=_weights(in_latin_letters), shards=Shards.encode(_signs(zipfs)))
     weights: dict[str, float] = {}
     for language in name.split("+"):
-        own = _gram_weights(language) if language in languages.UNSPACED else _word_weights(language)
+        own = _gram_weights(language) if language in _UNSPACED else _word_weights(language)
         weights |= {term: weight for term, weight in own.items() if weight < weights.get(term, math.inf)}
     return Table(whole={}, shards=Shards.encode(weights))
 
@@ -73,19 +80,22 @@ def _zipfs(language: str, rarest: float) -> dict[str, float]:
     return {term: math.log10(count) for term, count in counts.items()}
 
 
-def _weights(zipfs: dict[str, float]) -> dict[str, float]:
-    return {term: round(max(_WEIGHTLESS_ZIPF - zipf, languages.LIGHTEST), 2) for term, zipf in sorted(zipfs.items())}
+def _weights(zipfs: dict[str, float], scale: float = 1) -> dict[str, float]:
+    return {
+        term: round(max(scale * (_WEIGHTLESS_ZIPF - zipf), languages.LIGHTEST), 2)
+        for term, zipf in sorted(zipfs.items())
+    }
 
 
 def _word_weights(language: str) -> dict[str, float]:
-    return _weights(_zipfs(language, _RAREST_OTHER_ZIPF))
+    return _weights(_zipfs(language, _RAREST_OTHER_ZIPF), _VIETNAMESE_SCALE if language == "vi" else 1)
 
 
 def _signs(english: dict[str, float]) -> dict[str, dict[str, float]]:
     """The terms that give away languages in Latin letters, each with its lead over English in those languages."""
     signs: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for language in languages.IN_LATIN_LETTERS:
-        for term, zipf in sorted(_zipfs(language, _RAREST_SIGN_ZIPF).items()):
+    for language, rarest in _RAREST_SIGN_ZIPF.items():
+        for term, zipf in sorted(_zipfs(language, rarest).items()):
             lead = zipf - english.get(term, _RAREST_ENGLISH_ZIPF)
             if lead >= _LEAST_LEAD and len(term) > 1 and term.isalpha():
                 signs[term][language] = round(lead, 1)

@@ -19,13 +19,6 @@ LIGHTEST = 0.3
 HEAVIEST = 4.0
 
 ENGLISH = "en"
-IN_LATIN_LETTERS = (
-    *("ca", "cs", "da", "de", "es", "fi", "fil", "fr", "hu", "id", "it"),
-    *("nb", "nl", "pl", "pt", "ro", "sh", "sk", "sv", "tr", "vi"),
-)
-END_OF_LATIN = "\u0250"
-UNSPACED = ("ja", "ko", "zh")
-"""Their terms are characters and pairs of them."""
 _BY_SCRIPT = {
     "ARABIC": "ar+fa+ur",
     "BENGALI": "bn",
@@ -43,7 +36,7 @@ _BY_SCRIPT = {
 }
 """The name of a table, by `script_of` a term."""
 
-CACHE_PREFIX = "weights-4"  # renumber when the tokenizer or the tables change
+CACHE_PREFIX = "weights-5"  # renumber when the tokenizer or the tables change
 _BUILD_SECONDS = 2.5
 _SHARDS = 512
 
@@ -120,7 +113,7 @@ def _load(cache_dir: Path, name: str) -> Table:
     with ExitStack() as held:
         if not path.exists():
             with suppress(OSError, Refusal):  # of many processes at once, one builds it
-                held.enter_context(locks.lock(cache_dir / "weights.lock", _BUILD_SECONDS))
+                held.enter_context(locks.lock(cache_dir / f"weights.{name}.lock", _BUILD_SECONDS))
         with suppress(OSError, ValueError, msgspec.DecodeError):
             table = msgspec.msgpack.decode(path.read_bytes(), type=Table)
             if len(table.shards) == _SHARDS:

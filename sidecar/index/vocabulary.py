@@ -47,6 +47,7 @@ _SHOP_TALK = (_SMALL_TALK - {"commit"}) | frozenset(
 """
 _MOST_SHOP_TALK_WEIGHT = 1.0
 _FUNCTION_WORD = 0.75
+_UNFADED_WEIGHT = 2.5
 _LEAST_NOTE_MASS = 6
 
 
@@ -144,8 +145,16 @@ def telling(words: Iterable[str], weights: Weights) -> set[str]:
 
 
 def weight_in_prompts(word: str, weights: Weights) -> float:
-    """How much a word says in a prompt to a coding agent."""
-    return min(weights[word], _MOST_SHOP_TALK_WEIGHT) if word in _SHOP_TALK else weights[word]
+    """How much a word says in a prompt to a coding agent.
+
+    Outside English, everyday words fade further. No model and no list of shop talk checks a match there, and in a
+    bundle that is mostly English they are rare.
+    """
+    weight = weights[word]
+    if word in _SHOP_TALK:
+        return min(weight, _MOST_SHOP_TALK_WEIGHT)
+    is_english = weights.is_english and word.isascii()
+    return weight if is_english else weight * min(weight / _UNFADED_WEIGHT, 1)
 
 
 def mass(words: Iterable[str], weights: Weights) -> float:
