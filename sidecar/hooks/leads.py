@@ -5,10 +5,12 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence, Set
+from functools import cache, lru_cache
 from pathlib import Path
 
 from sidecar.hooks.hook import LEADS_SENTINEL, Context, Event, Hook, Lead, Offer
-from sidecar.hooks.selection import SEPARATOR, Block, Selection, as_text, fits, is_current
+from sidecar.hooks.selection import SEPARATOR, Block, Selection, as_text, fits, has_room_for_all, is_current
+from sidecar.notes.reasons import Reason
 from sidecar.recall.evidence import evidence_of
 from sidecar.recall.gate import Candidate
 from sidecar.record import Record
@@ -24,6 +26,7 @@ _MOST_WHY_CHARS = 50
 _MOST_WHY_WORDS = 4
 _SHORT_NOTE_CHARS = 160
 """A note that is no longer is quoted whole."""
+_NOTES_REMEMBERED = 256
 _OPENING_CHARS = 1_500
 """How far into a note to look for its first sentence."""
 
@@ -44,13 +47,40 @@ class GivenLead(Record):
     text: str
 
 
-def lead_to(candidate: Candidate, offer: Offer, event: Event, context: Context) -> Lead | None:
-    """Return the lead to a candidate's note, or None if opening the file would show a credential."""
+def to_notes(
+    hook: Hook, candidates: list[Candidate], offers: list[Offer], event: Event, context: Context
+) -> list[Lead]:
+    """Return a lead to each note that passed the gate but may find no room, and to the best near misses.
+
+    The near misses are cut before a session's earlier leads are taken out, so asking again never digs up weaker notes.
+    """
+    may_lack_room = not has_room_for_all(hook, offers, event)
+    ratings_of = cache(context.library.ratings.of)
+    leads = []
+    places_left = event.leads
+    for candidate, offer in zip(candidates, offers, strict=True):
+        is_miss = offer.withheld in (Reason.BELOW_THRESHOLD, Reason.OVER_LIMIT)
+        is_near_miss = is_miss and places_left > 0 and candidate.merits_lead
+        may_be_left_out = may_lack_room and not offer.withheld
+        if not (is_near_miss or may_be_left_out) or _holds_credential(candidate, context):
+            continue
+        if is_near_miss:
+            places_left -= 1
+        if _key(offer.ref) not in context.delivered:  # `select` would drop it, so it is not worth writing
+            disputed = ratings_of(candidate.description.snapshot).disputed
+            leads.append(_lead_to(candidate, offer, event, context, candidate.description.section.path in disputed))
+    return leads
+
+
+def _holds_credential(candidate: Candidate, context: Context) -> bool:
+    """Whether any section of the note has one. An agent that opened the file would read it."""
+    facts = candidate.description.snapshot.facts.get(candidate.description.section.path)
+    return bool(facts and context.library.eligibility.credentials(facts))
+
+
+def _lead_to(candidate: Candidate, offer: Offer, event: Event, context: Context, is_disputed: bool) -> Lead:
     snapshot = candidate.description.snapshot
     section = candidate.description.section
-    facts = snapshot.facts.get(section.path)
-    if facts and context.library.eligibility.credentials(facts):
-        return None
     opening = section
     if section.number:
         opening = snapshot.reader.section(section.path, 0) or section
@@ -58,15 +88,16 @@ def lead_to(candidate: Candidate, offer: Offer, event: Event, context: Context) 
         ref=offer.ref,
         about=_about(snapshot.title(section.path), opening.text),
         why=_why(candidate, offer),
-        how=_how(offer.ref, snapshot.bundle.root / section.path, context.config.root, event.cwd),
+        how=_how(offer.ref, snapshot.bundle.root, section.path, context.config.root, event.cwd),
         hash=offer.hash,
         note=offer.source,
         twins=offer.twins,
         is_current=offer.is_current,
-        is_disputed=section.path in context.library.ratings.of(snapshot).disputed,
+        is_disputed=is_disputed,
     )
 
 
+@lru_cache(maxsize=_NOTES_REMEMBERED)
 def _about(title: str, opening: str) -> str:
     """Return a note's title with its description, its first sentence, or all of it if it is short."""
     opening = opening[:_OPENING_CHARS]
@@ -86,13 +117,20 @@ def _about(title: str, opening: str) -> str:
 
 def _why(candidate: Candidate, offer: Offer) -> str:
     evidence = offer.evidence or evidence_of(candidate, False)
-    if evidence.matched:
-        return f"matches {', '.join(evidence.matched[:_MOST_WHY_WORDS])}"
-    return "near in meaning"
+    words = list(evidence.matched[:_MOST_WHY_WORDS])
+    while len(words) > 1 and len(_matches(words)) > _MOST_WHY_CHARS:
+        words.pop()
+    return _matches(words) if words else "near in meaning"
 
 
-def _how(ref: str, file: Path, root: Path, cwd: str | None) -> str:
+def _matches(words: list[str]) -> str:
+    return f"matches {', '.join(words)}"
+
+
+@lru_cache(maxsize=_NOTES_REMEMBERED)
+def _how(ref: str, bundle_root: Path, path: str, root: Path, cwd: str | None) -> str:
     """Return how to open a note. Agents read a file in their workspace without asking for permission."""
+    file = bundle_root / path
     if file.is_relative_to(root):
         return f"Read {Path(os.path.relpath(file, cwd or root)).as_posix()}"
     return f"Open with the sidecar's show tool, or: sidecar show {shlex.quote(ref)}"

@@ -19,13 +19,12 @@ from sidecar.hooks.hook import (
     Event,
     EventName,
     Hook,
-    Lead,
     Offer,
     Readable,
     Tool,
     no_stores,
 )
-from sidecar.hooks.leads import lead_to
+from sidecar.hooks.leads import to_notes
 from sidecar.hooks.offers import action_offer, is_loaded, offer_of, pinned_offer, with_doubts
 from sidecar.hooks.selection import has_room_for_all
 from sidecar.index.catalog import Snapshot
@@ -62,28 +61,8 @@ def _for_prompt(event: Event, context: Context) -> Answer:
         offers=offers,
         warnings=library.warnings(event.bundle),
         notices=library.notices(event.bundle),
-        leads=_leads(found, offers, event, context) if event.leads else (),
+        leads=to_notes(MEMORY_INJECT, found, offers, event, context) if event.leads else (),
     )
-
-
-def _leads(found: list[gate.Candidate], offers: list[Offer], event: Event, context: Context) -> list[Lead]:
-    """Return a lead to each note that passed the gate, in case it finds no room, and to the best of the others.
-
-    The others are cut before a session's earlier leads are taken out, so asking again never digs up weaker notes.
-    """
-    leads = []
-    places_left = event.leads
-    for candidate, offer in zip(found, offers, strict=True):
-        has_passed = offer.withheld is None
-        is_near_miss = offer.withheld in (Reason.BELOW_THRESHOLD, Reason.OVER_LIMIT) and candidate.merits_lead
-        if not (has_passed or (is_near_miss and places_left)):
-            continue
-        lead = lead_to(candidate, offer, event, context)
-        if lead:
-            leads.append(lead)
-        if lead and is_near_miss:
-            places_left -= 1
-    return leads
 
 
 def _pinned(event: Event, context: Context) -> Answer:
