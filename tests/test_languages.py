@@ -227,3 +227,10 @@ def test_triggers_work_in_text_without_spaces(home, header, fires, silent):
     server = home.serve()
     assert delivered(server, fires) == ["main//a"]
     assert delivered(server, silent) == []
+
+
+@pytest.mark.parametrize("prompt", ["请先看staging-vpn吧", "staging-vpn.mdを読んで"])
+def test_a_note_is_found_by_its_name_in_text_without_spaces(home, prompt):
+    home.write("staging-vpn.md", "Ask the duty officer before touching anything shared.")
+    home.write("release-train.md", "Freeze the branch on Thursdays and tell the testers.")
+    assert delivered(home.serve(), prompt) == ["main//staging-vpn"]

@@ -18,6 +18,7 @@ _UNLISTED_PAIR_WEIGHT = 0.8
 """A word of Thai gives about five overlapping pairs, which share its weight."""
 
 _LEAST_SIGNS = 2
+_LEAST_SHARE_OF_SIGNS = 0.15
 _LEAST_LEAD = 4.0
 """In Zipf, summed over a text's signs of a language."""
 _RUNNER_UP_SHARE = 0.8
@@ -82,13 +83,15 @@ class Weights(dict[str, float]):
         """The languages in Latin letters of which these terms hold more signs than of English."""
         english = 0
         leads = defaultdict(list)
-        for word in set(words) - _SHOP_TALK:
+        distinct = set(words) - _SHOP_TALK
+        for word in distinct:
             signs = self._tables.signs.get(word) or {}
             for language, lead in signs.items():
                 leads[language].append(lead)
             if not signs and len(word) > 1 and self.get(word, HEAVIEST) <= _EVERYDAY_ENGLISH:
                 english += 1
-        scores = {language: sum(own) for language, own in leads.items() if len(own) >= max(_LEAST_SIGNS, english + 1)}
+        enough = max(_LEAST_SIGNS, english + 1, _LEAST_SHARE_OF_SIGNS * len(distinct))
+        scores = {language: sum(own) for language, own in leads.items() if len(own) >= enough}
         least = max(_LEAST_LEAD, _RUNNER_UP_SHARE * max(scores.values(), default=0))
         return frozenset(language for language, score in scores.items() if score >= least)
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from sidecar.index import vocabulary
-from sidecar.index.terms import LONGEST_TERM, identifiers, is_gram, terms
+from sidecar.index.terms import LONGEST_TERM, identifiers, is_gram, spaced, terms
 from sidecar.index.vocabulary import Weights
 from sidecar.notes import secrets
 from sidecar.recall.library import Library
@@ -124,13 +124,18 @@ class Prompt:
     @cached_property
     def names(self) -> list[str]:
         """Words that may be a note's file name: `deploys.md`, and compounds such as `staging-vpn`."""
-        found = (fold(file or compound) for file, compound in _FILE_NAME.findall(self.text))
+        found = (fold(file or compound) for file, compound in _FILE_NAME.findall(self._both_spacings))
         return list(dict.fromkeys(found))[:_MOST_HANDLES]
+
+    @property
+    def _both_spacings(self) -> str:
+        """A name may touch the words of a script without spaces, or hold some of them."""
+        return self.text if self.text.isascii() else f"{spaced(self.text)}\n{self.text}"
 
     @cached_property
     def numbers(self) -> list[tuple[str, str]]:
         """Each whole number as it was written, after the word before it: `("task", "011")`."""
-        return list(dict.fromkeys(_NUMBER.findall(self.text)))[:_MOST_HANDLES]
+        return list(dict.fromkeys(_NUMBER.findall(spaced(self.text))))[:_MOST_HANDLES]
 
 
 def trimmed(prompt: str) -> str:
