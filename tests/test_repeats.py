@@ -156,6 +156,11 @@ def test_only_files_that_the_agent_really_reads_count(tmp_path, agent, files, is
     assert own_files.has_file(write(tmp_path / "note.md", BODY)) == is_loaded
 
 
+def test_copies_may_differ_in_their_markers_but_not_in_their_code():
+    assert copies.words_of("# A\n\n- b\n  c\n") == copies.words_of("### A\n1. b c")
+    assert copies.words_of("```\n- a\n```") != copies.words_of("```\n+ a\n```")
+
+
 @pytest.mark.parametrize(
     ("text", "loaded"),
     [("push to main", "Never push to main"), ("rm -R x", "rm -r x"), ("```\n- a\n```", "```\n+ a\n```"), ("", "a")],

@@ -12,7 +12,7 @@ from typing import Any
 
 from sidecar import text
 from sidecar.config import git
-from sidecar.files import Stamp, stamp_at
+from sidecar.files import Stamp, stamp_of
 from sidecar.notes import copies, frontmatter
 from sidecar.notes.bundles import read_file
 from sidecar.record import Record
@@ -96,11 +96,12 @@ _IMPORT = re.compile(r"(?<!\S)@([\w.~/-]*\w)")
 class Content(Record):
     """One file, as far as an agent reads it."""
 
-    header: str = ""
-    lines: frozenset[str] = frozenset()
-    imports: tuple[str, ...] = ()
-    size: int = 0
-    is_whole: bool = True
+    real_path: str
+    header: str
+    lines: frozenset[str]
+    imports: tuple[str, ...]
+    size: int
+    is_whole: bool
 
 
 class OwnFiles:
@@ -158,10 +159,9 @@ class OwnFiles:
         found: dict[str, Content] = {}
         pending = [(file, content, 0) for file, content in (*self._instructions(), *self._rules())]
         for file, content, hops in pending:
-            real = os.path.realpath(file)
-            if real in found or len(found) >= _MOST_FILES:
+            if content.real_path in found or len(found) >= _MOST_FILES:
                 continue
-            found[real] = content
+            found[content.real_path] = content
             if self._habits.follows_imports and hops < _MOST_IMPORT_HOPS:
                 for name in content.imports:
                     imported = self._resolve(name, file)
@@ -221,7 +221,7 @@ class OwnFiles:
 
 def _files_under(top: str, suffix: str) -> Iterator[str]:
     """Yield the files with a suffix. Links are followed, since that is how projects share rules."""
-    visited = set()
+    visited: set[str] = set()
     for folder, subfolders, names in os.walk(top, followlinks=True):
         real = os.path.realpath(folder)
         if real in visited or len(visited) >= _MOST_FILES:
@@ -233,21 +233,24 @@ def _files_under(top: str, suffix: str) -> Iterator[str]:
 
 def _content(file: str, most_bytes: int | None = None) -> Content | None:
     """Return what a file holds, or None if it is missing or empty."""
-    if not os.path.isfile(file):
+    try:
+        stamp = stamp_of(os.stat(file))
+    except (OSError, ValueError):
         return None
-    real = os.path.realpath(file)
-    return _content_at(real, stamp_at(real), most_bytes)
+    return _content_at(file, stamp, most_bytes)
 
 
 @lru_cache(maxsize=_MOST_FILES)
-def _content_at(file: str, stamp: Stamp | None, most_bytes: int | None) -> Content | None:
-    data = _read(file)
+def _content_at(file: str, stamp: Stamp, most_bytes: int | None) -> Content | None:
+    real_path = os.path.realpath(file)
+    data = _read(real_path)
     if not data.strip():
         return None
     taken = data[:most_bytes]
     written = text.decode(taken)
     body_start = frontmatter.body_start(written)
     return Content(
+        real_path=real_path,
         header=written[:body_start],
         lines=copies.lines_of(written[body_start:]),
         imports=tuple(_IMPORT.findall(_FENCED_CODE.sub("", written)))[:_MOST_FILES],

@@ -7,7 +7,9 @@ from sidecar.text import essence
 
 _COMMENT_LINES = re.compile(r"(?ms)^<!--(?:(?!<!--|-->).)*+-->[ \t\r]*$")
 """Tools that copy rules about sign each copy with such a comment."""
-_MARKERS = re.compile(r"(?:(?:#{1,6}|[-*+•]|\d{1,9}[.)]) )+")
+_MARKER = r"(?:#{1,6}|[-*+•]|\d{1,9}[.)])[ \t]+"
+_MARKERS = re.compile(rf"(?:{_MARKER})+")
+_CODE_OR_MARKERS = re.compile(rf"(?ms)^[ \t]*+(?:((```|~~~).*?(?:\2|\Z))|[-=]{{3,}}+$|(?:{_MARKER})+)")
 _RULER = re.compile(r"[-=*_ ]*")
 _FENCES = ("```", "~~~")
 
@@ -38,7 +40,7 @@ def statements(text: str) -> Iterator[list[str]]:
 
 def words_of(text: str) -> str:
     """Return what a text shares with its copies."""
-    return " ".join(line for lines in statements(text) for line in lines)
+    return essence(_CODE_OR_MARKERS.sub(lambda found: found[1] or "", _COMMENT_LINES.sub("", text)))
 
 
 def lines_of(text: str) -> frozenset[str]:

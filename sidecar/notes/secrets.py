@@ -62,14 +62,16 @@ _PLACEHOLDER = (
     r"|^(?:[a-z_]\w*\.)+(?:[A-Z][A-Z0-9]*|[a-z][a-z0-9]*)(?:_[A-Za-z0-9]+)+$"  # or of an attribute
     r"|^(?:[a-z]++(?:\d{1,3}+[a-z]?)?+(?:[-_./]|$)|\d{1,2}+(?:[-_./]|$)){2,}+$"  # words, as in k8s-tls-cert
 )
+_SIZE = r"(?:25519|1305|1024|2048|3072|4096|128|160|192|224|256|384|448|509|512|521|768|12|16|20|32|58|64|96|\d)"
 _ALGORITHM = (
     r"(?i:argon2(?:id|i|d)?|[bs]crypt|yescrypt|crypt|pbkdf|hkdf|kdf|hmac|[ck]mac|scram|shake|sha|md|ripemd|keccak"
-    r"|blake\d[bs]?|crc|aes|3?des|rc|x?chacha|x?salsa|poly|(?:blow|two)fish|camellia|fernet|rsa(?:ssa)?|dsa|ecdsa"
-    r"|eddsa|ecdhe?|ed|curve|secp\d{3}[kr]|[herp]s(?=256|384|512)|x(?=25519|448|509)|[ap](?=128|256|384|521)"
-    r"|ntlm|gcm|cbc|ctr|ccm|ecb|xts|siv|kw|oaep|pss|pkcs#?|mgf|base64url|base|utf|oauth|tls|uuid|with)"
-    r"(?:v?(?:25519|1305|1024|2048|3072|4096|128|160|192|224|256|384|448|512|521|509|12|16|20|32|58|64|\d)(?:\.\d)?)?+"
+    r"|blake\d[bs]?|whirlpool|streebog|sm(?=[234])|crc|aes|3?des|rc|x?chacha|x?salsa|poly|(?:blow|two)fish|camellia"
+    r"|fernet|rsa(?:ssa)?|dsa|kem|ecdsa|eddsa|ecdhe?|ed|curve|secp\d{3}[kr]|[aehprs]s?(?=\d{3})|x(?=25519|448|509)"
+    r"|gcm|cbc|ctr|ccm|ecb|xts|siv|kw|oaep|pss|pkcs#?|mgf|ntlm|base64url|base|utf|oauth|tls|uuid|with)"
+    rf"(?:v?{_SIZE}(?:\.\d)?)?+"
 )
-_NAME_OF_A_METHOD = rf"(?:[a-z]++-)*(?:{_ALGORITHM})+(?:[-_/+](?:(?:{_ALGORITHM})+|\d{{1,4}}|v\d|[a-z]+)(?![^-_/+]))*+"
+_DETAIL = rf"(?:(?:{_ALGORITHM})+|{_SIZE}|\d{{2,4}}000|v\d\d?|[A-Z]{{2,4}}|[a-z]+)(?![^-_/+])"
+_NAME_OF_A_METHOD = rf"(?:[a-z]++-|[A-Z]{{2,4}}-)*(?:{_ALGORITHM})+(?:[-_/+]{_DETAIL})*+"
 """Algorithms with their sizes and modes, as in Argon2id-HMAC-SHA256 or AES-256-GCM-encrypted."""
 _ADJECTIVE = (
     r"(?:\d{0,4}+[A-Z]{0,5}+[a-z]*+\d{0,4}+-)+"
