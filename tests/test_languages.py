@@ -234,3 +234,11 @@ def test_a_note_is_found_by_its_name_in_text_without_spaces(home, prompt):
     home.write("staging-vpn.md", "Ask the duty officer before touching anything shared.")
     home.write("release-train.md", "Freeze the branch on Thursdays and tell the testers.")
     assert delivered(home.serve(), prompt) == ["main//staging-vpn"]
+
+
+def test_indexing_builds_the_weights_of_the_notes_language(home, tmp_path):
+    home.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    home.write("queues.md", "The pelican gateway keeps up as long as λ, the rate of arrival, stays low.")
+    home.write("deploys.md", CASES["ko"][0])
+    home.run("index")
+    assert {path.suffixes[0] for path in (tmp_path / "cache/sidecar").glob("*.msgpack")} == {".en", ".ko"}

@@ -110,6 +110,7 @@ def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     library.refresh(caller)
     if lacks_weights:
         library.load_weights()
+    library.prepare_languages()
     library.semantic.embed(library.snapshots(), caller)
     service.publish_actions()
     service.state.sync()

@@ -98,6 +98,8 @@ class Weights(dict[str, float]):
     def __missing__(self, term: str) -> float:
         if term.isdigit():
             return min(_DIGIT_WEIGHT * len(term), HEAVIEST)
+        if len(term) == 1 and not is_gram(term):  # the μ of an English note is no reason to read Greek
+            return LIGHTEST
         if listed := self._tables.in_script(term):
             return listed
         if len(term) == 1:

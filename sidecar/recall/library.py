@@ -25,6 +25,7 @@ from sidecar.state.stores import State
 
 T = TypeVar("T")
 
+_SAMPLED_NOTES = 12
 _SECTION_LEFT_OUT = "(A section is left out here, since it holds a credential.)"
 
 
@@ -119,6 +120,14 @@ class Library:
     @property
     def weights(self) -> Weights:
         return self._weights or self.load_weights()
+
+    def prepare_languages(self) -> None:
+        """Build the weights of the languages in a sample of the notes, so that no prompt waits for them."""
+        for snapshot in self.snapshots():
+            paths = list(snapshot.notes)
+            for path in paths[:: len(paths) // _SAMPLED_NOTES + 1]:
+                if section := snapshot.reader.section(path, 0):
+                    vocabulary.mass(section.terms.split(), self.weights)
 
     def load_weights(self) -> Weights:
         with self._loading_weights:
