@@ -242,3 +242,11 @@ def test_indexing_builds_the_weights_of_the_notes_language(home, tmp_path):
     home.write("deploys.md", CASES["ko"][0])
     home.run("index")
     assert {path.suffixes[0] for path in (tmp_path / "cache/sidecar").glob("*.msgpack")} == {".en", ".ko"}
+
+
+def test_the_model_does_not_judge_a_prompt_that_only_its_accents_give_away(home, model):
+    note, question, _ = CASES["tr"]
+    home.write("deploys.md", note)
+    server = home.serve()
+    assert delivered(server, "kartların rengini değiştir çünkü okunmuyor") == []
+    assert delivered(server, question) == ["main//deploys"]

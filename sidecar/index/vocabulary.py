@@ -4,6 +4,7 @@ Unlike a bundle's own IDF, this still means something in a bundle of five notes.
 """
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -25,6 +26,7 @@ _RUNNER_UP_SHARE = 0.8
 """A few words may not tell Spanish from Portuguese, and then both count."""
 _EVERYDAY_ENGLISH = 1.0
 _TERMS_AT_AN_END = 16
+_ACCENTED_LETTER = re.compile("[À-ÖØ-öø-ɏ]")
 
 _SMALL_TALK = frozenset(
     terms(
@@ -131,6 +133,13 @@ class _Mixture(Weights):
 
     def __missing__(self, term: str) -> float:
         return min(self._english[term], *(other.get(term) or HEAVIEST for other in self._others))
+
+
+def is_accented(text: str) -> bool:
+    """Whether more words have accents than English would borrow. It tells a language that no listed word gives away."""
+    words = text.split()
+    accented = sum(1 for word in words if _ACCENTED_LETTER.search(word))
+    return accented >= max(_LEAST_SIGNS, len(words) / 3)
 
 
 def are_weights_cached(cache_dir: Path) -> bool:

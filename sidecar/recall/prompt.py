@@ -55,7 +55,8 @@ class Query:
     def is_latin(self) -> bool:
         """The model reads no other language: to it, all Chinese looks alike, and so does all German."""
         letters = [letter for letter in self.text[:500] if letter.isalpha()]
-        return self.language.is_english and 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
+        is_foreign = not self.language.is_english or vocabulary.is_accented(self.text[:500])
+        return not is_foreign and 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
 
     @cached_property
     def vector(self) -> "Vectors | None":
