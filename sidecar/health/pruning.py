@@ -38,7 +38,7 @@ def prune(places: Places, state: State) -> None:
                     shutil.rmtree(folder)
                     folder.with_suffix(".lock").unlink()
                 folder.parent.rmdir()
-    for file in [*places.cache.glob("diffs/*"), *places.cache.glob("scans/*"), *places.cache.glob("weights-[1-4].*")]:
+    for file in [*places.cache.glob("diffs/*"), *places.cache.glob("scans/*"), *places.cache.glob("weights-[1-5].*")]:
         with suppress(OSError):
             if _age(file) > clock.DAY:
                 file.unlink()

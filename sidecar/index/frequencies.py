@@ -37,12 +37,12 @@ _RAREST_SIGN_ZIPF = {
 _LEAST_LEAD = 1.0
 """A sign of a language is ten times as frequent there as in English."""
 
-_VIETNAMESE_SCALE = 1.6
+_VIETNAMESE_SCALE = 1.9
 """Its list is of syllables, and a word of two is far rarer than either, the more so without their tones."""
 _END_OF_LATIN = "\u0250"
 _UNSPACED = ("ja", "ko", "zh")
 _LAST_KANA = "\u30ff"
-_KANA_SHARE = 0.6
+_KANA_SHARE = 0.9
 """A word in kana gives several overlapping pairs, which share its weight."""
 _EDGE_SHARE = 0.5
 _CHARACTER_SHARE = 0.25

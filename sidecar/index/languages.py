@@ -36,7 +36,7 @@ _BY_SCRIPT = {
 }
 """The name of a table, by `script_of` a term."""
 
-CACHE_PREFIX = "weights-5"  # renumber when the tokenizer or the tables change
+CACHE_PREFIX = "weights-6"  # renumber when the tokenizer or the tables change
 _BUILD_SECONDS = 2.5
 _SHARDS = 512
 

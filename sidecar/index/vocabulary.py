@@ -50,7 +50,8 @@ _SHOP_TALK = (_SMALL_TALK - {"commit"}) | frozenset(
 """
 _MOST_SHOP_TALK_WEIGHT = 1.0
 _FUNCTION_WORD = 0.75
-_UNFADED_WEIGHT = 2.5
+_EVERYDAY_ELSEWHERE = 1.3
+_MOST_CONTRAST = 2.0
 _LEAST_NOTE_MASS = 6
 
 
@@ -161,14 +162,14 @@ def telling(words: Iterable[str], weights: Weights) -> set[str]:
 def weight_in_prompts(word: str, weights: Weights) -> float:
     """How much a word says in a prompt to a coding agent.
 
-    Outside English, everyday words fade further. No model and no list of shop talk checks a match there, and in a
-    bundle that is mostly English they are rare.
+    Outside English, everyday words say less and the rest say more. Words alone decide there, with no model, and in a
+    bundle that is mostly English even the everyday ones are rare.
     """
     weight = weights[word]
     if word in _SHOP_TALK:
         return min(weight, _MOST_SHOP_TALK_WEIGHT)
     is_english = weights.is_english and word.isascii()
-    return weight if is_english else weight * min(weight / _UNFADED_WEIGHT, 1)
+    return weight if is_english else min(weight * min(weight / _EVERYDAY_ELSEWHERE, _MOST_CONTRAST), HEAVIEST)
 
 
 def mass(words: Iterable[str], weights: Weights) -> float:
