@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ MOST_QUESTIONS = 400
 LONG_PROMPTS = 100
 WRITTEN = Path(__file__).with_name("data")
 
-Source = Literal["sessions", "questions", "written"]
+Source = Literal["sessions", "rules", "questions", "written"]
 Kind = Literal["prompt", "hit", "buried", "false", "falselong", "junk"]
 """A prompt of a session, or else the figure of a question-and-answer set that the prompt counts towards."""
 
@@ -46,6 +46,14 @@ def load(folder: Path, prompts: Path | None) -> Dataset:
     if "session" in queries[0]:
         return _sessions(folder, queries)
     return _questions(folder, queries, prompts)
+
+
+def load_rules(folder: Path) -> Dataset | None:
+    """Return a project's sessions with the short rules in its `rules` folder as their notes, if it has that folder."""
+    if not (folder / "rules").is_dir():
+        return None
+    dataset = _sessions(folder / "rules", rows(folder / "queries.jsonl"))
+    return replace(dataset, name=folder.name, source="rules", notes={}, cued_notes=dataset.cued_notes or dataset.notes)
 
 
 def rows(path: Path) -> list[dict[str, Any]]:

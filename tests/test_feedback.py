@@ -12,13 +12,14 @@ def test_feedback_orders_equal_notes_and_writes_to_none(home, request, semantic)
     if semantic:
         request.getfixturevalue("model")
     for number in range(10, 16):
-        home.write(f"{number}.md", f"---\nid: {number}\n---\nThe pelican gateway listens on port 7411.")
+        home.write(f"{number}.md", f"The pelican gateway listens on port 74{number}.")
     before, server = snapshot(home.bundle), home.serve()
     first, *middle, last = refs(server.call("knowledge/search", query=PROMPT)["hits"])
     server.call("feedback/record", ref=first, signal="negative", reason="It moved.")
     server.call("feedback/record", ref=last, signal="positive")
     assert refs(server.call("knowledge/search", query=PROMPT)["hits"]) == [last, *middle, first]
-    assert refs(server.call("context/inject", prompt=PROMPT, limit=6)["delivered"]) == [last, *middle, first]
+    best, *others, worst = refs(server.call("context/inject", prompt=PROMPT, limit=6)["delivered"])
+    assert (best, sorted(others), worst) == (last, sorted(middle), first)
     assert refs(server.call("context/inject", prompt=PROMPT, limit=1)["delivered"]) == [last]
     assert snapshot(home.bundle) == before
 

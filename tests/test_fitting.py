@@ -26,7 +26,7 @@ def test_the_script_fits_any_folder_in_the_layout_and_prints_it_left_out(home, m
     assert done.stdout.count("their-project, cues") == 2
     fits = msgspec.json.decode((home.root / "fit.json").read_bytes(), type=Fits)
     assert fits.with_model.weights.cosine > 0 == fits.lexical.weights.cosine
-    assert fits.lexical.thresholds["low"] >= fits.lexical.thresholds["high"]
+    assert fits.lexical.thresholds["low"].long >= fits.lexical.thresholds["high"].long
 
 
 def test_a_folder_in_another_layout_is_named(home):
@@ -38,4 +38,4 @@ def test_a_folder_in_another_layout_is_named(home):
 def test_every_feature_has_a_weight_and_belongs_to_one_factor():
     for fitted in json.loads(COEFFICIENTS.read_text()).values():
         assert tuple(fitted["weights"]) == Features.__struct_encode_fields__
-    assert sorted(name for each in FACTORS.values() for name in each.split()) == sorted(Features.__struct_fields__)
+    assert sorted(name for names in FACTORS.values() for name in names) == sorted(Features.__struct_fields__)

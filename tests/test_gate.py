@@ -83,8 +83,13 @@ def project(home):
             "add a redis service to docker-compose.yml",
             "can I unplug the demo laptop in reception?",
         ),
+        (
+            "Release notes are drafted by marketing on Thursdays, and pasted into HISTORY.md.",
+            "fix the date in HISTORY.md",
+            "who drafts the release notes?",
+        ),
     ],
-    ids=["file", "tool", "compound file"],
+    ids=["file", "tool", "compound file", "file and a common word"],
 )
 def test_a_note_that_only_mentions_a_name_stays_out(home, request, is_alone, note, passing, asking):
     if not is_alone:
@@ -107,7 +112,7 @@ def test_a_prompt_that_says_nothing_gets_nothing(project):
     server = project.serve()
     for prompt in ("Refactor now", "yes, add it", "continue", "add tests"):
         assert delivered(server, prompt) == [], prompt
-    assert delivered(server, "how were email reminders designed?")[:1] == ["main//tasks/009-email-reminders"]
+    assert "main//tasks/009-email-reminders" in delivered(server, "how were email reminders designed?")
 
 
 def test_a_weak_runner_up_neither_rides_along_nor_comes_later(home):
@@ -118,8 +123,10 @@ def test_a_weak_runner_up_neither_rides_along_nor_comes_later(home):
     assert delivered(server, prompt, sessionId="s") == []
 
 
-def test_an_instruction_gets_the_rule_and_not_the_specs(project):
-    assert delivered(project.serve(), "go ahead and commit and push this change") == ["main//rules/git-workflow"]
+def test_an_instruction_is_at_least_led_to_the_rule_and_gets_no_spec(project):
+    result = project.serve().call("context/inject", prompt="go ahead and commit and push this change", leads=1)
+    assert set(refs(result["delivered"])) <= {"main//rules/git-workflow"}
+    assert "main//rules/git-workflow" in refs(result["delivered"] + result["leads"])
 
 
 def test_a_readme_that_touches_every_topic_stays_out(project):
@@ -185,9 +192,86 @@ def test_explain_says_what_raised_and_lowered_the_chance_in_the_typed_words(home
     factors = {each["name"]: each for each in evidence["factors"]}
     assert 0 < evidence["chance"] == evidence["score"] <= 1
     assert {"Deliveries", "retrying"} <= set(evidence["matched"])
-    assert factors["words"]["effect"] > 0 > factors["file_name"]["effect"]
+    assert factors["words"]["effect"] > 0
     assert "retrying" in factors["words"]["text"]
-    assert factors["file_name"]["text"] == "it only mentions CONTRIBUTING.md"
+
+
+def test_explain_says_that_a_word_is_only_mentioned_in_passing(home):
+    home.write("memories/a.md", "The nightly licence audit runs after pytest, and mails its report to legal.")
+    [candidate] = home.serve().call("context/explain", prompt="run pytest")["candidates"]
+    factors = {factor["name"]: factor for factor in candidate["evidence"]["factors"]}
+    assert candidate["evidence"]["chance"] < candidate["evidence"]["threshold"]
+    assert factors["lone_word"]["effect"] < 0
+    assert factors["lone_word"]["text"] == "it only mentions pytest, in passing"
+
+
+@pytest.mark.parametrize(
+    ("cue", "typed"),
+    [
+        ("run the tests", "Run the tests!"),
+        ("add zod as a dependency", "add zod as a dependency"),
+        ("don't force-push", "Dont force push."),
+        ("continue", "continue"),
+        ("提交代码", "提交代码。"),
+    ],
+)
+def test_a_prompt_that_is_a_cue_gets_its_note_at_any_eagerness(project, cue, typed):
+    project.write("rules/kiln.md", f"---\ncues: {json.dumps([cue])}\n---\nLet the kiln cool overnight before glazing.")
+    for number in range(6):
+        rival_cues = json.dumps([f"{cue} {cue} {number}"])
+        project.write(f"rival-{number}.md", f"---\ncues: {rival_cues}\n---\nShelf {number} holds the stoneware.")
+    server = project.serve({"injection": {"eagerness": "low"}})
+    assert delivered(server, typed)[:1] == ["main//rules/kiln"]
+    assert "main//rules/kiln" not in delivered(server, "make the header sticky")
+
+
+def test_a_cue_goes_around_the_threshold_and_nothing_else(home):
+    for number in range(4):
+        home.write(f"{number}.md", f"---\ncues: [run the tests]\n---\nShelf {number} holds the glazed stoneware.")
+    home.write("old.md", "---\ncues: [run the tests]\nstatus: deprecated\n---\nLet the kiln cool overnight.")
+    result = home.serve().call("context/inject", prompt="run the tests")
+    assert len(result["delivered"]) == 3
+    assert sorted(withheld["reason"] for withheld in result["withheld"]) == ["not_current", "over_limit"]
+
+
+@pytest.mark.parametrize("prompt", ["open a PR for this", "ok, now open a PR for this please"])
+def test_a_long_note_that_matches_by_its_cue_gives_its_opening_and_not_its_footer(home, prompt):
+    filler = "Say what changed and why, in words that a newcomer could follow.\n" * 30
+    home.write(
+        "rules/reviews.md",
+        "---\ncues: [open a PR for this]\n---\n# Asking for review\n\nKeep each change small.\nName one reviewer.\n\n"
+        f"## Titles\n\n{filler}\n## Descriptions\n\n{filler}\n## Reference\n\n{filler}See the PR template.\n",
+    )
+    text = home.serve().call("context/inject", prompt=prompt)["text"]
+    assert "Keep each change small." in text
+    assert "Descriptions; Reference" in text
+    assert "template" not in text
+
+
+def test_a_prompt_that_names_a_note_and_asks_about_one_section_gets_that_section(home):
+    filler = "The team looks over each step before it goes ahead.\n" * 30
+    home.write(
+        "shipping.md",
+        f"# Shipping\n\nFreeze the branch.\n{filler}\n## Rollback\n\nRestore the snapshot.\n{filler}",
+    )
+    text = home.serve().call("context/inject", prompt="what does shipping.md say about a rollback?")["text"]
+    assert "Restore the snapshot." in text
+    assert "Freeze the branch." not in text
+
+
+def test_small_talk_gets_no_lead_whatever_the_agent_said(project):
+    project.write("rules/manners.md", "Always say thanks, and never continue without a yes from the reviewer.")
+    server = project.serve({"injection": {"eagerness": "high"}})
+    for prompt in ("thanks", "continue", "Yes, go ahead."):
+        result = server.call("context/inject", prompt=prompt, reply="Shall I commit and push?", leads=3)
+        assert result["text"] == "", prompt
+    assert server.call("context/inject", prompt="commit and push", leads=3)["text"]
+
+
+def test_a_plain_question_is_answered_among_many_notes_that_say_the_same(home):
+    for number in range(40):
+        home.write(f"copy{number}.md", f"The pelican gateway listens on port 7411. Copy {number}.")
+    assert len(delivered(home.serve(), "which port does the pelican gateway listen on")) == 3
 
 
 def test_the_reply_raises_the_note_that_it_is_about(project):

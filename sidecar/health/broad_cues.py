@@ -3,35 +3,14 @@
 A prompt that is a note's cue always gets that note, so a cue such as "continue" brings it whatever the work is about.
 """
 
-import re
 from collections.abc import Iterable
 
 from sidecar.errors import Refusal
-from sidecar.index import vocabulary
 from sidecar.index.terms import terms
 from sidecar.index.vocabulary import Weights
 from sidecar.notes import cue_file, note
+from sidecar.recall.prompt import is_small_talk
 from sidecar.state.queue import StoredProposal
-
-_CLAUSE_END = re.compile(r"[,.;!?]\s")
-_TOPIC_WORD = 1.25
-"""The weight from which one word is a topic. "Perfect" and "carry" lie just below it, and "ship" and "push" above."""
-_WHOLE_REQUEST = 2.0
-"""The summed weight from which everyday words say something together. "Yes please" has 1.8, "which log level" 2.2."""
-
-
-def is_broad(cue: str, weights: Weights) -> bool:
-    """Whether each clause of a cue is only a few everyday words, which name no topic, as in "yes, go ahead"."""
-    clauses = [set(terms(clause)) for clause in _CLAUSE_END.split(cue)]
-    return any(clauses) and not any(_has_topic(words, weights) for words in clauses)
-
-
-def _has_topic(words: set[str], weights: Weights) -> bool:
-    word_weights = [vocabulary.weight_in_prompts(word, weights) for word in words]
-    if max(word_weights, default=0) >= _TOPIC_WORD or sum(word_weights) >= _WHOLE_REQUEST:
-        return True
-    programming_words = vocabulary.substance(words, weights) - vocabulary.telling(words, weights)
-    return len(programming_words) >= 2  # "run tests" names a task, and "run it" does not
 
 
 def warnings(cues: Iterable[str], weights: Weights) -> dict[str, str]:
@@ -40,7 +19,7 @@ def warnings(cues: Iterable[str], weights: Weights) -> dict[str, str]:
         cue: f'The cue "{" ".join(cue.split())[:80]}" would fire at nearly any prompt: it has only everyday words, '
         "and whoever types them gets this note. Add the words that name its topic."
         for cue in cues
-        if is_broad(cue, weights)
+        if is_small_talk(cue, weights.of(terms(cue)))
     }
 
 

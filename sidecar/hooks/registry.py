@@ -50,9 +50,7 @@ def _for_prompt(event: Event, context: Context) -> Answer:
     library = context.library
     snapshots, prompt = library.snapshots(event.bundle), Prompt(library, event.prompt, event.reply)
     wanted = event.limit + max(event.leads - _LEADS_IN_REACH, 0)
-    found = gate.candidates(
-        library, snapshots, prompt, wanted, event.files, context.delivered, partial(is_loaded, event)
-    )
+    found = gate.candidates(library, snapshots, prompt, wanted, event.files, partial(is_loaded, event))
     passed = [place for place, candidate in enumerate(found) if not candidate.reason]
     for place in passed[event.limit :]:
         found[place] = replace(found[place], reason=Reason.OVER_LIMIT)

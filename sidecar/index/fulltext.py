@@ -4,6 +4,7 @@ import math
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -98,6 +99,12 @@ def handles(path: str) -> list[str]:
     return numbers if name in _STANDARD_NAMES else [name, *numbers]
 
 
+def cue_handle(cue: str) -> str:
+    """Return the handle by which a prompt finds the notes that have it as a cue, whatever its case and punctuation."""
+    letters = "".join(character for character in fold(cue) if unicodedata.category(character)[0] in "LMN")
+    return f"cue:{files.short_digest(letters or cue)}"
+
+
 def _titled(title: str, text: str) -> str:
     """A later section says which note it belongs to."""
     return text if title in text[: len(title) + 200] else f"{title}\n\n{text}"
@@ -181,7 +188,7 @@ class Reader:
         return self._documents(_any_of(boosts, [("cues", 1.0)]), limit)
 
     def with_handle(self, handle: str, limit: int) -> list[Document]:
-        """The first sections of the notes that go by a name or number."""
+        """The first sections of the notes that go by a name, a number or a cue."""
         with _watching_for_damage():
             is_known = self._searcher.doc_freq("handle", handle)
         return self._documents(_filter("handle", handle), limit) if is_known else []
@@ -246,6 +253,8 @@ class Writer:
         document.add_text("title", " ".join(dict.fromkeys(terms(f"{section.title} {section.heading}"))))
         for handle in () if section.number else handles(section.path):
             document.add_text("handle", handle)
+        for cue in section.cues:
+            document.add_text("handle", cue_handle(cue))
         if section.cues:
             document.add_text("cues", " ".join(terms(" ".join(section.cues))))
         document.add_unsigned("key", section.key)

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Literal
 
-from sidecar.recall.gate import Candidate
+from sidecar.recall.gate import Candidate, as_passing_mention
+from sidecar.recall.matching import Match
 from sidecar.record import Record
 
 Rule = Literal["words", "meaning", "runner_up", "identifier", "title", "trigger", "path", "command"]
@@ -13,22 +14,16 @@ _MOST_WORDS = 12
 _LEAST_EFFECT = 0.15
 
 FACTORS = {
-    "words": "words overlap overlap_lead same_code only_code cued_overlap short_overlap short_overlap_lead",
-    "heading": "heading",
-    "name": "named numbered short_numbered",
-    "file_name": "short_file_names",
-    "lone_word": "short_lone_word short_bare_name",
-    "meaning": "cosine close card cued_cosine short_cosine",
-    "cues": "has_cues cue_words cue_meaning short_cue_words short_cue_meaning",
-    "reply": "reply_lead",
-    "rule": "commands short_commands among_rules",
-    "genre": "record spec",
-    "work_log": "in_a_series checklist",
-    "short": "short short_length",
-    "long_prompt": "short_sentences",
-    "other_words": "unknown_words short_unknown_words",
-    "few_notes": "few_notes short_few_notes",
-    "repeat": "repeat",
+    "words": ("words", "overlap", "overlap_among_many", "overlap_margin", "short_cover", "only_code"),
+    "heading": ("heading",),
+    "name": ("named", "numbered"),
+    "meaning": ("cosine", "card"),
+    "cues": ("cue_words", "cue_meaning", "cued_overlap", "cued_cosine"),
+    "reply": ("reply_margin",),
+    "rule": ("commands", "rule"),
+    "work_log": ("work_log",),
+    "short": ("short",),
+    "other_words": ("unknown_words",),
 }
 """The features that are explained together. One alone can mislead, since related features offset each other."""
 
@@ -64,64 +59,79 @@ class Evidence(Record):
 
 
 def evidence_of(candidate: Candidate, with_factors: bool) -> Evidence:
-    match, trigger = candidate.description.match, candidate.trigger
-    meaning, retrieved = match.retrieval.meaning, match.retrieved
-    matched = [*filter(None, [retrieved.name, retrieved.number]), *match.telling_words]
-    rule: Rule = "title" if retrieved.name or retrieved.number else "identifier" if match.codes else "words"
-    factors = sorted(_factors(candidate), key=lambda each: -abs(each.effect)) if with_factors else []
+    """Return what the verdict on a candidate rests on."""
+    match = candidate.description.match
+    trigger = candidate.trigger
+    meaning = match.retrieval.meaning
+    is_about_a_sentence = not trigger and match.passage is not match.retrieval.prompt.whole
+    factors = sorted(_factors(candidate), key=lambda factor: -abs(factor.effect)) if with_factors else []
     return Evidence(
-        trigger.rule if trigger else "meaning" if meaning and rule == "words" else rule,
-        1 if trigger else round(candidate.chance, 4),
-        candidate.threshold,
-        (trigger.matched,) if trigger else tuple(dict.fromkeys(matched))[:_MOST_WORDS],
-        None if trigger or match.passage is match.retrieval.prompt.whole else match.passage.text,
-        round(meaning.plain_cosine(match.words.section, match.passage), 4) if meaning else None,
-        round(candidate.chance, 4),
-        tuple(factors),
+        rule=trigger.rule if trigger else _rule(match),
+        score=1 if trigger else round(candidate.chance, 4),
+        threshold=round(candidate.threshold, 4),
+        matched=(trigger.matched,) if trigger else _matched_words(match),
+        sentence=match.passage.text if is_about_a_sentence else None,
+        cosine=round(meaning.plain_cosine(match.words.section, match.passage), 4) if meaning else None,
+        chance=round(candidate.chance, 4),
+        factors=tuple(factors),
     )
 
 
+def _rule(match: Match) -> Rule:
+    if match.retrieved.name or match.retrieved.number:
+        return "title"
+    if match.codes:
+        return "identifier"
+    return "meaning" if match.retrieval.meaning else "words"
+
+
+def _matched_words(match: Match) -> tuple[str, ...]:
+    words = filter(None, [match.retrieved.name, match.retrieved.number, *match.telling_words])
+    return tuple(dict.fromkeys(words))[:_MOST_WORDS]
+
+
 def _factors(candidate: Candidate) -> Iterator[Factor]:
-    features, weights = candidate.description.features, candidate.fit.weights
-    for name, wording in _wordings(candidate).items():
-        raised, lowered = (wording, wording) if isinstance(wording, str) else wording
-        effect = sum(getattr(features, each) * getattr(weights, each) for each in FACTORS[name].split())
+    for name, (raised, lowered) in _wordings(candidate.description.match).items():
+        effect = candidate.fit.effect(candidate.description.features, FACTORS[name])
         if abs(effect) >= _LEAST_EFFECT:
-            yield Factor(name, round(effect, 2), raised if effect > 0 else lowered)
+            yield Factor(name=name, effect=round(effect, 2), text=raised if effect > 0 else lowered)
+    description = candidate.description
+    if description.is_passing_mention and candidate.chance == as_passing_mention(1, candidate.threshold):
+        effect = math.log(candidate.chance / candidate.fit.chance(description.features))
+        word = ", ".join(description.match.passage.typed(filter(None, [description.match.lone_word])))
+        yield Factor(name="lone_word", effect=round(effect, 2), text=f"it only mentions {word}, in passing")
     if candidate.misfire:
         effect = math.log(max(1 - candidate.misfire, 0.001))
-        yield Factor("feedback", round(effect, 2), "it was marked not relevant to a prompt like this one")
+        yield Factor(
+            name="feedback", effect=round(effect, 2), text="it was marked not relevant to a prompt like this one"
+        )
 
 
-def _wordings(candidate: Candidate) -> dict[str, str | tuple[str, str]]:
-    """What to say of each factor. A pair is for when it raises the chance and when it lowers it."""
-    match = candidate.description.match
-    whole, profile = match.retrieval.prompt.whole, match.profile
+def _wordings(match: Match) -> dict[str, tuple[str, str]]:
+    """Return what to say of each factor when it raises the chance, and when it lowers it."""
+    whole = match.retrieval.prompt.whole
+    profile = match.profile
     shared = ", ".join(match.telling_words[:_MOST_WORDS])
-    heading = ", ".join(whole.typed(match.words.heading & whole.worth.keys()))
-    files = ", ".join(match.passage.typed(match.file_names))
-    share, cue = match.cue
+    heading_words = ", ".join(whole.typed(match.words.heading & whole.prompt_weights.keys()))
+    cue_share, cue = match.best_cue
+
+    words = f"it shares {shared}" if shared else "other notes fit the prompt's words no better"
+    heading = f"its title or heading has {heading_words}"
+    name = f"the prompt names it: {match.retrieved.name or match.retrieved.number}"
+    cues = f'its cue "{cue}" is like the prompt' if cue_share else "its cues are near in meaning"
+    rule = "it reads like a rule" if profile.commands else "it is a rule, or is kept among rules or memories"
+    work_log = "it looks like a task or a work log"
+    if profile.genre in ("record", "spec"):
+        work_log = f"its genre is {profile.genre}"
     return {
-        "words": (
-            f"it shares {shared}" if shared else "other notes fit the prompt's words no better",
-            "other notes share more of the prompt's words",
-        ),
-        "heading": f"its title or heading has {heading}",
-        "name": f"the prompt names it: {match.retrieved.name or match.retrieved.number}",
-        "file_name": f"it only mentions {files}",
-        "lone_word": f"it only mentions {', '.join(match.passage.typed(match.lone_word))}",
+        "words": (words, "other notes share more of the prompt's words"),
+        "heading": (heading, heading),
+        "name": (name, name),
         "meaning": ("it is near in meaning", "it is far in meaning"),
-        "cues": (f'its cue "{cue}" is like the prompt' if share else "it has cues", "its cues are unlike the prompt"),
+        "cues": (cues, "its cues are unlike the prompt"),
         "reply": ("it fits the agent's last reply", "other notes fit the agent's last reply better"),
-        "rule": "it reads like a rule" if profile.commands else "it is kept among rules or memories",
-        "genre": f"its genre is {profile.genre}",
-        "work_log": "it looks like a task or a work log",
+        "rule": (rule, rule),
+        "work_log": (work_log, work_log),
         "short": ("it is short", "a short note has to match closely"),
-        "long_prompt": "the prompt has many sentences, so some match by chance",
-        "other_words": (
-            "the rest of the prompt is in no note, so this match stands out",
-            "much of the prompt is in no note",
-        ),
-        "few_notes": "the bundle has few notes to compare it with",
-        "repeat": "the session already has another part of it",
+        "other_words": ("the rest of the prompt is in no note", "much of the prompt is in no note"),
     }

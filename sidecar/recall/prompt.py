@@ -29,7 +29,12 @@ _MOST_HANDLES = 40
 _MOST_SEARCH_TERMS = 24
 _PAIR_WEIGHT = 0.5
 """Words this light are passed over when neighbours are paired."""
+_TOPIC_WORD = 1.25
+"""The weight from which one word is a topic. "Perfect" and "carry" lie just below it, and "ship" and "push" above."""
+_WHOLE_REQUEST = 2.0
+"""The summed weight from which everyday words say something together. "Yes please" has 1.8, "which log level" 2.2."""
 
+_CLAUSE_END = re.compile(r"[,.;!?]\s")
 _PUNCTUATION = "\"'`.,;:!?()[]{}<>*@“”‘’"
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[。？！])|\n")
 _FILE_NAME = re.compile(r"(?<![\w-])(?:([\w-]{1,200}+)\.md[cx]?\b|(\w{1,100}+(?:-\w{1,100}+)++|[^\W_]{1,100}+_\w++))")
@@ -52,7 +57,7 @@ class Query:
         return {term: math.sqrt(self.weights[term]) for term in heaviest}
 
     @cached_property
-    def is_latin(self) -> bool:
+    def is_english(self) -> bool:
         """The model reads no other language: to it, all Chinese looks alike, and so does all German."""
         letters = [letter for letter in self.text[:500] if letter.isalpha()]
         is_foreign = not self.language.is_english or vocabulary.is_accented(self.text[:500])
@@ -60,7 +65,7 @@ class Query:
 
     @cached_property
     def vector(self) -> "Vectors | None":
-        embeddings = self.library.semantic.embeddings() if self.is_latin else None
+        embeddings = self.library.semantic.embeddings() if self.is_english else None
         return embeddings.model.embed(self.text) if embeddings else None
 
 
@@ -68,16 +73,16 @@ class Passage(Query):
     """The whole prompt, one of its sentences, or the agent's reply."""
 
     @cached_property
-    def worth(self) -> dict[str, float]:
-        """How much each of its terms says."""
-        return {term: self.worth_of(term) for term in self.weights}
+    def prompt_weights(self) -> dict[str, float]:
+        """How much each of its terms says in a prompt to a coding agent, where "file" and "fix" say little."""
+        return {term: self.prompt_weight_of(term) for term in self.weights}
 
-    def worth_of(self, term: str) -> float:
+    def prompt_weight_of(self, term: str) -> float:
         return vocabulary.weight_in_prompts(term, self.language)
 
     @cached_property
-    def total_worth(self) -> float:
-        return sum(self.worth.values())
+    def total_prompt_weight(self) -> float:
+        return sum(self.prompt_weights.values())
 
     @cached_property
     def identifiers(self) -> set[str]:
@@ -88,13 +93,16 @@ class Passage(Query):
         """The parts of each name such as `GitHub` or `src/main.py`, by the term for the whole name."""
         found = {}
         for word in set(self.text.split()):
-            if len(pieces := terms(word)) > 1 and not is_gram(pieces[0]):
-                found[pieces[0]] = {each for each in pieces[1:] if each[:3] in pieces[0]} - {pieces[0]}
+            name, *others = terms(word) or [""]
+            if not others or is_gram(name):
+                continue
+            is_one_name = word.strip(_PUNCTUATION).isalnum()  # and not, say, two words around a comma
+            found[name] = {part for part in others if is_one_name or part[:3] in name} - {name}
         return found
 
     def typed(self, wanted: Iterable[str]) -> list[str]:
         """These terms as the person typed them, the most telling first."""
-        words = (self._typed[term] for term in sorted(wanted, key=lambda term: (-self.worth[term], term)))
+        words = (self._typed[term] for term in sorted(wanted, key=lambda term: (-self.prompt_weights[term], term)))
         return list(dict.fromkeys(words))
 
     @cached_property
@@ -123,6 +131,11 @@ class Prompt:
         self.reply = Passage(library, reply[-_REPLY_CHARS:]) if reply.strip() else None
 
     @cached_property
+    def is_small_talk(self) -> bool:
+        """Whether it names no topic, as "thanks" and "continue" do not."""
+        return is_small_talk(self.text, self.whole.language)
+
+    @cached_property
     def names(self) -> list[str]:
         """Words that may be a note's file name: `deploys.md`, and compounds such as `staging-vpn`."""
         found = (fold(file or compound) for file, compound in _FILE_NAME.findall(self._both_spacings))
@@ -137,6 +150,19 @@ class Prompt:
     def numbers(self) -> list[tuple[str, str]]:
         """Each whole number as it was written, after the word before it: `("task", "011")`."""
         return list(dict.fromkeys(_NUMBER.findall(spaced(self.text))))[:_MOST_HANDLES]
+
+
+def is_small_talk(text: str, weights: Weights) -> bool:
+    """Whether each clause of a text is only a few everyday words, which name no topic, as in "yes, go ahead"."""
+    return not any(_has_topic(set(terms(clause)), weights) for clause in _CLAUSE_END.split(text))
+
+
+def _has_topic(words: set[str], weights: Weights) -> bool:
+    word_weights = [vocabulary.weight_in_prompts(word, weights) for word in words]
+    if max(word_weights, default=0) >= _TOPIC_WORD or sum(word_weights) >= _WHOLE_REQUEST:
+        return True
+    programming_words = vocabulary.substance(words, weights) - vocabulary.telling(words, weights)
+    return len(programming_words) >= 2  # "run tests" names a task, and "run it" does not
 
 
 def trimmed(prompt: str) -> str:

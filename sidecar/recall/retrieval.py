@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from sidecar.index.catalog import Snapshot
-from sidecar.index.fulltext import Document
+from sidecar.index.fulltext import Document, cue_handle
 from sidecar.index.terms import terms
 from sidecar.recall import search
 from sidecar.recall.library import Library
@@ -19,7 +19,15 @@ if TYPE_CHECKING:
     from sidecar.index.model import Vectors
 
 # How many notes each route may bring in.
-_BY_WORDS, _BY_MEANING, _BY_SUMMARY, _BY_CUES, _BY_REPLY, _BY_HANDLE, _BY_SENTENCE = 6, 5, 3, 3, 2, 4, 2
+_BY_WORDS = 6
+_BY_MEANING = 5
+_BY_SUMMARY = 3
+_BY_CUES = 3
+_BY_REPLY = 2
+_BY_HANDLE = 4
+_BY_SENTENCE = 2
+_BY_WHOLE_CUE = 100
+
 _MOST_SENTENCES = 7
 """Embedding is most of a long prompt's cost, so only the sentences that words favour are tried."""
 _LONG_PROMPT = 200
@@ -36,6 +44,8 @@ class Retrieved:
     path: str
     sections: dict[int, Document] = field(default_factory=dict)
     """Those of its sections that were found, by number."""
+    cue: str = ""
+    """Its cue that the prompt is, apart from case and punctuation."""
     name: str = ""
     """Its file name, if the prompt holds that."""
     number: str = ""
@@ -50,24 +60,30 @@ class Meaning:
     def __init__(self, embeddings: "Embeddings", table: "Table", passages: list[Passage]) -> None:
         import numpy as np
 
-        self.embeddings, self.sections, self.summaries = embeddings, table, embeddings.summaries(table.snapshot)
+        self.embeddings = embeddings
+        self.sections = table
+        self.summaries = embeddings.summaries(table.snapshot)
         self.columns = {passage: column for column, passage in enumerate(passages)}
         self.vectors = np.array([passage.vector for passage in passages])
         self._distinctive = (self.vectors - embeddings.everyday).T
         self.to_sections: Vectors = table.matrix @ self._distinctive
         self.to_summaries: Vectors = self.summaries.matrix @ self._distinctive
 
-    def of_section(self, section: Document) -> list[float]:
-        """One for each embedded passage. A section so new that the background has not reached it is embedded now."""
+    def of_section(self, section: Document) -> dict[Passage, float]:
+        """Return a section's cosine to each passage. A section that the background has not reached is embedded now."""
         row = self.sections.rows.get(section.key)
-        found = self._vector(section) @ self._distinctive if row is None else self.to_sections[row]
-        return list(found.tolist())
+        cosines = self._vector(section) @ self._distinctive if row is None else self.to_sections[row]
+        return dict(zip(self.columns, cosines.tolist(), strict=True))
 
-    def of_summary(self, key: int) -> list[float] | None:
+    def of_summary(self, key: int, passage: Passage) -> float | None:
+        """Return a passage's cosine to the card or the cues with this key, or None if they have no vector."""
         row = self.summaries.rows.get(key)
-        return None if row is None else list(self.to_summaries[row].tolist())
+        if row is None:
+            return None
+        return float(self.to_summaries[row, self.columns.get(passage, 0)])
 
     def plain_cosine(self, section: Document, passage: Passage) -> float:
+        """Return the cosine with nothing taken off, which is the one that people know."""
         return float(self._vector(section) @ self.vectors[self.columns.get(passage, 0)])
 
     def _vector(self, section: Document) -> "Vectors":
@@ -82,96 +98,127 @@ class Retrieval:
         self, library: Library, snapshot: Snapshot, prompt: Prompt, triggered: Iterable[str] = (), spare: int = 0
     ) -> None:
         """`triggered` notes are nominated as they are. `spare` widens the search, for more than a few notes."""
-        self.library, self.snapshot, self.prompt, self._spare = library, snapshot, prompt, spare
+        self.library = library
+        self.snapshot = snapshot
+        self.prompt = prompt
         self.notes = {path: Retrieved(path) for path in triggered}
         self.passages = [prompt.whole, *self._best_sentences()]
         self.meaning = self._meaning()
-        self._by_words(prompt.whole, _BY_WORDS + spare)
+        self._spare = spare
+        self._by_whole_cue()
+        if not prompt.is_small_talk:
+            self._search()
+        for retrieved in self.notes.values():
+            if not retrieved.sections:
+                self._add(retrieved.path, snapshot.reader.best_section(retrieved.path, prompt.whole.boosts))
+
+    def is_deliverable(self, path: str) -> bool:
+        """Whether a note could ever be delivered. Any other is listed, to be explained, and takes no note's place."""
+        return not self.library.eligibility.whole_note_reason(self.snapshot, path)
+
+    def _search(self) -> None:
+        """Add the notes that come near by their words, cues, names or meaning."""
+        prompt = self.prompt
+        self._by_words(prompt.whole, _BY_WORDS + self._spare)
         for sentence in self.passages[1:]:
             self._by_words(sentence, _BY_SENTENCE)
-        for first in snapshot.reader.search_cues(prompt.whole.boosts, _BY_CUES) if snapshot.has_cues else ():
-            self.add(first.path)
-        self._by_handle()
+        if self.snapshot.has_cues:
+            for first in self.snapshot.reader.search_cues(prompt.whole.boosts, _BY_CUES):
+                self._add(first.path)
+        self._by_name()
+        self._by_number()
         if self.meaning:
             self._by_meaning(self.meaning)
         if prompt.reply and prompt.whole.terms:
             self._by_words(prompt.reply, _BY_REPLY)
-        for retrieved in self.notes.values():
-            self._choose_section(retrieved)
 
-    def add(self, path: str, section: Document | None = None) -> Retrieved:
+    def _add(self, path: str, section: Document | None = None) -> Retrieved:
         retrieved = self.notes.setdefault(path, Retrieved(path))
         if section:
             retrieved.sections[section.number] = section
         return retrieved
 
-    def _choose_section(self, retrieved: Retrieved) -> None:
-        """For a note that was found as a whole."""
-        reader = self.snapshot.reader
-        if not retrieved.sections and (section := reader.best_section(retrieved.path, self.prompt.whole.boosts)):
-            retrieved.sections[section.number] = section
-
     def _best_sentences(self) -> list[Passage]:
         def word_score(sentence: Passage) -> float:
-            hits = self.snapshot.reader.search(sentence.worth, 1)
-            return hits[0][0] / math.sqrt(sentence.total_worth + 4) if hits else 0
+            hits = self.snapshot.reader.search(sentence.prompt_weights, 1)
+            if not hits:
+                return 0
+            score, _ = hits[0]
+            return score / math.sqrt(sentence.total_prompt_weight + 4)
 
         sentences = self.prompt.sentences
-        return (
-            sentences if len(sentences) <= _MOST_SENTENCES else heapq.nlargest(_MOST_SENTENCES, sentences, word_score)
-        )
+        if len(sentences) <= _MOST_SENTENCES:
+            return sentences
+        return heapq.nlargest(_MOST_SENTENCES, sentences, word_score)
 
     def _meaning(self) -> Meaning | None:
-        """None where vectors cannot serve: no model, a bundle that is not embedded yet, or a script it cannot read."""
+        """Return None where vectors cannot serve: no model, a bundle not embedded yet, or a language it cannot read."""
         table = self.library.semantic.vectors(self.snapshot)
         is_long = len(self.prompt.whole.terms) > _LONG_PROMPT and len(self.passages) > _MOST_SENTENCES
         passages = self.passages[1:] if is_long else self.passages
-        if not table or not all(each.is_latin for each in passages[:1]):
+        if not table or not passages[0].is_english:
             return None
-        embeddings, readable = self.library.semantic.embeddings(), [each for each in passages if each.is_latin]
-        return Meaning(embeddings, table, readable) if embeddings else None
+        embeddings = self.library.semantic.embeddings()
+        if not embeddings:
+            return None
+        return Meaning(embeddings, table, [passage for passage in passages if passage.is_english])
+
+    def _by_whole_cue(self) -> None:
+        """Add the notes that have the whole prompt as a cue."""
+        if not self.snapshot.has_cues:
+            return
+        handle = cue_handle(self.prompt.text)
+        for first in self.snapshot.reader.with_handle(handle, _BY_WHOLE_CUE):
+            retrieved = self._add(first.path, first)
+            retrieved.cue = next(cue for cue in first.cues if cue_handle(cue) == handle)
 
     def _by_words(self, passage: Passage, count: int) -> None:
-        for each in islice(search.by_words(self.snapshot, passage, count), count + _MOST_BARRED):
-            self.add(each.section.path, each.section)
-            if not (count := count - self._counts(each.section.path)):
+        remaining = count
+        for hit in islice(search.by_words(self.snapshot, passage, count), count + _MOST_BARRED):
+            self._add(hit.section.path, hit.section)
+            if self.is_deliverable(hit.section.path):
+                remaining -= 1
+            if not remaining:
                 return
 
     def _by_meaning(self, meaning: Meaning) -> None:
         for passage, column in meaning.columns.items():
             is_whole = passage is self.prompt.whole
-            for table, cosines, count in (
-                (meaning.sections, meaning.to_sections, _BY_MEANING + self._spare if is_whole else _BY_SENTENCE),
-                (meaning.summaries, meaning.to_summaries, _BY_SUMMARY if is_whole else 1),
-            ):
-                self._nearest(table, cosines[:, column], count)
+            section_count = _BY_MEANING + self._spare if is_whole else _BY_SENTENCE
+            summary_count = _BY_SUMMARY if is_whole else 1
+            self._add_nearest(meaning.sections, meaning.to_sections[:, column], section_count)
+            self._add_nearest(meaning.summaries, meaning.to_summaries[:, column], summary_count)
 
-    def _nearest(self, table: "Table", cosines: "Vectors", count: int) -> None:
+    def _add_nearest(self, table: "Table", cosines: "Vectors", count: int) -> None:
+        """Add the `count` notes with the highest cosines, each with its nearest section if the table has sections."""
         found: set[str] = set()
         for key in table.nearest(cosines, 3 * count + min(len(self.snapshot.facts), _MOST_BARRED)):
             for path, number in table.places[key][:count]:
                 if len(found) >= count or cosines[table.rows[key]] < _LEAST_COSINE:
                     return
-                retrieved = self.add(path)
-                is_new = path not in found and number >= 0 and number not in retrieved.sections
-                self.add(path, self.snapshot.reader.section(path, number) if is_new else None)
-                if self._counts(path):
+                retrieved = self._add(path)
+                is_new_section = number >= 0 and number not in retrieved.sections
+                if is_new_section and path not in found:
+                    self._add(path, self.snapshot.reader.section(path, number))
+                if self.is_deliverable(path):
                     found.add(path)
 
-    def _by_handle(self) -> None:
-        reader = self.snapshot.reader
+    def _by_name(self) -> None:
         for name in self.prompt.names:
-            for first in (named := reader.with_handle(name, _BY_HANDLE)):
-                retrieved = self.add(first.path)
-                retrieved.name, retrieved.namesakes = name, len(named)
-        for word, number in self.prompt.numbers:
-            for first in (named := reader.with_handle(f"#{int(number)}", _BY_HANDLE)):
-                # "Task 11" means `tasks/011.md`, and "wait 100 ms" does not mean `100-style.md`.
-                is_padded = len(number) > 3 or (len(number) > 1 and number[0] == "0")
-                if is_padded or not set(terms(word)).isdisjoint(terms(f"{first.path} {first.title}")):
-                    retrieved = self.add(first.path)
-                    retrieved.number, retrieved.namesakes = number, len(named)
+            namesakes = self.snapshot.reader.with_handle(name, _BY_HANDLE)
+            for first in namesakes:
+                retrieved = self._add(first.path)
+                retrieved.name = name
+                retrieved.namesakes = len(namesakes)
 
-    def _counts(self, path: str) -> bool:
-        """A note that can never be delivered is listed, to be explained, and takes no other note's place."""
-        return not self.library.eligibility.whole_note_reason(self.snapshot, path)
+    def _by_number(self) -> None:
+        """Add the notes that a number names: "task 11" means `tasks/011.md`, but "wait 100 ms" no `100-style.md`."""
+        for word, number in self.prompt.numbers:
+            is_padded = len(number) > 3 or (len(number) > 1 and number[0] == "0")
+            namesakes = self.snapshot.reader.with_handle(f"#{int(number)}", _BY_HANDLE)
+            for first in namesakes:
+                has_word = not set(terms(word)).isdisjoint(terms(f"{first.path} {first.title}"))
+                if is_padded or has_word:
+                    retrieved = self._add(first.path)
+                    retrieved.number = number
+                    retrieved.namesakes = len(namesakes)

@@ -2,12 +2,10 @@
 
 import argparse
 import math
-from collections import defaultdict
 from pathlib import Path
-from statistics import fmean
 
 from fitting import datasets
-from fitting.model import count_outcome, mean_of, percentages
+from fitting.replay import LEADS, Tally, in_a_line, pooled
 from tests.benchmarks.machine import scratch_home
 
 
@@ -23,15 +21,15 @@ def names(items):
 
 
 def score(server, turns):
-    outcomes, sessions, gains = defaultdict(list), defaultdict(set), []
+    tally = Tally()
     for turn in turns:
-        session = {"sessionId": turn.session, "reply": turn.reply} if turn.session else {}
-        delivered = names(server.call("context/inject", prompt=turn.text, **session)["delivered"])
-        sessions[turn.session].update(delivered)
-        count_outcome(outcomes, turn, delivered, sessions[turn.session])
+        session = {"sessionId": turn.session, "reply": turn.reply, "leads": LEADS} if turn.session else {}
+        result = server.call("context/inject", prompt=turn.text, **session)
+        tally.add(turn, names(result["delivered"]), names(result.get("leads", [])))
         if turn.kind == "hit":
-            gains.append(ndcg(names(server.call("knowledge/search", query=turn.text)["hits"]), turn.grades))
-    return percentages(outcomes) | ({"ndcg10": 100 * fmean(gains)} if gains else {})
+            hits = names(server.call("knowledge/search", query=turn.text)["hits"])
+            tally.outcomes["ndcg10"].append(100 * ndcg(hits, turn.grades))
+    return tally
 
 
 def measure(dataset, semantic, with_cues):
@@ -54,9 +52,10 @@ def main():
     parser.add_argument("--cues", action="store_true", help="give the notes their cues and genre")
     args = parser.parse_args()
     loaded = [datasets.load(folder, args.prompts) for folder in args.folders]
-    results = {each.name: measure(each, not args.lexical, args.cues) for each in loaded}
-    for name, row in (results | {"mean": mean_of(results.values())}).items():
-        print(f"{name:14}", "  ".join(f"{key} {value:5.1f}" for key, value in sorted(row.items())))
+    tallies = {dataset.name: measure(dataset, not args.lexical, args.cues) for dataset in loaded}
+    for name, tally in tallies.items():
+        print(in_a_line(name, pooled([tally])))
+    print(in_a_line("all", pooled(tallies.values())))
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ def alone(home, texts):
     server = home.serve()
 
     def inject(prompts):
-        return median(timed(server.call, "context/inject", prompt=each) for each in prompts)
+        return median(timed(server.call, "context/inject", prompt=each, leads=3) for each in prompts)
 
     inject(prompts[-20:])  # which have left the model's cache of recent texts by their next turn
     time.sleep(2)
