@@ -5,7 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence, Set
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from sidecar.hooks.hook import LEADS_SENTINEL, Context, Event, Hook, Lead, Offer
@@ -55,7 +55,6 @@ def to_notes(
     The near misses are cut before a session's earlier leads are taken out, so asking again never digs up weaker notes.
     """
     may_lack_room = not has_room_for_all(hook, offers, event)
-    ratings_of = cache(context.library.ratings.of)
     leads = []
     places_left = event.leads
     for candidate, offer in zip(candidates, offers, strict=True):
@@ -67,8 +66,7 @@ def to_notes(
         if is_near_miss:
             places_left -= 1
         if _key(offer.ref) not in context.delivered:  # `select` would drop it, so it is not worth writing
-            disputed = ratings_of(candidate.description.snapshot).disputed
-            leads.append(_lead_to(candidate, offer, event, context, candidate.description.section.path in disputed))
+            leads.append(_lead_to(candidate, offer, event, context))
     return leads
 
 
@@ -78,7 +76,7 @@ def _holds_credential(candidate: Candidate, context: Context) -> bool:
     return bool(facts and context.library.eligibility.credentials(facts))
 
 
-def _lead_to(candidate: Candidate, offer: Offer, event: Event, context: Context, is_disputed: bool) -> Lead:
+def _lead_to(candidate: Candidate, offer: Offer, event: Event, context: Context) -> Lead:
     snapshot = candidate.description.snapshot
     section = candidate.description.section
     opening = section
@@ -93,7 +91,7 @@ def _lead_to(candidate: Candidate, offer: Offer, event: Event, context: Context,
         note=offer.source,
         twins=offer.twins,
         is_current=offer.is_current,
-        is_disputed=is_disputed,
+        is_disputed=candidate.is_disputed,
     )
 
 

@@ -32,13 +32,19 @@ _LINE_CHARS = 200
 _NOT_PROSE = re.compile(r"#{1,6} |\[?!\[|(?:title|description):|[-=]{3,}$")
 
 
-def with_doubts(context: Context, snapshot: Snapshot, offer: Offer) -> Offer:
-    """Says whether the note is disputed, and which of its sources have changed."""
+def with_doubts(context: Context, snapshot: Snapshot, offer: Offer, is_disputed: bool | None = None) -> Offer:
+    """Return the offer with whether its note is disputed, and which of its sources have changed.
+
+    `is_disputed` spares a look at the feedback, where the caller knows it.
+    """
     if not offer.source or offer.withheld:
         return offer
-    facts, disputed = snapshot.facts.get(offer.source[1]), context.library.ratings.of(snapshot).disputed
-    changed = sources.changed(context.config.root, facts.sources) if facts else []
-    return replace(offer, changed_sources=tuple(changed), is_disputed=offer.source[1] in disputed)
+    _, path = offer.source
+    if is_disputed is None:
+        is_disputed = path in context.library.ratings.of(snapshot).disputed
+    facts = snapshot.facts.get(path)
+    changed = sources.changed(context.config.root, facts.sources) if facts and facts.sources else []
+    return replace(offer, changed_sources=tuple(changed), is_disputed=is_disputed)
 
 
 def is_loaded(event: Event, candidate: Candidate) -> bool:

@@ -54,7 +54,10 @@ def _for_prompt(event: Event, context: Context) -> Answer:
     passed = [place for place, candidate in enumerate(found) if not candidate.reason]
     for place in passed[event.limit :]:
         found[place] = replace(found[place], reason=Reason.OVER_LIMIT)
-    offers = [with_doubts(context, each.description.snapshot, offer_of(each, event)) for each in found]
+    offers = [
+        with_doubts(context, candidate.description.snapshot, offer_of(candidate, event), candidate.is_disputed)
+        for candidate in found
+    ]
     return Answer(
         offers=offers,
         warnings=library.warnings(event.bundle),

@@ -7,6 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
@@ -180,5 +181,5 @@ def mass(words: Iterable[str], weights: Weights) -> float:
 
 def says_enough(words: list[str], weights: Weights) -> bool:
     """True of "never push to main", and not of "test problem, test resolution", which no prompt could need."""
-    worth = sum(weight_in_prompts(word, weights) for word in set(words))
-    return worth >= _LEAST_NOTE_MASS or len(telling(words, weights)) >= 2
+    running_totals = accumulate(weight_in_prompts(word, weights) for word in set(words))
+    return any(total >= _LEAST_NOTE_MASS for total in running_totals) or len(telling(words, weights)) >= 2

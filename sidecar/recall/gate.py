@@ -109,6 +109,7 @@ class Candidate(Record):
     """The keyword, path or cue of the note that the prompt met."""
     misfire: float
     """How like a prompt this one is to which the note was said not to be relevant, from 0 to 1."""
+    is_disputed: bool
     is_whole_match: bool
     """Whether the note matched as a whole, by a cue or by its name. Its section is then its opening."""
 
@@ -190,7 +191,9 @@ def _judge_bundle(
 ) -> Iterator[Candidate]:
     """Yield a verdict on each note of one bundle that comes near the prompt."""
     rated = library.ratings.of(snapshot)
-    triggered = triggers.of(snapshot).matching(prompt.text, files, library.weights, library.config.root)
+    triggered: dict[str, Trigger] = {}
+    if snapshot.facts:
+        triggered = triggers.of(snapshot).matching(prompt.text, files, library.weights, library.config.root)
     spare = max(limit - _USUAL_LIMIT, 0)
     if rated.factors:
         spare += ratings.REACH
@@ -221,6 +224,7 @@ def _judge_bundle(
             reason=_reason(library, description, passes, is_triggered=path in triggered),
             trigger=trigger,
             misfire=misfire,
+            is_disputed=path in rated.disputed,
             is_whole_match=is_whole_match,
         )
 

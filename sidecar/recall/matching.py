@@ -39,20 +39,21 @@ _PLACE_OF_RULES = re.compile(
 class SectionWords:
     """The terms of one section, in the forms that matching needs."""
 
-    def __init__(self, section: Document, weights: Weights) -> None:
+    def __init__(self, section: Document) -> None:
         self.section = section
         self.terms = section.terms.split()
-        self._weights = weights
+        self._pairs: dict[bool, set[tuple[str, str]]] = {}
 
     @cached_property
     def counts(self) -> Counter[str]:
         """How often each term stands in the section, or in its note's file name, tags and aliases."""
         return Counter([*self.terms, *self.section.label_terms.split()])
 
-    @cached_property
-    def pairs(self) -> set[tuple[str, str]]:
-        """The pairs of terms that stand side by side."""
-        return neighbours(self.terms, self._weights)
+    def pairs(self, language: Weights) -> set[tuple[str, str]]:
+        """Return the pairs of terms that stand side by side, when read in the language of a prompt."""
+        if language.is_english not in self._pairs:
+            self._pairs[language.is_english] = neighbours(self.terms, language)
+        return self._pairs[language.is_english]
 
     @cached_property
     def heading(self) -> set[str]:
@@ -68,7 +69,7 @@ class Profile:
         self.genre = self.first.genre
         self.cues = {cue: terms(cue) for cue in self.first.cues}
         self._weights = weights
-        self._sections = {section.number: SectionWords(section, weights) for section in sections}
+        self._sections = {section.number: SectionWords(section) for section in sections}
         label_terms = self.first.label_terms.split()
         self.length = len(label_terms) + sum(len(words.terms) for words in self._sections.values())
         """In terms."""
@@ -87,7 +88,7 @@ class Profile:
 
     def words(self, section: Document) -> SectionWords:
         """Return the terms of one of its sections."""
-        return self._sections.get(section.number) or SectionWords(section, self._weights)
+        return self._sections.get(section.number) or SectionWords(section)
 
     def is_too_generic(self, section: Document) -> bool:
         """Whether a section and the note's cues say so little that no prompt could need them."""
@@ -274,7 +275,7 @@ def _overlap(passage: Passage, shared: set[str], words: SectionWords) -> float:
     shared_weights = [weights[term] for term in shared]
     total = sum(shared_weights) - 0.75 * max(shared_weights)
     for first, second in passage.pairs:
-        if first in shared and second in shared and (first, second) in words.pairs:
+        if first in shared and second in shared and (first, second) in words.pairs(passage.language):
             total += 0.75 * min(weights[first], weights[second])
     return total / (passage.total_prompt_weight + 8)
 

@@ -114,7 +114,7 @@ class Passage(Query):
 
     @cached_property
     def pairs(self) -> set[tuple[str, str]]:
-        return neighbours(self.terms, self.library.weights)
+        return neighbours(self.terms, self.language)
 
 
 class Prompt:
@@ -183,7 +183,6 @@ def search_terms(prompt: str, weights: Weights, first: Iterable[str] = ()) -> li
 
 def neighbours(words: list[str], weights: Weights) -> set[tuple[str, str]]:
     """The pairs of terms that stand side by side."""
-    weights = weights.of(words)
     return set(pairwise([term for term in words if weights[term] > _PAIR_WEIGHT]))
 
 
