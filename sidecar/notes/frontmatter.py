@@ -43,7 +43,7 @@ _MOST_OPEN = 200
 Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 
 
-class Entry(Record):
+class RawField(Record):
     """A top-level key with the lines below it. Comments and stray prose are entries with no key."""
 
     key: str
@@ -60,7 +60,7 @@ class Header(Record):
     """A note's frontmatter: its values by canonical key, and where each key stands in the text."""
 
     fields: dict[str, Value]
-    entries: list[Entry]
+    entries: list[RawField]
     start: int = 0
     """Where the first entry begins in the note's text."""
     end: int = 0
@@ -68,7 +68,7 @@ class Header(Record):
     problem: str | None = None
     is_toml: bool = False
 
-    def entry(self, key: str) -> Entry | None:
+    def entry(self, key: str) -> RawField | None:
         """Of a repeated key the last, which is the one that counts."""
         return next((entry for entry in reversed(self.entries) if entry.key == key), None)
 
@@ -151,7 +151,8 @@ def _parse_toml(found: re.Match[str]) -> Header:
     keys = list(_TOML_KEY.finditer(source))
     ends = [*(each.start() for each in keys[1:]), len(source)]
     entries = [
-        Entry(canonical(k[1]), source[k.start() : end], start + k.start()) for k, end in zip(keys, ends, strict=False)
+        RawField(canonical(k[1]), source[k.start() : end], start + k.start())
+        for k, end in zip(keys, ends, strict=False)
     ]
     try:
         fields = {canonical(key): _as_text(value) for key, value in tomllib.loads(source).items()}
@@ -210,11 +211,11 @@ def _plain(source: str) -> str:
     return _COMMENT.split(source.partition("\n")[0].partition(":")[2], maxsplit=1)[0].strip()
 
 
-def _is_content(entry: Entry) -> bool:
+def _is_content(entry: RawField) -> bool:
     return bool(entry.source.strip()) and not entry.source.lstrip().startswith("#")
 
 
-def _entries(source: str, start: int) -> Iterator[Entry]:
+def _entries(source: str, start: int) -> Iterator[RawField]:
     key, lines = "", list[str]()
     all_lines = split_lines(source)
     for number, line in enumerate(all_lines, 1):
@@ -223,18 +224,18 @@ def _entries(source: str, start: int) -> Iterator[Entry]:
         if line[0] == "#":  # a comment belongs to the key above when that key's value goes on below it
             continues = number < len(all_lines) and all_lines[number][0] in " \t-"
         if lines and not continues:
-            yield (entry := Entry(key, "".join(lines), start))
+            yield (entry := RawField(key, "".join(lines), start))
             lines, start = [], entry.end
         if not lines:
             key = canonical(found[1]) if (found := _KEY.match(line)) else ""
         lines.append(line)
     if lines:
-        yield Entry(key, "".join(lines), start)
+        yield RawField(key, "".join(lines), start)
 
 
-def _fields(entries: list[Entry]) -> tuple[dict[str, Value], list[Entry]]:
+def _fields(entries: list[RawField]) -> tuple[dict[str, Value], list[RawField]]:
     fields: dict[str, Value] = {}
-    unread: list[Entry] = []
+    unread: list[RawField] = []
     reader = _YamlReader()
     for entry in entries:
         if not entry.key:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sidecar import clock, files, text
 from sidecar.errors import Refusal
 from sidecar.notes import copies, frontmatter, refs, scopes, secrets
-from sidecar.notes.frontmatter import Entry, Header
+from sidecar.notes.frontmatter import Header, RawField
 from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, may_have_links, split_sections, without_comments
 from sidecar.notes.reasons import Reason
 from sidecar.record import Record
@@ -252,7 +252,7 @@ def _genre(header: Header) -> Genre | None:
     return next((genre for genre in GENRES if genre == written), None)
 
 
-def _is_bookkeeping(entry: Entry, header: Header) -> bool:
+def _is_bookkeeping(entry: RawField, header: Header) -> bool:
     """`Status: the cluster is down until Monday` is prose: tools write no capitals and no sentences."""
     if (
         entry.key
