@@ -74,7 +74,7 @@ class Examples:
     def is_labelled(self) -> NDArray[np.bool_]:
         """Whether each row's grade is known. A question's set names its answer, and says nothing of like notes."""
         is_question = np.array([self.turns[row.turn].kind in ("hit", "buried") for row in self.rows], bool)
-        return np.logical_or(self.grades > 0, ~is_question)
+        return np.asarray((self.grades > 0) | ~is_question)
 
 
 def open_library(scratch: Path, with_model: bool) -> Library:

@@ -20,31 +20,41 @@ from sidecar.record import Record
 
 DRAFT_SCHEME = "sidecar-draft:"
 """Such a document has a proposal's id after its `?`, and is checked as the note that it would become."""
+_PROPOSAL_ID = re.compile(r"(?:\?|%3F)([0-9a-f-]{36})")
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 class Positions:
+    """Converts between offsets in a text and LSP positions, which count in the client's encoding."""
+
     def __init__(self, text: str, encoding: str) -> None:
         self._text = text
-        self._codec, self._width = _UNITS[encoding]
-        self._starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", text))]
+        self._codec, self._unit_bytes = _UNITS[encoding]
+        self._line_starts = [0, *(line_end.end() for line_end in re.finditer(r"\r\n?|\n", text))]
 
     def position(self, offset: int) -> types.Position:
-        line = bisect.bisect(self._starts, offset) - 1
-        return types.Position(line, len(self._text[self._starts[line] : offset].encode(self._codec)) // self._width)
+        line = bisect.bisect(self._line_starts, offset) - 1
+        before = self._text[self._line_starts[line] : offset]
+        return types.Position(line, len(before.encode(self._codec)) // self._unit_bytes)
 
     def range(self, start: int, end: int) -> types.Range:
         return types.Range(self.position(start), self.position(end))
 
     def offset(self, position: types.Position) -> int:
-        if position.line >= len(self._starts):
+        """Return the offset of a position. One past the end of its line means that end."""
+        starts = self._line_starts
+        if position.line >= len(starts):
             return len(self._text)
-        start, end = [*self._starts[position.line : position.line + 2], len(self._text)][:2]
-        units = self._text[start:end].rstrip("\r\n").encode(self._codec)[: position.character * self._width]
-        return start + len(units.decode(self._codec, "ignore"))
+        start = starts[position.line]
+        end = starts[position.line + 1] if position.line + 1 < len(starts) else len(self._text)
+        line = self._text[start:end].rstrip("\r\n")
+        before = line.encode(self._codec)[: position.character * self._unit_bytes]
+        return start + len(before.decode(self._codec, "ignore"))
 
 
 class Buffer(Record):
+    """A document as the editor has it, or as it is on disk if it is not open."""
+
     uri: str
     text: str
     positions: Positions
@@ -52,7 +62,7 @@ class Buffer(Record):
     source: str | None
     """Its path in the workspace, if it is no Markdown. About Markdown outside its bundles the server is silent."""
     service: Service
-    """That of its workspace folder."""
+    """The service of its workspace folder."""
 
     @property
     def is_draft(self) -> bool:
@@ -67,26 +77,38 @@ class Buffers:
     """Gives features the text of a file as the editor has it, and tells the writer of unsaved edits."""
 
     def __init__(self, server: LanguageServer, folders: Folders) -> None:
-        self._server, self._folders = server, folders
+        self._server = server
+        self._folders = folders
         self._edited: dict[str, str] = {}
         self._uris: dict[str, str] = {}
 
     def at(self, uri: str) -> Buffer:
-        service = self._folders.holding(path := real_path(uri)).service
+        """Return the document at a URI, with the note or the source file that it is."""
+        path = real_path(uri)
+        service = self._folders.holding(path).service
         note = service.bundles.holding(path) if path else None
-        if uri.startswith(DRAFT_SCHEME) and (id := re.search(r"(?:\?|%3F)([0-9a-f-]{36})", uri)):
+        drafted = _PROPOSAL_ID.search(uri) if uri.startswith(DRAFT_SCHEME) else None
+        if drafted:
             with suppress(Refusal):
-                proposal = (service := self.service_with(id[1])).queue.pick(id[1])
-                note = None if proposal.is_cue_entry else Located(service.queue.bundle_of(proposal), proposal.path)
-        source = sources.within(service.config.root, path) if path and not refs.is_markdown(path) else None
-        if (content := self._open(uri)) is None:
+                service = self.service_with(drafted[1])
+                note = _note_proposed(service, drafted[1])
+        source = None
+        if path and not refs.is_markdown(path):
+            source = sources.within(service.config.root, path)
+        content = self._open_text(uri)
+        if content is None:
             content = _on_disk(path) if note or source else ""
-        return Buffer(uri, content, self.positions(content), note, source, service)
+        return Buffer(
+            uri=uri, text=content, positions=self.positions(content), note=note, source=source, service=service
+        )
 
-    def service_with(self, proposal: str) -> Service:
-        """That of the folder which has a proposal, or else the first."""
-        services = [host.service for host in self._folders]
-        return next((e for e in services if e.queue.find(e.bundles, id_prefix=proposal, limit=1)), services[0])
+    def service_with(self, proposal_id: str) -> Service:
+        """Return the service of the folder that has a proposal, or else that of the first folder."""
+        for host in self._folders:
+            service = host.service
+            if service.queue.find(service.bundles, id_prefix=proposal_id, limit=1):
+                return service
+        return self._folders.first.service
 
     def open_uris(self) -> list[str]:
         return [document.uri for document in list(self._server.workspace.text_documents.values())]
@@ -95,34 +117,49 @@ class Buffers:
         return self._server.workspace.get_text_document(uri).version
 
     def positions(self, content: str) -> Positions:
-        return Positions(
-            content, types.PositionEncodingKind(self._server.workspace.position_encoding or "utf-16").value
-        )
+        encoding = types.PositionEncodingKind(self._server.workspace.position_encoding or "utf-16")
+        return Positions(content, encoding.value)
 
     def uri(self, note: Located) -> str:
-        """As the editor spells it, if the note is open: it may have come there through a link."""
+        """Return a note's URI. An open note keeps the editor's spelling, which may go through a symbolic link."""
         file = note.bundle.root / note.path
         return self._uris.get(str(file)) or file.as_uri()
 
     def touched(self, uri: str) -> None:
-        """A buffer that merely lags behind its file, as after an accept, has no edits to lose."""
-        if refs.is_markdown(path := real_path(uri)):
-            self._edited[path] = self._uris[path] = uri
-            if self._open(uri) is None:
-                del self._uris[path]
-            self.has_unsaved_edits(Path(path))
+        """Take note that a document was opened, changed or closed.
+
+        It counts as edited only if it now differs from its file. One that later lags behind its file, as after an
+        accept, has no edits to lose.
+        """
+        path = real_path(uri)
+        if not refs.is_markdown(path):
+            return
+        self._edited[path] = uri
+        if self._open_text(uri) is None:
+            self._uris.pop(path, None)
+        else:
+            self._uris[path] = uri
+        self.has_unsaved_edits(Path(path))
 
     def has_unsaved_edits(self, file: Path) -> bool:
-        content = self._open(uri) if (uri := self._edited.get(str(file))) else None
+        """Whether the editor holds edits to a file. If it does not, the file stops counting as edited."""
+        uri = self._edited.get(str(file))
+        content = self._open_text(uri) if uri else None
         if content is None or _comparable(content) == _comparable(_on_disk(str(file))):
             self._edited.pop(str(file), None)
             return False
         return True
 
-    def _open(self, uri: str) -> str | None:
+    def _open_text(self, uri: str) -> str | None:
         workspace = self._server.workspace
         document = workspace.get_text_document(uri)
         return None if document.version is None else document.source
+
+
+def _note_proposed(service: Service, proposal_id: str) -> Located | None:
+    """Return the note that a proposal would write, or None for one that only changes the cue file."""
+    proposal = service.queue.pick(proposal_id)
+    return None if proposal.is_cue_entry else Located(service.queue.bundle_of(proposal), proposal.path)
 
 
 def _on_disk(path: str) -> str:
@@ -130,5 +167,5 @@ def _on_disk(path: str) -> str:
 
 
 def _comparable(content: str) -> str:
-    """Editors drop a BOM, and some add a final newline."""
+    """Return a text without what editors change by themselves: a BOM, line ends and a final newline."""
     return content.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n")

@@ -54,7 +54,8 @@ class RequestCaller(Caller):
         self._cancelled = False
         self._question: Future[Any] | None = None
         self._bar = None
-        self._is_over, self._finishing = False, threading.Lock()
+        self._is_over = False
+        self._finishing = threading.Lock()
         if progress_token is not None:
             self._bar = ProgressBar(outgoing, progress_token, granted=True)
 
@@ -72,7 +73,8 @@ class RequestCaller(Caller):
 
     def confirm(self, question: str, timeout: float) -> bool | None:
         params = {"type": _WARNING, "message": question, "actions": _ACTIONS}
-        asked = self._question = self._outgoing.questions.ask("window/showMessageRequest", params)
+        asked = self._outgoing.questions.ask("window/showMessageRequest", params)
+        self._question = asked
         try:
             match asked.result(0 if self._cancelled else timeout):
                 case {"title": "Allow" | "Deny" as choice}:
@@ -101,6 +103,8 @@ class RequestCaller(Caller):
 
 @dataclass(slots=True)
 class _Call:
+    """A request for a method, from its arrival until its reply."""
+
     id: Id
     method: Method
     params: Record
@@ -111,12 +115,12 @@ class _Call:
     _claim: threading.Lock = field(default_factory=threading.Lock)
 
     def claim(self) -> bool:
-        """True once: for the thread that runs the call, or for a cancellation that comes sooner."""
+        """Return True to the first who asks: the thread that runs the call, or a cancellation that comes sooner."""
         return self._claim.acquire(blocking=False)
 
 
 class Calls:
-    """Calls of one session run one at a time, in order of arrival. All others run side by side."""
+    """The calls under way. Those of one session run one at a time, in order of arrival, and others side by side."""
 
     def __init__(self, folders: Folders, outgoing: Outgoing, portal: BlockingPortal) -> None:
         self._folders = folders
@@ -129,13 +133,17 @@ class Calls:
         self._waiting: dict[str, deque[_Call]] = {}  # has a key only while that session has a call under way
 
     def submit(self, method: Method, request: Envelope) -> None:
+        """Start a call, or queue it behind the earlier calls of its session."""
         params = decode_params(request.params, method.params)
         common = decode_params(request.params, _Common)
-        caller, host = (
-            RequestCaller(self._outgoing, common.work_done_token),
-            self._folders.named(common.workspace_folder),
+        call = _Call(
+            id=request.id,
+            method=method,
+            params=params,
+            caller=RequestCaller(self._outgoing, common.work_done_token),
+            session=getattr(params, "session_id", None),
+            host=self._folders.named(common.workspace_folder),
         )
-        call = _Call(request.id, method, params, caller, getattr(params, "session_id", None), host)
         self._outgoing.expect_reply(call.id, len(request.params))
         with self._lock:
             self._open[call.id] = call
@@ -147,7 +155,7 @@ class Calls:
         self._start(call)
 
     def show_slow_ones(self) -> None:
-        """From now on, for a client that shows progress."""
+        """Show a progress bar, from now on, for each call that takes more than a second."""
 
         def slow_ones() -> list[_Call]:
             with self._lock:
@@ -174,7 +182,12 @@ class Calls:
             self.cancel(request_id)
 
     def _start(self, call: _Call) -> None:
-        workers = self._slow if call.method.slow else self._writes if call.method.writes else self._quick
+        if call.method.slow:
+            workers = self._slow
+        elif call.method.writes:
+            workers = self._writes
+        else:
+            workers = self._quick
         workers.submit(partial(self._run, call))
 
     def _run(self, call: _Call) -> None:
@@ -184,7 +197,9 @@ class Calls:
                 self._answer(call, call.host.call(call.method, call.params, call.caller))
             except BaseException as error:  # a panic in a Rust extension is no Exception
                 self._answer(call, error)
-        if call.session is not None and (successor := self._next_in(call.session)):
+        if call.session is None:
+            return
+        if successor := self._next_in(call.session):
             self._start(successor)
 
     def _answer(self, call: _Call, outcome: object) -> None:
@@ -221,7 +236,8 @@ class Workers:
         with self._lock:
             self._unfinished += 1
             needs_thread = self._threads < min(self._unfinished, self._most)
-            self._threads += needs_thread
+            if needs_thread:
+                self._threads += 1
         self._jobs.put(job)
         if needs_thread:
             self._portal.start_task_soon(self._add_thread)
@@ -231,7 +247,8 @@ class Workers:
 
     def _work(self) -> None:
         while True:
-            self._jobs.get()()
+            job = self._jobs.get()
+            job()
             with self._lock:
                 self._unfinished -= 1
 
@@ -240,8 +257,11 @@ class ClientListener(Listener):
     """How background work reaches the client."""
 
     def __init__(self, outgoing: Outgoing, handshake: Handshake, folder: str | None) -> None:
-        self._outgoing, self._folder, self.has_views = outgoing, folder, handshake.has_views
-        self._refreshes_lenses, self._shows_progress = handshake.refreshes_lenses, handshake.shows_progress
+        self.has_views = handshake.has_views
+        self._outgoing = outgoing
+        self._folder = folder
+        self._refreshes_lenses = handshake.refreshes_lenses
+        self._shows_progress = handshake.shows_progress
         self._bars: dict[str, ProgressBar] = {}
         self._lock = threading.Lock()
 
@@ -257,7 +277,9 @@ class ClientListener(Listener):
                 bar.end()
 
     def notify(self, method: str, params: Record) -> None:
-        self._outgoing.notify(method, replace(params, workspace_folder=self._folder) if self._folder else params)
+        if self._folder:
+            params = replace(params, workspace_folder=self._folder)
+        self._outgoing.notify(method, params)
         if self._refreshes_lenses and method == "proposal/didChange":
             self._outgoing.questions.ask("workspace/codeLens/refresh", None)
 

@@ -62,7 +62,7 @@ class _FoldersChanged(Record):
 
 
 class Connection:
-    """Table methods go straight to worker threads, and an editor's messages to pygls on the event loop."""
+    """Routes a client's messages: our methods to worker threads, and an editor's to pygls on the event loop."""
 
     # From `initialize` on:
     _handshake: Handshake
@@ -106,6 +106,7 @@ class Connection:
                 host.close()
 
     def _read(self, stream: BufferedReader) -> int:
+        """Take each message in turn, and return the status with which the process should exit."""
         for body in read_frames(stream):
             self._outgoing.wait_for_reader()
             if isinstance(body, Oversized):
@@ -127,7 +128,7 @@ class Connection:
         self._outgoing.reject(request_id, refusal)
 
     def _open(self, body: bytes) -> Envelope | None:
-        """The request or notification in `body`. Anything else is dealt with here."""
+        """Return the request or notification in `body`. A response or a faulty message is dealt with here."""
         message = None
         try:
             message = open_envelope(body)
@@ -185,15 +186,20 @@ class Connection:
             self._calls.cancel(request_id)
             if self._editor:
                 self._portal.call(self._editor.protocol.cancel, request_id)
-        elif name == "workspace/didChangeWorkspaceFolders" and not self._shut_down:
+        elif self._shut_down:
+            return
+        elif name == "workspace/didChangeWorkspaceFolders":
             event = decode_params(notification.params, _FoldersChanged).event
-            self._folders.change((each.uri for each in event.added), (each.uri for each in event.removed))
-        elif not self._shut_down and (editor := self._editor_for(name)):
+            added = [folder.uri for folder in event.added]
+            removed = [folder.uri for folder in event.removed]
+            self._folders.change(added, removed)
+        elif editor := self._editor_for(name):
             params = editor.protocol.structure_params(name, plain_params(notification.params))
             self._portal.call(editor.protocol.run_notification, name, params)
 
     def _initialize(self, request: Envelope) -> None:
-        handshake = self._handshake = decode_params(request.params, Handshake)
+        handshake = decode_params(request.params, Handshake)
+        self._handshake = handshake
         self._folders = Folders(handshake.root, self._open_host)
         self._calls = Calls(self._folders, self._outgoing, self._portal)
         self._lifetime.watch(handshake.process_id or 0)
@@ -201,7 +207,7 @@ class Connection:
         self._outgoing.flush(0.1)  # background work would compete with the reply for the interpreter
         try:
             self._folders.first.start()
-            self._folders.change(each.uri for each in handshake.workspace_folders)
+            self._folders.change(folder.uri for folder in handshake.workspace_folders)
             if handshake.shows_progress:
                 self._calls.show_slow_ones()
         except Exception:  # the request has had its reply
@@ -214,7 +220,7 @@ class Connection:
         return host
 
     def _editor_for(self, method: str) -> Editor | None:
-        """The pygls server, loaded at the first message of an editor's, if it handles `method`."""
+        """Return the pygls server if it handles `method`. It is loaded at the first message that only editors send."""
         if not _FOR_EDITORS.match(method):
             return None
         if self._editor is None:
@@ -222,7 +228,8 @@ class Connection:
             from sidecar.lsp.features.registration import register_features
 
             editor = Editor(self._folders, self._outgoing)
-            (self._features or register_features)(editor)
+            register = self._features or register_features
+            register(editor)
             self._portal.call(editor.catch_up, self._handshake)
             self._editor = editor
         return self._editor if self._editor.protocol.handles(method) else None

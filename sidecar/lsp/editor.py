@@ -35,7 +35,7 @@ class Editor(LanguageServer):
         return [host.service for host in self.folders]
 
     def add_job(self, name: str, work: Callable[[], None], signal: Callable[[], object]) -> BackgroundJob:
-        """Background work for as long as the process lives."""
+        """Start a job that runs `work` whenever `signal` changes, for as long as the process lives."""
         return self._jobs.add(name, work, signal, threading.Event())
 
     def catch_up(self, handshake: Handshake) -> None:
@@ -45,18 +45,24 @@ class Editor(LanguageServer):
         params = types.InitializeParams(
             capabilities=self.protocol.structure(capabilities, types.ClientCapabilities),
             root_uri=handshake.root.as_uri(),
-            workspace_folders=[types.WorkspaceFolder(each.uri, each.name) for each in handshake.workspace_folders],
+            workspace_folders=[
+                types.WorkspaceFolder(folder.uri, folder.name) for folder in handshake.workspace_folders
+            ],
         )
         self.protocol.run_notification(types.INITIALIZE, params)
         self.protocol.run_notification(types.INITIALIZED, types.InitializedParams())
 
     def _readable(self, capabilities: object) -> dict[str, Any]:
-        """A capability that lsprotocol cannot read, from an older or newer editor, costs only itself."""
-        return {
-            group: {key: value for key, value in members.items() if self._can_read({group: {key: value}})}
-            for group, members in (capabilities.items() if isinstance(capabilities, dict) else ())
-            if isinstance(members, dict)
-        }
+        """Return the capabilities that lsprotocol can read, so that one from a newer editor costs only itself."""
+        if not isinstance(capabilities, dict):
+            return {}
+        readable = {}
+        for group, members in capabilities.items():
+            if isinstance(members, dict):
+                readable[group] = {
+                    key: value for key, value in members.items() if self._can_read({group: {key: value}})
+                }
+        return readable
 
     def _can_read(self, capabilities: object) -> bool:
         try:

@@ -15,6 +15,7 @@ from sidecar.record import Record
 NAME = "knowledge-sidecar"
 
 _COMMANDS = ("showDiff", "accept", "reject", "openNote", "rememberSelection", "applyFix")
+_ENCODINGS = ("utf-8", "utf-16", "utf-32")
 _ANY_FILE = {"filters": [{"scheme": "file", "pattern": {"glob": "**"}}]}
 
 CAPABILITIES = {
@@ -41,6 +42,8 @@ class Folder(Record):
 
 
 class Handshake(Record):
+    """The params of `initialize` that the server uses."""
+
     process_id: int | None = None
     workspace_folders: tuple[Folder, ...] = ()
     root_uri: str | None = None
@@ -50,6 +53,7 @@ class Handshake(Record):
 
     @property
     def root(self) -> Path:
+        """The first workspace folder, or else the root that an older client names, or the working directory."""
         uris = [*(folder.uri for folder in self.workspace_folders), self.root_uri]
         paths = [*(to_fs_path(uri) for uri in uris if uri), self.root_path]
         return Path(next(filter(None, paths), ".")).absolute()
@@ -70,6 +74,7 @@ class Handshake(Record):
 
     @property
     def has_views(self) -> bool:
+        """Whether the client shows the notes and proposals in views, which it wants to be told to refresh."""
         match self.capabilities:
             case {"experimental": {"sidecarViews": True}}:
                 return True
@@ -79,10 +84,11 @@ class Handshake(Record):
     def position_encoding(self) -> str:
         match self.capabilities:
             case {"general": {"positionEncodings": list(offered)}}:
-                return next((each for each in offered if each in ("utf-8", "utf-16", "utf-32")), "utf-16")
+                return next((encoding for encoding in offered if encoding in _ENCODINGS), "utf-16")
         return "utf-16"
 
     def answer(self) -> dict[str, object]:
+        """Return the result of `initialize`."""
         match self.capabilities:
             case {"textDocument": {"rename": {"prepareSupport": True}}}:
                 offered = CAPABILITIES

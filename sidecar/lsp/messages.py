@@ -59,6 +59,7 @@ class RpcError(Exception):
 
 
 def error_object(error: BaseException) -> dict[str, object]:
+    """Return the `error` of a JSON-RPC reply for an exception."""
     match error:
         case Refusal():
             return {"code": REFUSED, "message": error.message, "data": error.data}
@@ -75,7 +76,7 @@ def error_object(error: BaseException) -> dict[str, object]:
 
 
 class Envelope(msgspec.Struct, frozen=True):
-    """Loosely typed, so that a faulty request can still be answered under its own id."""
+    """One JSON-RPC message. It is loosely typed, so that a faulty request can still be answered under its own id."""
 
     jsonrpc: Any = None
     id: Any = UNSET
@@ -102,6 +103,7 @@ _decode = msgspec.json.Decoder(Envelope).decode
 
 
 def open_envelope(body: bytes) -> Envelope:
+    """Return the message in a frame, with its params still unparsed."""
     if _is_too_deep(body):
         raise Refusal("too_large", f"The message is nested more than {MAX_DEPTH} levels deep.")
     body = _without_lone_surrogates(body)
@@ -118,7 +120,7 @@ def open_envelope(body: bytes) -> Envelope:
 
 
 def _without_lone_surrogates(body: bytes) -> bytes:
-    """JavaScript makes one by slicing an emoji, which should not cost the caller its whole request."""
+    """Return JSON with each lone surrogate replaced. JavaScript makes one whenever it slices an emoji."""
     if not _SURROGATE.search(body):
         return body
     return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape["lone"] else escape[0], body)
@@ -127,14 +129,16 @@ def _without_lone_surrogates(body: bytes) -> bytes:
 def _is_too_deep(body: bytes) -> bool:
     if body.count(b"[") + body.count(b"{") <= MAX_DEPTH:
         return False
-    marks = body.replace(rb"\\", b"").replace(rb"\"", b"").translate(_STEPS, _NOT_STRUCTURE)
+    unescaped = body.replace(rb"\\", b"").replace(rb"\"", b"")
+    marks = unescaped.translate(_STEPS, _NOT_STRUCTURE)
     outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     return any(depth > MAX_DEPTH for depth in accumulate(memoryview(outside_strings).cast("b")))
 
 
 def skim_id(chunks: Iterable[bytes]) -> Id | None:
-    """The id of a message that will not be parsed. It stands before the params or after them."""
-    head = tail = b""
+    """Return the id of a message that will not be parsed, which stands before the params or after them."""
+    head = b""
+    tail = b""
     for chunk in chunks:
         head += chunk[: _EDGE - len(head)]
         tail = (tail + chunk[-_EDGE:])[-_EDGE:]
@@ -148,6 +152,7 @@ def skim_id(chunks: Iterable[bytes]) -> Id | None:
 
 
 def decode_params(raw: Raw, shape: type[T]) -> T:
+    """Return params as a record. The lenient reading is slower, so it is tried only if the strict one fails."""
     try:
         return _decoder(shape).decode(raw or b"{}")  # type: ignore[no-any-return,arg-type]
     except msgspec.ValidationError:
@@ -159,7 +164,7 @@ def decode_params(raw: Raw, shape: type[T]) -> T:
 
 
 def plain_params(raw: Raw) -> dict[str, Any]:
-    """Params as builtins. Absent, null and Lua's empty table all mean that there are none."""
+    """Return params as builtins. Absent, null and Lua's empty table all mean that there are none."""
     try:
         params = msgspec.json.decode(raw or b"{}")
     except msgspec.ValidationError as error:

@@ -15,7 +15,7 @@ from msgspec import UNSET
 
 from sidecar.errors import Refusal
 from sidecar.lsp.messages import Envelope, Id, error_object
-from sidecar.lsp.transport import Outbox
+from sidecar.lsp.transport import FrameWriter
 from sidecar.text import whole
 
 MOST_OPEN_REQUESTS = 10_000
@@ -36,18 +36,20 @@ class Questions:
         self._open: dict[object, Future[Any]] = {}
 
     def ask(self, method: str, params: object) -> Future[Any]:
-        """The client's result, as builtins. Cancelling the future withdraws the question."""
+        """Send a request, and return the future of its result. Cancelling the future withdraws the question."""
         question_id = f"sidecar-{next(self._numbers)}"
-        answer = self._open[question_id] = Future()
+        answer: Future[Any] = Future()
+        self._open[question_id] = answer
         answer.add_done_callback(partial(self._forget, question_id))
         self._send({"id": question_id, "method": method, "params": params})
         return answer
 
     def settle(self, message: Envelope) -> bool:
-        """Take `message` if it is a response, even a late one."""
+        """Take `message` if it is a response, even a late one, and return whether it was."""
         if message.method is not UNSET:
             return False
-        if (answer := self._open.get(message.reply_id)) is None:
+        answer = self._open.get(message.reply_id)
+        if answer is None:
             return message.result is not UNSET or message.error is not UNSET
         with suppress(InvalidStateError):  # withdrawn meanwhile
             if message.error:
@@ -65,20 +67,21 @@ class Questions:
 class Outgoing:
     """Sends from any thread, and counts the requests that are still owed a reply."""
 
-    def __init__(self, outbox: Outbox) -> None:
+    def __init__(self, frames: FrameWriter) -> None:
         self.questions = Questions(self.send)
-        self._outbox = outbox
-        self._owed = self._open_bytes = 0
+        self._frames = frames
+        self._owed = 0
+        self._open_bytes = 0
         self._sizes: dict[Id, int] = {}
         self._is_stuck = False
         self._settled = threading.Condition()
 
     def send(self, message: dict[str, object]) -> None:
-        self._outbox.send(_encode({"jsonrpc": "2.0", **message}))
+        self._frames.send(_encode({"jsonrpc": "2.0", **message}))
 
     def notify(self, method: str, params: object) -> None:
-        """Dropped while the client is not reading."""
-        if self._outbox.has_room.is_set():
+        """Send a notification, unless the client is not reading."""
+        if self._frames.has_room.is_set():
             self.send({"method": method, "params": params})
 
     def reject(self, request_id: Id | None, error: BaseException) -> None:
@@ -103,7 +106,7 @@ class Outgoing:
 
     def wait_for_reader(self) -> None:
         """Block while the client leaves too much unread."""
-        self._outbox.has_room.wait()
+        self._frames.has_room.wait()
 
     def _has_room(self) -> bool:
         return self._owed < MOST_OPEN_REQUESTS and self._open_bytes < MOST_OPEN_BYTES
@@ -127,7 +130,7 @@ class Outgoing:
             self._settled.wait_for(lambda: not self._owed, timeout)
 
     def flush(self, timeout: float) -> None:
-        self._outbox.flush(timeout)
+        self._frames.flush(timeout)
 
 
 def _from_numpy(value: Any) -> object:
@@ -161,7 +164,7 @@ class ProgressBar:
 
     @classmethod
     def create(cls, outgoing: Outgoing) -> "ProgressBar":
-        """With a token of the server's own, for which the client is asked."""
+        """Return a bar with a token of the server's own, and ask the client to agree to that token."""
         bar = cls(outgoing, str(uuid.uuid4()), granted=False)
 
         def on_answer(answer: Future[Any]) -> None:
@@ -172,7 +175,7 @@ class ProgressBar:
         return bar
 
     def grant(self) -> None:
-        """The client has agreed to the token. Catch up with what happened meanwhile."""
+        """Show what has happened so far, now that the client has agreed to the token."""
         with self._lock:
             self._granted = True
             self._show()

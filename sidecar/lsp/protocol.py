@@ -27,7 +27,10 @@ TextDocument.lines = property(  # type: ignore[method-assign, assignment]
 
 
 class SidecarProtocol(LanguageServerProtocol):
-    """The `run_` methods and `cancel` belong on the event loop. The rest may be called from any thread."""
+    """Runs the editor features for messages that `Connection` has read, and sends through `Outgoing`.
+
+    The `run_` methods and `cancel` belong on the event loop. The rest may be called from any thread.
+    """
 
     outgoing: Outgoing
 
@@ -65,7 +68,7 @@ class SidecarProtocol(LanguageServerProtocol):
         callback: Callable[[Any], None] | None = None,
         msg_id: Id | None = None,
     ) -> Future[Any]:
-        """As in pygls, but ids are not the caller's to choose, and cancelling withdraws the request."""
+        """Send a request as pygls does, except that the id is ours and that cancelling withdraws the request."""
         typed: Future[Any] = Future()
 
         def on_answer(answer: Future[Any]) -> None:
@@ -118,7 +121,9 @@ class SidecarProtocol(LanguageServerProtocol):
         super()._run_generator(future, gen=gen, result_future=result_future)
 
     def _check_handler_result(self, future: Future[Any]) -> None:
-        if not future.cancelled() and (error := future.exception()):
+        if future.cancelled():
+            return
+        if error := future.exception():
             logger.error("A notification failed", exc_info=error)
 
     def _send_data(self, data: Any) -> None:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from sidecar.config.settings import Places
 from sidecar.lifetime import Ending, Lifetime
-from sidecar.lsp.transport import Outbox, claim_stdio
+from sidecar.lsp.transport import FrameWriter, claim_stdio
 
 if TYPE_CHECKING:
     from sidecar.api.table import Method
@@ -48,7 +48,7 @@ def serve(methods: Mapping[str, Method] | None = None, features: Callable[[Edito
     from sidecar.lsp.connection import Connection
     from sidecar.lsp.outgoing import Outgoing
 
-    outgoing = Outgoing(Outbox(output, on_closed=lifetime.end))
+    outgoing = Outgoing(FrameWriter(output, on_closed=lifetime.end))
     # The event loop gets its own thread, so that no handler can keep this one from a signal.
     with start_blocking_portal() as portal:
         connection = Connection(METHODS if methods is None else methods, features, outgoing, lifetime, portal)
@@ -80,7 +80,7 @@ def _exit(ending: Ending, connection: Connection, outgoing: Outgoing) -> NoRetur
 
 
 class Log:
-    """Shared by all of a user's servers. If it cannot be opened, output is thrown away."""
+    """The log file that all of a user's servers share. If it cannot be opened, output is thrown away."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -92,6 +92,7 @@ class Log:
         self.trim()
 
     def capture_output(self) -> None:
+        """Send all that this process prints or logs to the file."""
         os.dup2(self._descriptor, 1)
         os.dup2(self._descriptor, 2)
         faulthandler.enable(self._descriptor)

@@ -21,7 +21,8 @@ _HEADER = re.compile(rb"([A-Za-z][\w-]*)[ \t]*:([^\n]*)\n")
 def claim_stdio() -> tuple[BufferedReader, BufferedWriter]:
     """Take private copies of fds 0 and 1, so that no `print`, library or child can touch the protocol."""
     null = os.open(os.devnull, os.O_RDWR)  # opened first: if stderr is closed, a copy must not become fd 2
-    incoming, outgoing = os.dup(0), os.dup(1)
+    incoming = os.dup(0)
+    outgoing = os.dup(1)
     os.dup2(null, 0)
     os.dup2(null, 1)
     if sys.platform != "win32":
@@ -30,21 +31,23 @@ def claim_stdio() -> tuple[BufferedReader, BufferedWriter]:
     return open(incoming, "rb"), open(outgoing, "wb")
 
 
-class Outbox:
+class FrameWriter:
     """Writes frames in order from a thread of its own, so that sending never blocks."""
 
     def __init__(self, stream: BufferedWriter, on_closed: Callable[[], None]) -> None:
         self._stream = stream
         self._on_closed = on_closed
         self._queue: SimpleQueue[bytes | threading.Event] = SimpleQueue()
-        self._unread, self._counting = 0, threading.Lock()
+        self._unread = 0
+        self._counting = threading.Lock()
         self.has_room = threading.Event()
         """Clear while more than `MOST_UNREAD` bytes wait. Whoever would add more waits for it first."""
         self.has_room.set()
-        threading.Thread(target=self._write, name="outbox", daemon=True).start()
+        threading.Thread(target=self._write, name="frame writer", daemon=True).start()
 
     def send(self, body: bytes) -> None:
-        self._count(len(framed := frame(body)))
+        framed = frame(body)
+        self._count(len(framed))
         self._queue.put(framed)
 
     def flush(self, timeout: float) -> None:
@@ -92,7 +95,7 @@ def frame(body: bytes) -> bytes:
 
 
 def read_frames(stream: BufferedReader) -> Iterator[bytes | Oversized]:
-    """Each body in turn, until the input ends between two frames."""
+    """Yield each body in turn, until the input ends between two frames."""
     while _reach_headers(stream):
         length = _read_length(stream)
         chunks = _read_body(stream, length)
@@ -105,8 +108,10 @@ def read_frames(stream: BufferedReader) -> Iterator[bytes | Oversized]:
 
 
 def _reach_headers(stream: BufferedReader) -> bool:
-    while (first := stream.peek(1)[:1]).isspace():
+    """Skip white space, and return whether a message follows."""
+    while stream.peek(1)[:1].isspace():
         stream.read(1)
+    first = stream.peek(1)[:1]
     # Bare JSON may never be followed by a line end, so it is judged by its first byte.
     if first and not first.isalpha():
         raise LostFraming("a message must start with a Content-Length header")
@@ -119,7 +124,8 @@ def _read_length(stream: BufferedReader) -> int:
         line = stream.readline(_MAX_HEADER_LINE)
         if line in (b"\r\n", b"\n"):
             break
-        if not (header := _HEADER.fullmatch(line)):
+        header = _HEADER.fullmatch(line)
+        if not header:
             raise LostFraming("a header is malformed or cut short")
         if header[1].lower() == b"content-length":
             lengths.add(header[2].strip())
@@ -127,14 +133,16 @@ def _read_length(stream: BufferedReader) -> int:
         raise LostFraming("a message has too many headers")
     if len(lengths) != 1:
         raise LostFraming("a message needs one Content-Length header")
-    if not (digits := lengths.pop()).isdigit() or int(digits) > MAX_SKIPPED:
+    digits = lengths.pop()
+    if not digits.isdigit() or int(digits) > MAX_SKIPPED:
         raise LostFraming(f"Content-Length must be a number of bytes up to {MAX_FRAME}")
     return int(digits)
 
 
 def _read_body(stream: BufferedReader, length: int) -> Iterator[bytes]:
     while length:
-        if not (chunk := stream.read1(min(length, _CHUNK))):
+        chunk = stream.read1(min(length, _CHUNK))
+        if not chunk:
             raise LostFraming("the input ended inside a message")
         length -= len(chunk)
         yield chunk

@@ -7,6 +7,7 @@ from pygls.capabilities import get_capability
 
 from sidecar import files, text
 from sidecar.background import BackgroundJob, stamps
+from sidecar.health.lint import Fix
 from sidecar.lsp.buffers import Buffer
 from sidecar.lsp.editor import Editor
 from sidecar.lsp.features import diagnostics
@@ -21,31 +22,43 @@ _MOST_NOTES = 10
 
 
 def lenses(editor: Editor, params: types.CodeLensParams) -> list[types.CodeLens]:
+    """Return the lenses at the top of a note or a source file."""
     buffer = editor.buffers.at(params.text_document.uri)
     return [types.CodeLens(TOP, command) for command in _on_proposals(buffer) + _on_source(editor, buffer)]
 
 
 def actions(editor: Editor, params: types.CodeActionParams) -> list[types.CodeAction] | list[types.Command]:
-    """Plain commands, for a client that does not know code action literals."""
+    """Return the quick fixes and commands for a range. A client without code action literals gets plain commands."""
     buffer = editor.buffers.at(params.text_document.uri)
-    commands = _on_proposals(buffer)
-    selected = buffer.text[buffer.positions.offset(params.range.start) : buffer.positions.offset(params.range.end)]
-    if buffer.source and selected.strip() and buffer.service.library.indexes:
-        title = "Remember the selection as a note about this file"
-        commands.append(types.Command(title, "sidecar.rememberSelection", arguments=[buffer.uri, selected]))
-    only, kind = params.context.only, types.CodeActionKind.QuickFix
-    fixes = list(diagnostics.quick_fixes(buffer, params.range)) if not only or kind in only else []
-    commands = [] if only else commands
+    wanted_kinds = params.context.only
+    quick_fix = types.CodeActionKind.QuickFix
+    fixes = []
+    if not wanted_kinds or quick_fix in wanted_kinds:
+        fixes = list(diagnostics.quick_fixes(buffer, params.range))
+    commands = []
+    if not wanted_kinds:
+        commands = _on_proposals(buffer) + _on_selection(buffer, params.range)
     if not get_capability(editor.client_capabilities, "text_document.code_action.code_action_literal_support"):
-        of_text = [buffer.uri, files.digest(buffer.text.encode())]
-        return [
-            types.Command(fix.title, "sidecar.applyFix", arguments=[*of_text, *map(str, fix.span), fix.text])
-            for fix, _ in fixes
-        ] + commands
-    return [
-        types.CodeAction(fix.title, kind, [diagnostic], edit=diagnostics.edit_for(buffer, fix.span, fix.text))
+        return [_as_command(buffer, fix) for fix, _ in fixes] + commands
+    fix_actions = [
+        types.CodeAction(fix.title, quick_fix, [diagnostic], edit=diagnostics.edit_for(buffer, fix.span, fix.text))
         for fix, diagnostic in fixes
-    ] + [types.CodeAction(each.title, command=each) for each in commands]
+    ]
+    return fix_actions + [types.CodeAction(command.title, command=command) for command in commands]
+
+
+def _as_command(buffer: Buffer, fix: Fix) -> types.Command:
+    start, end = fix.span
+    digest = files.digest(buffer.text.encode())
+    return types.Command(fix.title, "sidecar.applyFix", arguments=[buffer.uri, digest, str(start), str(end), fix.text])
+
+
+def _on_selection(buffer: Buffer, selection: types.Range) -> list[types.Command]:
+    selected = buffer.text[buffer.positions.offset(selection.start) : buffer.positions.offset(selection.end)]
+    if not (buffer.source and selected.strip() and buffer.service.library.indexes):
+        return []
+    title = "Remember the selection as a note about this file"
+    return [types.Command(title, "sidecar.rememberSelection", arguments=[buffer.uri, selected])]
 
 
 class LensWatch:
@@ -57,6 +70,7 @@ class LensWatch:
         self._job: BackgroundJob | None = None
 
     def asked(self, uri: str) -> None:
+        """Start to watch a document whose lenses the client has asked for."""
         editor = self._editor
         if get_capability(editor.client_capabilities, "workspace.code_lens.refresh_support") and real_path(uri):
             self._seen[uri] = self._state(uri)
@@ -66,7 +80,9 @@ class LensWatch:
         self._seen.pop(uri, None)
 
     def _state(self, uri: str) -> object:
-        return stamps([Path(real_path(uri))]), [(id(each), each.library.versions()) for each in self._editor.services]
+        """Return something that changes whenever the document's lenses may."""
+        notes = [(id(service), service.library.versions()) for service in self._editor.services]
+        return stamps([Path(real_path(uri))]), notes
 
     def _outdated(self) -> list[str]:
         return [uri for uri, seen in list(self._seen.items()) if seen != self._state(uri)]
@@ -80,31 +96,41 @@ class LensWatch:
 def _on_proposals(buffer: Buffer) -> list[types.Command]:
     if not buffer.note or buffer.is_draft:
         return []
-    queue, bundle = buffer.service.queue, buffer.note.bundle
+    queue = buffer.service.queue
+    bundle = buffer.note.bundle
     queue.catch_up([bundle])
-    return [
-        types.Command(text.visible(title), f"sidecar.{command}", arguments=[each.id])
-        for each in queue.find([bundle], statuses=["pending"], paths=[buffer.note.path], limit=_MOST_NOTES)
-        for command, title in (
-            ("showDiff", f"Show diff of proposal {short(each)} ({each.kind}, from {each.generator})"),
-            ("accept", f"Accept {short(each)}"),
-            ("reject", f"Reject {short(each)}"),
-        )
-    ]
+    commands = []
+    for proposal in queue.find([bundle], statuses=["pending"], paths=[buffer.note.path], limit=_MOST_NOTES):
+        short_id = short(proposal)
+        titles = {
+            "sidecar.showDiff": f"Show diff of proposal {short_id} ({proposal.kind}, from {proposal.generator})",
+            "sidecar.accept": f"Accept {short_id}",
+            "sidecar.reject": f"Reject {short_id}",
+        }
+        for command, title in titles.items():
+            commands.append(types.Command(text.visible(title), command, arguments=[proposal.id]))
+    return commands
 
 
 def _on_source(editor: Editor, buffer: Buffer) -> list[types.Command]:
-    if not (source := buffer.source):
+    """Return a command that opens each note about this source file."""
+    source = buffer.source
+    if not source:
         return []
-    library, commands = buffer.service.library, []
+    commands = []
+    library = buffer.service.library
     root = library.config.root
     for snapshot in library.snapshots():
-        by_glob = triggers.of(snapshot).globs_over("", [source], library.config.root)
+        by_glob = triggers.of(snapshot).globs_over("", [source], root)
         for path, facts in snapshot.facts.items():
-            recorded = [each for each in facts.sources if each[0].replace("\\", "/").removeprefix("./") == source]
+            recorded = [(written, digest) for written, digest in facts.sources if _as_posix(written) == source]
             if (recorded or path in by_glob) and not library.eligibility.note_reason(snapshot, path):
                 caution = " (possibly out of date)" if sources.changed(root, recorded) else ""
                 title = f"Note: {snapshot.title(path)}{caution}"
                 uri = editor.buffers.uri(Located(snapshot.bundle, path))
                 commands.append(types.Command(text.visible(title), "sidecar.openNote", arguments=[uri]))
     return commands[:_MOST_NOTES]
+
+
+def _as_posix(written_path: str) -> str:
+    return written_path.replace("\\", "/").removeprefix("./")

@@ -15,6 +15,7 @@ from sidecar.lsp.features.diagnostics import edit_for
 
 
 def show_diff(editor: Editor, id: str) -> Any:
+    """Write a proposal's diff to a file in the cache, and have the editor show it."""
     diff = _on_proposal(editor, "proposal/diff", id)
     file = editor.services[0].config.places.cache / "diffs" / f"{diff['id'][:8]}.diff"
     files.replace(file, diff["text"].encode(), mode=0o600)
@@ -35,9 +36,13 @@ def open_note(editor: Editor, uri: str) -> None:
 
 
 def remember_selection(editor: Editor, uri: str, selected: str) -> Any:
-    if not (source := (buffer := editor.buffers.at(uri)).source):
+    """Remember some code as a note about its file, and show the note."""
+    buffer = editor.buffers.at(uri)
+    source = buffer.source
+    if not source:
         raise Refusal("refused", f"{uri} is not a source file in the workspace.")
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", selected)), default=0))
+    longest_run = max(map(len, re.findall("`+", selected)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     content = f"# From {source}\n\n{fence}{Path(source).suffix[1:]}\n{selected.rstrip()}\n{fence}\n"
     written = call_by_name(buffer.service, "knowledge/remember", {"text": content, "sources": [source]})
     _show(editor, Path(written["path"]).as_uri(), otherwise=f"Remembered as {written['ref']}")
@@ -45,10 +50,11 @@ def remember_selection(editor: Editor, uri: str, selected: str) -> Any:
 
 
 def apply_fix(editor: Editor, uri: str, digest: str, start: str, end: str, new: str) -> None:
-    """A quick fix, for a client whose actions can only be commands. `digest` is of the text that it was made for."""
+    """Apply a quick fix, for a client whose actions can only be commands. `digest` is of the text it was made for."""
     if not (start.isdecimal() and end.isdecimal()):
         raise InvalidParams("A fix's start and end are numbers.")
-    if files.digest((buffer := editor.buffers.at(uri)).text.encode()) != digest:
+    buffer = editor.buffers.at(uri)
+    if files.digest(buffer.text.encode()) != digest:
         raise Refusal("target_changed", "The text has changed since this fix was offered.")
     editor.workspace_apply_edit(types.ApplyWorkspaceEditParams(edit_for(buffer, (int(start), int(end)), new)))
 
@@ -68,6 +74,7 @@ def _on_proposal(editor: Editor, name: str, id: str, **params: object) -> Any:
 
 
 def _show(editor: Editor, uri: str, otherwise: str) -> None:
+    """Have the editor open a document, or show the message `otherwise` if it cannot."""
     window = editor.client_capabilities.window
     if window and window.show_document and window.show_document.support:
         editor.window_show_document(types.ShowDocumentParams(uri, take_focus=True))

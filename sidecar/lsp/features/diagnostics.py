@@ -29,7 +29,7 @@ class _Watched:
 
 
 class Diagnostics:
-    """One thread publishes, so that an older result can never overtake a newer."""
+    """Publishes the faults of open notes. One thread does it, so that an older result never overtakes a newer."""
 
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
@@ -38,6 +38,7 @@ class Diagnostics:
         self._job: BackgroundJob | None = None
 
     def touched(self, uri: str, is_open: bool = True) -> None:
+        """Lint a document again, now that it has been opened, changed or closed."""
         if refs.is_markdown(uri) or uri.startswith(DRAFT_SCHEME) or uri.endswith(f"/{CUE_FILE_NAME}"):
             if is_open:
                 self._open.setdefault(uri, _Watched())
@@ -47,6 +48,7 @@ class Diagnostics:
             self._job.wake()
 
     def _signal(self) -> object:
+        """Return something that changes whenever a note or the source of an open note does."""
         named = [file for watched in list(self._open.values()) for file in watched.sources]
         return [(service, service.library.versions()) for service in self._editor.services], stamps(named)
 
@@ -59,14 +61,16 @@ class Diagnostics:
 
     def _publish(self, uri: str) -> None:
         publish = self._editor.text_document_publish_diagnostics
-        watched, version = self._open.get(uri), self._editor.buffers.version(uri)
+        watched = self._open.get(uri)
+        version = self._editor.buffers.version(uri)
         buffer = self._editor.buffers.at(uri) if watched else None
         if not (watched and buffer and (buffer.note or buffer.is_cue_file)):
             if uri in self._shown:
                 self._shown.remove(uri)
                 publish(types.PublishDiagnosticsParams(uri, []))
             if watched:
-                watched.inputs = watched.published = None
+                watched.inputs = None
+                watched.published = None
             return
         service = buffer.service
         with suppress(Refusal):
@@ -81,24 +85,27 @@ class Diagnostics:
         else:
             faults = lint_cue_file(service.library, buffer.text)
         found = [_diagnostic(buffer, fault) for fault in faults]
-        if (params := types.PublishDiagnosticsParams(uri, found, version)) != watched.published:
+        params = types.PublishDiagnosticsParams(uri, found, version)
+        if params != watched.published:
             watched.published = params
             self._shown.add(uri)
             publish(params)
 
 
 def quick_fixes(buffer: Buffer, wanted: types.Range) -> Iterator[tuple[Fix, types.Diagnostic]]:
-    for fault in lint(buffer.service.library, buffer.note, buffer.text) if buffer.note else ():
+    """Yield each fix for the faults on the wanted lines, with its fault's diagnostic."""
+    if not buffer.note:
+        return
+    library = buffer.service.library
+    for fault in lint(library, buffer.note, buffer.text):
         diagnostic = _diagnostic(buffer, fault)
-        if (
-            buffer.note
-            and diagnostic.range.start.line <= wanted.end.line
-            and wanted.start.line <= diagnostic.range.end.line
-        ):
-            yield from ((fix, diagnostic) for fix in fixes_for(buffer.service.library, buffer.note, fault))
+        if diagnostic.range.start.line <= wanted.end.line and wanted.start.line <= diagnostic.range.end.line:
+            for fix in fixes_for(library, buffer.note, fault):
+                yield fix, diagnostic
 
 
 def edit_for(buffer: Buffer, span: tuple[int, int], new: str) -> types.WorkspaceEdit:
+    """Return the edit that replaces a span of a buffer with new text."""
     return types.WorkspaceEdit({buffer.uri: [types.TextEdit(buffer.positions.range(*span), new)]})
 
 

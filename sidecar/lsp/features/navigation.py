@@ -1,6 +1,8 @@
 """Definition, references, hover and workspace symbols."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from lsprotocol import types
 
@@ -19,6 +21,7 @@ _MOST_SYMBOLS = 200
 
 
 def definition(editor: Editor, params: types.DefinitionParams) -> types.Location | None:
+    """Return the place that the link under the cursor points to."""
     _, link, target = under_cursor(editor, params.text_document.uri, params.position)
     if not (link and target):
         return None
@@ -29,13 +32,15 @@ def definition(editor: Editor, params: types.DefinitionParams) -> types.Location
 
 
 def references(editor: Editor, params: types.ReferenceParams) -> list[types.Location] | None:
-    """To the note under the cursor, or else to this one."""
+    """Return the links to the note under the cursor, or else those to this note."""
     buffer, _, target = under_cursor(editor, params.text_document.uri, params.position)
     if not target:
         return None
-    found = links.backlinks(
-        buffer.service.library, target, lambda each: editor.buffers.at(editor.buffers.uri(each)).text
-    )
+
+    def text_of(note: Located) -> str:
+        return editor.buffers.at(editor.buffers.uri(note)).text
+
+    found = links.backlinks(buffer.service.library, target, text_of)
     return [
         types.Location(editor.buffers.uri(origin), editor.buffers.positions(content).range(link.start, link.end))
         for origin, content, link in found
@@ -43,39 +48,39 @@ def references(editor: Editor, params: types.ReferenceParams) -> list[types.Loca
 
 
 def hover(editor: Editor, params: types.HoverParams) -> types.Hover | None:
-    """On a link, its target. On a note's frontmatter or first line, that note."""
+    """Return a summary of a link's target or, on a note's frontmatter or first line, of that note."""
     buffer, link, target = under_cursor(editor, params.text_document.uri, params.position)
     with suppress(Refusal):  # not saved yet, or past a limit
-        body = buffer.positions.position(
-            len(buffer.text) - len(buffer.text[frontmatter.parse(buffer.text).end :].lstrip())
-        )
-        if target and (link or params.position.line <= body.line):
-            service = buffer.service
-            plain = types.MarkupContent(
-                types.MarkupKind.PlainText, text.visible(summary(service.library, service.state, target))
-            )
-            return types.Hover(plain, buffer.positions.range(link.start, link.end) if link else None)
+        body = buffer.text[frontmatter.parse(buffer.text).end :].lstrip()
+        first_line = buffer.positions.position(len(buffer.text) - len(body)).line
+        if target and (link or params.position.line <= first_line):
+            about = summary(buffer.service.library, buffer.service.state, target)
+            contents = types.MarkupContent(types.MarkupKind.PlainText, text.visible(about))
+            return types.Hover(contents, buffer.positions.range(link.start, link.end) if link else None)
     return None
 
 
 def symbols(editor: Editor, params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
-    """Notes whose title or ref holds every word of the query."""
-    words, found = text.fold(params.query).split(), []
-    for snapshot in {s.bundle.root: s for each in editor.services for s in each.library.snapshots()}.values():
+    """Return the notes whose title or ref holds every word of the query."""
+    return list(islice(_symbols_with(editor, text.fold(params.query).split()), _MOST_SYMBOLS))
+
+
+def _symbols_with(editor: Editor, words: list[str]) -> Iterator[types.SymbolInformation]:
+    # Two workspace folders may have one bundle, which is listed once.
+    snapshots = {
+        snapshot.bundle.root: snapshot for service in editor.services for snapshot in service.library.snapshots()
+    }
+    for snapshot in snapshots.values():
         for path in snapshot.paths:
-            title, ref = snapshot.title(path), snapshot.bundle.ref(path)
+            title = snapshot.title(path)
+            ref = snapshot.bundle.ref(path)
             if all(word in text.fold(f"{title} {ref}") for word in words):
                 location = types.Location(editor.buffers.uri(Located(snapshot.bundle, path)), TOP)
-                found.append(
-                    types.SymbolInformation(location, text.visible(title), types.SymbolKind.File, container_name=ref)
-                )
-                if len(found) == _MOST_SYMBOLS:
-                    return found
-    return found
+                yield types.SymbolInformation(location, text.visible(title), types.SymbolKind.File, container_name=ref)
 
 
 def under_cursor(editor: Editor, uri: str, position: types.Position) -> tuple[Buffer, Link | None, Located | None]:
-    """The link there with its target, or else no link and the buffer's own note."""
+    """Return the buffer, the link at a position and its target. Where there is no link, the buffer's own note."""
     buffer = editor.buffers.at(uri)
     if buffer.note:
         offset = buffer.positions.offset(position)

@@ -29,7 +29,10 @@ _REQUESTS: dict[str, tuple[Callable[..., Any], object]] = {
 
 
 def register_features(editor: Editor) -> None:
-    diagnostics, lens_watch, renames = Diagnostics(editor), actions.LensWatch(editor), Renames(editor)
+    """Give a new editor every feature and command."""
+    diagnostics = Diagnostics(editor)
+    lens_watch = actions.LensWatch(editor)
+    renames = Renames(editor)
 
     def lenses(editor: Editor, params: types.CodeLensParams) -> list[types.CodeLens]:
         lens_watch.asked(params.text_document.uri)
@@ -45,7 +48,7 @@ def register_features(editor: Editor) -> None:
         return follow
 
     def threaded(handler: Callable[..., Any]) -> Callable[..., Any]:
-        """pygls marks the functions that it is given, so each editor needs its own."""
+        """Return a new function that runs `handler` on a thread. pygls marks it, so editors cannot share one."""
         return editor.thread()(lambda *arguments: handler(editor, *arguments))
 
     for method in (types.TEXT_DOCUMENT_DID_OPEN, types.TEXT_DOCUMENT_DID_CHANGE, types.TEXT_DOCUMENT_DID_CLOSE):
@@ -64,6 +67,8 @@ def register_features(editor: Editor) -> None:
 
 
 def _with_text_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Return the command with a check that its arguments are strings, and as many as it takes."""
+
     def checked(editor: Editor, *arguments: object) -> Any:
         try:
             inspect.signature(command).bind(editor, *msgspec.convert(arguments, list[str]))

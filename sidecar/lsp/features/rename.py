@@ -1,6 +1,7 @@
 """Renaming a note from a link, and following the editor when it renames a file or a folder.
 
-The editor changes the files, so its own undo applies. The notes' history follows once the files are seen to have moved.
+The editor changes the files, so its own undo applies. The notes' feedback and proposals follow
+once the files are seen to have moved.
 """
 
 import os
@@ -36,16 +37,19 @@ class _Offered:
     service: Service
     plan: move.Plan
     texts: dict[str, str]
-    """Of each edited document, as it was before."""
+    """The text of each edited document before the edits, by its URI."""
     at: float
 
     @property
     def has_happened(self) -> bool:
-        old, new = self.plan.rewrites[0].old, self.plan.rewrites[0].new
+        old = self.plan.rewrites[0].old
+        new = self.plan.rewrites[0].new
         return os.path.exists(new.bundle.root / new.path) and not os.path.exists(old.bundle.root / old.path)
 
 
 class Renames:
+    """Gives the editor the edits for a rename, and waits to see whether it applies them."""
+
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
         self._offered: dict[tuple[Path, Path], _Offered] = {}
@@ -59,31 +63,37 @@ class Renames:
         return types.PrepareRenamePlaceholder(buffer.positions.range(link.start, link.end), refs.name_of(target.path))
 
     def rename(self, params: types.RenameParams) -> types.WorkspaceEdit | None:
-        """The note under the cursor, or else this one."""
+        """Return the edits that rename the note under the cursor, or else this note, and mend the links to it."""
         buffer, _, target = under_cursor(self._editor, params.text_document.uri, params.position)
         if not (buffer.note and target):
             return None
         operations = get_capability(self._editor.client_capabilities, "workspace.workspace_edit.resource_operations")
         if types.ResourceOperationKind.Rename not in (operations or ()):
             raise Refusal("refused", f"This editor cannot rename a file. Run: sidecar move {target.ref} NEW_REF")
-        if (path := _path_for(buffer.note, target, params.new_name.strip())) == target.path:
+        path = _path_for(buffer.note, target, params.new_name.strip())
+        if path == target.path:
             return None
         move.check(target.bundle, target.path, path)
         buffer.service.library.refresh()
-        edits, buffers = self._offer(buffer.service, target.bundle, {target.path: path}), self._editor.buffers
+        edits = self._offer(buffer.service, target.bundle, {target.path: path})
+        buffers = self._editor.buffers
         changes = [
-            types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri, buffers.version(uri)), each)
-            for uri, each in edits.items()
+            types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri, buffers.version(uri)), text_edits)
+            for uri, text_edits in edits.items()
         ]
         renaming = types.RenameFile(buffers.uri(target), buffers.uri(Located(target.bundle, path)))
         return types.WorkspaceEdit(document_changes=[*changes, renaming])
 
     def will_rename(self, params: types.RenameFilesParams) -> types.WorkspaceEdit | None:
+        """Return the edits that mend the links to notes whose files or folders the editor is about to rename."""
         moves: dict[tuple[Service, Bundle], dict[str, str]] = {}
-        for each in params.files:
-            old, new = Path(real_path(each.old_uri)), Path(real_path(each.new_uri))
+        for renamed in params.files:
+            old = Path(real_path(renamed.old_uri))
+            new = Path(real_path(renamed.new_uri))
+            if self._is_applied(old, new):
+                continue
             service = self._editor.folders.holding(str(old)).service
-            for note, to in [] if self._is_applied(old, new) else _notes_moved(service, old, new):
+            for note, to in _notes_moved(service, old, new):
                 if to and to.bundle is note.bundle:
                     moves.setdefault((service, note.bundle), {})[note.path] = to.path
                 else:
@@ -95,29 +105,37 @@ class Renames:
         return types.WorkspaceEdit(edits) if edits else None
 
     def follow(self) -> None:
-        """Carry the history of each move that has happened. Not every editor says when that is."""
+        """Carry feedback and proposals along with each move that has happened. Not every editor says when that is."""
         for key, offered in list(self._offered.items()):
-            if has_happened := offered.has_happened:
+            has_happened = offered.has_happened
+            if has_happened:
                 move.carry(offered.service.queue, offered.plan)
             if has_happened or offered.at < time.monotonic() - _LONGEST_WAIT:
                 self._offered.pop(key, None)
 
     def _is_applied(self, old: Path, new: Path) -> bool:
-        """An editor that is applying our own rename asks about the file once more, after it has made our edits."""
-        offered, at = self._offered.get((old, new)), self._editor.buffers.at
-        return bool(offered and offered.texts and all(at(uri).text != text for uri, text in offered.texts.items()))
+        """Whether the editor has made our edits for this rename. It then asks about the file once more."""
+        offered = self._offered.get((old, new))
+        if not offered or not offered.texts:
+            return False
+        return all(self._editor.buffers.at(uri).text != text for uri, text in offered.texts.items())
 
     def _offer(self, service: Service, bundle: Bundle, paths: dict[str, str]) -> Edits:
-        """The caller has just refreshed the library."""
-        buffers, relinker = self._editor.buffers, Relinker(service.library, bundle, paths)
-        offered = _Offered(service, move.plan(service.library, service.queue, relinker), {}, time.monotonic())
+        """Return the edits for a move, and watch for it to happen. The caller has just refreshed the library."""
+        buffers = self._editor.buffers
+        relinker = Relinker(service.library, bundle, paths)
+        plan = move.plan(service.library, service.queue, relinker)
+        offered = _Offered(service=service, plan=plan, texts={}, at=time.monotonic())
         # An unsaved buffer may hold a link that its file does not.
         opened = [service.bundles.holding(path) for path in map(real_path, buffers.open_uris()) if path]
         edits: Edits = {}
-        for note in dict.fromkeys([*(each.old for each in offered.plan.rewrites), *filter(None, opened)]):
+        for note in dict.fromkeys([*(rewrite.old for rewrite in plan.rewrites), *filter(None, opened)]):
             buffer = buffers.at(buffers.uri(note))
-            if note.bundle.writable and (found := relinker.edits(note, buffer.text)):
-                edits[buffer.uri] = [types.TextEdit(buffer.positions.range(e.start, e.end), e.text) for e in found]
+            found = relinker.edits(note, buffer.text) if note.bundle.writable else []
+            if found:
+                edits[buffer.uri] = [
+                    types.TextEdit(buffer.positions.range(edit.start, edit.end), edit.text) for edit in found
+                ]
                 offered.texts[buffer.uri] = buffer.text
         old, new = next(iter(paths.items()))
         self._offered[bundle.root / old, bundle.root / new] = offered
@@ -127,14 +145,17 @@ class Renames:
         return edits
 
     def _happened(self) -> list[bool]:
-        return [each.has_happened for each in list(self._offered.values())]
+        return [offered.has_happened for offered in list(self._offered.values())]
 
     def _warn(self, message: str) -> None:
         self._editor.window_show_message(types.ShowMessageParams(types.MessageType.Warning, message))
 
 
 def _path_for(origin: Located, target: Located, name: str) -> str:
-    """A bare name stays in the note's folder. A path starts at the bundle's root, or with a dot at the link's note."""
+    """Return the path that a new name means.
+
+    A bare name stays in the note's folder. A path starts at the bundle's root, or with a dot at the link's note.
+    """
     name = name.removeprefix(f"{target.bundle.name}//")
     if "/" not in name:
         name = posixpath.join(posixpath.dirname(refs.name_of(target.path)), name)
@@ -147,7 +168,7 @@ def _path_for(origin: Located, target: Located, name: str) -> str:
 
 
 def _notes_moved(service: Service, old: Path, new: Path) -> list[tuple[Located, Located | None]]:
-    """Each note at or under `old`, with the note that it becomes, if any."""
+    """Return each note at or under `old`, with the note that it becomes, if any."""
     found = []
     for bundle in service.bundles:
         if old.is_relative_to(bundle.root) and bundle.writable:
