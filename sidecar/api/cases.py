@@ -122,10 +122,10 @@ def _outcomes(own: Service, listed: Cases, caller: Caller) -> list[Outcome]:
 
 
 def _hashes(own: Service) -> dict[str, object]:
-    """Of each note with its filed cues, by ref."""
+    """Of each note with its cue entry, by ref."""
     snapshots = own.library.snapshots()
     return {
-        each.bundle.ref(path): (_text_of(each.bundle.read(path)), entry.filed)
+        each.bundle.ref(path): (_text_of(each.bundle.read(path)), entry.cue_entry_key)
         for each in snapshots
         for path, entry in each.notes.items()
     }

@@ -6,12 +6,12 @@ from sidecar.api.params import DryRun, Remark, WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
-from sidecar.moves import move
 from sidecar.notes import refs
 from sidecar.recall import links
 from sidecar.record import Record
+from sidecar.review import moves
 from sidecar.review.decisions import write_directly
-from sidecar.review.drafting import Draft
+from sidecar.review.submissions import Submission
 
 
 class Changed(Record):
@@ -29,7 +29,7 @@ class ForgetParams(Record):
 def forget(service: Service, params: ForgetParams, caller: Caller) -> Changed:
     """Take a note out of its bundle, into the bundle's `.archive`."""
     reason = (params.reason or "").strip() or "A person chose to forget it."
-    return _change(service, Draft("retire", params.ref, reason=reason, generator="forget", bundle=params.bundle))
+    return _change(service, Submission("retire", params.ref, reason=reason, generator="forget", bundle=params.bundle))
 
 
 class EditParams(Record):
@@ -44,7 +44,7 @@ def edit(service: Service, params: EditParams, caller: Caller) -> Changed:
     """Change a note. The command opens it in your editor, unless it is given the content."""
     return _change(
         service,
-        Draft("update", params.ref, params.content, None, params.reason, "edit", params.base_hash, params.bundle),
+        Submission("update", params.ref, params.content, None, params.reason, "edit", params.base_hash, params.bundle),
     )
 
 
@@ -69,14 +69,14 @@ def move_note(service: Service, params: MoveParams, caller: Caller) -> Moved:
     found = service.bundles.locate_in(service.bundles.write_target(params.bundle, old, new), old)
     if found.heading:
         raise Refusal("invalid_ref", f"{params.ref} names a section, and only a whole note moves.")
-    path = move.path_for(found.path, new.name)
-    done, id = move.move(service.library, service.queue, found, path, dry_run=params.dry_run)
+    path = moves.path_for(found.path, new.name)
+    done, id = moves.move(service.library, service.queue, found, path, dry_run=params.dry_run)
     relinked, carried = [each.old.ref for each in done.rewrites[1:]], [each.id for each, _ in done.proposals]
     return Moved(found.bundle.ref(path), relinked, carried, done.warnings, id)
 
 
-def _change(service: Service, draft: Draft) -> Changed:
-    ref = refs.parse(draft.ref)
-    found = service.bundles.locate_in(service.bundles.write_target(draft.bundle, ref), ref)
+def _change(service: Service, submission: Submission) -> Changed:
+    ref = refs.parse(submission.ref)
+    found = service.bundles.locate_in(service.bundles.write_target(submission.bundle, ref), ref)
     linked_from = links.linking_refs(service.library, found)
-    return Changed(found.ref, write_directly(service.queue, draft).id, linked_from)
+    return Changed(found.ref, write_directly(service.queue, submission).id, linked_from)

@@ -182,9 +182,9 @@ def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
         problems += _placed(path, content, lint(library, note, content, checker))
         caller.progress("Linting", done, len(notes))
     cue_path = service.config.root / CUE_FILE_NAME  # trusted or not, since a team's CI runs lint without trust
-    filed = cue_file.load(cue_path).content
+    cue_source = cue_file.load(cue_path).content
     read_only_refs = {note.ref for note in notes if not note.bundle.writable}
-    problems += _placed(str(cue_path), filed, lint_cue_file(library, filed, read_only_refs))
+    problems += _placed(str(cue_path), cue_source, lint_cue_file(library, cue_source, read_only_refs))
     problems = [each for each in problems if each.code not in params.ignore]
     order = ("never", "error", "warning", "information")
     return Linted(

@@ -21,14 +21,13 @@ from sidecar.api.params import (
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.health import broad_cues, cases
+from sidecar.health import cases
 from sidecar.health.related import Related, related
-from sidecar.moves import move
 from sidecar.notes import cues, refs
 from sidecar.notes.bundles import Located, paths_for
 from sidecar.recall import links
 from sidecar.record import Record
-from sidecar.review import bulk, cue_entries, decisions, diff, drafting, memories
+from sidecar.review import broad_cues, bulk, cue_entries, decisions, diff, memories, moves, submissions
 from sidecar.review.bulk import Tally
 from sidecar.review.decisions import staleness
 from sidecar.state.queue import Kind, PastReview, Quality, Quote, Review, Status, StoredProposal
@@ -126,14 +125,14 @@ class CreateParams(Record):
 
 def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
     """Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable nor delivered."""
-    shared = [name for name in params.__struct_fields__ if name in drafting.Draft.__struct_fields__]
-    draft = drafting.Draft(**{name: getattr(params, name) for name in shared})
+    shared = [name for name in params.__struct_fields__ if name in submissions.Submission.__struct_fields__]
+    draft = submissions.Submission(**{name: getattr(params, name) for name in shared})
     if params.cues or params.genre:
         draft = replace(draft, content=with_cues(service, params.content, params.cues, params.genre))
     if params.provenance and params.kind == "create" and draft.content and draft.content.strip():
         content = memories.with_provenance(draft.content, service.timestamp(), params.generator, params.reason)
         draft = replace(draft, content=content)
-    stored = drafting.propose(service.queue, draft)
+    stored = submissions.propose(service.queue, draft)
     broken = _links_that_break(service, stored)
     warnings = (f"These notes link to it: {', '.join(broken)}",) if broken else ()
     return replace(presented(service, stored), warnings=(*warnings, *service.state.warnings()))
@@ -328,14 +327,14 @@ class RevertParams(Record):
 def revert(service: Service, params: RevertParams, caller: Caller) -> Proposal:
     """Undo an accepted proposal byte for byte, unless the file has changed since."""
     if (stored := service.queue.pick(params.id, "accepted")).moved_from:
-        return presented(service, move.repeat(service.library, service.queue, stored.id, "reverted"))
+        return presented(service, moves.repeat(service.library, service.queue, stored.id, "reverted"))
     return presented(service, decisions.revert(service.queue, stored.id, caller, reopen=params.reopen))
 
 
 def redo(service: Service, params: IdParams, caller: Caller) -> Proposal:
     """Take a revert back, unless the file has changed since."""
     if (stored := service.queue.pick(params.id, "reverted")).moved_from:
-        return presented(service, move.repeat(service.library, service.queue, stored.id, "accepted"))
+        return presented(service, moves.repeat(service.library, service.queue, stored.id, "accepted"))
     return presented(service, decisions.redo(service.queue, stored.id))
 
 

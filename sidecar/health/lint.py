@@ -9,7 +9,6 @@ from typing import Literal, get_args
 from urllib.parse import quote
 
 from sidecar.errors import Refusal
-from sidecar.health import broad_cues
 from sidecar.improve.wording import is_template
 from sidecar.notes import actions, cue_file, cues, frontmatter, globs, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
@@ -21,6 +20,7 @@ from sidecar.recall import links
 from sidecar.recall.library import Library, is_too_generic
 from sidecar.recall.links import LinkChecker
 from sidecar.record import Record
+from sidecar.review import broad_cues
 
 Severity = Literal["error", "warning", "information"]
 Span = tuple[int, int]
@@ -95,9 +95,9 @@ def lint(library: Library, at: Located, content: str, checker: LinkChecker | Non
 def lint_cue_file(library: Library, content: str, only_refs: Container[str] | None = None) -> list[Fault]:
     """Return the faults in the cues that a cue file's text gives to all notes, or only to those with these refs."""
     faults: list[Fault] = []
-    for ref, filed, span in cue_file.entries_in(content):
+    for ref, cue_entry, span in cue_file.entries_in(content):
         if only_refs is None or ref in only_refs:
-            faults += _broad_cues(library, filed.cues, content, span)
+            faults += _broad_cues(library, cue_entry.cues, content, span)
     return faults
 
 

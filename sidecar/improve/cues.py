@@ -16,16 +16,16 @@ from sidecar.improve.engine import CachedEngine, Skip, instructions
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import cue_file, cues, frontmatter, note, refs
 from sidecar.notes.bundles import Bundle
-from sidecar.notes.cue_file import Filed
+from sidecar.notes.cue_file import CueEntry
 from sidecar.notes.cues import Cues
 from sidecar.notes.markdown import Markdown
 from sidecar.notes.note import GENRES, Note
 from sidecar.recall.library import Library
 from sidecar.record import Record
-from sidecar.review import cue_entries, drafting
+from sidecar.review import cue_entries, submissions
 from sidecar.review.decisions import staleness
-from sidecar.review.drafting import Draft
 from sidecar.review.queue import Queue
+from sidecar.review.submissions import Submission
 from sidecar.state.queue import CUE_FILE_ORIGIN, StoredProposal
 
 GENERATOR = "cues"
@@ -119,9 +119,9 @@ class CueWriter:
                 raise Skip("held", "These very cues were turned down.")
             origin = f"{GENERATOR if self.bundle.writable else CUE_FILE_ORIGIN}:{parsed.body_key}:{digest}"
             if self.bundle.writable:
-                return drafting.propose(self._queue, self._draft(parsed, data, new, origin))
-            filed = Filed(new.cues, new.genre, cue_file.fingerprint_of(parsed))
-            return cue_entries.propose(self._queue, self.bundle, path, filed, GENERATOR, origin)
+                return submissions.propose(self._queue, self._submission(parsed, data, new, origin))
+            cue_entry = CueEntry(new.cues, new.genre, cue_file.fingerprint_of(parsed))
+            return cue_entries.propose(self._queue, self.bundle, path, cue_entry, GENERATOR, origin)
 
     def _read(self, path: str) -> tuple[Note, bytes]:
         """The very bytes that were indexed, so that the index's check for credentials holds for what is sent."""
@@ -152,7 +152,7 @@ class CueWriter:
             if len(parts := (each.origin or "").split(":")) == 3:
                 yield parts[1], parts[2]
 
-    def _draft(self, parsed: Note, data: bytes, new: Cues, origin: str) -> Draft:
+    def _submission(self, parsed: Note, data: bytes, new: Cues, origin: str) -> Submission:
         content = text.decode(data)
         genre = None if frontmatter.parse(content).text("genre") else new.genre  # its author's choice stays
         content = cues.added(content, new.cues, genre, self._queue.settings.secrets.allow)
@@ -160,7 +160,9 @@ class CueWriter:
         if (result.cues, result.prose, result.facts) != (new.cues, parsed.prose, parsed.facts):
             raise Skip("bad_frontmatter", "Cues cannot be added without changing how the rest of the note is read.")
         ref = f"{self.bundle.name}//{parsed.path}"
-        return Draft("update", ref, content, generator=GENERATOR, base_hash=parsed.hash, origin=origin, vouches=False)
+        return Submission(
+            "update", ref, content, generator=GENERATOR, base_hash=parsed.hash, origin=origin, vouches=False
+        )
 
     def _excerpt(self, parsed: Note, chars: int) -> Excerpt:
         later = [each.text[:80] for each in Markdown(parsed.prose).headings if each.start >= chars]

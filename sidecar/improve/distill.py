@@ -18,7 +18,7 @@ from sidecar.recall import search
 from sidecar.recall.prompt import Query
 from sidecar.record import Record
 from sidecar.review import memories
-from sidecar.review.drafting import Draft
+from sidecar.review.submissions import Submission
 from sidecar.state.queue import Quality
 
 STAGE = "distill"
@@ -59,7 +59,7 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
             yield Job(STAGE, (memory.path,), skip or partial(_distill, survey, memory, said, origin), needs_engine=True)
 
 
-def _distill(survey: Survey, memory: Note, said: object, origin: str, cached_engine: CachedEngine) -> Draft:
+def _distill(survey: Survey, memory: Note, said: object, origin: str, cached_engine: CachedEngine) -> Submission:
     source = memory.body[:_SOURCE_CHARS]
     lesson = cached_engine.ask(STAGE, memory.path, {"memory": source, "feedback": said}, Lesson)
     parts = msgspec.structs.astuple(lesson)
@@ -79,7 +79,7 @@ def _distill(survey: Survey, memory: Note, said: object, origin: str, cached_eng
         raise Skip(outcome, detail)
     reason = f"Distilled from {survey.bundle.ref(memory.path)}."
     taken = {each.path for each in survey.queue.find([survey.bundle], statuses=["pending"])}
-    return Draft(
+    return Submission(
         "create",
         survey.ref_of_file(memories.free_path(survey.bundle, lesson.title, taken, folder="lessons")),
         memories.with_provenance(_markdown(lesson, memory), survey.queue.timestamp(), STAGE, reason),

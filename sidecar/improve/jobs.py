@@ -13,13 +13,13 @@ from sidecar.notes.note import Note
 from sidecar.recall import ratings
 from sidecar.recall.library import Library
 from sidecar.record import Record
-from sidecar.review.drafting import Draft
 from sidecar.review.queue import Queue
+from sidecar.review.submissions import Submission
 
 _HOLDS = {"pending": "already_pending", "accepted": "already_accepted", "rejected": "held", "reverted": "held"}
 
 
-Work = Callable[[CachedEngine], Draft]
+Work = Callable[[CachedEngine], Submission]
 
 
 class Survey:

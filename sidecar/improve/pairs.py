@@ -16,7 +16,7 @@ from sidecar.notes.note import Note
 from sidecar.recall import ratings, search
 from sidecar.recall.prompt import Query
 from sidecar.record import Record
-from sidecar.review.drafting import Draft
+from sidecar.review.submissions import Submission
 from sidecar.state.queue import Retiring
 
 STAGE = "consolidate-pair"
@@ -76,13 +76,13 @@ def _job(survey: Survey, first: Note, second: Note, work: Work, needs_engine: bo
     return Job(STAGE, (first.path, second.path), skip or work, needs_engine)
 
 
-def _retire_copy(survey: Survey, note: Note, successor: Note, cached_engine: CachedEngine) -> Draft:
+def _retire_copy(survey: Survey, note: Note, successor: Note, cached_engine: CachedEngine) -> Submission:
     if note.body_key == successor.body_key:
         return _retire(survey, note, successor, "duplicate", "The two bodies say the same.", None)
     return _retire(survey, note, successor, "subsumed", "Every sentence of it stands in its successor.", None)
 
 
-def _judge(survey: Survey, a: Note, b: Note, cosine: float | None, cached_engine: CachedEngine) -> Draft:
+def _judge(survey: Survey, a: Note, b: Note, cosine: float | None, cached_engine: CachedEngine) -> Submission:
     if max(len(a.prose), len(b.prose)) > _MOST_CHARS:
         raise Skip("too_large")
     judged = cached_engine.ask("pair", a.path, {"a": a.prose, "b": b.prose}, Judgement)
@@ -102,12 +102,12 @@ def _judge(survey: Survey, a: Note, b: Note, cosine: float | None, cached_engine
     return _retire(survey, retiring, successor, judged.label, judged.reason[:1_000], cosine)
 
 
-def _retire(survey: Survey, note: Note, successor: Note, label: str, reason: str, cosine: float | None) -> Draft:
+def _retire(survey: Survey, note: Note, successor: Note, label: str, reason: str, cosine: float | None) -> Submission:
     if note.facts.promoted_from:
         raise Skip("promoted_copy")
     if (successor.facts.expires or math.inf) < (note.facts.expires or math.inf):
         raise Skip("successor_expires_sooner")
-    return Draft(
+    return Submission(
         "retire",
         survey.ref_of_file(note.path),
         successor_ref=survey.ref_of_file(successor.path),

@@ -13,7 +13,7 @@ from sidecar.notes import frontmatter, refs
 from sidecar.notes.note import Note
 from sidecar.recall import ratings, search
 from sidecar.recall.prompt import Query
-from sidecar.review.drafting import Draft
+from sidecar.review.submissions import Submission
 
 STAGE = "consolidate"
 _NEAREST = 20
@@ -59,7 +59,7 @@ def _was_edited(survey: Survey, copy: Note) -> bool:
     )
 
 
-def _skip_as_covered(survey: Survey, memory: Note, cover: Note, cached_engine: CachedEngine) -> Draft:
+def _skip_as_covered(survey: Survey, memory: Note, cover: Note, cached_engine: CachedEngine) -> Submission:
     ref = survey.bundle.ref
     raise Skip(
         "dedup_covered_by_knowledge", f"{ref(memory.path)} is not promoted: {ref(cover.path)} covers it.", warn=True
@@ -83,11 +83,11 @@ def _differ(first: Note, second: Note) -> bool:
     return any(ours[key] != theirs[key] for key in ours.keys() & theirs.keys())
 
 
-def _promote(survey: Survey, memory: Note, copy: Note | None, cached_engine: CachedEngine) -> Draft:
+def _promote(survey: Survey, memory: Note, copy: Note | None, cached_engine: CachedEngine) -> Submission:
     content = frontmatter.with_key(text.decode(survey.data[memory.path]), "promotedFrom", refs.name_of(memory.path))
     if memory.header.text("type") == "memory":
         content = frontmatter.with_key(content, "type", "knowledge")
-    return Draft(
+    return Submission(
         "update" if copy else "create",
         survey.ref_of_file(copy.path if copy else f"knowledge/{memory.path.partition('/')[2]}"),
         content,

@@ -14,7 +14,7 @@ from sidecar.notes import frontmatter, secrets, sources
 from sidecar.notes.bundles import read_file
 from sidecar.notes.note import Note
 from sidecar.record import Record
-from sidecar.review.drafting import Draft
+from sidecar.review.submissions import Submission
 
 STAGE = "reflect"
 _MOST_CHARS = 12_000
@@ -55,7 +55,7 @@ def _excerpt(root: Path, source: str) -> str:
 
 def _revise(
     survey: Survey, note: Note, evidence: dict[str, list[str]], origin: str, cached_engine: CachedEngine
-) -> Draft:
+) -> Submission:
     """The engine names passages to replace, so it cannot disturb the rest, and never sees the frontmatter."""
     whole = text.decode(survey.data[note.path])
     if whole.count("\r\n") == whole.count("\n"):  # the write puts them back
@@ -77,7 +77,7 @@ def _revise(
     reason = (
         f"From feedback: {' | '.join(evidence['complaints'])}" if evidence["complaints"] else "A source has changed."
     )
-    return Draft(
+    return Submission(
         "update",
         survey.ref_of_file(note.path),
         whole[:start] + revised,

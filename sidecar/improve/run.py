@@ -13,7 +13,7 @@ from sidecar.notes import sources
 from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record
-from sidecar.review import drafting
+from sidecar.review import submissions
 from sidecar.review.queue import Queue
 
 _PLANNERS = (pairs.plan, promotion.plan, reflect.plan, distill.plan)
@@ -109,7 +109,7 @@ def _work(
             if job.needs_engine and not has_engine:
                 raise Skip("no_engine")
             if not cached_engine and not job.needs_engine:
-                planned = drafting.prepare(survey.queue, job.work(no_engine))[0]
+                planned = submissions.prepare(survey.queue, job.work(no_engine))[0]
                 successor = planned.successor and survey.bundle.ref(planned.successor)
                 report.would_propose.append(
                     Planned(job.stage, planned.kind, survey.bundle.ref(planned.path), successor)
@@ -117,7 +117,7 @@ def _work(
                 involved.update(planned.paths if planned.retirement else ())
                 retiring.update([planned.path] if planned.retirement else ())
             if cached_engine:
-                proposal = drafting.propose(survey.queue, job.work(cached_engine))
+                proposal = submissions.propose(survey.queue, job.work(cached_engine))
                 report.proposals.append(proposal.id)
                 if proposal.retirement:
                     involved.update(proposal.paths)

@@ -44,7 +44,7 @@ class Entry(Record, array_like=True, gc=False):
     """For a note with cues, the key under which the mean of their vectors is cached."""
     card: int = 0
     """For a note of several sections, the same for its card."""
-    filed: int = 0
+    cue_entry_key: int = 0
     """The key of the note's entry in the cue file, as it was when the note was read."""
     lapsed: bool = False
     """That entry does not count, since the note has changed much."""
@@ -59,7 +59,7 @@ class Entry(Record, array_like=True, gc=False):
     @property
     def content(self) -> object:
         """Two entries that agree in this have the same documents."""
-        return self.hash, self.filed, len(self.sections)
+        return self.hash, self.cue_entry_key, len(self.sections)
 
 
 class Catalog(Record):

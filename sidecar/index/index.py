@@ -19,7 +19,7 @@ from sidecar.index.reading import ReadAhead
 from sidecar.index.store import FolderStore, MemoryStore
 from sidecar.notes import cue_file, note
 from sidecar.notes.bundles import Bundle
-from sidecar.notes.cue_file import Filed
+from sidecar.notes.cue_file import CueEntry
 from sidecar.notes.prescan import scan_unless
 
 _BATCH_SECONDS = 2.5
@@ -48,9 +48,9 @@ class Index:
         self._scanned = threading.Event()
         self._scan_due: float | None = None
         self._scan_problems: dict[str, str] = {}
-        self._filed: dict[str, Filed] = {}
+        self._cue_entries: dict[str, CueEntry] = {}
         """The bundle's entries in the cue file, as the last scan found them."""
-        self._shared_folder = self._folder_for(has_filed_cues=False)
+        self._shared_folder = self._folder_for(has_cue_entries=False)
         self._store: FolderStore | MemoryStore = FolderStore(bundle, self._shared_folder)
         self.private_because: str | None = None
         """Why this process keeps an index of its own."""
@@ -99,12 +99,12 @@ class Index:
     def refresh(self, caller: Caller = NOBODY, until: float = math.inf) -> None:
         """Bring in every change on disk, or as many as fit `until` that monotonic time."""
         with self._updating:
-            self._filed = self._read_cue_file()
+            self._cue_entries = self._read_cue_file()
             self._choose_folder()
             intact = self._store.load()
             _ = self._store.snapshot.notes  # while the other process is still scanning
             found = scan_unless(
-                self.bundle, self._store.snapshot.catalog.checksum if intact and not self._filed else None
+                self.bundle, self._store.snapshot.catalog.checksum if intact and not self._cue_entries else None
             )
             if isinstance(found, dict):
                 self._scan_problems, self.is_whole = found, True
@@ -114,8 +114,10 @@ class Index:
             stamps, self._scan_problems = found.stamps, found.problems
             indexed = {path: entry.stamp for path, entry in known.items() if not entry.next_slice}
             changed = [] if stamps == indexed else [path for path in stamps if indexed.get(path) != stamps[path]]
-            if self._filed or self.private_because:
-                recued = (path for path in known if known[path].filed != reading.key_of(self._filed_for(path)))
+            if self._cue_entries or self.private_because:
+                recued = (
+                    path for path in known if known[path].cue_entry_key != reading.key_of(self._cue_entry_for(path))
+                )
                 changed = list({*changed, *(path for path in recued if path in stamps)})
             is_behind = changed or len(known) != len(stamps) or not intact
             self.is_whole = not is_behind or self._apply([*changed, *known.keys() - stamps], stamps, caller, until)
@@ -124,7 +126,7 @@ class Index:
     def adopt(self) -> bool:
         """Take the saved commit without a scan, since another process has just made one. False if there is none."""
         with self._updating:
-            self._filed = self._read_cue_file()
+            self._cue_entries = self._read_cue_file()
             self._choose_folder()
             if is_there := self._store.load():
                 self.is_whole = True
@@ -133,7 +135,7 @@ class Index:
 
     def follow_cue_file(self, caller: Caller = NOBODY) -> None:
         """Scan again if the bundle's entries in the cue file have changed."""
-        if self.scanned and self._read_cue_file() != self._filed:
+        if self.scanned and self._read_cue_file() != self._cue_entries:
             self.refresh(caller)
 
     def update(self, paths: Collection[str]) -> None:
@@ -146,7 +148,7 @@ class Index:
             elif wanted := [path for path in paths if path in known or self.bundle.admits(path)]:
                 self._apply(wanted, {}, NOBODY, math.inf)
 
-    def variant(self, bundle: Bundle, scratch: Path, path: str, filed: Filed | None) -> "Index":
+    def variant(self, bundle: Bundle, scratch: Path, path: str, cue_entry: CueEntry | None) -> "Index":
         """A private copy in `scratch`, in which one note is read from the folder `notes` there. It is never scanned."""
         copy = Index(bundle, scratch)
         with self._updating:
@@ -158,7 +160,7 @@ class Index:
             copy.refresh()
             store = copy._store if isinstance(copy._store, FolderStore) else store
         entries, writer = dict(store.snapshot.entries), store.writer()
-        entry, documents = reading.read(f"{scratch}/notes/", path, (0, 0, 0), filed or self._filed_for(path))
+        entry, documents = reading.read(f"{scratch}/notes/", path, (0, 0, 0), cue_entry or self._cue_entry_for(path))
         entries.pop(path, None)
         writer.remove(path)
         for document in documents:
@@ -224,13 +226,13 @@ class Index:
         deadline = min(now + _BATCH_SECONDS, max(until, now + _SHORTEST_BATCH))
         while paths and time.monotonic() < deadline:
             path = paths.pop()
-            old, stamp, filed = entries.get(path), files.stamp_at(self._root + path), self._filed_for(path)
-            is_same = old and path in scanned and old.stamp == stamp and old.filed == reading.key_of(filed)
+            old, stamp, cue_entry = entries.get(path), files.stamp_at(self._root + path), self._cue_entry_for(path)
+            is_same = old and path in scanned and old.stamp == stamp and old.cue_entry_key == reading.key_of(cue_entry)
             if old and is_same and not old.next_slice:
                 continue
             entry, documents = None, list[Document]()
             if stamp and (path in scanned or self.bundle.admits(path)):
-                entry, documents = ahead.read(self._root, path, stamp, filed, old if is_same else None, deadline)
+                entry, documents = ahead.read(self._root, path, stamp, cue_entry, old if is_same else None, deadline)
             if entry:
                 entries[path] = entry
             else:
@@ -282,25 +284,25 @@ class Index:
                 return
         self._store = MemoryStore(self.bundle)
 
-    def _read_cue_file(self) -> dict[str, Filed]:
+    def _read_cue_file(self) -> dict[str, CueEntry]:
         """This bundle's entries, by ref."""
         prefix, entries = f"{self.bundle.name}//", cue_file.load(self.bundle.cue_file).entries
         return {ref: each for ref, each in entries.items() if ref.startswith(prefix)}
 
-    def _filed_for(self, path: str) -> Filed | None:
-        return self._filed.get(self.bundle.ref(path)) if self._filed else None
+    def _cue_entry_for(self, path: str) -> CueEntry | None:
+        return self._cue_entries.get(self.bundle.ref(path)) if self._cue_entries else None
 
-    def _folder_for(self, has_filed_cues: bool) -> Path:
+    def _folder_for(self, has_cue_entries: bool) -> Path:
         """Workspaces share the index of a folder of notes, but one that files cues for them has its own."""
-        own = [str(self.bundle.cue_file), self.bundle.name] if has_filed_cues else []
+        own = [str(self.bundle.cue_file), self.bundle.name] if has_cue_entries else []
         name = files.folder_name("\0".join([str(self.bundle.root), *self.bundle.exclude, *own]))
         return self._cache / f"index-{catalog.FORMAT}" / name
 
     def _choose_folder(self) -> None:
-        folder, old = self._folder_for(bool(self._filed)), self._store
+        folder, old = self._folder_for(bool(self._cue_entries)), self._store
         if folder != self._shared_folder and isinstance(old, FolderStore) and not self.private_because:
             self._shared_folder, new = folder, FolderStore(self.bundle, folder)
-            if self._filed and not folder.exists():
+            if self._cue_entries and not folder.exists():
                 with suppress(OSError, Refusal), new.locked(_SHORTEST_BATCH):
                     old.copy_to(folder)
             new.load()

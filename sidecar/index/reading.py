@@ -20,7 +20,7 @@ from sidecar.index.catalog import Entry
 from sidecar.index.fulltext import Document, documents_of
 from sidecar.notes import note
 from sidecar.notes.bundles import read_file
-from sidecar.notes.cue_file import Filed
+from sidecar.notes.cue_file import CueEntry
 
 Reading = tuple[Entry | None, list[Document]]
 
@@ -30,11 +30,16 @@ _decode = msgspec.msgpack.Decoder(Reading).decode
 
 
 def read(
-    root: str, path: str, stamp: Stamp, filed: Filed | None = None, begun: Entry | None = None, until: float = math.inf
+    root: str,
+    path: str,
+    stamp: Stamp,
+    cue_entry: CueEntry | None = None,
+    begun: Entry | None = None,
+    until: float = math.inf,
 ) -> Reading:
     """A file that cannot be used gets an entry with the cause, and costs no other file anything.
 
-    `filed` is what the workspace's cue file holds for the note. A huge note is read in slices `until` that
+    `cue_entry` is what the workspace's cue file holds for the note. A huge note is read in slices `until` that
     monotonic time, and a later call goes on from the entry that was `begun`.
     """
     try:
@@ -44,10 +49,10 @@ def read(
         parsed = note.parse(path, data)
     except (OSError, Refusal) as error:
         cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
-        return Entry(stamp, "", "", (), problem=cause, filed=key_of(filed)), []
-    lapsed = filed is not None and filed.has_lapsed(parsed)
-    if filed and not lapsed:
-        parsed = filed.applied_to(parsed)
+        return Entry(stamp, "", "", (), problem=cause, cue_entry_key=key_of(cue_entry)), []
+    lapsed = cue_entry is not None and cue_entry.has_lapsed(parsed)
+    if cue_entry and not lapsed:
+        parsed = cue_entry.applied_to(parsed)
     begun = begun if begun and begun.hash == parsed.hash else None
     slices, documents = parsed.slices(), list[Document]()
     at, earlier = (begun.next_slice, begun.sections) if begun else (0, ())
@@ -59,11 +64,11 @@ def read(
         entry = replace(entry, sections=(*earlier, *(each.key for each in documents)), next_slice=at % len(slices))
     if text.is_windows_1252(data):
         entry = replace(entry, is_windows_1252=True)
-    return replace(entry, filed=filed.key, lapsed=lapsed) if filed else entry, documents
+    return replace(entry, cue_entry_key=cue_entry.key, lapsed=lapsed) if cue_entry else entry, documents
 
 
-def key_of(filed: Filed | None) -> int:
-    return filed.key if filed else 0
+def key_of(cue_entry: CueEntry | None) -> int:
+    return cue_entry.key if cue_entry else 0
 
 
 class ReadAhead:
@@ -74,14 +79,14 @@ class ReadAhead:
         self._has_met = False
 
     def read(
-        self, root: str, path: str, stamp: Stamp, filed: Filed | None, begun: Entry | None, until: float
+        self, root: str, path: str, stamp: Stamp, cue_entry: CueEntry | None, begun: Entry | None, until: float
     ) -> Reading:
         if ready := self._ready.pop(path, None):
             self._has_met = True
             entry, documents = _decode(ready)
-            if entry and entry.stamp == stamp and not filed:  # the other process knows no cue file
+            if entry and entry.stamp == stamp and not cue_entry:  # the other process knows no cue file
                 return entry, documents
-        return read(root, path, stamp, filed, begun, until)
+        return read(root, path, stamp, cue_entry, begun, until)
 
     def collect(self, stream: IO[bytes]) -> None:
         """Closing the pipe ends the other process, and so does the death of this one."""

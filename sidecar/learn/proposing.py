@@ -9,13 +9,13 @@ from sidecar.errors import Refusal
 from sidecar.learn.lessons import Stance
 from sidecar.notes import cue_file, cues, frontmatter, note
 from sidecar.notes.bundles import Bundle, Located
-from sidecar.notes.cue_file import Filed
+from sidecar.notes.cue_file import CueEntry
 from sidecar.recall.library import Library
 from sidecar.recall.prompt import Query
 from sidecar.recall.search import search
-from sidecar.review import cue_entries, decisions, drafting, memories
-from sidecar.review.drafting import Draft
+from sidecar.review import cue_entries, decisions, memories, submissions
 from sidecar.review.queue import Queue, short
+from sidecar.review.submissions import Submission
 from sidecar.state.lessons import Lesson
 from sidecar.state.queue import CUE_FILE_ORIGIN, Learned, StoredProposal, Transition
 
@@ -82,7 +82,7 @@ class Proposer:
         for key, items in {"cues": lesson.cues, "commands": lesson.commands, "paths": lesson.paths}.items():
             content = frontmatter.with_key(content, key, [*items]) if items else content
         content = memories.with_provenance(content, self._queue.timestamp(), GENERATOR, None)
-        return self._propose(lesson, Draft("create", f"{self._bundle.name}//{path}", content), remark)
+        return self._propose(lesson, Submission("create", f"{self._bundle.name}//{path}", content), remark)
 
     def _update(self, lesson: Lesson, located: Located, opposed: list[str]) -> StoredProposal:
         old = text.decode(located.read()).replace("\r\n", "\n")
@@ -93,7 +93,7 @@ class Proposer:
         if lesson.text not in body:
             body = f"{body.rstrip()}\n\n{lesson.text}\n"
         content = old[:start] + re.sub(rf"(?<={re.escape(lesson.text)}) +(?=\n|$)", "", body)
-        return self._propose(lesson, Draft("update", located.ref, content), " It goes against what the note says.")
+        return self._propose(lesson, Submission("update", located.ref, content), " It goes against what the note says.")
 
     def _cues(self, lesson: Lesson, located: Located) -> StoredProposal:
         bundle, remark = located.bundle, " The note says so already, but did not arrive."
@@ -102,19 +102,19 @@ class Proposer:
                 raise Refusal("conflict", f"Cues for {located.ref} would make proposal {short(other)} stale.")
         if bundle.writable:
             content = cues.added(text.decode(located.read()), lesson.cues, None, self._queue.settings.secrets.allow)
-            return self._propose(lesson, Draft("update", located.ref, content), remark)
-        old = cue_entries.editable(bundle).entries.get(located.ref, Filed())
+            return self._propose(lesson, Submission("update", located.ref, content), remark)
+        old = cue_entries.editable(bundle).entries.get(located.ref, CueEntry())
         new = cues.checked([*old.cues, *lesson.cues], old.genre, self._queue.settings.secrets.allow)
         if new.cues == old.cues:
             raise Refusal("duplicate", f"{located.ref} already says this, and has its cues.")
-        filed = Filed(new.cues, new.genre, cue_file.fingerprint_of(note.parse(located.path, located.read())))
+        cue_entry = CueEntry(new.cues, new.genre, cue_file.fingerprint_of(note.parse(located.path, located.read())))
         origin = f"{CUE_FILE_ORIGIN}:{GENERATOR}:{lesson.id}"
-        return cue_entries.propose(self._queue, bundle, located.path, filed, GENERATOR, origin, _learned(lesson))
+        return cue_entries.propose(self._queue, bundle, located.path, cue_entry, GENERATOR, origin, _learned(lesson))
 
-    def _propose(self, lesson: Lesson, draft: Draft, remark: str) -> StoredProposal:
+    def _propose(self, lesson: Lesson, submission: Submission, remark: str) -> StoredProposal:
         reason, learned = _reason(lesson) + remark, _learned(lesson)
-        return drafting.propose(
-            self._queue, replace(draft, reason=reason, generator=GENERATOR, learned=learned, vouches=False)
+        return submissions.propose(
+            self._queue, replace(submission, reason=reason, generator=GENERATOR, learned=learned, vouches=False)
         )
 
     def _stance(self, rule: str) -> Stance:

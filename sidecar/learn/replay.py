@@ -73,11 +73,11 @@ def event_of(call: Call) -> Event:
 def pipelines(library: Library, queue: Queue, proposal: StoredProposal) -> Iterator[tuple[Pipeline, Pipeline]]:
     """Without the proposal, and with it. For an accepted one, it is the first that differs from the files."""
     bundle, is_accepted = queue.bundle_of(proposal), proposal.status == "accepted"
-    data, filed = queue.blob(proposal.base_hash if is_accepted else proposal.content_hash), None
+    data, cue_entry = queue.blob(proposal.base_hash if is_accepted else proposal.content_hash), None
     if proposal.is_cue_entry:
-        filed = next(iter(cue_file.parse(data or b"", "").entries.values()), cue_file.Filed())
+        cue_entry = next(iter(cue_file.parse(data or b"", "").entries.values()), cue_file.CueEntry())
         data = bundle.read(proposal.path)
-    with preview.with_note(library, bundle, proposal.path, data, filed) as variant:
+    with preview.with_note(library, bundle, proposal.path, data, cue_entry) as variant:
         live, other = (Pipeline(queue.config, each, queue.state) for each in (library, variant))
         yield (other, live) if is_accepted else (live, other)
 

@@ -11,9 +11,9 @@ from sidecar.notes.bundles import Bundle
 from sidecar.notes.frontmatter import Value
 from sidecar.recall.library import Library
 from sidecar.record import Record
-from sidecar.review import drafting, memories
-from sidecar.review.drafting import Draft
+from sidecar.review import memories, submissions
 from sidecar.review.queue import Queue
+from sidecar.review.submissions import Submission
 
 GENERATOR = "legacy-migrate"
 
@@ -54,13 +54,15 @@ def migrate(
                 elif ids is None and is_copy:
                     skipped.append(SkippedRow(id, "duplicate"))
                 else:
-                    draft = _draft(
+                    submission = _submission(
                         bundle,
                         entry,
                         memories.free_path(bundle, memories.slug(body, marks_cuts=False), taken),
                         queue.timestamp(),
                     )
-                    proposal = drafting.prepare(queue, draft)[0] if dry_run else drafting.propose(queue, draft)
+                    proposal = (
+                        submissions.prepare(queue, submission)[0] if dry_run else submissions.propose(queue, submission)
+                    )
                     migrated.append(Migrated(id, bundle.ref(proposal.path), None if dry_run else proposal.id))
                     origins.add(id)
                     taken.add(proposal.path)
@@ -69,11 +71,11 @@ def migrate(
     return migrated, skipped
 
 
-def _draft(bundle: Bundle, entry: Entry, path: str, now: str) -> Draft:
+def _submission(bundle: Bundle, entry: Entry, path: str, now: str) -> Submission:
     id = entry["id"]
     origin: dict[str, Value] = {"store": "legacy", "id": id}
     origin |= {key: entry[key] for key in ("created_at", "entry_type") if isinstance(entry.get(key), str)}
     content = frontmatter.with_key(memories.compose(store.markdown(entry), tags=store.tags_of(entry)), "origin", origin)
     reason = f"From the legacy entry {id}."
     content = memories.with_provenance(content, now, GENERATOR, reason)
-    return Draft("create", f"{bundle.name}//{path}", content, reason=reason, generator=GENERATOR, origin=id)
+    return Submission("create", f"{bundle.name}//{path}", content, reason=reason, generator=GENERATOR, origin=id)

@@ -35,7 +35,7 @@ _LEAST_SHARED = 0.4
 """Between what a light edit keeps and what a rewrite on the same subject does. docs/cues.md has the figures."""
 
 
-class Filed(Record, forbid_unknown_fields=True):
+class CueEntry(Record, forbid_unknown_fields=True):
     """One note's entry."""
 
     cues: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ class CueFile(Record):
     data: bytes | None
     content: str
     """Its text, with LF line ends."""
-    entries: dict[str, Filed]
+    entries: dict[str, CueEntry]
     """By ref."""
     spans: dict[str, tuple[int, int]]
     """Where each entry stands in `content`."""
@@ -116,30 +116,30 @@ def parse(data: bytes, name: str) -> CueFile:
     found = CueFile(data, content, {}, {}, [])
     for start, end in _tables(content):
         try:
-            ref, filed = _entry(content[start:end])
+            ref, cue_entry = _entry(content[start:end])
             if ref in found.entries:
                 raise ValueError(f"{ref} already has an entry")
         except ValueError as error:
             line = content.count("\n", 0, start) + 1
             found.problems.append(f"{name}: the entry that starts on line {line} is ignored: {error}.")
         else:
-            found.entries[ref], found.spans[ref] = filed, (start, end)
+            found.entries[ref], found.spans[ref] = cue_entry, (start, end)
     return found
 
 
-def entries_in(content: str) -> Iterator[tuple[str, Filed, tuple[int, int]]]:
+def entries_in(content: str) -> Iterator[tuple[str, CueEntry, tuple[int, int]]]:
     """Yield each readable entry of a cue file's text, with its ref and its place in that very text."""
     for start, end in _tables(content):
         with suppress(ValueError):  # `parse` names these
-            ref, filed = _entry(content[start:end])
-            yield ref, filed, (start, end)
+            ref, cue_entry = _entry(content[start:end])
+            yield ref, cue_entry, (start, end)
 
 
-def rendered(ref: str, filed: Filed) -> str:
+def rendered(ref: str, cue_entry: CueEntry) -> str:
     """One cue a line, so that a change to one is a small diff."""
     lines = [f"[{_quoted(ref)}]"]
-    lines += [f"{key} = {_quoted(value)}" for key in ("fingerprint", "genre") if (value := getattr(filed, key))]
-    return "\n".join([*lines, "cues = [", *(f"  {_quoted(cue)}," for cue in filed.cues), "]", ""])
+    lines += [f"{key} = {_quoted(value)}" for key in ("fingerprint", "genre") if (value := getattr(cue_entry, key))]
+    return "\n".join([*lines, "cues = [", *(f"  {_quoted(cue)}," for cue in cue_entry.cues), "]", ""])
 
 
 def _quoted(value: str) -> str:
@@ -158,24 +158,24 @@ def _tables(content: str) -> Iterator[tuple[int, int]]:
 
 
 @lru_cache(maxsize=16_384)  # accepting many proposals reads the file again after each
-def _entry(source: str) -> tuple[str, Filed]:
+def _entry(source: str) -> tuple[str, CueEntry]:
     """Raises ValueError with the cause."""
     try:
         tables = parse_toml(source.encode(), "it")
         ref = next(iter(tables), "")
         if len(tables) != 1 or "//" not in ref:
             raise ValueError('it must begin with a ref in quotes, such as ["docs//deploy"]')
-        filed = msgspec.convert(tables[ref], Filed)
-        cues.known_genre(filed.genre)
+        cue_entry = msgspec.convert(tables[ref], CueEntry)
+        cues.known_genre(cue_entry.genre)
     except (BadSettings, Refusal, msgspec.ValidationError) as error:
         raise ValueError(str(error).replace("$.", "").replace("(at line", "(at its line").rstrip(".")) from None
-    if len(filed.cues) > MOST_CUES:
-        raise ValueError(f"it has {len(filed.cues)} cues, and the most for a note is {MOST_CUES}")
-    if not all(cue.strip() for cue in filed.cues):
+    if len(cue_entry.cues) > MOST_CUES:
+        raise ValueError(f"it has {len(cue_entry.cues)} cues, and the most for a note is {MOST_CUES}")
+    if not all(cue.strip() for cue in cue_entry.cues):
         raise ValueError("one of its cues is empty")
-    if filed.fingerprint is not None and not _is_fingerprint(filed.fingerprint):
+    if cue_entry.fingerprint is not None and not _is_fingerprint(cue_entry.fingerprint):
         raise ValueError("its fingerprint is damaged")
-    return ref, filed
+    return ref, cue_entry
 
 
 def fingerprint_of(note: Note) -> str:

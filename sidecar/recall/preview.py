@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sidecar import files
 from sidecar.notes.bundles import Bundle
-from sidecar.notes.cue_file import Filed
+from sidecar.notes.cue_file import CueEntry
 from sidecar.recall.library import Library
 
 
@@ -24,14 +24,14 @@ class _Changed(Bundle):
 
 @contextmanager
 def with_note(
-    library: Library, bundle: Bundle, path: str, data: bytes | None, filed: Filed | None
+    library: Library, bundle: Bundle, path: str, data: bytes | None, cue_entry: CueEntry | None
 ) -> Iterator[Library]:
-    """`data` is the file's bytes, or None for no file. `filed` stands in for its entry in the cue file."""
+    """`data` is the file's bytes, or None for no file. `cue_entry` stands in for its entry in the cue file."""
     changed = _Changed(**{each.name: getattr(bundle, each.name) for each in fields(Bundle)}, path=path, data=data)
     with tempfile.TemporaryDirectory(prefix="sidecar-") as scratch:
         if data is not None:
             files.replace(Path(scratch, "notes", path), data)
-        index = library.indexes[bundle.name].variant(changed, Path(scratch), path, filed)
+        index = library.indexes[bundle.name].variant(changed, Path(scratch), path, cue_entry)
         variant = copy.copy(library)
         variant.indexes = library.indexes | {bundle.name: index}
         variant.ratings, variant.semantic = library.ratings.fork(), library.semantic.fork()

@@ -13,7 +13,7 @@ from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.notes import cue_file, cues, note
 from sidecar.notes.bundles import Bundle
-from sidecar.notes.cue_file import CueFile, Filed
+from sidecar.notes.cue_file import CueEntry, CueFile
 from sidecar.review import diff
 from sidecar.review.queue import Queue, short
 from sidecar.review.writer import Change
@@ -28,7 +28,13 @@ class _Workspace(Bundle):
 
 
 def propose(
-    queue: Queue, bundle: Bundle, path: str, filed: Filed, generator: str, origin: str, learned: Learned | None = None
+    queue: Queue,
+    bundle: Bundle,
+    path: str,
+    filed: CueEntry,
+    generator: str,
+    origin: str,
+    learned: Learned | None = None,
 ) -> StoredProposal:
     """Queue an entry for the note at `path`. The caller holds the bundle's lock."""
     ref, now = bundle.ref(path), queue.timestamp()
@@ -88,7 +94,7 @@ def checked_edit(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
         raise Refusal("refused", next(iter(found.problems), f"The content must be the one entry for {ref}."))
     entry = found.entries[ref]
     new = cues.checked(entry.cues, entry.genre, queue.settings.secrets.allow)
-    return cue_file.rendered(ref, Filed(new.cues, new.genre, entry.fingerprint)).encode()
+    return cue_file.rendered(ref, CueEntry(new.cues, new.genre, entry.fingerprint)).encode()
 
 
 def write(queue: Queue, transition: Transition, entry: bytes | None) -> None:

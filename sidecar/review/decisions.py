@@ -9,9 +9,9 @@ from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import secrets
 from sidecar.notes.bundles import Bundle
-from sidecar.review import cue_entries, drafting
-from sidecar.review.drafting import Draft, rival_retirement
+from sidecar.review import cue_entries, submissions
 from sidecar.review.queue import Queue, require, short
+from sidecar.review.submissions import Submission, rival_retirement
 from sidecar.review.writer import Change
 from sidecar.state.queue import PastReview, StoredProposal, Transition
 
@@ -46,7 +46,7 @@ def _rebased(queue: Queue, proposal: StoredProposal, edited: str, over: str) -> 
     queue.writer.check_writable(bundle, proposal.path)
     if proposal.retirement or (before := bundle.read(proposal.path)) is None or files.digest(before) != over:
         raise Refusal("target_changed", f"{bundle.ref(proposal.path)} has changed since it was read.", "Read it again.")
-    after = drafting.checked_content(proposal.path, before, edited, queue.settings.secrets.allow)[0]
+    after = submissions.checked_content(proposal.path, before, edited, queue.settings.secrets.allow)[0]
     rebased = replace(proposal, kind="update", base_hash=over, content_hash=files.digest(after))
     queue.store.commit([Transition(rebased, "pending", queue.event("proposal_updated", rebased))], [before, after])
     return rebased
@@ -79,11 +79,11 @@ def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: bytes | N
     return accepted.proposal
 
 
-def write_directly(queue: Queue, draft: Draft) -> StoredProposal:
+def write_directly(queue: Queue, draft: Submission) -> StoredProposal:
     """A person's own change. It is recorded as an accepted proposal, so it can be reverted like one."""
-    bundle = drafting.target_of(queue, draft)
+    bundle = submissions.target_of(queue, draft)
     with queue.locked([bundle]):
-        proposal, before, after = drafting.prepare(queue, draft)
+        proposal, before, after = submissions.prepare(queue, draft)
         proposal, changes = _changes(bundle, proposal, before, after)
         accepted = queue.deciding(proposal, "accepted", draft.reason or "", is_new=True)
         queue.writer.write(bundle, changes, accepted)
@@ -112,7 +112,7 @@ def check_acceptable(queue: Queue, proposal: StoredProposal) -> Bundle:
     if change := staleness(queue, proposal):
         raise Refusal("target_changed", f"{change}.", f"See it with: sidecar proposal diff {short(proposal)}")
     if proposal.kind == "create":
-        drafting.check_place(bundle, proposal.path)
+        submissions.check_place(bundle, proposal.path)
     check_as_input(queue, proposal)
     return bundle
 
@@ -120,7 +120,7 @@ def check_acceptable(queue: Queue, proposal: StoredProposal) -> Bundle:
 def check_as_input(queue: Queue, proposal: StoredProposal) -> None:
     """One from a team's queue passes here the checks that its author's machine may have skipped."""
     if proposal.author:
-        drafting.check_place(queue.bundle_of(proposal), proposal.path)
+        submissions.check_place(queue.bundle_of(proposal), proposal.path)
         if (content := queue.blob(proposal.content_hash)) is not None:
             _checked_edit(queue, proposal, text.decode(content))
 
@@ -159,7 +159,7 @@ def revert(queue: Queue, id: str, caller: Caller, *, reopen: bool = False) -> St
         mode = proposal.retirement.mode if proposal.retirement else None
         changes = [Change(proposal.path, queue.blob(proposal.content_hash), before, mode)]
         if proposal.author:
-            drafting.check_place(bundle, proposal.path)
+            submissions.check_place(bundle, proposal.path)
         # The archive may be absent, as in a worktree where git ignores it. The stored bytes serve then.
         if proposal.retirement and hash_at(bundle, archive := archive_path(proposal)):
             mode = mode or _mode(bundle, archive)
@@ -184,7 +184,7 @@ def _checked_edit(queue: Queue, proposal: StoredProposal, edited: str) -> bytes:
         raise InvalidParams("A retirement has no content to edit.")
     if proposal.is_cue_entry:
         return cue_entries.checked_edit(queue, proposal, edited)
-    return drafting.checked_content(
+    return submissions.checked_content(
         proposal.path, queue.blob(proposal.base_hash), edited, queue.settings.secrets.allow
     )[0]
 

@@ -10,10 +10,10 @@ from sidecar.errors import Refusal
 from sidecar.index.index import Index
 from sidecar.notes import frontmatter, note, refs
 from sidecar.notes.bundles import Bundle
-from sidecar.review import drafting
+from sidecar.review import submissions
 from sidecar.review.decisions import write_directly
-from sidecar.review.drafting import Draft
 from sidecar.review.queue import Queue
+from sidecar.review.submissions import Submission
 from sidecar.state.queue import StoredProposal
 
 _MAX_WORDS = 8
@@ -29,7 +29,7 @@ def remember(queue: Queue, index: Index, written: str, name: str | None, reason:
         path = named_path(name) if name else free_path(bundle, subject)
         content = with_provenance(written, queue.timestamp(), "remember", reason)
         return write_directly(
-            queue, Draft("create", f"{bundle.name}//{path}", content, reason=reason, generator="remember")
+            queue, Submission("create", f"{bundle.name}//{path}", content, reason=reason, generator="remember")
         )
 
 
@@ -43,7 +43,7 @@ def with_provenance(content: str, now: str, origin: str, reason: str | None) -> 
 
 def check_new(queue: Queue, index: Index, written: str) -> str:
     """Refuse what cannot be a memory, or is a note already. Gives the text to name its file after."""
-    _, parsed = drafting.checked_content("memories/new.md", None, written, queue.settings.secrets.allow)
+    _, parsed = submissions.checked_content("memories/new.md", None, written, queue.settings.secrets.allow)
     index.refresh()
     snapshot = index.current()
     for path in snapshot.by_body.get(parsed.body_key, ()):

@@ -19,10 +19,10 @@ from sidecar.errors import Refusal
 from sidecar.lsp.editor import Editor
 from sidecar.lsp.features.navigation import under_cursor
 from sidecar.lsp.folders import real_path
-from sidecar.moves import move
-from sidecar.moves.relinking import Relinker
 from sidecar.notes import refs
 from sidecar.notes.bundles import Bundle, Located, writable
+from sidecar.review import moves
+from sidecar.review.relinking import Relinker
 
 _LONGEST_WAIT = 600
 """Seconds for which an editor may show a rename before it applies it."""
@@ -35,7 +35,7 @@ class _Offered:
     """A move that the editor has been given the edits for."""
 
     service: Service
-    plan: move.Plan
+    plan: moves.Plan
     texts: dict[str, str]
     """The text of each edited document before the edits, by its URI."""
     at: float
@@ -73,7 +73,7 @@ class Renames:
         path = _path_for(buffer.note, target, params.new_name.strip())
         if path == target.path:
             return None
-        move.check(target.bundle, target.path, path)
+        moves.check(target.bundle, target.path, path)
         buffer.service.library.refresh()
         edits = self._offer(buffer.service, target.bundle, {target.path: path})
         buffers = self._editor.buffers
@@ -109,7 +109,7 @@ class Renames:
         for key, offered in list(self._offered.items()):
             has_happened = offered.has_happened
             if has_happened:
-                move.carry(offered.service.queue, offered.plan)
+                moves.carry(offered.service.queue, offered.plan)
             if has_happened or offered.at < time.monotonic() - _LONGEST_WAIT:
                 self._offered.pop(key, None)
 
@@ -124,7 +124,7 @@ class Renames:
         """Return the edits for a move, and watch for it to happen. The caller has just refreshed the library."""
         buffers = self._editor.buffers
         relinker = Relinker(service.library, bundle, paths)
-        plan = move.plan(service.library, service.queue, relinker)
+        plan = moves.plan(service.library, service.queue, relinker)
         offered = _Offered(service=service, plan=plan, texts={}, at=time.monotonic())
         # An unsaved buffer may hold a link that its file does not.
         opened = [service.bundles.holding(path) for path in map(real_path, buffers.open_uris()) if path]
@@ -164,7 +164,7 @@ def _path_for(origin: Located, target: Located, name: str) -> str:
     parsed = refs.parse(name.removeprefix("/"))
     if parsed.bundle:
         raise Refusal("wrong_bundle", f"{target.ref} can move only within its bundle.")
-    return move.path_for(target.path, parsed.name)
+    return moves.path_for(target.path, parsed.name)
 
 
 def _notes_moved(service: Service, old: Path, new: Path) -> list[tuple[Located, Located | None]]:

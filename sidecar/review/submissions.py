@@ -20,7 +20,7 @@ from sidecar.state.queue import Kind, Learned, Quality, Retiring, StoredProposal
 _SENTINEL_LINE = re.compile(r"^[ \t>*\ufeff-]*<!-- sidecar-(?:context|leads|legacy-inject) -->", re.MULTILINE)
 
 
-class Draft(Record):
+class Submission(Record):
     """What an author asks for. The fields after `bundle` are the server's own to set."""
 
     kind: Kind
@@ -40,11 +40,11 @@ class Draft(Record):
     learned: Learned | None = None
 
 
-def propose(queue: Queue, draft: Draft) -> StoredProposal:
-    bundle = target_of(queue, draft)
+def propose(queue: Queue, submission: Submission) -> StoredProposal:
+    bundle = target_of(queue, submission)
     queue.catch_up([bundle])
     with queue.locked([bundle]):
-        proposal, before, after = prepare(queue, draft)
+        proposal, before, after = prepare(queue, submission)
         for other in queue.find([bundle], statuses=["pending"], paths=[proposal.path]):
             if _change_of(other) == _change_of(proposal):
                 raise Refusal("duplicate", f"Proposal {short(other)} already proposes this.", id=other.id)
@@ -54,22 +54,22 @@ def propose(queue: Queue, draft: Draft) -> StoredProposal:
     return proposal
 
 
-def prepare(queue: Queue, draft: Draft) -> tuple[StoredProposal, bytes | None, bytes | None]:
-    """Check a draft against the files. Gives the proposal, not yet stored, and the bytes before and after."""
-    bundle, ref, allowed = target_of(queue, draft), refs.parse(draft.ref), queue.settings.secrets.allow
-    secrets.refuse_any(f"{draft.ref} {draft.generator} {draft.reason}", allowed, "The ref or the reason")
-    if draft.kind == "create":
-        path, before = _new_path(bundle, ref, draft), None
+def prepare(queue: Queue, submission: Submission) -> tuple[StoredProposal, bytes | None, bytes | None]:
+    """Check a submission against the files. Gives the proposal, not yet stored, and the bytes before and after."""
+    bundle, ref, allowed = target_of(queue, submission), refs.parse(submission.ref), queue.settings.secrets.allow
+    secrets.refuse_any(f"{submission.ref} {submission.generator} {submission.reason}", allowed, "The ref or the reason")
+    if submission.kind == "create":
+        path, before = _new_path(bundle, ref, submission), None
     else:
         target = _whole_note(queue, bundle, ref)
         path, before = target.path, target.read()
     base_hash = None if before is None else files.digest(before)
-    if draft.base_hash and draft.base_hash.lower() != base_hash:
+    if submission.base_hash and submission.base_hash.lower() != base_hash:
         raise Refusal("target_changed", f"{bundle.ref(path)} has changed since it was read.", "Read it again.")
     after = None
-    if draft.content is not None and draft.kind != "retire":
-        written = draft.content
-        if draft.vouches:
+    if submission.content is not None and submission.kind != "retire":
+        written = submission.content
+        if submission.vouches:
             written = sources.stamped(queue.config.root, bundle.root, written, text.decode(before or b""))
         after = checked_content(path, before, written, allowed)[0]
     now = queue.timestamp()
@@ -77,18 +77,18 @@ def prepare(queue: Queue, draft: Draft) -> tuple[StoredProposal, bytes | None, b
         id=str(uuid.uuid4()),
         bundle=bundle.key,
         path=path,
-        kind=draft.kind,
+        kind=submission.kind,
         status="pending",
-        generator=draft.generator,
+        generator=submission.generator,
         created_at=now,
         queued_at=now,
         base_hash=base_hash,
         content_hash=None if after is None else files.digest(after),
-        reason=draft.reason,
-        origin=draft.origin,
-        retirement=_retiring(queue, bundle, path, draft) if draft.kind == "retire" else None,
-        quality=draft.quality,
-        learned=draft.learned,
+        reason=submission.reason,
+        origin=submission.origin,
+        retirement=_retiring(queue, bundle, path, submission) if submission.kind == "retire" else None,
+        quality=submission.quality,
+        learned=submission.learned,
     )
     return proposal, before, after
 
@@ -104,23 +104,23 @@ def rival_retirement(queue: Queue, proposal: StoredProposal, *also: StoredPropos
     return None
 
 
-def target_of(queue: Queue, draft: Draft) -> Bundle:
-    is_retirement = draft.kind == "retire"
-    if is_retirement and (not (draft.successor_ref or (draft.reason or "").strip()) or draft.content):
+def target_of(queue: Queue, submission: Submission) -> Bundle:
+    is_retirement = submission.kind == "retire"
+    if is_retirement and (not (submission.successor_ref or (submission.reason or "").strip()) or submission.content):
         raise InvalidParams("A retirement needs `successorRef` or `reason`, and takes no `content`.")
-    if not is_retirement and (draft.content is None or draft.successor_ref):
+    if not is_retirement and (submission.content is None or submission.successor_ref):
         raise InvalidParams("A create or an update needs `content`, and takes no `successorRef`.")
-    named = [refs.parse(each) for each in (draft.ref, draft.successor_ref or None) if each is not None]
-    return queue.bundles.write_target(draft.bundle, *named)
+    named = [refs.parse(each) for each in (submission.ref, submission.successor_ref or None) if each is not None]
+    return queue.bundles.write_target(submission.bundle, *named)
 
 
-def _new_path(bundle: Bundle, ref: refs.Ref, draft: Draft) -> str:
+def _new_path(bundle: Bundle, ref: refs.Ref, submission: Submission) -> str:
     if "#" in ref.name:
-        raise _not_whole(draft.ref)
+        raise _not_whole(submission.ref)
     path = refs.path_for(ref.name)
     check_place(bundle, path)
     if bundle.is_occupied(path):
-        if bundle.read(path) == (draft.content or "").encode():
+        if bundle.read(path) == (submission.content or "").encode():
             raise Refusal("duplicate", f"{bundle.ref(path)} already says this.")
         raise Refusal("conflict", f"{bundle.ref(path)} exists.", "Propose an update, or choose another name.")
     return path
@@ -137,16 +137,16 @@ def _not_whole(ref: str) -> Refusal:
     return Refusal("invalid_ref", f"{ref} names a section, and a proposal is for a whole file.")
 
 
-def _retiring(queue: Queue, bundle: Bundle, path: str, draft: Draft) -> Retiring:
-    if not draft.successor_ref:
+def _retiring(queue: Queue, bundle: Bundle, path: str, submission: Submission) -> Retiring:
+    if not submission.successor_ref:
         return Retiring("", "")
-    successor = _whole_note(queue, bundle, refs.parse(draft.successor_ref))
+    successor = _whole_note(queue, bundle, refs.parse(submission.successor_ref))
     if successor.path == path:
         raise Refusal("refused", f"{successor.ref} cannot be its own successor.")
     found = Retiring(successor.path, files.digest(successor.read()))
-    if draft.judged and draft.judged.successor_hash != found.successor_hash:
+    if submission.judged and submission.judged.successor_hash != found.successor_hash:
         raise Refusal("target_changed", f"{successor.ref} has changed since it was read.")
-    return replace(draft.judged, successor_path=found.successor_path) if draft.judged else found
+    return replace(submission.judged, successor_path=found.successor_path) if submission.judged else found
 
 
 def _change_of(proposal: StoredProposal) -> object:

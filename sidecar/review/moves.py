@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from sidecar import files
 from sidecar.errors import Refusal
-from sidecar.moves.relinking import Relinker
 from sidecar.notes import note, refs
 from sidecar.notes.bundles import Bundle, Located, writable
 from sidecar.recall import ratings
 from sidecar.recall.library import Library
 from sidecar.record import Record
-from sidecar.review import drafting
+from sidecar.review import submissions
 from sidecar.review.queue import Queue, require
+from sidecar.review.relinking import Relinker
 from sidecar.review.writer import Change
 from sidecar.state.queue import MOVE_ORIGIN, Feedback, StoredEvent, StoredProposal, Transition
 
@@ -46,7 +46,7 @@ def check(bundle: Bundle, old: str, new: str) -> None:
     refs.parse(f"{writable(bundle).name}//{new}")
     if re.search(r"[#\[\]|,]", new.rpartition("/")[2]):
         raise Refusal("invalid_ref", f"No link could lead to {bundle.ref(new)}.", "Leave out # [ ] | and commas.")
-    drafting.check_place(bundle, new)
+    submissions.check_place(bundle, new)
     others = set(bundle.matches(refs.spellings(refs.name_of(new)))) - {old}
     if others or os.path.lexists(bundle.root / new):
         raise Refusal("conflict", f"{bundle.ref(new)} exists.", "Choose another name.")

@@ -1,1 +1,0 @@
-"""Renaming notes, so that their links and their history follow."""
