@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.agents.install import json_edit
-from sidecar.agents.install.drafts import save
 from sidecar.agents.install.installed import installations
 from sidecar.agents.install.permissions import GUARDED
 from sidecar.agents.install.plan import connecting
+from sidecar.agents.install.settings_files import save
 from sidecar.agents.install.targets import CODEX, target
 from sidecar.cli.root import root
 from sidecar.config import load

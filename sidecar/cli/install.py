@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from sidecar.agents.install.drafts import Draft, save
 from sidecar.agents.install.installed import installations
 from sidecar.agents.install.plan import connecting, disconnecting
+from sidecar.agents.install.settings_files import SettingsFile, save
 from sidecar.agents.install.targets import AGENTS, CLAUDE, Scope, Target, target
 from sidecar.cli import terminal
 from sidecar.cli.commands import confirm, examples, offer, refusals_exit, usable_service, yes_option
@@ -45,7 +45,7 @@ def install(agent: str, scope: Scope | None, permissions: bool | None, dry_run: 
         config = usable_service()[0].config
         where = _target(config, agent, scope)
 
-        def plan(with_rules: bool) -> list[Draft]:
+        def plan(with_rules: bool) -> list[SettingsFile]:
             return connecting(config, where, with_rules=with_rules)
 
         if permissions is None:
@@ -86,14 +86,14 @@ def _target(config: load.Config, name: str, scope: Scope | None) -> Target:
     return target(config, agent, scope or agent.scopes[0])
 
 
-def _diff(drafts: list[Draft]) -> list[str]:
+def _diff(edited_files: list[SettingsFile]) -> list[str]:
     def title(path: Path) -> str:
         return str(path) if (real := os.path.realpath(path)) == str(path) else f"{path} -> {real}"
 
-    return ["\n".join([title(draft.path), *draft.diff]) for draft in drafts]
+    return ["\n".join([title(edited.path), *edited.diff]) for edited in edited_files]
 
 
-def _apply(plan: Callable[[], list[Draft]], nothing: str, dry_run: bool, yes: bool) -> bool:
+def _apply(plan: Callable[[], list[SettingsFile]], nothing: str, dry_run: bool, yes: bool) -> bool:
     if not (shown := _diff(plan())):
         say(nothing)
         return False
@@ -102,11 +102,11 @@ def _apply(plan: Callable[[], list[Draft]], nothing: str, dry_run: bool, yes: bo
     if dry_run:
         return False
     confirm("Make this change?", yes)
-    drafts = plan()  # a running agent may have saved its settings while the person read
-    if _diff(drafts) != shown:
+    edited_files = plan()  # a running agent may have saved its settings while the person read
+    if _diff(edited_files) != shown:
         raise Refusal("target_changed", "The settings changed meanwhile, so nothing was written.", "Run this again.")
-    save(drafts)
-    say(f"Changed {', '.join(str(draft.path) for draft in drafts)}")
+    save(edited_files)
+    say(f"Changed {', '.join(str(edited.path) for edited in edited_files)}")
     return True
 
 

@@ -8,8 +8,8 @@ import shutil
 from pathlib import PureWindowsPath
 
 from sidecar.agents import dialects
-from sidecar.agents.install.drafts import Plugin, Tree, opencode_plugin
 from sidecar.agents.install.json_edit import Keys
+from sidecar.agents.install.settings_files import Plugin, Tree, opencode_plugin
 from sidecar.agents.install.targets import AGENTS, OPENCODE, Target, target
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
@@ -26,7 +26,7 @@ class Installation(Record):
     remedy: str | None = None
 
 
-class Entry(Record):
+class Handler(Record):
     """A handler that runs `sidecar-hook`."""
 
     keys: Keys
@@ -45,7 +45,7 @@ def installations(config: Config) -> list[Installation]:
     return list(found.values())
 
 
-def entries(tree: Tree, event: str, is_flat: bool) -> list[Entry]:
+def entries(tree: Tree, event: str, is_flat: bool) -> list[Handler]:
     groups = range(len(tree.get(["hooks", event], list)))
     lists: list[Keys] = [["hooks", event]] if is_flat else [["hooks", event, group, "hooks"] for group in groups]
     found = []
@@ -53,7 +53,7 @@ def entries(tree: Tree, event: str, is_flat: bool) -> list[Entry]:
         for number in range(len(tree.get(handlers, list))):
             command = tree.get([*handlers, number, "command"], str)
             if re.search(rf"""(?<![\w-])sidecar-hook(?:\.exe)?["']?\s+(?:{"|".join(dialects.AGENTS)})\b""", command):
-                found.append(Entry([*handlers, number], _program(command), command.endswith(HARMLESS_ENDING)))
+                found.append(Handler([*handlers, number], _program(command), command.endswith(HARMLESS_ENDING)))
     return found
 
 

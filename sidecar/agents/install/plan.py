@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 from sidecar.agents.install import permissions
-from sidecar.agents.install.drafts import Draft, Plugin, Rules, Tree, opencode_plugin
 from sidecar.agents.install.installed import HARMLESS_ENDING, entries, is_named
+from sidecar.agents.install.settings_files import Plugin, Rules, SettingsFile, Tree, opencode_plugin
 from sidecar.agents.install.targets import CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE, Agent, Target
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
@@ -26,7 +26,7 @@ _SERVER_EXTRAS: dict[Agent, dict[str, object]] = {
 }
 
 
-def connecting(config: Config, target: Target, *, with_rules: bool) -> list[Draft]:
+def connecting(config: Config, target: Target, *, with_rules: bool) -> list[SettingsFile]:
     if target.scope == "team" and config.root == config.places.home.resolve():
         raise Refusal("refused", "This is your home folder, not a project.", "Use --scope user.")
     hooks, servers = _files(target)
@@ -35,24 +35,24 @@ def connecting(config: Config, target: Target, *, with_rules: bool) -> list[Draf
     else:
         _add_hooks(hooks, target)
     _add_server(servers, target)
-    drafts: list[Draft] = [hooks, servers]
+    edited_files: list[SettingsFile] = [hooks, servers]
     if with_rules and target.agent is CLAUDE and isinstance(hooks, Tree):
         for rule in permissions.for_claude(config, target.scope):
             if rule not in hooks.get(_ASK, list):
                 hooks.append(_ASK, rule)
     elif target.rules and target.agent is GEMINI and target.scope == "team":
-        drafts.append(rules := Rules(target.rules))
+        edited_files.append(rules := Rules(target.rules))
         rules.remove_ours()  # Gemini CLI ignores a project's policies, which release 0.1.0 wrote
     elif target.rules and with_rules:
-        drafts.append(rules := Rules(target.rules))
+        edited_files.append(rules := Rules(target.rules))
         programs = list(dict.fromkeys(["sidecar", _script("sidecar", target)]))
         is_codex = target.agent is CODEX
         for block in permissions.for_codex(programs) if is_codex else permissions.for_gemini(config, target.scope):
             rules.add(block)
-    return _changed(drafts)
+    return _changed(edited_files)
 
 
-def disconnecting(config: Config, target: Target) -> list[Draft]:
+def disconnecting(config: Config, target: Target) -> list[SettingsFile]:
     hooks, servers = _files(target)
     if _is_our_server(servers, target):
         servers.remove(target.server_keys)
@@ -88,8 +88,8 @@ def _files(target: Target) -> tuple[Tree | Plugin, Tree]:
     return servers if target.servers == target.hooks else Tree(target.hooks), servers
 
 
-def _changed(drafts: list[Draft]) -> list[Draft]:
-    return [draft for draft in dict.fromkeys(drafts) if draft.diff]
+def _changed(edited_files: list[SettingsFile]) -> list[SettingsFile]:
+    return [edited for edited in dict.fromkeys(edited_files) if edited.diff]
 
 
 def _add_hooks(tree: Tree, target: Target) -> None:

@@ -19,7 +19,7 @@ _SHAPES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
 _OUR_BLOCK = "# Added by sidecar install"
 
 
-class Draft:
+class SettingsFile:
     """A file's next text. `diff` is built from the edits, since neighbouring lines may hold credentials."""
 
     def __init__(self, path: Path) -> None:
@@ -41,7 +41,7 @@ class Draft:
         self.diff += [sign + line for line in secrets.redact(lines).split("\n")]
 
 
-class Rules(Draft):
+class Rules(SettingsFile):
     """A file of blocks with blank lines between them, of which ours start with a comment that says so."""
 
     def add(self, block: str) -> None:
@@ -57,7 +57,7 @@ class Rules(Draft):
         self.text = ours.sub("", self.text)
 
 
-class Plugin(Draft):
+class Plugin(SettingsFile):
     """A file that is wholly ours."""
 
     def is_ours(self) -> bool:
@@ -76,7 +76,7 @@ def opencode_plugin(program: str) -> str:
     return source.replace('"sidecar-hook"', json.dumps(program))
 
 
-class Tree(Draft):
+class Tree(SettingsFile):
     """A JSON or TOML file."""
 
     def __init__(self, path: Path, *, comments: bool = False) -> None:
@@ -146,19 +146,19 @@ class Tree(Draft):
         return Refusal("refused", f"{self.path} cannot be read as settings: {why}.", "Mend that file and try again.")
 
 
-def save(drafts: list[Draft]) -> None:
+def save(edited_files: list[SettingsFile]) -> None:
     """Write all the files, once it is known that each can be encoded and written."""
-    contents = [(draft, draft.after()) for draft in drafts]
-    for draft in drafts:
-        real = Path(os.path.realpath(draft.path))
+    contents = [(edited, edited.after()) for edited in edited_files]
+    for edited in edited_files:
+        real = Path(os.path.realpath(edited.path))
         folder = next(each for each in real.parents if each.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK) and (draft.before is None or os.access(real, os.W_OK))):
-            raise Refusal("read_only", f"{draft.path} cannot be written.", "Check its permissions and its folder's.")
-    for draft, content in contents:
+        if not (folder.is_dir() and os.access(folder, os.W_OK) and (edited.before is None or os.access(real, os.W_OK))):
+            raise Refusal("read_only", f"{edited.path} cannot be written.", "Check its permissions and its folder's.")
+    for edited, content in contents:
         if content is None:
-            files.remove(draft.path)
+            files.remove(edited.path)
         else:  # the agent may later keep credentials in a file that is made here
-            files.replace(draft.path, content, mode=0o600 if draft.before is None else None)
+            files.replace(edited.path, content, mode=0o600 if edited.before is None else None)
 
 
 def _dotted(keys: Keys) -> str:
