@@ -164,7 +164,7 @@ def is_at_risk(survey: Survey, retiring: Note, successor: Note) -> bool:
 def _finds(survey: Survey, query: Query, retiring: Note, successor: Note) -> bool:
     """Replays a receipt's terms. The successor must match most of what the note did, and rank near the top."""
     old, new = (
-        vocabulary.mass(
+        vocabulary.total_weight(
             [term for term in terms(f"{each.labels} {each.prose}") if term in query.weights], survey.library.weights
         )
         for each in (retiring, successor)

@@ -19,7 +19,7 @@ from sidecar.review.submissions import Submission
 STAGE = "reflect"
 _MOST_CHARS = 12_000
 _MOST_SOURCE_CHARS = 4_000
-_MOST_NEW_MASS = 10
+_MOST_NEW_WEIGHT = 10
 """About five ordinary words: room to rephrase, and none to write a section that nobody supplied."""
 
 
@@ -92,5 +92,5 @@ def _revise(
 def _check_grounded(survey: Survey, revised: str, known: str) -> None:
     new = set(terms(revised)) - set(terms(known))
     has_new_fact = new & identifiers(revised) or any(map(str.isdigit, new))
-    if has_new_fact or vocabulary.mass(list(new), survey.library.weights) > _MOST_NEW_MASS:
+    if has_new_fact or vocabulary.total_weight(list(new), survey.library.weights) > _MOST_NEW_WEIGHT:
         raise Skip("ungrounded", f"neither the note nor its feedback says: {' '.join(sorted(new)[:10])}")

@@ -11,7 +11,7 @@ import msgspec
 
 from sidecar import files
 from sidecar.files import Stamp
-from sidecar.index.fulltext import Document, Reader, Seal, Writer, documents_of, open_index
+from sidecar.index.fulltext import Document, Seal, SectionReader, SectionWriter, documents_of, open_index
 from sidecar.notes import refs, secrets
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.note import Facts, Note
@@ -25,7 +25,7 @@ FORMAT = 10
 _NO_FACTS = Facts()
 
 
-class Entry(Record, array_like=True, gc=False):
+class IndexedFile(Record, array_like=True, gc=False):
     """What is known of one file without reading it or its documents."""
 
     stamp: Stamp
@@ -78,7 +78,7 @@ class Catalog(Record):
     encoded: msgspec.Raw
 
 
-class _Notes(Mapping[str, Entry]):
+class _Notes(Mapping[str, IndexedFile]):
     """The entries of a catalog's notes, each decoded when it is asked for."""
 
     def __init__(self, catalog: Catalog) -> None:
@@ -86,7 +86,7 @@ class _Notes(Mapping[str, Entry]):
         for path in catalog.refused:
             del self._encoded[path]
 
-    def __getitem__(self, path: str) -> Entry:
+    def __getitem__(self, path: str) -> IndexedFile:
         return _decode_entry(self._encoded[path])
 
     def __iter__(self) -> Iterator[str]:
@@ -96,14 +96,14 @@ class _Notes(Mapping[str, Entry]):
         return len(self._encoded)
 
 
-_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+_decode_entry = msgspec.msgpack.Decoder(IndexedFile).decode
 
 
-def entries_of(catalog: Catalog) -> dict[str, Entry]:
-    return msgspec.msgpack.decode(catalog.encoded, type=dict[str, Entry])
+def entries_of(catalog: Catalog) -> dict[str, IndexedFile]:
+    return msgspec.msgpack.decode(catalog.encoded, type=dict[str, IndexedFile])
 
 
-def catalog_of(entries: dict[str, Entry], seal: Seal) -> Catalog:
+def catalog_of(entries: dict[str, IndexedFile], seal: Seal) -> Catalog:
     return Catalog(
         seal,
         checksum_of({path: entry.stamp for path, entry in entries.items() if not entry.next_slice}),
@@ -114,10 +114,10 @@ def catalog_of(entries: dict[str, Entry], seal: Seal) -> Catalog:
     )
 
 
-def entry_of(note: Note, stamp: Stamp, sections: list[Document]) -> Entry:
+def entry_of(note: Note, stamp: Stamp, sections: list[Document]) -> IndexedFile:
     facts = None if note.facts == _NO_FACTS else note.facts
     title = secrets.redact(note.title) if note.facts.secrets else note.title
-    return Entry(
+    return IndexedFile(
         stamp,
         note.hash,
         title,
@@ -154,18 +154,18 @@ class Snapshot:
 
     bundle: Bundle
     catalog: Catalog = field(default_factory=lambda: catalog_of({}, {}))
-    reader: Reader = field(default_factory=lambda: Reader(open_index(None)))
+    reader: SectionReader = field(default_factory=lambda: SectionReader(open_index(None)))
     embeddable: bool = True
-    decoded: dict[str, Entry] | None = None
+    decoded: dict[str, IndexedFile] | None = None
     """The catalog's entries, where this process has just made them."""
 
     @cached_property
-    def notes(self) -> Mapping[str, Entry]:
+    def notes(self) -> Mapping[str, IndexedFile]:
         """By path. To go through all of them, `entries` is quicker."""
         return self.decoded if self.decoded and not self.catalog.refused else _Notes(self.catalog)
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, IndexedFile]:
         """By path, with the files that were refused."""
         return entries_of(self.catalog) if self.decoded is None else self.decoded
 
@@ -251,11 +251,11 @@ class Snapshot:
 def in_memory(bundle: Bundle, notes: list[Note]) -> Snapshot:
     """For text that lies in no bundle's files. Nothing embeds it, so it is searched by words."""
     index, entries = open_index(None), {}
-    writer = Writer(index)
+    writer = SectionWriter(index)
     for note in notes:
         sections = documents_of(note, note.markdown)
         entries[note.path] = entry_of(note, (0, 0, 0), sections)
         for section in sections:
             writer.add(section)
     writer.commit()
-    return Snapshot(bundle, catalog_of(entries, {}), Reader(index), embeddable=False)
+    return Snapshot(bundle, catalog_of(entries, {}), SectionReader(index), embeddable=False)

@@ -167,7 +167,7 @@ def seal_of(folder: Path) -> Seal:
     return {name: (status.st_size, status.st_mtime_ns) for name, status in found.items()}
 
 
-class Reader:
+class SectionReader:
     """One commit, which later commits do not disturb."""
 
     def __init__(self, index: tantivy.Index) -> None:
@@ -234,7 +234,7 @@ class Reader:
             return self._searcher.search(query, max(1, min(limit, self.size)), count=False).hits
 
 
-class Writer:
+class SectionWriter:
     """One batch of changes. The caller holds the index's lock."""
 
     def __init__(self, index: tantivy.Index) -> None:

@@ -16,15 +16,15 @@ from sidecar import text
 from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_at
 from sidecar.index import catalog
-from sidecar.index.catalog import Entry
+from sidecar.index.catalog import IndexedFile
 from sidecar.index.fulltext import Document, documents_of
 from sidecar.notes import note
 from sidecar.notes.bundles import read_file
 from sidecar.notes.cue_file import CueEntry
 
-Reading = tuple[Entry | None, list[Document]]
+Reading = tuple[IndexedFile | None, list[Document]]
 
-_WORTH_A_PROCESS = 2_000
+_FILES_FOR_A_SECOND_PROCESS = 2_000
 _BATCH = 100
 _decode = msgspec.msgpack.Decoder(Reading).decode
 
@@ -34,7 +34,7 @@ def read(
     path: str,
     stamp: Stamp,
     cue_entry: CueEntry | None = None,
-    begun: Entry | None = None,
+    begun: IndexedFile | None = None,
     until: float = math.inf,
 ) -> Reading:
     """A file that cannot be used gets an entry with the cause, and costs no other file anything.
@@ -49,7 +49,7 @@ def read(
         parsed = note.parse(path, data)
     except (OSError, Refusal) as error:
         cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
-        return Entry(stamp, "", "", (), problem=cause, cue_entry_key=key_of(cue_entry)), []
+        return IndexedFile(stamp, "", "", (), problem=cause, cue_entry_key=key_of(cue_entry)), []
     lapsed = cue_entry is not None and cue_entry.has_lapsed(parsed)
     if cue_entry and not lapsed:
         parsed = cue_entry.applied_to(parsed)
@@ -79,7 +79,7 @@ class ReadAhead:
         self._has_met = False
 
     def read(
-        self, root: str, path: str, stamp: Stamp, cue_entry: CueEntry | None, begun: Entry | None, until: float
+        self, root: str, path: str, stamp: Stamp, cue_entry: CueEntry | None, begun: IndexedFile | None, until: float
     ) -> Reading:
         if ready := self._ready.pop(path, None):
             self._has_met = True
@@ -99,7 +99,7 @@ class ReadAhead:
 def reading_ahead(root: str, paths: list[str]) -> Iterator[ReadAhead]:
     """The caller takes `paths` from the end of the list, and the second process from its start."""
     ahead = ReadAhead()
-    if len(paths) < _WORTH_A_PROCESS or (os.cpu_count() or 1) < 2:
+    if len(paths) < _FILES_FOR_A_SECOND_PROCESS or (os.cpu_count() or 1) < 2:
         yield ahead
         return
     from subprocess import DEVNULL, PIPE, Popen

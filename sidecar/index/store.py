@@ -11,8 +11,8 @@ from sidecar import files, locks
 from sidecar.errors import Refusal
 from sidecar.files import Stamp
 from sidecar.index import catalog, fulltext
-from sidecar.index.catalog import Catalog, Entry, Snapshot
-from sidecar.index.fulltext import Damaged, Reader, Writer, open_index
+from sidecar.index.catalog import Catalog, IndexedFile, Snapshot
+from sidecar.index.fulltext import Damaged, SectionReader, SectionWriter, open_index
 from sidecar.notes.bundles import Bundle
 
 _META_LOCK_SECONDS = 0.8
@@ -40,12 +40,12 @@ class MemoryStore:
     def was_overwritten(self) -> bool:
         return False
 
-    def writer(self) -> Writer:
-        return Writer(self._index)
+    def writer(self) -> SectionWriter:
+        return SectionWriter(self._index)
 
-    def save(self, entries: dict[str, Entry]) -> None:
+    def save(self, entries: dict[str, IndexedFile]) -> None:
         self.snapshot, self.version = (
-            Snapshot(self._bundle, catalog.catalog_of(entries, {}), Reader(self._index)),
+            Snapshot(self._bundle, catalog.catalog_of(entries, {}), SectionReader(self._index)),
             object(),
         )
 
@@ -77,7 +77,7 @@ class FolderStore:
             if saved is None or not self._is_sealed(saved):
                 return False
             if not is_in_hand:
-                reader = Reader(self._open())
+                reader = SectionReader(self._open())
                 if not self._is_sealed(saved):
                     return False
                 self.snapshot, self.version = Snapshot(self._bundle, saved, reader), stamp
@@ -98,15 +98,15 @@ class FolderStore:
                 return True
         return False
 
-    def writer(self) -> Writer:
-        return Writer(self._open())
+    def writer(self) -> SectionWriter:
+        return SectionWriter(self._open())
 
-    def save(self, entries: dict[str, Entry]) -> None:
+    def save(self, entries: dict[str, IndexedFile]) -> None:
         """After the writer's commit."""
         updated = catalog.catalog_of(entries, fulltext.seal_of(self._segments))
         catalog.save_catalog(self._catalog_file, updated)
         with self._loading:
-            self.snapshot = Snapshot(self._bundle, updated, Reader(self._open()), decoded=entries)
+            self.snapshot = Snapshot(self._bundle, updated, SectionReader(self._open()), decoded=entries)
             self.version = self.saved_version()
 
     def discard(self) -> None:

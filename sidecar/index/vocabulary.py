@@ -53,7 +53,7 @@ _MOST_SHOP_TALK_WEIGHT = 1.0
 _FUNCTION_WORD = 0.75
 _EVERYDAY_ELSEWHERE = 1.3
 _MOST_CONTRAST = 2.0
-_LEAST_NOTE_MASS = 6
+_LEAST_NOTE_WEIGHT = 6
 
 
 class Weights(dict[str, float]):
@@ -173,7 +173,7 @@ def weight_in_prompts(word: str, weights: Weights) -> float:
     return weight if is_english else min(weight * min(weight / _EVERYDAY_ELSEWHERE, _MOST_CONTRAST), HEAVIEST)
 
 
-def mass(words: Iterable[str], weights: Weights) -> float:
+def total_weight(words: Iterable[str], weights: Weights) -> float:
     """How much a text says: the weights of its distinct words, summed."""
     distinct = set(words)
     return sum(map(weights.of(distinct).__getitem__, distinct))
@@ -182,4 +182,4 @@ def mass(words: Iterable[str], weights: Weights) -> float:
 def says_enough(words: list[str], weights: Weights) -> bool:
     """True of "never push to main", and not of "test problem, test resolution", which no prompt could need."""
     running_totals = accumulate(weight_in_prompts(word, weights) for word in set(words))
-    return any(total >= _LEAST_NOTE_MASS for total in running_totals) or len(telling(words, weights)) >= 2
+    return any(total >= _LEAST_NOTE_WEIGHT for total in running_totals) or len(telling(words, weights)) >= 2

@@ -1,8 +1,8 @@
-"""Every configured bundle with its index, and which of their notes may be delivered."""
+"""Every configured bundle with its index, and what ranking needs beside them."""
 
 import os
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Literal, TypeVar
 
 from sidecar.caller import NOBODY, Caller
@@ -10,15 +10,14 @@ from sidecar.clock import Clock
 from sidecar.config.load import Config
 from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
-from sidecar.index.fulltext import Damaged, Document
+from sidecar.index.fulltext import Damaged
 from sidecar.index.index import Index
 from sidecar.index.semantic import SemanticSearch
 from sidecar.index.terms import terms
 from sidecar.index.vocabulary import Weights
 from sidecar.notes.bundles import Bundle, Bundles
-from sidecar.notes.markdown import split_sections
-from sidecar.notes.note import Facts, Note
-from sidecar.notes.reasons import Reason
+from sidecar.notes.note import Note
+from sidecar.recall.eligibility import Eligibility
 from sidecar.recall.ratings import Ratings
 from sidecar.record import Record
 from sidecar.state.stores import State
@@ -26,7 +25,6 @@ from sidecar.state.stores import State
 T = TypeVar("T")
 
 _SAMPLED_NOTES = 12
-_SECTION_LEFT_OUT = "(A section is left out here, since it holds a credential.)"
 
 
 class Notice(Record):
@@ -34,71 +32,6 @@ class Notice(Record):
 
     kind: Literal["indexing", "not_recorded", "private_index", "pins_left_out", "trust"]
     message: str
-
-
-class Eligibility:
-    """Says why a note is out of the question, whatever the prompt. Search shows that, and delivery obeys it."""
-
-    def __init__(self, allowed_secrets: Collection[str], clock: Clock) -> None:
-        self._allowed_secrets, self._clock = allowed_secrets, clock
-
-    def note_reason(self, snapshot: Snapshot, path: str, facts: Facts | None = None) -> Reason | None:
-        """Return a reason that lies in the note itself, such as a credential anywhere in it.
-
-        `facts` stand in for those of the index.
-        """
-        facts = facts or snapshot.facts.get(path)
-        if facts and self.credentials(facts):
-            return Reason.SECRET
-        return self.whole_note_reason(snapshot, path, facts)
-
-    def whole_note_reason(self, snapshot: Snapshot, path: str, facts: Facts | None = None) -> Reason | None:
-        """Return a reason that lies in the note itself and holds for every section of it."""
-        if facts := facts or snapshot.facts.get(path):
-            if facts.secrets and self._is_wholly_secret(facts):
-                return Reason.SECRET
-            if facts.reason:
-                return facts.reason
-            if facts.expires is not None and facts.expires <= self._clock():
-                return Reason.EXPIRED
-        return Reason.SUPERSEDED if path in snapshot.superseded else None
-
-    def delivery_reason(self, snapshot: Snapshot, path: str, facts: Facts | None = None) -> Reason | None:
-        """Return why nothing of a note may be delivered. Without a reason, some sections may still be withheld."""
-        if not snapshot.bundle.trusted:
-            return Reason.UNTRUSTED
-        if snapshot.bundle.explicit:
-            return Reason.EXPLICIT_ONLY
-        reason = self.whole_note_reason(snapshot, path, facts)
-        return reason.at_delivery if reason else None
-
-    def section_reason(self, snapshot: Snapshot, section: Document) -> Reason | None:
-        """Return why this section of a note may not be delivered, if there is a reason."""
-        if reason := self.delivery_reason(snapshot, section.path):
-            return reason
-        facts = snapshot.facts.get(section.path)
-        return Reason.SECRET if facts and section.number in self._secret_sections(facts) else None
-
-    def deliverable_prose(self, note: Note) -> str:
-        """Return a note's prose without the sections that hold a credential."""
-        if self._is_wholly_secret(note.facts):
-            return ""
-        withheld = self._secret_sections(note.facts)
-        if not withheld:
-            return note.prose
-        sections = enumerate(split_sections(note.markdown))
-        return "\n\n".join(_SECTION_LEFT_OUT if number in withheld else section.text for number, section in sections)
-
-    def _secret_sections(self, facts: Facts) -> set[int]:
-        return {number for fingerprint, number in facts.secret_sections if fingerprint not in self._allowed_secrets}
-
-    def _is_wholly_secret(self, facts: Facts) -> bool:
-        confined = {fingerprint for fingerprint, _ in facts.secret_sections}
-        return any(fingerprint not in confined for _, fingerprint in self.credentials(facts))
-
-    def credentials(self, facts: Facts) -> list[tuple[str, str]]:
-        """The kind and fingerprint of each that the user has not allowed."""
-        return [each for each in facts.secrets if each[1] not in self._allowed_secrets]
 
 
 class Library:
@@ -127,7 +60,7 @@ class Library:
             paths = list(snapshot.notes)
             for path in paths[:: len(paths) // _SAMPLED_NOTES + 1]:
                 if section := snapshot.reader.section(path, 0):
-                    vocabulary.mass(section.terms.split(), self.weights)
+                    vocabulary.total_weight(section.terms.split(), self.weights)
 
     def load_weights(self) -> Weights:
         with self._loading_weights:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_CHARS = 24_000
 _MOST_SENTENCES = 150
-_LEAST_SENTENCE_MASS = 4
+_LEAST_SENTENCE_WEIGHT = 4
 """A lighter sentence among many is mostly pasted output, such as "Exit code 1"."""
 _REPLY_CHARS = 600
 """As much of the end of a reply as the gate was fitted on."""
@@ -48,7 +48,7 @@ class Query:
         self.library, self.text, self.terms = library, text, known_terms or terms(text)
         self.language = library.weights.of(self.terms)
         self.weights = {term: self.language[term] for term in self.terms}
-        self.mass = sum(self.weights.values())
+        self.total_weight = sum(self.weights.values())
 
     @cached_property
     def boosts(self) -> dict[str, float]:
@@ -127,7 +127,7 @@ class Prompt:
         half = _MOST_SENTENCES // 2
         kept = dict.fromkeys([*pieces[:half], *pieces[-half:]]) if len(pieces) > 1 else ()
         sentences = (Passage(library, each) for each in kept)
-        self.sentences = [each for each in sentences if each.mass >= _LEAST_SENTENCE_MASS]
+        self.sentences = [each for each in sentences if each.total_weight >= _LEAST_SENTENCE_WEIGHT]
         self.reply = Passage(library, reply[-_REPLY_CHARS:]) if reply.strip() else None
 
     @cached_property
