@@ -6,7 +6,7 @@ import unicodedata
 import pytest
 
 from sidecar import files
-from sidecar.improve import wording
+from sidecar.index import wording
 from sidecar.notes import frontmatter, globs, note, secrets
 from tests.home import refs, snapshot, write
 from tests.test_agent_hook import NOTE, PROMPT, ask, context, start

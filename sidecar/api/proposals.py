@@ -22,7 +22,6 @@ from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.health import cases
-from sidecar.health.related import Related, related
 from sidecar.notes import cues, refs
 from sidecar.notes.bundles import Located, paths_for
 from sidecar.recall import links
@@ -30,6 +29,7 @@ from sidecar.record import Record
 from sidecar.review import broad_cues, bulk, cue_entries, decisions, diff, memories, moves, submissions
 from sidecar.review.bulk import Tally
 from sidecar.review.decisions import staleness
+from sidecar.review.related import Related, related
 from sidecar.state.queue import Kind, PastReview, Quality, Quote, Review, Status, StoredProposal
 
 Id = Annotated[str, doc("A full id, a unique prefix, or a ref for that note's newest proposal.")]

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from urllib.parse import quote
 
 from sidecar.errors import Refusal
-from sidecar.improve.wording import is_template
+from sidecar.index.wording import is_template
 from sidecar.notes import actions, cue_file, cues, frontmatter, globs, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import msgspec
 
 from sidecar import files
-from sidecar.improve import wording
 from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey
+from sidecar.index import wording
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.frontmatter import Value
 from sidecar.notes.note import Note

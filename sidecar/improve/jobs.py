@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
-from sidecar.improve import wording
 from sidecar.improve.engine import CachedEngine
+from sidecar.index import wording
 from sidecar.notes import note
 from sidecar.notes.bundles import Bundle, read_file
 from sidecar.notes.note import Note

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 from typing import TYPE_CHECKING
 
-from sidecar.improve import wording
+from sidecar.index import wording
 
 if TYPE_CHECKING:
     from sidecar.index.embeddings import Table

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Literal
 
 from sidecar import files
-from sidecar.improve import nomination, wording
+from sidecar.improve import nomination
 from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey, Work
-from sidecar.index import vocabulary
+from sidecar.index import vocabulary, wording
 from sidecar.index.terms import terms
 from sidecar.notes import refs
 from sidecar.notes.note import Note

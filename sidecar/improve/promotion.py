@@ -6,9 +6,10 @@ from functools import partial
 from itertools import islice
 
 from sidecar import text
-from sidecar.improve import cues, wording
+from sidecar.improve import cues
 from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey
+from sidecar.index import wording
 from sidecar.notes import frontmatter, refs
 from sidecar.notes.note import Note
 from sidecar.recall import ratings, search

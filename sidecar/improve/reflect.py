@@ -5,10 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from sidecar import files, text
-from sidecar.improve import wording
 from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey
-from sidecar.index import vocabulary
+from sidecar.index import vocabulary, wording
 from sidecar.index.terms import identifiers, terms
 from sidecar.notes import frontmatter, secrets, sources
 from sidecar.notes.bundles import read_file

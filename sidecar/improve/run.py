@@ -6,9 +6,10 @@ from contextlib import ExitStack
 from sidecar import files, locks
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
-from sidecar.improve import distill, pairs, promotion, reflect, wording
+from sidecar.improve import distill, pairs, promotion, reflect
 from sidecar.improve.engine import CachedEngine, Engine, Skip
 from sidecar.improve.jobs import Improvement, Job, Planned, Skipped, Survey
+from sidecar.index import wording
 from sidecar.notes import sources
 from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from sidecar.improve import wording
-from sidecar.index import vocabulary
+from sidecar.index import vocabulary, wording
 from sidecar.index.terms import terms
 from sidecar.index.vocabulary import Weights
 from sidecar.learn.findings import MOST_CUES

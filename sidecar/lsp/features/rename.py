@@ -86,7 +86,7 @@ class Renames:
 
     def will_rename(self, params: types.RenameFilesParams) -> types.WorkspaceEdit | None:
         """Return the edits that mend the links to notes whose files or folders the editor is about to rename."""
-        moves: dict[tuple[Service, Bundle], dict[str, str]] = {}
+        moved_paths: dict[tuple[Service, Bundle], dict[str, str]] = {}
         for renamed in params.files:
             old = Path(real_path(renamed.old_uri))
             new = Path(real_path(renamed.new_uri))
@@ -95,11 +95,11 @@ class Renames:
             service = self._editor.folders.holding(str(old)).service
             for note, to in _notes_moved(service, old, new):
                 if to and to.bundle is note.bundle:
-                    moves.setdefault((service, note.bundle), {})[note.path] = to.path
+                    moved_paths.setdefault((service, note.bundle), {})[note.path] = to.path
                 else:
                     self._warn(f"{note.ref} leaves its bundle, so its links and history do not follow.")
         edits: Edits = {}
-        for (service, bundle), paths in moves.items():
+        for (service, bundle), paths in moved_paths.items():
             for uri, found in self._offer(service, bundle, paths).items():
                 edits.setdefault(uri, []).extend(found)
         return types.WorkspaceEdit(edits) if edits else None

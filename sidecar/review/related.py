@@ -4,8 +4,7 @@ from itertools import islice
 
 from sidecar import text
 from sidecar.errors import Refusal
-from sidecar.improve import wording
-from sidecar.index import vocabulary
+from sidecar.index import vocabulary, wording
 from sidecar.index.terms import terms
 from sidecar.notes import note, secrets
 from sidecar.recall.library import Library
