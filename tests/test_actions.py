@@ -7,10 +7,10 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 from sidecar import __version__
+from sidecar.actions.matching import Action
 from sidecar.agents.install.permissions import posix_path
 from sidecar.agents.install.plan import hook_command
 from sidecar.agents.install.targets import CLAUDE, CODEX, GEMINI
-from sidecar.notes.actions import Action
 from tests.home import refs, snapshot, write
 from tests.test_agent_hook import NOTE, PROMPT, ask, context, run, serve, sockets, start  # noqa: F401
 

@@ -18,7 +18,7 @@ from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.errors import Cancelled, Refusal
 from sidecar.hooks.hook import Event, Tool
-from sidecar.hooks.pipeline import Outcome
+from sidecar.hooks.pipeline import EventResult
 from sidecar.hooks.selection import SEPARATOR, without_angle_brackets
 from sidecar.recall.library import Notice
 from sidecar.record import Record
@@ -99,7 +99,7 @@ def answer(service: Service, request: Request) -> str:
     return dialects.output(sent.agent, sent.name, context, guard, message)
 
 
-def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[Outcome]:
+def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[EventResult]:
     run, session, is_gemini, outcomes = service.pipeline.run, sent.session, sent.agent == "gemini", []
     own_files = OwnFiles(sent.agent, sent.cwd, service.config.environ.get("HOME"), sent.home)
     event = Event(

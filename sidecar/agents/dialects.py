@@ -5,7 +5,7 @@ Every tool call comes through here, so this module imports next to nothing.
 
 import json
 
-from sidecar.sessions.tool_calls import action_of
+from sidecar.actions.tool_calls import action_of
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:

@@ -103,11 +103,11 @@ def _is_named_by_a_note(event: "dict[str, Any]") -> bool | None:
     """None if the list of triggers is missing or out of date."""
     if not (event["command"] or event["files"]) or os.environ.get("SIDECAR_ENGINE_CALL"):
         return False
-    from sidecar.notes import action_list
+    from sidecar.actions import action_list
 
     if not (listed := action_list.read(action_list.path_for(event["cwd"], os.environ))):
         return None
-    from sidecar.notes.actions import Action
+    from sidecar.actions.matching import Action
 
     cwd = os.path.realpath(event["cwd"])
     action = Action(event["command"], event["files"], event["writes"], cwd, listed.root or cwd)

@@ -9,7 +9,7 @@ from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams
 from sidecar.hooks.hook import Event, Tool
-from sidecar.hooks.pipeline import Outcome
+from sidecar.hooks.pipeline import EventResult
 from sidecar.hooks.selection import Block
 from sidecar.recall.evidence import Evidence
 from sidecar.record import Record
@@ -134,7 +134,7 @@ def explain(service: Service, params: ExplainParams, caller: Caller) -> Explanat
     )
 
 
-def delivered(outcome: Outcome) -> list[Delivered]:
+def delivered(outcome: EventResult) -> list[Delivered]:
     sent = [each.offer for each in outcome.verdicts if not each.reason]
     return [
         Delivered(
@@ -144,11 +144,11 @@ def delivered(outcome: Outcome) -> list[Delivered]:
     ]
 
 
-def leads(outcome: Outcome) -> list[Lead]:
+def leads(outcome: EventResult) -> list[Lead]:
     return [Lead(ref=given.lead.ref, text=given.text, source=given.lead.source) for given in outcome.leads]
 
 
-def withheld(outcome: Outcome) -> list[Withheld]:
+def withheld(outcome: EventResult) -> list[Withheld]:
     return [Withheld(each.offer.ref, each.reason) for each in outcome.verdicts if each.reason]
 
 

@@ -96,6 +96,6 @@ class Service:
             self.publish_actions()
 
     def publish_actions(self) -> None:
-        from sidecar.recall import actions
+        from sidecar.actions import publishing
 
-        actions.publish(self.library)
+        publishing.publish(self.library)

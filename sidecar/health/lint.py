@@ -8,9 +8,10 @@ from itertools import islice
 from typing import Literal, get_args
 from urllib.parse import quote
 
+from sidecar.actions.matching import is_too_broad
 from sidecar.errors import Refusal
 from sidecar.index.wording import is_template
-from sidecar.notes import actions, cue_file, cues, frontmatter, globs, note, refs, secrets, sources
+from sidecar.notes import cue_file, cues, frontmatter, globs, note, refs, secrets, sources
 from sidecar.notes.bundles import Located
 from sidecar.notes.frontmatter import Header
 from sidecar.notes.markdown import Link, anchor
@@ -165,7 +166,7 @@ def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
         yield Fault("bad-guard", "warning", span, message, _choices(header, "guard", note.GUARDS))
     elif facts.guard and not (facts.commands or facts.paths):
         yield Fault("bad-guard", "warning", span, "A guard needs `commands` or `paths`.")
-    for entry in filter(actions.is_too_broad, facts.commands):
+    for entry in filter(is_too_broad, facts.commands):
         message = f"{entry!r} would match nearly every command. Add the words that matter."
         yield Fault("broad-trigger", "warning", _entry(header, "commands") or first_line, message)
     if globs.names_everything(facts.paths) and not facts.pinned:

@@ -22,7 +22,7 @@ from sidecar.recall.evidence import Evidence, Rule, evidence_of
 from sidecar.recall.gate import Candidate
 
 if TYPE_CHECKING:
-    from sidecar.recall.actions import Named
+    from sidecar.actions.lookup import MatchedNote
 
 _MOST_ACTION_BYTES = 4_000
 """Within every agent's budget, or a long guard would be withheld and stop nothing."""
@@ -137,7 +137,7 @@ def pinned_offer(snapshot: Snapshot, first: Document, event: Event, context: Con
     )
 
 
-def action_offer(named: "Named", guard: Guard | None, event: Event, context: Context) -> Offer:
+def action_offer(named: "MatchedNote", guard: Guard | None, event: Event, context: Context) -> Offer:
     """Return the offer of a note that names a tool call. A guard is offered even if the agent has its words."""
     parsed = named.note
     bundle = named.snapshot.bundle

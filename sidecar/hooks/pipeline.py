@@ -33,7 +33,7 @@ _BY_STRICTNESS: tuple[Decision, ...] = get_args(Decision)
 _EVENTS_WITH_LEADS = ("session.start", "prompt", "tool.post")
 
 
-class Outcome(Record):
+class EventResult(Record):
     """What came of one event."""
 
     verdicts: list[Verdict]
@@ -78,7 +78,7 @@ class Pipeline:
     def context(self, caller: Caller, delivered: frozenset[str] = frozenset()) -> Context:
         return Context(self._config, self._library, self._baselines, caller, delivered)
 
-    def run(self, event: Event, caller: Caller, *, record: bool = True, only: str | None = None) -> Outcome:
+    def run(self, event: Event, caller: Caller, *, record: bool = True, only: str | None = None) -> EventResult:
         """Never raises for a broken hook or store. Delivery fails open, and permission fails closed."""
         warnings = [*self._config.warnings, *self.registry.warnings]
         answers: list[tuple[Hook, Answer]] = []
@@ -129,7 +129,7 @@ class Pipeline:
         observation = next((answer.observation for _, answer in reversed(answers) if answer.observation), None)
         decision = _decision(answers) if event.name == "tool.pre" else None
         warnings = list(dict.fromkeys([*warnings, *(each.message for each in notices)]))
-        return Outcome(
+        return EventResult(
             verdicts=given.notes.verdicts,
             blocks=given.notes.blocks() + leads.blocks(given.leads),
             warnings=warnings,

@@ -120,12 +120,12 @@ def _for_action(event: Event, context: Context) -> Answer:
     tool, root = event.tool or _UNNAMED, str(context.config.root)
     if not (tool.command or tool.files):
         return Answer()
-    from sidecar.notes.actions import Action
-    from sidecar.recall import actions
+    from sidecar.actions import lookup
+    from sidecar.actions.matching import Action
 
     action = Action(tool.command or "", tool.files, tool.category in ("mutating", "batch"), event.cwd or root, root)
     offers = []
-    for named in actions.naming(context.library, action, event.bundle):
+    for named in lookup.notes_naming(context.library, action, event.bundle):
         guards = named.is_guarded and event.name == "tool.pre" and not named.reason
         guard = named.note.facts.guard if guards else None
         if guard or event.takes_context:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from sidecar import clock, files, text
+from sidecar.actions.matching import is_too_broad, simple_commands
 from sidecar.errors import Refusal
 from sidecar.notes import cues, globs, secrets
-from sidecar.notes.actions import is_too_broad, simple_commands
 from sidecar.record import Record
 from sidecar.sessions.statements import statements
 from sidecar.sessions.transcripts import Turn

@@ -11,8 +11,8 @@ from itertools import chain, groupby
 from typing import Any
 
 from sidecar import text
+from sidecar.actions.tool_calls import action_of
 from sidecar.record import Record
-from sidecar.sessions.tool_calls import action_of
 
 ENGINE_MARK = "<!-- sidecar-engine-call -->"
 """Starts every prompt that we send to an agent's headless mode."""
