@@ -126,8 +126,8 @@ class Host:
         self._jobs.add("action list", service.publish_actions, library.versions, retired)
         self._announce("proposal/didChange", QueueWatch(service), service.state.signal)
         self._announce("proposal/didChange", StalenessWatch(service), library.versions)
-        if team := service.state.team:
-            self._jobs.add("queue listener", lambda: team.listen(retired), lambda: time.monotonic() // 2, retired)
+        for listen in service.state.queue.listeners(until=retired):
+            self._jobs.add("queue listener", listen, lambda: time.monotonic() // 2, retired)
         # The watcher returns only where it cannot watch, and is then started again at each poll.
         self._watcher = self._jobs.add("watcher", watch, time.monotonic, retired)
         if cue_files := {bundle.cue_file for bundle in service.bundles if bundle.cue_file}:

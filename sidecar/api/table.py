@@ -162,7 +162,7 @@ _ROWS = (
     Method("queue/move", "team.move_queue", "queue move DIRECTION", ("queue move in",), slow=True, writes=True),
     Method(
         "feedback/record",
-        "history.record_feedback",
+        "feedback.record_feedback",
         "feedback REF SIGNAL",
         (
             "feedback memories/vpn positive",
@@ -171,12 +171,12 @@ _ROWS = (
         ),
         writes=True,
     ),
-    Method("feedback/settle", "history.settle", "settle REF", ("settle memories/vpn",), writes=True),
+    Method("feedback/settle", "feedback.settle", "settle REF", ("settle memories/vpn",), writes=True),
     Method("knowledge/doubts", "health.doubts", "doubts"),
-    Method("log/list", "history.list_events", "log", ("log --since 7d --type proposal_accepted",)),
+    Method("log/list", "feedback.list_events", "log", ("log --since 7d --type proposal_accepted",)),
     Method(
         "bundle/reconnect",
-        "history.reconnect",
+        "feedback.reconnect",
         "bundle reconnect OLD_PATH",
         ("bundle reconnect ~/old/notes --bundle team",),
         writes=True,
@@ -269,7 +269,7 @@ _ROWS = (
     ),
     Method("task/list", "tasks.list_tasks", "task list"),
     Method("task/run", "tasks.run", "task run NAME", ("task run nightly", "task run --due"), slow=True, writes=True),
-    Method("task/history", "tasks.history", "task history NAME"),
+    Method("task/history", "tasks.list_runs", "task history NAME"),
     Method("task/remove", "tasks.remove", "task remove NAME", writes=True),
 )
 

@@ -74,7 +74,7 @@ class HistoryParams(Record):
     limit: PageSize = 20
 
 
-def history(service: Service, params: HistoryParams, caller: Caller) -> TaskRuns:
+def list_runs(service: Service, params: HistoryParams, caller: Caller) -> TaskRuns:
     """List past runs, newest first."""
     return TaskRuns(service.state.tasks.runs(params.name, params.limit))
 

@@ -1,6 +1,6 @@
 """Methods that share proposals with a team: as a git branch, or through one queue."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from msgspec.structs import replace
 
@@ -15,9 +15,6 @@ from sidecar.review import export
 from sidecar.review.export import Exported
 from sidecar.review.queue import require, short
 from sidecar.state.queue import Transition
-
-if TYPE_CHECKING:
-    from sidecar.state.team_queue import TeamQueue
 
 
 class ExportParams(Record):
@@ -47,7 +44,7 @@ def send(service: Service, params: IdParams, caller: Caller) -> Proposal:
     queue = service.queue
     with queue.holding(params.id, "pending") as proposal:
         require(proposal, "pending", "sent")
-        if proposal.bundle not in (team := _team(service)).ids:
+        if proposal.bundle not in (team := service.state.require_team()).shared_ids:
             raise Refusal("refused", f"The bundle {queue.bundle_of(proposal).name} is not in the team's queue.")
         if not team.is_shared(proposal):
             team.send(Transition(proposal, "pending", queue.event("proposal_created", proposal, proposal.reason)))
@@ -68,12 +65,12 @@ class QueueMoved(Record):
 
 def move_queue(service: Service, params: MoveQueueParams, caller: Caller) -> QueueMoved:
     """Move the shared bundles' proposals, feedback and log into the team's queue, or copy them out and leave it."""
-    team, config = _team(service), service.config
-    if not (bundles := [each for each in service.bundles.selected(params.bundle) if each.key in team.ids]):
+    team, config = service.state.require_team(), service.config
+    if not (bundles := [each for each in service.bundles.selected(params.bundle) if each.key in team.shared_ids]):
         raise Refusal("refused", f"The bundle {params.bundle} is not in the team's queue.")
     with service.queue.locked(bundles):
         moved = [(team.move_in if params.direction == "in" else team.move_out)(each.key) for each in bundles]
-    warnings, left = team.warnings(), {team.ids[each.key] for each in bundles}
+    warnings, left = team.warnings(), {team.shared_ids[each.key] for each in bundles}
     if params.direction == "out" and config.environ.get("SIDECAR_QUEUE_IDS"):
         warnings.append(f"Now take {', '.join(sorted(left))} out of SIDECAR_QUEUE_IDS.")
     elif params.direction == "out":
@@ -84,11 +81,3 @@ def move_queue(service: Service, params: MoveQueueParams, caller: Caller) -> Que
         sum(len(each.events) for each in moved),
         warnings,
     )
-
-
-def _team(service: Service) -> "TeamQueue":
-    if not service.state.team:
-        raise Refusal(
-            "refused", "No bundle here uses a team's queue.", "Set `queue.url`, and list its `id` in `queue.ids`."
-        )
-    return service.state.team

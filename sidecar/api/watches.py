@@ -34,7 +34,7 @@ class QueueWatch:
     def poll(self) -> QueueChanged | None:
         state, keys = self._service.state, self._service.bundles.by_key
         try:
-            if not (state.team or state.exists()) or (newest := state.queue.newest_event()) == self._seen:
+            if not state.queue.exists() or (newest := state.queue.newest_event()) == self._seen:
                 return None
         except Unreachable:  # the listener wakes this when the database is back
             return None

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
         cases,
         changes,
         context,
+        feedback,
         health,
-        history,
         hooks,
         legacy,
         notes,
@@ -255,14 +255,14 @@ def _tally(result: Tally) -> None:
 
 
 @_view
-def _rated(result: history.Rated) -> None:
+def _rated(result: feedback.Rated) -> None:
     say(
         f"Recorded feedback on {result.ref}" + (f", for prompts like: {' '.join(result.terms)}" if result.terms else "")
     )
 
 
 @_view
-def _log(result: history.Log) -> None:
+def _log(result: feedback.Log) -> None:
     table(
         [
             [e.at, e.type, e.ref or "", e.signal or (e.proposal_id or "")[:8], e.author or "", e.reason or ""]
@@ -273,7 +273,7 @@ def _log(result: history.Log) -> None:
 
 
 @_view
-def _reconnected(result: history.Reconnected) -> None:
+def _reconnected(result: feedback.Reconnected) -> None:
     say(f"The bundle {result.bundle} has its history back.")
 
 

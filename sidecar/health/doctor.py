@@ -113,7 +113,7 @@ def _unread(bundle: Bundle) -> str:
 
 
 def _queue(config: Config, state: State) -> Iterator[Finding]:
-    if not (team := state.team):
+    if not state.queue.shared_ids:
         if config.settings.queue.url:
             yield Finding(
                 "queue", "advice", "No trusted bundle here has an `id` in `queue.ids`.", "Add one to share it."
@@ -122,8 +122,8 @@ def _queue(config: Config, state: State) -> Iterator[Finding]:
     for warning in (warnings := state.sync()):
         yield Finding("queue", "problem", warning, "Check `queue.url`, the database and your role.")
     if not warnings:
-        yield Finding("queue", "ok", f"The team's queue answers, for {', '.join(team.ids.values())}.")
-    if left := team.count_unmoved():
+        yield Finding("queue", "ok", f"The team's queue answers, for {', '.join(state.queue.shared_ids.values())}.")
+    if left := state.queue.count_unmoved():
         yield Finding("queue", "advice", f"{left:,} earlier proposal(s) are only here.", "Run: sidecar queue move in")
 
 

@@ -1,6 +1,5 @@
 """The stored proposals of the configured bundles, and how an `id` picks one."""
 
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -88,8 +87,7 @@ class Queue:
 
     def require_store(self, bundles: Iterable[Bundle]) -> None:
         """Refuse if any of these is in a team's queue that cannot be reached."""
-        if (team := self.state.team) and any(each.key in team.ids for each in bundles):
-            team.require_database()
+        self.store.require_reachable(bundle.key for bundle in bundles)
 
     def deciding(
         self, proposal: StoredProposal, outcome: Status, reason: str = "", *, is_new: bool = False
@@ -101,8 +99,7 @@ class Queue:
     def event(self, type: str, proposal: StoredProposal, reason: str | None = None) -> StoredEvent:
         reason = proposal.review.reason if proposal.review else reason
         details = {"proposalId": proposal.id, "generator": proposal.generator, **({"reason": reason} if reason else {})}
-        if self.state.team:
-            details["nonce"] = os.urandom(8).hex()  # tells two people's decisions apart, however alike
+        details |= self.store.distinguishing_details()
         return StoredEvent(type, self.timestamp(), proposal.bundle, proposal.path, details)
 
     def add(self, proposal: StoredProposal, *contents: bytes | None) -> None:
@@ -179,7 +176,7 @@ def reconnect(queue: Queue, bundle: Bundle, old_folder: Path) -> None:
         if old_folder != bundle.root and scan(old_folder).stamps:
             raise Refusal("conflict", f"{old_folder} still holds notes, so the history is still its own.")
         for key in matching:
-            queue.state.move_history(key, bundle.key, str(bundle.root))
+            queue.state.rekey_bundle(key, bundle.key, str(bundle.root))
         details = {"reason": f"from {old_folder}"}
         queue.store.log(StoredEvent("bundle_reconnected", queue.timestamp(), bundle.key, None, details))
 

@@ -12,7 +12,7 @@ from sidecar.state.queue import Feedback, StoredEvent, StoredProposal, Transitio
 from sidecar.state.sqlite_queue import append_event, append_feedback, compare_and_set, save
 
 
-class Parcel(Record):
+class QueueRows(Record):
     """Some of one bundle's history, which is stored whole or not at all."""
 
     bundle: str
@@ -36,7 +36,7 @@ class Outbox:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, parcel: Parcel, transition: Transition | None = None) -> None:
+    def add(self, parcel: QueueRows, transition: Transition | None = None) -> None:
         """The transition is stored locally in the same step, so that its proposal is listed while it waits."""
         with self._database.write() as db:
             for content in parcel.contents:
@@ -46,11 +46,11 @@ class Outbox:
             row = parcel.bundle, transition and transition.proposal.id, msgspec.json.encode(parcel).decode()
             db.execute("INSERT INTO outbox (bundle, proposal, item) VALUES (?, ?, ?)", row)
 
-    def waiting(self, bundles: Collection[str], *, only_feedback: bool = False) -> list[tuple[int, Parcel]]:
+    def waiting(self, bundles: Collection[str], *, only_feedback: bool = False) -> list[tuple[int, QueueRows]]:
         query = f"SELECT seq, item FROM outbox WHERE bundle IN ({placeholders(bundles)})"
         query += " AND proposal IS NULL ORDER BY seq" if only_feedback else " ORDER BY seq"
         rows = self._database.rows(query, [*bundles], timeout=PROMPT_TIMEOUT if only_feedback else 60)
-        return [(seq, msgspec.json.decode(item, type=Parcel)) for seq, item in rows]
+        return [(seq, msgspec.json.decode(item, type=QueueRows)) for seq, item in rows]
 
     def count(self, bundles: Collection[str]) -> int:
         query = f"SELECT count(*) FROM outbox WHERE bundle IN ({placeholders(bundles)})"
@@ -64,7 +64,7 @@ class Outbox:
             db.execute("DELETE FROM proposals WHERE id = (SELECT proposal FROM outbox WHERE seq = ?)", (seq,))
             db.execute("DELETE FROM outbox WHERE seq = ?", (seq,))
 
-    def moved_in(self, parcel: Parcel) -> None:
+    def moved_in(self, parcel: QueueRows) -> None:
         """Delete the local rows that a team's queue now has."""
         with self._database.write() as db:
             db.executemany("DELETE FROM proposals WHERE id = ?", [(each.id,) for each in parcel.proposals])
@@ -72,7 +72,7 @@ class Outbox:
             oldest = "SELECT seq FROM feedback WHERE bundle = ? ORDER BY seq LIMIT ?"
             db.execute(f"DELETE FROM feedback WHERE seq IN ({oldest})", (parcel.bundle, len(parcel.feedback)))
 
-    def move_out(self, parcel: Parcel) -> None:
+    def move_out(self, parcel: QueueRows) -> None:
         """Store a team's rows as this machine's own."""
         with self._database.write() as db:
             for content in parcel.contents:

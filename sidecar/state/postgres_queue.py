@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sidecar import files
 from sidecar.errors import Refusal
 from sidecar.notes import refs, secrets
-from sidecar.state.outbox import Parcel, digest_of
+from sidecar.state.outbox import QueueRows, digest_of
 from sidecar.state.postgres import CHANNEL, Connection, Postgres
 from sidecar.state.queue import (
     EventFilter,
@@ -97,7 +97,7 @@ class PostgresQueue:
         blobs = list(contents)
         self.database.write(work)
 
-    def add(self, parcel: Parcel) -> None:
+    def add(self, parcel: QueueRows) -> None:
         """Whatever of it is not there yet."""
 
         def work(db: Connection) -> None:

@@ -1,6 +1,7 @@
 """What the review queue stores, and the interface of a store for it: proposals, decisions, feedback and the log."""
 
-from collections.abc import Collection, Iterable, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Literal, Protocol
 
 from sidecar.errors import Refusal
@@ -209,4 +210,35 @@ class QueueStore(Protocol):
         """Oldest first."""
 
     def newest_event(self) -> int:
-        """Its `seq`, or 0."""
+        """Return the `seq` of the newest event, or 0 if there is none."""
+
+    @property
+    def shared_ids(self) -> Mapping[str, str]:
+        """The `id` of each bundle that is shared with a team, by its key."""
+
+    def exists(self) -> bool:
+        """Whether anything may have been stored, by this machine or another."""
+
+    def require_reachable(self, bundles: Iterable[str]) -> None:
+        """Raise `Unreachable` if any of these bundles is kept in a database that cannot be used now."""
+
+    def distinguishing_details(self) -> dict[str, str]:
+        """Return the details that a new event needs, so that it is not taken for someone else's identical one."""
+
+    def sync(self) -> None:
+        """Send what waits on this machine, and fetch what other machines stored. A failure shows in `warnings`."""
+
+    def warnings(self) -> list[str]:
+        """Return what is wrong with the store, as it was last found."""
+
+    def count_unmoved(self) -> int:
+        """Return how many proposals of the shared bundles are only on this machine, having been made before."""
+
+    def listeners(self, until: threading.Event) -> list[Callable[[], None]]:
+        """Return the functions that a server must keep running in the background to hear from other machines.
+
+        Each returns when `until` is set or its connection is lost.
+        """
+
+    def count_notifications(self) -> int:
+        """Return how many changes the listeners have heard of."""

@@ -1,6 +1,7 @@
 """The review queue in the user's own SQLite database."""
 
-from collections.abc import Collection, Iterable, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -112,6 +113,36 @@ class SqliteQueue:
 
     def newest_event(self) -> int:
         return int(self._database.rows("SELECT ifnull(max(seq), 0) FROM events")[0][0])
+
+    def exists(self) -> bool:
+        return self._database.exists()
+
+    # The rest of the interface is about other machines, and this store has none.
+
+    @property
+    def shared_ids(self) -> Mapping[str, str]:
+        return {}
+
+    def require_reachable(self, bundles: Iterable[str]) -> None:
+        pass
+
+    def distinguishing_details(self) -> dict[str, str]:
+        return {}
+
+    def sync(self) -> None:
+        pass
+
+    def warnings(self) -> list[str]:
+        return []
+
+    def count_unmoved(self) -> int:
+        return 0
+
+    def listeners(self, until: threading.Event) -> list[Callable[[], None]]:
+        return []
+
+    def count_notifications(self) -> int:
+        return 0
 
 
 def compare_and_set(db: Connection, transition: Transition) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from sidecar.clock import Clock
 from sidecar.config import git
 from sidecar.config.load import Config
+from sidecar.errors import Refusal
 from sidecar.state.database import Database
 from sidecar.state.deliveries import Deliveries
 from sidecar.state.drafts import Drafts
@@ -28,8 +29,8 @@ class State:
 
     def __init__(self, config: Config, now: Clock) -> None:
         self._database = database = Database(config.places.data / "state.db")
-        self.team = _team_queue(config, database)
-        self.queue: QueueStore = self.team or SqliteQueue(database)
+        self._team = _team_queue(config, database)
+        self.queue: QueueStore = self._team or SqliteQueue(database)
         self.deliveries = Deliveries(database, config.settings.receipts, now)
         self.journal, self.ledger, self.tasks = Journal(database), Ledger(database), TaskStore(database)
         self.lessons, self.drafts = LessonStore(database), Drafts(database)
@@ -40,16 +41,22 @@ class State:
 
     def signal(self) -> object:
         """Changes when any process stores something."""
-        return self._database.signal(), self.team and self.team.notified
+        return self._database.signal(), self.queue.count_notifications()
 
     def sync(self) -> list[str]:
         """Catch up with the team's queue, if there is one. Gives what is amiss with it."""
-        if self.team:
-            self.team.sync()
+        self.queue.sync()
         return self.warnings()
 
     def warnings(self) -> list[str]:
-        return self.team.warnings() if self.team else []
+        return self.queue.warnings()
+
+    def require_team(self) -> "TeamQueue":
+        """Return the team's queue, for the methods that mean nothing without one. Refuse if there is none."""
+        if self._team is None:
+            hint = "Set `queue.url`, and list its `id` in `queue.ids`."
+            raise Refusal("refused", "No bundle here uses a team's queue.", hint)
+        return self._team
 
     def prune(self) -> None:
         """Delete the bytes that no proposal of any status refers to, nor any unfinished write."""
@@ -73,7 +80,7 @@ class State:
         selects = " UNION ".join(f"SELECT DISTINCT bundle FROM {table}" for table in self._tables())
         return [key for (key,) in self._database.rows(f"{selects} ORDER BY 1") if key]
 
-    def move_history(self, old: str, new: str, root: str) -> None:
+    def rekey_bundle(self, old: str, new: str, root: str) -> None:
         """File all that one key has under another. An unfinished write is then settled against the files in `root`."""
         tables = self._tables()
         with self._database.write() as db:

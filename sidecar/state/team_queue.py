@@ -6,6 +6,7 @@ refused. What a prompt asks for comes from the local copy.
 
 import getpass
 import heapq
+import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +20,7 @@ from sidecar import files
 from sidecar.config.settings import TeamQueueSettings
 from sidecar.errors import Refusal
 from sidecar.state.database import Database
-from sidecar.state.outbox import Outbox, Parcel, TeamCopy, digest_of
+from sidecar.state.outbox import Outbox, QueueRows, TeamCopy, digest_of
 from sidecar.state.queue import (
     LOCAL_SEQS,
     EventFilter,
@@ -44,13 +45,13 @@ class TeamQueue:
 
     def __init__(self, database: Database, settings: TeamQueueSettings, ids: Mapping[str, str]) -> None:
         """`ids` are those of the shared bundles, by key."""
-        self._settings, self.ids = settings, ids
+        self._settings, self.shared_ids = settings, ids
         self._local, self._outbox, self._copy = SqliteQueue(database), Outbox(database), TeamCopy(database)
         self._flushing = threading.Lock()
         self._has_synced = False
         self._refused: Refusal | None = None
         self.fault: Refusal | None = None
-        self.notified = 0
+        self._notifications = 0
         """Counts the database's notifications."""
 
     @cached_property
@@ -59,7 +60,7 @@ class TeamQueue:
             from sidecar.state.postgres_queue import PostgresQueue
         except ImportError:
             raise Unreachable("psycopg is missing. Install knowledge-sidecar[postgres]") from None
-        return PostgresQueue(self._settings.url, self.ids, self._settings.author or _login())
+        return PostgresQueue(self._settings.url, self.shared_ids, self._settings.author or _login())
 
     def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
         theirs = self._shared_rows(
@@ -82,7 +83,7 @@ class TeamQueue:
         return self._remote.newest_event() * LOCAL_SEQS + self._local.newest_event()
 
     def count_pending(self, bundles: Collection[str]) -> int:
-        shared = (self._copy.pending(self._name(each)) or 0 for each in bundles if each in self.ids)
+        shared = (self._copy.pending(self._name(each)) or 0 for each in bundles if each in self.shared_ids)
         return self._local.count_pending(bundles) + sum(shared)
 
     def content(self, hash: str) -> bytes:
@@ -98,7 +99,7 @@ class TeamQueue:
             proposal = each.proposal
             if each.expected and self.is_shared(proposal):
                 theirs.append(each)
-            elif proposal.bundle in self.ids and (
+            elif proposal.bundle in self.shared_ids and (
                 proposal.status == "accepted" if proposal.learned else not each.expected
             ):
                 self._post(each, contents, with_quotes=False)
@@ -122,15 +123,15 @@ class TeamQueue:
             return False  # a direct write, which is harmless to post again
 
     def add_feedback(self, feedback: Feedback, event: StoredEvent) -> None:
-        if event.bundle in self.ids:
-            self._outbox.add(Parcel(event.bundle, [event], feedback=[feedback]))
+        if event.bundle in self.shared_ids:
+            self._outbox.add(QueueRows(event.bundle, [event], feedback=[feedback]))
             self.sync()
         else:
             self._local.add_feedback(feedback, event)
 
     def feedback(self, bundle: str) -> list[Feedback]:
         found = self._local.feedback(bundle)
-        if bundle in self.ids:
+        if bundle in self.shared_ids:
             found += [each for _, each in self._copy.feedback(self._name(bundle))]
             found += [
                 each for _, parcel in self._outbox.waiting([bundle], only_feedback=True) for each in parcel.feedback
@@ -139,18 +140,20 @@ class TeamQueue:
         return found
 
     def feedback_version(self, bundle: str) -> object:
-        return self._local.feedback_version(bundle), bundle in self.ids and self._copy.version(self._name(bundle))
+        return self._local.feedback_version(bundle), bundle in self.shared_ids and self._copy.version(
+            self._name(bundle)
+        )
 
     def log(self, event: StoredEvent) -> None:
-        if event.bundle in self.ids:
-            self._outbox.add(Parcel(event.bundle, [event]))
+        if event.bundle in self.shared_ids:
+            self._outbox.add(QueueRows(event.bundle, [event]))
             self.sync()
         else:
             self._local.log(event)
 
     def is_shared(self, proposal: StoredProposal) -> bool:
         """Whether it is in the team's queue, or on its way there."""
-        if proposal.bundle not in self.ids:
+        if proposal.bundle not in self.shared_ids:
             return False
         is_local = self._local.proposals([proposal.bundle], ProposalFilter(id_prefix=proposal.id))
         return not is_local or self._outbox.holds(proposal.id)
@@ -163,7 +166,7 @@ class TeamQueue:
         """Send what waits, and bring the local copy up to date. A failure is kept in `fault`."""
         try:
             self._flush()
-            for key in self.ids:
+            for key in self.shared_ids:
                 last = self._copy.feedback(name := self._name(key), only_last=True)
                 afresh = bool(last) and not self._remote.has_feedback(key, *last[0])
                 news = self._remote.feedback(key, last[0][0] if last and not afresh else 0)
@@ -172,14 +175,14 @@ class TeamQueue:
         except Refusal as refusal:
             self.fault = refusal
 
-    def require_database(self) -> None:
+    def _require_database(self) -> None:
         self.sync()
         if isinstance(self.fault, Unreachable):
             raise self.fault
 
     def warnings(self) -> list[str]:
         found = [each.message for each in (self.fault, self._refused) if each]
-        if waiting := self._outbox.count(self.ids):
+        if waiting := self._outbox.count(self.shared_ids):
             found.append(
                 f"{waiting} change(s) wait on this machine, and go with the next command that reaches the queue."
             )
@@ -188,20 +191,36 @@ class TeamQueue:
         return found
 
     def count_unmoved(self) -> int:
-        local = self._local.proposals(self.ids, ProposalFilter())
+        local = self._local.proposals(self.shared_ids, ProposalFilter())
         return sum(not (each.learned or self._outbox.holds(each.id)) for each in local)
 
-    def listen(self, until: threading.Event) -> None:
+    def exists(self) -> bool:
+        return True
+
+    def require_reachable(self, bundles: Iterable[str]) -> None:
+        if any(bundle in self.shared_ids for bundle in bundles):
+            self._require_database()
+
+    def distinguishing_details(self) -> dict[str, str]:
+        return {"nonce": os.urandom(8).hex()}
+
+    def listeners(self, until: threading.Event) -> list[Callable[[], None]]:
+        return [lambda: self._listen(until)]
+
+    def count_notifications(self) -> int:
+        return self._notifications
+
+    def _listen(self, until: threading.Event) -> None:
         """Count the notifications about our bundles. Returns when the connection is lost."""
         with suppress(Refusal):
             for id in self._remote.database.notifications():
-                self.notified += id == "" or id in self.ids.values()
+                self._notifications += id == "" or id in self.shared_ids.values()
                 if until.is_set():
                     return
 
-    def move_in(self, bundle: str) -> Parcel:
+    def move_in(self, bundle: str) -> QueueRows:
         """All of a bundle's local history, but for learned proposals that were not accepted. Gives what was moved."""
-        self.require_database()
+        self._require_database()
         proposals = self._local.proposals([bundle], ProposalFilter())
         private = {each.id for each in proposals if each.learned and each.status != "accepted" and not each.author}
         proposals = [
@@ -209,18 +228,18 @@ class TeamQueue:
         ]
         events = [e for e in self._local.events([bundle], EventFilter()) if e.details.get("proposalId") not in private]
         contents = {each for proposal in proposals for each in self._contents_of(proposal)}
-        self._remote.add(parcel := Parcel(bundle, events, proposals, self._local.feedback(bundle), [*contents]))
+        self._remote.add(parcel := QueueRows(bundle, events, proposals, self._local.feedback(bundle), [*contents]))
         self._outbox.moved_in(parcel)
         self.sync()
         return parcel
 
-    def move_out(self, bundle: str) -> Parcel:
+    def move_out(self, bundle: str) -> QueueRows:
         """Copy all of a bundle's shared history to this machine. The team keeps its own. Gives what was copied."""
-        self.require_database()
+        self._require_database()
         remote, local = self._remote, self._local
         rows: list[StoredEvent | Feedback] = [*local.events([bundle], EventFilter()), *local.feedback(bundle)]
         known, proposals = {digest_of(bundle, each) for each in rows}, remote.proposals([bundle], ProposalFilter())
-        parcel = Parcel(
+        parcel = QueueRows(
             bundle,
             [each for each in remote.events([bundle], EventFilter()) if digest_of(bundle, each) not in known],
             proposals,
@@ -237,7 +256,8 @@ class TeamQueue:
         proposal = transition.proposal
         whole = [*{*contents, *self._contents_of(proposal)}]
         self._outbox.add(
-            Parcel(proposal.bundle, [transition.event], [_for_the_team(proposal, with_quotes)], (), whole), transition
+            QueueRows(proposal.bundle, [transition.event], [_for_the_team(proposal, with_quotes)], (), whole),
+            transition,
         )
         self.sync()
 
@@ -245,7 +265,7 @@ class TeamQueue:
         """A parcel that the database refuses stays, and holds up no other."""
         refused = None
         with self._flushing:
-            for seq, parcel in self._outbox.waiting(self.ids):
+            for seq, parcel in self._outbox.waiting(self.shared_ids):
                 try:
                     self._remote.add(parcel)
                 except Unreachable:
@@ -257,7 +277,7 @@ class TeamQueue:
         self._refused = refused
 
     def _shared_rows(self, bundles: Collection[str], read: Callable[[list[str]], list[Row]]) -> list[Row]:
-        if not (keys := [each for each in bundles if each in self.ids]):
+        if not (keys := [each for each in bundles if each in self.shared_ids]):
             return []
         if self.fault or not self._has_synced:
             self.sync()
@@ -277,7 +297,7 @@ class TeamQueue:
 
     def _name(self, bundle: str) -> str:
         """Without the URL's user and password, so that changing those keeps the copy."""
-        return files.folder_name(f"{self._settings.url.rpartition('@')[2]} {self.ids[bundle]}")
+        return files.folder_name(f"{self._settings.url.rpartition('@')[2]} {self.shared_ids[bundle]}")
 
 
 def _merged(own: list[Row], theirs: list[Row], after: int, time_of: Callable[[Row], str]) -> list[Row]:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 
 from sidecar import clock, files
-from sidecar.state.outbox import Parcel
+from sidecar.state.outbox import QueueRows
 from sidecar.state.postgres_queue import PostgresQueue
 from sidecar.state.queue import StoredEvent, StoredProposal
 from tests.benchmarks import corpus
@@ -26,14 +26,14 @@ _DEAD = (EOFError, OSError, ValueError)
 def seed(url, count):
     queue, now, rng = PostgresQueue(url, {"main": "main"}, "seed"), clock.timestamp(time.time()), random.Random(0)
     for start in range(0, count, 1_000):
-        parcel = Parcel("main", [], [], [], [])
+        rows = QueueRows("main", [], [], [], [])
         for number in range(start, start + 1_000):
             id, path, content = str(uuid.uuid4()), f"seed/{number}.md", corpus.sentences(rng, 60).encode()
             hash = files.digest(content)
-            parcel.proposals.append(StoredProposal(id, "main", path, "create", "pending", "seed", now, now, None, hash))
-            parcel.events.append(StoredEvent("proposal_created", now, "main", path, {"proposalId": id}))
-            parcel.contents.append(content)
-        queue.add(parcel)
+            rows.proposals.append(StoredProposal(id, "main", path, "create", "pending", "seed", now, now, None, hash))
+            rows.events.append(StoredEvent("proposal_created", now, "main", path, {"proposalId": id}))
+            rows.contents.append(content)
+        queue.add(rows)
     sql(url, "VACUUM ANALYZE")
 
 

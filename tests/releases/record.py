@@ -88,7 +88,7 @@ def main():
         calls = live_in(home)
         home.close()
         with Core(home) as core:
-            core.service.state.move_history(str(home.bundle), f"{ELSEWHERE}/main", f"{ELSEWHERE}/main")
+            core.service.state.rekey_bundle(str(home.bundle), f"{ELSEWHERE}/main", f"{ELSEWHERE}/main")
         with closing(sqlite3.connect(home.root / "data/sidecar/state.db", isolation_level=None)) as db:
             db.execute("UPDATE tasks SET workspace = ?", (f"{ELSEWHERE}/work",))
             db.execute("VACUUM")
