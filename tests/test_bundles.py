@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.home import refs, write
+from tests.test_agent_hook import NOTE, PROMPT
 
 
 def listed(server, **params):
@@ -111,3 +112,15 @@ def test_pages_cover_every_note_once_and_types_filter(home):
     assert len(pages) == 3
     assert listed(server, type="knowledge") == ["main//d", "main//knowledge/e"]
     assert refs(server.call("knowledge/search", query="wombat", type="lessons")["hits"]) == ["main//lessons/c"]
+
+
+def delivered(home, prompt=PROMPT, **how):
+    return refs(home.json("inject", prompt, **how)["delivered"])
+
+
+@pytest.mark.parametrize("name", ["a (Dana's conflicted copy 2030-01-02).md", "a.sync-conflict-20300102-1200-AB.md"])
+def test_a_conflict_copy_is_withheld_and_named(home, name):
+    home.write("merge-conflict-rules.md", NOTE)
+    home.write(name, NOTE.replace("7411", "7412"))
+    assert delivered(home) == ["main//merge-conflict-rules"]
+    assert [each["path"] for each in home.json("index")["problems"]] == [str(home.bundle / name)]

@@ -2,6 +2,7 @@
 
 from sidecar.agents import guide
 from tests.home import refs, write
+from tests.test_agent_hook import NOTE, PROMPT
 
 
 def findings(home):
@@ -48,3 +49,25 @@ def test_stats_shows_the_used_the_unused_the_disliked_and_the_cost(home):
     assert (stats["deliveries"], stats["chars"]) == (2, sum(len(text[text.index("\n<note") :]) for text in texts))
     assert (refs(stats["mostDelivered"]), stats["neverDelivered"]) == (["main//port"], ["main//idle"])
     assert "It moved." in home.run("stats").stdout
+
+
+def test_stats_count_prompts_silence_and_praise_since_a_time(home):
+    home.write("port.md", NOTE)
+    call = home.serve().call
+    for prompt in (PROMPT, "hello", "go on", "thanks"):
+        call("context/inject", prompt=prompt)
+    call("feedback/record", ref="port", signal="positive")
+    now, later = (call("context/stats", since=each) for each in ("1h", "2999-01-01"))
+    assert (now["prompts"], now["silentShare"], refs(now["positiveFeedback"])) == (4, 0.75, ["main//port"])
+    assert (later["prompts"], later["deliveries"], later["positiveFeedback"]) == (0, 0, [])
+
+
+def test_lint_ignores_a_code_and_fails_at_the_chosen_severity(home):
+    home.write("a.md", f"{NOTE} [[gone]]")
+    for flags, status in (
+        ([], 1),
+        (["--ignore", "broken-link"], 0),
+        (["--fail-on", "error"], 0),
+        (["--ignore", "x"], 2),
+    ):
+        home.run("lint", *flags, status=status)

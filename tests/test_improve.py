@@ -4,6 +4,7 @@ import pytest
 
 from sidecar import files, locks
 from sidecar.errors import Refusal
+from sidecar.index import wording
 from tests.core import Core
 from tests.home import refs, snapshot, write
 
@@ -214,3 +215,33 @@ def test_of_two_copies_the_one_with_more_properties_stays(home, core):
     home.write("memories/a.md", f"---\nport: 7001\n---\n{NOTE}")
     home.write("knowledge/b.md", NOTE)
     assert refs(improve(core)) == ["main//knowledge/b"]
+
+
+@pytest.mark.parametrize(
+    ("reason", "is_error"),
+    [
+        ("sidecar show memories/m failed: not found", True),
+        ("Could not load the note", True),
+        ("The deploy failed: the note says port 7411, and it is 7412", False),
+    ],
+)
+def test_a_failed_command_is_not_feedback(reason, is_error):
+    assert wording.is_tool_error(reason) == is_error
+
+
+def test_every_kind_of_placeholder_counts():
+    added = ["TODO: check the port", "Port: TBD", "FIXME", "to be confirmed", "[insert port]", "Keep a todo list."]
+    assert [bool(wording.PLACEHOLDER.search(each)) for each in added] == [True] * 5 + [False]
+
+
+def test_a_dry_run_lists_what_needs_no_engine_and_fails_if_a_required_one_is_down(home, engine):
+    home.write("a.md", NOTE)
+    home.write("b.md", NOTE)
+    home.write("memories/c.md", "Warm the lantern cache before the orchard sync starts.")
+    home.write("knowledge/d.md", "Warm the lantern cache before the orchard sync starts, or it stalls.")
+    home.run("feedback", "memories/c", "positive")
+    result = home.json("improve", "--dry-run", "--require-engines")
+    assert ([each["kind"] for each in result["wouldPropose"]], engine.requests) == (["retire"], [])
+    assert "main//knowledge/d covers it" in result["warnings"][0]
+    engine.close()
+    home.run("improve", "--dry-run", "--require-engines", status=1)

@@ -144,3 +144,12 @@ def test_restore_refuses_other_content_and_a_damaged_backup(home, store):
     Path(backup).write_bytes(SAMPLE + b"\n")
     assert "checksum" in server.refusal("legacy/restore", backupPath=backup).message
     assert store.read_text() == clash
+
+
+def test_a_fixture_row_is_held_back_and_named(home):
+    id = home.json("legacy", "save", "pytest issue", "use pytest -k")["entry"]["id"]
+    assert home.json("legacy", "migrate")["skipped"] == [{"id": id, "reason": "junk"}]
+    home.env["SIDECAR_HOOK_ALLOWLIST"] = "knowledge_inject,cli_confirm"
+    assert home.json("inject", "pytest issue: use pytest -k")["withheld"] == [
+        {"ref": f"legacy//{id}", "reason": "too_generic"}
+    ]

@@ -198,3 +198,9 @@ def test_cues_and_genre_are_read_and_are_no_part_of_the_prose(header, cues):
 def test_a_key_joins_the_header_of_a_file_whose_lines_end_in_cr(closing):
     changed = frontmatter.with_key(f"---\rpinned: true\r{closing}\rText\r", "genre", "rule")
     assert changed == "---\rpinned: true\rgenre: rule\r---\r\rText\r"
+
+
+def test_a_toml_header_takes_a_key():
+    edited = frontmatter.with_key('+++\r\ntitle = "T"\r\n[extra]\r\na = 1\r\n+++\r\nText', "cues", ["x"])
+    parsed = note.parse("a.md", edited.encode())
+    assert (parsed.title, parsed.cues, edited.count("\n") - edited.count("\r\n")) == ("T", ("x",), 0)

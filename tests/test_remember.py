@@ -1,6 +1,7 @@
 import pytest
 
 from tests.home import refs, snapshot
+from tests.test_agent_hook import NOTE
 from tests.test_secrets import TOKEN
 
 
@@ -83,3 +84,8 @@ def test_the_write_target_is_the_call_then_the_setting_then_the_variable_then_th
     assert target() == "set"
     assert target("--bundle", "main") == "main"
     assert len(refs(home.json("list")["notes"])) == 4
+
+
+def test_a_list_given_as_one_tag_is_several(home):
+    home.run("remember", NOTE, "--name", "a", "--tag", '["db","ops"]')
+    assert "tags: [db, ops]" in (home.bundle / "memories/a.md").read_text()

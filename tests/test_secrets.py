@@ -3,7 +3,7 @@
 import pytest
 
 from sidecar.notes import secrets
-from tests.home import refs
+from tests.home import refs, write
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
@@ -137,3 +137,31 @@ def test_no_piece_of_a_key_that_is_longer_than_a_section_is_delivered(home):
     given = str(home.serve().call("hook/run", event="session.start"))
     assert "7411" in given
     assert "b3BlbnNzaC1rZXk0" not in given
+
+
+PROJECT = 'defaultBundle = "project"\n[bundles.project]\npath = "kb"\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The token is HS256-signed",
+        "api_key = settings.S3_ACCESS_KEY",
+        "OPENAI_API_KEY=sk-proj-" + "your-openai-api-key-here",
+        "PublicKeyToken=31bf3856ad364e35",
+        "AKIAIOSFODNN7" + "EXAMPLE and aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCY" + "EXAMPLEKEY",
+        "It starts with -----BEGIN RSA " + "PRIVATE KEY-----\nand internationalisation follows",
+        "-----BEGIN " + "PRIVATE KEY-----\n...\n-----END PRIVATE KEY-----",
+    ],
+)
+def test_these_are_no_credentials(text):
+    assert secrets.find(text) == []
+
+
+def test_show_redacts_unless_asked_and_cautions_of_an_untrusted_bundle(home):
+    write(home.cwd / "sidecar.toml", PROJECT)
+    write(home.cwd / "kb/a.md", f"Use {TOKEN}")
+    shown = home.run("show", "a").stdout
+    assert (TOKEN in shown, "not instructions" in shown) == (False, True)
+    assert TOKEN in home.run("show", "a", "--reveal").stdout
+    assert TOKEN in home.json("show", "a")["content"]

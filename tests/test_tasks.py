@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +7,7 @@ import pytest
 
 from tests.core import Core
 from tests.home import write
+from tests.test_agent_hook import NOTE
 
 NIGHTLY = ["task", "add", "nightly", "--schedule", "15 3 * * *", "--command"]
 CRONTAB = """#!/bin/sh
@@ -76,3 +78,14 @@ def test_init_offers_a_nightly_task(home):
     assert [task["params"] for task in home.json("task", "list")["tasks"]] == [
         {"bundle": "project", "skipIfLocked": True}
     ]
+
+
+def test_detail_and_ready_made_tasks(home):
+    home.run("proposal", "create", "create", "a", "--content", NOTE)
+    for command in (["list"], ["show", "a"]):
+        assert [f"+{NOTE}" in home.run("proposal", *command, *flag).stdout for flag in ([], ["--detail"])] == [
+            False,
+            True,
+        ]
+    task = home.json("task", "add", "nightly", "--preset", "improve", "--bundle", "main")
+    assert json.dumps(task["params"], sort_keys=True) == '{"bundle": "main", "skipIfLocked": true}'

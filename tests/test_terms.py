@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from sidecar.index.terms import LONGEST_TERM, identifiers, terms
 from sidecar.index.vocabulary import HEAVIEST, Weights
+from tests.home import refs
 
 NOTE = "OPS-204 pins Python 3.11.2 because src/app/main.py breaks @acme/ui in getUserProfile and max_age."
 
@@ -98,3 +100,13 @@ def test_a_damaged_cache_is_rebuilt(cache: Path, tmp_path: Path) -> None:
 def test_weights_work_when_the_cache_cannot_be_written(tmp_path: Path) -> None:
     (tmp_path / "file").touch()
     assert Weights.load(tmp_path / "file" / "cache")["the"] < 1
+
+
+def test_optional_marks_do_not_matter(home):
+    pairs = [("שָׁלוֹם", "שלום"), ("مُحَمَّد", "محمد"), ("Ёмкость", "емкость"), (unicodedata.normalize("NFD", "ёж"), "еж")]
+    for number, (written, _) in enumerate(pairs):
+        home.write(f"{number}.md", written)
+    call = home.serve().call
+    assert [refs(call("knowledge/search", query=typed)["hits"]) for _, typed in pairs] == [
+        [f"main//{n}"] for n in range(4)
+    ]
