@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from sidecar.api.params import DryRun, OnlyBundle, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
+from sidecar.engines.cache import CachedEngine, Skip
+from sidecar.engines.engine import Engine
 from sidecar.errors import Refusal
 from sidecar.improve import cues
 from sidecar.improve.cues import CueWriter, Excerpt
-from sidecar.improve.engine import CachedEngine, Engine, Skip
 from sidecar.improve.jobs import Improvement, Skipped
 from sidecar.notes import refs, secrets
 from sidecar.record import Record

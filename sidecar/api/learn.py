@@ -11,8 +11,10 @@ from sidecar.api.params import WriteTarget, doc
 from sidecar.api.proposals import Id
 from sidecar.api.service import Service
 from sidecar.caller import Caller
+from sidecar.engines.cache import CachedEngine
+from sidecar.engines.engine import Engine
+from sidecar.engines.instructions import instructions
 from sidecar.errors import Refusal
-from sidecar.improve.engine import CachedEngine, Engine, instructions
 from sidecar.learn import findings, replay
 from sidecar.learn.replay import Impact
 from sidecar.learn.run import Learning, Run, batches

@@ -13,11 +13,11 @@ from sidecar.caller import Caller
 from sidecar.config import git, load
 from sidecar.config.load import Config
 from sidecar.config.workspace import CUE_FILE_NAME
+from sidecar.engines.engine import Engine
 from sidecar.errors import Refusal
 from sidecar.health import pruning
 from sidecar.health.problems import file_problems
 from sidecar.improve.cues import is_rule, lacking
-from sidecar.improve.engine import Engine
 from sidecar.legacy.store import Store
 from sidecar.notes import cue_file, refs
 from sidecar.notes.bundles import Bundle, Bundles

@@ -11,8 +11,9 @@ import msgspec
 
 from sidecar import files, text
 from sidecar.caller import Caller
+from sidecar.engines.cache import CachedEngine, Skip
+from sidecar.engines.instructions import instructions
 from sidecar.errors import Refusal
-from sidecar.improve.engine import CachedEngine, Skip, instructions
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import cue_file, cues, frontmatter, note, refs
 from sidecar.notes.bundles import Bundle

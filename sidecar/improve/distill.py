@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from sidecar import files
-from sidecar.improve.engine import CachedEngine, Skip
+from sidecar.engines.cache import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey
 from sidecar.index import wording
 from sidecar.notes import frontmatter, refs

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from sidecar.caller import Caller
+from sidecar.engines.cache import CachedEngine
 from sidecar.errors import Refusal
-from sidecar.improve.engine import CachedEngine
 from sidecar.index import wording
 from sidecar.notes import note
 from sidecar.notes.bundles import Bundle, read_file

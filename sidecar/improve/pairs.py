@@ -6,8 +6,8 @@ from functools import partial
 from typing import Literal
 
 from sidecar import files
+from sidecar.engines.cache import CachedEngine, Skip
 from sidecar.improve import nomination
-from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey, Work
 from sidecar.index import vocabulary, wording
 from sidecar.index.terms import terms

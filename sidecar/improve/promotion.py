@@ -6,8 +6,8 @@ from functools import partial
 from itertools import islice
 
 from sidecar import text
+from sidecar.engines.cache import CachedEngine, Skip
 from sidecar.improve import cues
-from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey
 from sidecar.index import wording
 from sidecar.notes import frontmatter, refs

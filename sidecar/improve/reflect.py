@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from sidecar import files, text
-from sidecar.improve.engine import CachedEngine, Skip
+from sidecar.engines.cache import CachedEngine, Skip
 from sidecar.improve.jobs import Job, Survey
 from sidecar.index import vocabulary, wording
 from sidecar.index.terms import identifiers, terms

@@ -5,9 +5,10 @@ from contextlib import ExitStack
 
 from sidecar import files, locks
 from sidecar.caller import Caller
+from sidecar.engines.cache import CachedEngine, Skip
+from sidecar.engines.engine import Engine
 from sidecar.errors import Refusal
 from sidecar.improve import distill, pairs, promotion, reflect
-from sidecar.improve.engine import CachedEngine, Engine, Skip
 from sidecar.improve.jobs import Improvement, Job, Planned, Skipped, Survey
 from sidecar.index import wording
 from sidecar.notes import sources

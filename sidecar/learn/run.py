@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from sidecar import files
 from sidecar.caller import Caller
+from sidecar.engines.cache import CachedEngine, Skip
 from sidecar.errors import Refusal
-from sidecar.improve.engine import CachedEngine, Skip
 from sidecar.learn import findings
 from sidecar.learn.findings import Finding, Findings
 from sidecar.learn.lessons import Lessons
