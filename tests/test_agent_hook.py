@@ -220,3 +220,12 @@ def test_the_hook_weighs_the_reply_and_serves_without_one(home):
     )
     assert NOTE not in context(ask(home, prompt=borderline, transcript_path=str(home.root)))
     assert NOTE in context(ask(home, prompt=borderline, transcript_path=str(path)))
+
+
+def test_awaiting_trust_does_not_hide_a_mistake_in_the_settings(home):
+    write(home.cwd / "sidecar.toml", 'defaultWriteTarget = "project"\n[bundles.project]\npath = "kb"\n')
+    assert "sidecar doctor" not in start(home)["systemMessage"]
+    home.configure("colour = true")
+    line = start(home)["systemMessage"]
+    assert "(sidecar trust)" in line
+    assert "(sidecar doctor)" in line

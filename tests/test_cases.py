@@ -44,6 +44,13 @@ def test_cases_run_without_trust_or_personal_notes_and_record_nothing(home):
     assert "termites" in home.run("inject", "what do numbat colonies eat besides termites").stdout
 
 
+def test_a_warning_is_shown_though_its_text_holds_the_word_trust(home):
+    home.configure("trustEverything = true")
+    warnings = home.run("test").stderr
+    assert "unknown key `trustEverything`" in warnings
+    assert "is not trusted" not in warnings
+
+
 def test_a_failure_exits_1_with_its_evidence_also_in_junit(home):
     write(home.cwd / "kb/numbat.md", "Numbat colonies eat <ants> besides termites.\n")
     (home.cwd / "kb/gateway.md").unlink()

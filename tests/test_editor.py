@@ -284,6 +284,14 @@ def test_each_workspace_folder_is_served_with_its_own_bundles(home):
     assert server.refusal("proposal/list", workspaceFolder=uri).data["kind"] == "not_found"
 
 
+def test_a_client_with_views_is_warned_of_a_mistake_in_the_settings_while_trust_is_awaited(home):
+    home.configure("colour = true")
+    write(home.cwd / "sidecar.toml", 'defaultWriteTarget = "project"\n[bundles.project]\npath = "kb"\n')
+    server = home.serve(capabilities={"experimental": {"sidecarViews": True}})
+    [warning] = [sent["params"]["message"] for sent in server.notifications if sent["method"] == "window/showMessage"]
+    assert "unknown key `colour`" in warning
+
+
 def test_the_status_says_what_trust_would_grant_and_only_that_file_is_trusted(home):
     file = write(home.cwd / "sidecar.toml", '[bundles.project]\npath = "kb"\n')
     server = home.serve(capabilities={"experimental": {"sidecarViews": True}})

@@ -20,7 +20,7 @@ from sidecar.errors import Cancelled, Refusal
 from sidecar.hooks.hook import Event, Tool
 from sidecar.hooks.pipeline import EventResult
 from sidecar.hooks.selection import SEPARATOR, without_angle_brackets
-from sidecar.recall.library import Notice
+from sidecar.problems import Problem
 from sidecar.record import Record
 from sidecar.sessions.statements import looks_like_a_correction
 from sidecar.state import faults
@@ -80,15 +80,14 @@ def answer(service: Service, request: Request) -> str:
     sent = request.event
     outcomes = _run(service, sent, Until(request.expires))
     context = SEPARATOR.join(each.text for each in outcomes if each.text)
-    notices = [notice for each in outcomes for notice in each.notices]
-    expected = {*service.warnings(), *(each.message for each in notices)} - {service.config.error}
-    broken = [warning for each in outcomes for warning in each.warnings if warning not in expected]
+    problems = [problem for outcome in outcomes for problem in outcome.problems]
+    broken = [problem.text for problem in problems if problem.is_failure]
     places, source = service.config.places, f"hook in {service.config.root}"
     for cause in dict.fromkeys(broken):
         faults.record(places, source, cause)
     if sent.kind == "prompt" and not broken:
         faults.clear(places, source, "hook")
-    message = _status_line(service, notices, bool(broken)) if sent.kind == "start" else None
+    message = _status_line(service, problems, bool(broken)) if sent.kind == "start" else None
     if service.config.trusted and service.config.waiting and sent.kind in ("start", "prompt"):
         line = _trust_line(service.config)
         message = message or f"Knowledge Sidecar: {line}." if _is_first(service, sent.session, line) else message
@@ -146,9 +145,9 @@ def _should_nudge(service: Service, sent: AgentEvent) -> bool:
     return False
 
 
-def _status_line(service: Service, notices: list[Notice], is_broken: bool) -> str | None:
+def _status_line(service: Service, problems: list[Problem], is_broken: bool) -> str | None:
     """One line for the person, so that silence is never a mystery."""
-    config, kinds, parts = service.config, {each.kind for each in notices}, []
+    config, kinds, parts = service.config, {problem.kind for problem in problems}, []
     if config.trust_warning:
         parts.append(_trust_line(config))
     try:
@@ -159,13 +158,13 @@ def _status_line(service: Service, notices: list[Notice], is_broken: bool) -> st
     except (Refusal, OSError) as error:
         is_broken = True
         faults.record(config.places, "hook", str(error))
-    for notice in notices:
+    for problem in problems:
         # The same pins are left out at every start, so the workspace is told, and not each of its sessions.
-        if notice.kind == "pins_left_out" and _is_first(service, f"workspace:{config.root}", notice.message):
-            parts.append(notice.message)
+        if problem.kind == "pins_left_out" and _is_first(service, f"workspace:{config.root}", problem.text):
+            parts.append(problem.text)
     if "indexing" in kinds:
         parts.append("notes are still being indexed (sidecar index finishes that now)")
-    if is_broken or (config.warnings and not config.trust_warning):
+    if is_broken or any(not problem.awaits_trust for problem in config.problems):
         parts.append("something is broken (sidecar doctor)")
     return f"Knowledge Sidecar: {'; '.join(parts)}." if parts else None
 

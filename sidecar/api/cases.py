@@ -22,6 +22,7 @@ from sidecar.errors import Refusal
 from sidecar.health import cases
 from sidecar.health.cases import Case, Cases, Outcome
 from sidecar.notes import checkouts
+from sidecar.problems import as_warnings
 from sidecar.record import Record
 
 
@@ -111,7 +112,7 @@ def _alone(config: Config, found: Workspace, listed: Cases, warnings: list[str],
             own.library.refresh(caller)
             own.library.semantic.embed(own.library.snapshots(), caller)
             if found is config.workspace:  # an earlier commit's are past mending
-                warnings += own.warnings() + own.library.warnings()
+                warnings += as_warnings(own.problems() + own.library.problems())
             yield own
         finally:
             own.state.close()

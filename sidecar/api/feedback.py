@@ -11,6 +11,7 @@ from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import note, refs, secrets
 from sidecar.notes.bundles import Located, paths_for
+from sidecar.problems import as_warnings
 from sidecar.recall import ratings
 from sidecar.recall.prompt import search_terms
 from sidecar.record import Record
@@ -55,7 +56,7 @@ def record_feedback(service: Service, params: FeedbackParams, caller: Caller) ->
     details = {"signal": params.signal, **({"reason": reason} if reason else {})}
     event = StoredEvent("feedback_recorded", now, found.bundle.key, found.path, details)
     service.state.queue.add_feedback(Feedback(found.path, params.signal, reason, now, body), event)
-    return Rated(found.ref, warnings=tuple(service.state.warnings()))
+    return Rated(found.ref, warnings=tuple(as_warnings(service.state.problems())))
 
 
 def _record_relevance(service: Service, found: Located, params: FeedbackParams) -> Rated:
@@ -148,7 +149,7 @@ def list_events(service: Service, params: LogParams, caller: Caller) -> Log:
     return Log(
         [_logged(service, each) for each in found],
         str(found[-1].seq if found else after),
-        tuple(service.state.warnings()),
+        tuple(as_warnings(service.state.problems())),
     )
 
 

@@ -9,6 +9,7 @@ from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.hooks.hook import Decision, Event, EventName, Tool
 from sidecar.hooks.selection import Block
+from sidecar.problems import as_warnings
 from sidecar.record import Record
 from sidecar.sessions import metadata
 from sidecar.sessions.observations import Observation
@@ -32,7 +33,7 @@ def list_hooks(service: Service, params: NoParams, caller: Caller) -> HookList:
     registry = service.pipeline.registry
     live = [] if service.config.error else registry.enabled
     hooks = [ListedHook(hook.name, list(hook.events), hook in live, hook.default) for hook in registry.known]
-    return HookList(hooks=hooks, warnings=service.warnings(), leads=service.settings.injection.leads)
+    return HookList(hooks=hooks, warnings=as_warnings(service.problems()), leads=service.settings.injection.leads)
 
 
 class RunParams(Record):

@@ -85,8 +85,10 @@ class Host:
         service, library = self.service, self.service.library
         caller = _Background(self._listener, self._retired)
         has_views = self._listener.has_views
-        for warning in [] if has_views and service.config.trust_warning else service.warnings():
-            self._listener.warn(warning)
+        for problem in service.problems():
+            is_shown_in_a_view = has_views and problem.awaits_trust
+            if not is_shown_in_a_view:
+                self._listener.warn(problem.text)
         if has_views:
             self._announce(
                 "sidecar/didChange", StateWatch(service), lambda: (library.versions(), service.state.signal())

@@ -11,6 +11,7 @@ from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import cues, note, refs, secrets, sources
 from sidecar.notes.markdown import Markdown, section_under
 from sidecar.notes.reasons import Mark, Reason, as_mark
+from sidecar.problems import as_warnings
 from sidecar.recall import prompt
 from sidecar.recall.prompt import Query
 from sidecar.recall.search import plain_snippet, snippet
@@ -162,5 +163,5 @@ def remember(service: Service, params: RememberParams, caller: Caller) -> Rememb
         bundle.ref(proposal.path),
         str(bundle.root / proposal.path),
         proposal.id,
-        (*service.config.warnings, *service.state.warnings()),
+        tuple(as_warnings([*service.config.problems, *service.state.problems()])),
     )

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from sidecar.errors import InvalidParams
 from sidecar.notes.note import Genre
-from sidecar.recall.library import Notice
+from sidecar.problems import Notice
 from sidecar.record import Record
 
 

@@ -24,6 +24,7 @@ from sidecar.errors import InvalidParams, Refusal
 from sidecar.health import cases
 from sidecar.notes import cues, refs
 from sidecar.notes.bundles import Located, paths_for
+from sidecar.problems import as_warnings
 from sidecar.recall import links
 from sidecar.record import Record
 from sidecar.review import broad_cues, bulk, cue_entries, decisions, diff, memories, moves, submissions
@@ -135,7 +136,7 @@ def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
     stored = submissions.propose(service.queue, draft)
     broken = _links_that_break(service, stored)
     warnings = (f"These notes link to it: {', '.join(broken)}",) if broken else ()
-    return replace(presented(service, stored), warnings=(*warnings, *service.state.warnings()))
+    return replace(presented(service, stored), warnings=(*warnings, *as_warnings(service.state.problems())))
 
 
 def _links_that_break(service: Service, stored: StoredProposal) -> list[str]:
@@ -185,7 +186,7 @@ def list_proposals(service: Service, params: ProposalListParams, caller: Caller)
     cursor = str(found[-2].seq) if len(found) > params.limit else None
     present, drafted = _in_detail if params.detail else presented, service.state.drafts.ids()
     page = [replace(present(service, each), has_draft=each.id in drafted) for each in found[: params.limit]]
-    return Proposals(page, cursor, tuple(service.state.warnings()))
+    return Proposals(page, cursor, tuple(as_warnings(service.state.problems())))
 
 
 class IdParams(Record):

@@ -14,6 +14,7 @@ from sidecar.config.load import Config
 from sidecar.errors import Cancelled, Refusal
 from sidecar.notes import cue_file
 from sidecar.notes.bundles import Bundle
+from sidecar.problems import Problem
 from sidecar.recall.library import Library
 from sidecar.state.stores import State
 
@@ -84,11 +85,13 @@ class Service:
     def timestamp(self) -> str:
         return clock.timestamp(self.now())
 
-    def warnings(self) -> list[str]:
-        """What is amiss with the settings and the cue file."""
-        has_allowlist = self.settings.hooks.allowlist is not None
-        of_hooks = self.pipeline.registry.warnings if has_allowlist else ()
-        return [*self.config.warnings, *of_hooks, *cue_file.load(self.bundles.cue_file).problems[:_MOST_CUE_PROBLEMS]]
+    def problems(self) -> list[Problem]:
+        """Return what is amiss with the settings and the cue file."""
+        problems = list(self.config.problems)
+        if self.settings.hooks.allowlist is not None:
+            problems += self.pipeline.registry.problems
+        cue_faults = cue_file.load(self.bundles.cue_file).problems[:_MOST_CUE_PROBLEMS]
+        return problems + [Problem("cue_file", message) for message in cue_faults]
 
     def _written(self, bundle: Bundle, paths: list[str]) -> None:
         with suppress(OSError, Refusal, Cancelled):  # the write stands, and the index catches up at its next scan

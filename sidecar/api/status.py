@@ -13,6 +13,7 @@ from sidecar.errors import Refusal
 from sidecar.health import pruning
 from sidecar.health.problems import Problem, file_problems
 from sidecar.index import vocabulary
+from sidecar.problems import as_warnings
 from sidecar.record import Record
 from sidecar.state import faults
 
@@ -47,7 +48,7 @@ class Status(Record):
 
 def status(service: Service, params: NoParams, caller: Caller) -> Status:
     """Show the bundles, whether search is semantic, and what is amiss."""
-    library, warnings = service.library, service.warnings() + service.state.sync()
+    library, warnings = service.library, as_warnings(service.problems() + service.state.sync())
     bundles = []
     for bundle in service.bundles:
         try:

@@ -10,6 +10,7 @@ from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.config import edit
 from sidecar.errors import Refusal
+from sidecar.problems import as_warnings
 from sidecar.record import Record
 from sidecar.review import export
 from sidecar.review.export import Exported
@@ -48,7 +49,7 @@ def send(service: Service, params: IdParams, caller: Caller) -> Proposal:
             raise Refusal("refused", f"The bundle {queue.bundle_of(proposal).name} is not in the team's queue.")
         if not team.is_shared(proposal):
             team.send(Transition(proposal, "pending", queue.event("proposal_created", proposal, proposal.reason)))
-        return replace(presented(service, queue.reread(proposal)), warnings=tuple(team.warnings()))
+        return replace(presented(service, queue.reread(proposal)), warnings=tuple(as_warnings(team.problems())))
 
 
 class MoveQueueParams(Record):
@@ -70,7 +71,7 @@ def move_queue(service: Service, params: MoveQueueParams, caller: Caller) -> Que
         raise Refusal("refused", f"The bundle {params.bundle} is not in the team's queue.")
     with service.queue.locked(bundles):
         moved = [(team.move_in if params.direction == "in" else team.move_out)(each.key) for each in bundles]
-    warnings, left = team.warnings(), {team.shared_ids[each.key] for each in bundles}
+    warnings, left = as_warnings(team.problems()), {team.shared_ids[each.key] for each in bundles}
     if params.direction == "out" and config.environ.get("SIDECAR_QUEUE_IDS"):
         warnings.append(f"Now take {', '.join(sorted(left))} out of SIDECAR_QUEUE_IDS.")
     elif params.direction == "out":

@@ -157,7 +157,8 @@ def report(service: Service, method: Method, result: Record, output: str, dry_ru
         views.show(result)
         if dry_run:
             terminal.aside("This was a dry run, and nothing was changed.")
-    of_settings = [each for each in service.warnings() if method.name != "knowledge/test" or "trust" not in each]
+    needs_trust = method.name != "knowledge/test"
+    of_settings = [problem.text for problem in service.problems() if needs_trust or not problem.awaits_trust]
     for warning in dict.fromkeys([*of_settings, *getattr(result, "warnings", ())]):
         terminal.warn(warning)
     if failure := views.failure(result, method.name):

@@ -21,7 +21,7 @@ def doctor(output: str) -> None:
     """Check settings, trust, bundles, index, model, engines, tasks and agents' hooks, and say how to mend each."""
     with refusals_exit(output):
         service, _ = open_service()
-        found = examine(service.library, service.state, service.warnings(), terminal.Person())
+        found = examine(service.library, service.state, service.problems(), terminal.Person())
         findings = list(dict.fromkeys([*found, *_agents(service)]))
     if output == "json":
         terminal.say_json({"findings": findings})

@@ -16,6 +16,7 @@ from sidecar.errors import Refusal
 from sidecar.hooks.registry import Registry
 from sidecar.index import model
 from sidecar.notes import checkouts
+from sidecar.problems import as_warnings
 from sidecar.review import diff
 
 _OVERRIDE = "SIDECAR_HOOK_ALLOWLIST"
@@ -107,5 +108,6 @@ def _switch(name: str, on: bool) -> None:
         edit.set_key(config.places.config, ["hooks", "allowlist"], names)
         terminal.say(f"The hooks in {config.places.config} are now: {', '.join(names) or 'none'}")
         overridden = [f"{_OVERRIDE} is set, and overrides this list."] if os.environ.get(_OVERRIDE) else []
-        for warning in Registry(load.load(config.start, environ).settings.hooks, config.places).warnings + overridden:
+        registry = Registry(load.load(config.start, environ).settings.hooks, config.places)
+        for warning in as_warnings(registry.problems) + overridden:
             terminal.warn(warning)

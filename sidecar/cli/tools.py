@@ -7,6 +7,7 @@ from sidecar.cli import terminal
 from sidecar.cli.commands import FORMAT, examples, open_service, refusals_exit
 from sidecar.notes import secrets
 from sidecar.notes.reasons import Reason
+from sidecar.problems import as_warnings
 
 
 @click.command()
@@ -82,5 +83,5 @@ def show(output: str, ref: str, bundle: str | None, reveal: bool) -> None:
         terminal.say(content.replace("\r\n", "\n").removesuffix("\n"))
         if content != shown["content"]:
             terminal.warn(f"{Reason.SECRET.in_words} --reveal prints them.")
-    for warning in service.warnings():
+    for warning in as_warnings(service.problems()):
         terminal.warn(warning)

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -16,6 +16,7 @@ from sidecar.config.grants import Layer
 from sidecar.config.settings import BundleSettings, Places, Settings
 from sidecar.config.workspace import Workspace
 from sidecar.errors import InvalidParams
+from sidecar.problems import Problem, as_warnings
 from sidecar.record import Record
 
 _TRUSTED_WORKSPACE_KEYS = ("defaultBundle", "defaultWriteTarget", "secrets", "injection")
@@ -40,7 +41,7 @@ class Config(Record):
     trusted: bool = False
     """Whether the user has trusted some version of the workspace's file."""
     untrusted_bundles: frozenset[str] = frozenset()
-    warnings: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
     error: str | None = None
     """Why the settings cannot be used. Going on with defaults could undo a restriction, so nothing runs."""
     waiting: tuple[str, ...] = ()
@@ -54,14 +55,26 @@ class Config(Record):
         return self.workspace.root if self.workspace else git.checkout_of(self.start) or self.start
 
     @property
+    def warnings(self) -> tuple[str, ...]:
+        """The problems in words, as a plugin may put them into its answer."""
+        return tuple(as_warnings(self.problems))
+
+    @property
     def trust_warning(self) -> str | None:
+        """The trust problem in words."""
+        problem = self.trust_problem
+        return problem.text if problem else None
+
+    @property
+    def trust_problem(self) -> Problem | None:
+        """What is amiss if the workspace's file, or a part of it, awaits trust."""
         if not self.workspace or (self.trusted and not self.waiting):
             return None
         if self.trusted:
             cause = f"now also asks for {', '.join(self.waiting)}, which waits"
         else:
             cause = "is not trusted, so its bundles are read-only and never delivered"
-        return f"{self.workspace.file} {cause}. Review it with: sidecar trust"
+        return Problem("trust", f"{self.workspace.file} {cause}.", "Review it with: sidecar trust")
 
     def path(self, written: str) -> Path:
         """A path as a caller wrote it."""
@@ -82,60 +95,107 @@ class Config(Record):
 
 
 def load(start: Path, environ: Mapping[str, str], options: object = None) -> Config:
-    """Resolve the settings that hold in the folder `start`. Faults are reported in the result."""
-    start, places = start.resolve(), Places.of(environ)
-    warnings: list[str] = []
+    """Return the configuration that holds in the folder `start`. Faults are reported in the result."""
+    unresolved = Config(start=start.resolve(), places=Places.of(environ), environ=environ)
+    problems: list[Problem] = []
     try:
-        source = str(places.config)
-        raw = parse_toml(files.read_if_present(places.config) or b"", source)
-        user = checked_layer(raw, source, places.config.parent, places, warnings)
-        given = checked_layer(options or {}, "initializationOptions", start, places, warnings)
-        found = workspace.find(start)
-        asked = _workspace_layer(found, found.content, user, places, warnings) if found else {"bundles": {}}
-        versions = found.trusted_versions(places) if found else []
-        earlier = [_workspace_layer(found, each, user, places, []) for each in versions] if found else []
-        local = grants.granted(asked or {"bundles": {}}, [*filter(None, earlier)], found.root if found else start)
-        settings = _combine(user, local.layer, _environment_layer(environ), given)
-        if_trusted = _combine(user, asked or {}, given) if local.waiting else settings
+        return _resolved(unresolved, options, problems)
     except (BadSettings, OSError) as error:
-        return Config(start, places, environ, warnings=(*warnings, str(error)), error=str(error))
-    vouched = {name for name, bundle in given.get("bundles", {}).items() if "path" in bundle}
-    untrusted = frozenset(local.untrusted_bundles - vouched)
-    config = Config(start, places, environ, settings, found, bool(versions), untrusted, waiting=tuple(local.waiting))
-    chosen = [each.default_write_target or each.default_bundle for each in (settings, if_trusted)]
-    is_unclear = chosen[0] != chosen[1] or (asked is None and not settings.default_write_target)
-    if folder := environ.get("SIDECAR_BUNDLE_DIR"):
-        is_unclear = settings.default_write_target != if_trusted.default_write_target
-        config, name = config.with_folder(config.path(folder))
-        target = config.settings.default_write_target or name
-        config = replace(config, settings=replace(config.settings, default_write_target=target))
-    if asked is not None and config.trust_warning:
-        warnings.insert(0, config.trust_warning)
-    if found and not versions and asked:
-        ignored = [f"bundles.{name}" for name in asked["bundles"] if name not in local.layer["bundles"]]
-        warnings += [f"{found.file}: `{key}` is ignored: it lies outside an untrusted workspace." for key in ignored]
-        keys = [key for key in asked if key not in local.layer]
-        warnings += [f"{found.file}: `{key}` is ignored: the workspace is not trusted." for key in keys]
-    for name, bundle in local.layer["bundles"].items():
-        if found and not (Path(bundle["path"]).is_relative_to(found.root) or os.path.isdir(bundle["path"])):
-            warnings.append(_missing(name, bundle))
-    return replace(config, warnings=tuple(warnings), write_target_is_unclear=is_unclear)
+        problems.append(Problem("unusable_settings", str(error)))
+        return replace(unresolved, problems=tuple(problems), error=str(error))
 
 
-def _missing(name: str, bundle: Layer) -> str:
-    if "git" in bundle:
-        return f"The bundle {name} is not checked out on this machine. Run: sidecar trust"
-    return (
-        f"The bundle {name} is {bundle['path']}, which is outside the workspace and missing, so a write makes a stray "
-        "folder. To share notes between repositories, use: sidecar bundle add URL"
+def _resolved(config: Config, options: object, problems: list[Problem]) -> Config:
+    """Return `config` with the settings of every source. What is amiss is added to `problems` on the way."""
+    places = config.places
+    source = str(places.config)
+    raw = parse_toml(files.read_if_present(places.config) or b"", source)
+    user = checked_layer(raw, source, places.config.parent, places, problems)
+    given = checked_layer(options or {}, "initializationOptions", config.start, places, problems)
+
+    found = workspace.find(config.start)
+    asked: Layer | None = {"bundles": {}}
+    trusted_layers: list[Layer | None] = []
+    if found:
+        asked = _workspace_layer(found, found.content, user, places, problems)
+        trusted_layers = [
+            _workspace_layer(found, content, user, places, []) for content in found.trusted_versions(places)
+        ]
+    root = found.root if found else config.start
+    granted = grants.granted(asked or {"bundles": {}}, [layer for layer in trusted_layers if layer], root)
+
+    settings = _combine(user, granted.layer, _environment_layer(config.environ), given)
+    if_trusted = _combine(user, asked or {}, given) if granted.waiting else settings
+    placed_by_client = {name for name, bundle in given.get("bundles", {}).items() if "path" in bundle}
+    config = replace(
+        config,
+        settings=settings,
+        workspace=found,
+        trusted=bool(trusted_layers),
+        untrusted_bundles=frozenset(granted.untrusted_bundles - placed_by_client),
+        waiting=tuple(granted.waiting),
     )
+    config = _with_write_target(config, if_trusted, is_file_broken=asked is None)
+
+    if found and asked is not None:
+        if config.trust_problem:
+            problems.insert(0, config.trust_problem)
+        if not config.trusted:
+            problems += _ignored_until_trusted(found, asked, granted.layer)
+        problems += _missing_bundles(found, granted.layer)
+    return replace(config, problems=tuple(problems))
+
+
+def _with_write_target(config: Config, if_trusted: Settings, *, is_file_broken: bool) -> Config:
+    """Return `config` with the bundle that SIDECAR_BUNDLE_DIR names, and with whether its write target is clear."""
+    settings = config.settings
+    if folder := config.environ.get("SIDECAR_BUNDLE_DIR"):
+        config, name = config.with_folder(config.path(folder))
+        return replace(
+            config,
+            settings=replace(config.settings, default_write_target=settings.default_write_target or name),
+            write_target_is_unclear=settings.default_write_target != if_trusted.default_write_target,
+        )
+    target = settings.default_write_target or settings.default_bundle
+    target_if_trusted = if_trusted.default_write_target or if_trusted.default_bundle
+    broken_file_may_choose = is_file_broken and not settings.default_write_target
+    return replace(config, write_target_is_unclear=target != target_if_trusted or broken_file_may_choose)
+
+
+def _ignored_until_trusted(found: Workspace, asked: Layer, granted: Layer) -> Iterator[Problem]:
+    """Yield a problem for each thing that an untrusted workspace asks for and does not get."""
+    for name in asked["bundles"]:
+        if name not in granted["bundles"]:
+            message = f"{found.file}: `bundles.{name}` is ignored: it lies outside an untrusted workspace."
+            yield Problem("ignored_until_trusted", message)
+    for key in asked:
+        if key not in granted:
+            yield Problem("ignored_until_trusted", f"{found.file}: `{key}` is ignored: the workspace is not trusted.")
+
+
+def _missing_bundles(found: Workspace, granted: Layer) -> Iterator[Problem]:
+    """Yield a problem for each bundle outside the workspace whose folder is not there."""
+    for name, bundle in granted["bundles"].items():
+        path = bundle["path"]
+        if Path(path).is_relative_to(found.root) or os.path.isdir(path):
+            continue
+        if "git" in bundle:
+            yield Problem("settings", f"The bundle {name} is not checked out on this machine.", "Run: sidecar trust")
+        else:
+            yield Problem(
+                "settings",
+                f"The bundle {name} is {path}, which is outside the workspace and missing, so a write makes a stray "
+                "folder.",
+                "To share notes between repositories, use: sidecar bundle add URL",
+            )
 
 
 def as_asked(config: Config, found: Workspace) -> Settings:
-    """The settings of a workspace's file alone, as if it were trusted. Raises `BadSettings`."""
-    warnings: list[str] = []
-    if (layer := _workspace_layer(found, found.content, {}, config.places, warnings)) is None:
-        raise BadSettings(warnings[-1].removesuffix(" The file is ignored."))
+    """Return the settings of a workspace's file alone, as if it were trusted. Raises `BadSettings`."""
+    try:
+        layer = _allowed_layer(found, found.content, {}, config.places, [])
+    except BadSettings as error:
+        raise BadSettings(f"{error}.") from None
     return _combine(layer)
 
 
@@ -177,19 +237,24 @@ def _environment_layer(environ: Mapping[str, str]) -> Layer:
 
 
 def _workspace_layer(
-    found: Workspace, content: bytes, user: Layer, places: Places, warnings: list[str]
+    found: Workspace, content: bytes, user: Layer, places: Places, problems: list[Problem]
 ) -> Layer | None:
-    """What one version of a workspace's file may ask for, or None if it is broken. The rest is named in warnings."""
-    source = str(found.file)
+    """Return what one version of a workspace's file may ask for, or None if it is broken."""
     try:
-        layer = checked_layer(parse_toml(content, source), source, found.root, places, warnings)
+        return _allowed_layer(found, content, user, places, problems)
     except BadSettings as error:
         # A cloned repository must not be able to switch off the user's own bundles.
-        warnings.append(f"{error}. The file is ignored.")
+        problems.append(Problem("settings", f"{error}. The file is ignored."))
         return None
 
+
+def _allowed_layer(found: Workspace, content: bytes, user: Layer, places: Places, problems: list[Problem]) -> Layer:
+    """Return the keys of `content` that a workspace may set, and add a problem for every other."""
+    source = str(found.file)
+    layer = checked_layer(parse_toml(content, source), source, found.root, places, problems)
+
     def ignore(key: str, why: str) -> None:
-        warnings.append(f"{source}: `{key}` is ignored: {why}.")
+        problems.append(Problem("settings", f"{source}: `{key}` is ignored: {why}."))
 
     kept: Layer = {"bundles": {}}
     for name, bundle in layer.pop("bundles", {}).items():
@@ -230,11 +295,11 @@ def _lookalike(written: str, error: str) -> str:
     return ""
 
 
-def checked_layer(raw: object, source: str, base: Path, places: Places, warnings: list[str]) -> Layer:
-    """`raw` without its unknown keys, which become warnings. Relative paths start at `base`."""
+def checked_layer(raw: object, source: str, base: Path, places: Places, problems: list[Problem]) -> Layer:
+    """Return `raw` without its unknown keys, which become problems. Relative paths start at `base`."""
     unknown: list[str] = []
     layer: Layer = _known(raw, Settings, "", unknown)
-    warnings += [f"{source}: {message}" for message in unknown]
+    problems += [Problem("settings", f"{source}: {message}") for message in unknown]
     try:
         msgspec.convert(layer, Settings)
     except msgspec.ValidationError as error:

@@ -90,7 +90,7 @@ def run(pipeline: Pipeline, case: Case, bundles: Container[str], caller: Caller)
     outcome = pipeline.run(event, caller, record=False, only=only)
     verdicts = [each for each in outcome.verdicts if each.offer.ref.partition("//")[0] in bundles]
     given = [each for each in verdicts if not each.reason]
-    failures = [each for each in outcome.warnings if each.startswith("The hook ")]
+    failures = [problem.text for problem in outcome.problems if problem.kind == "hook_failed"]
     for ref in case.deliver:
         if not any(is_ref(ref, each.offer.ref) for each in given):
             failures.append(f"{ref} was not delivered: {_why_missed(ref, verdicts)}")

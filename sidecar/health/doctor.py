@@ -1,7 +1,6 @@
 """Checks on a set-up. Each finding says how to mend it."""
 
 import os
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
@@ -23,6 +22,7 @@ from sidecar.notes import cue_file, refs
 from sidecar.notes.bundles import Bundle, Bundles
 from sidecar.notes.discovery import Folder, discover
 from sidecar.notes.scan import Admission, scan
+from sidecar.problems import Problem, as_warnings
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.state.stores import State
@@ -30,7 +30,6 @@ from sidecar.state.tasks import Task
 
 _MOST_LISTED = 10
 _TEXT_SUFFIXES = (".txt", ".rst", ".adoc", ".org", ".mdown", ".mkd")
-_AWAITS_TRUST = re.compile(r"is ignored: (?:it lies outside an untrusted workspace|the workspace is not trusted)\.$")
 
 
 class Finding(Record):
@@ -40,9 +39,9 @@ class Finding(Record):
     remedy: str | None = None
 
 
-def examine(library: Library, state: State, warnings: list[str], caller: Caller) -> list[Finding]:
+def examine(library: Library, state: State, problems: list[Problem], caller: Caller) -> list[Finding]:
     config = library.config
-    found = list(_settings(config, warnings))
+    found = list(_settings(config, problems))
     checks = {
         "bundles": _bundles(library, caller),
         "queue": _queue(config, state),
@@ -62,16 +61,16 @@ def examine(library: Library, state: State, warnings: list[str], caller: Caller)
     return found
 
 
-def _settings(config: Config, warnings: list[str]) -> Iterator[Finding]:
-    problems = [each for each in warnings if each != config.trust_warning and not _AWAITS_TRUST.search(each)]
-    for warning in problems:
-        yield Finding("settings", "problem", warning, "Edit the settings that it names.")
-    if not problems:
+def _settings(config: Config, problems: list[Problem]) -> Iterator[Finding]:
+    to_mend = [problem for problem in problems if not problem.awaits_trust]
+    for problem in to_mend:
+        yield Finding("settings", "problem", problem.text, "Edit the settings that it names.")
+    if not to_mend:
         yield Finding("settings", "ok", "The settings are in order.")
     if missing := missing_action_hook(config):
         yield Finding("settings", "advice", *missing)
-    if config.trust_warning:
-        yield Finding("trust", "problem", config.trust_warning.partition(" Review it")[0], "Run: sidecar trust")
+    if config.trust_problem:
+        yield Finding("trust", "problem", config.trust_problem.message, "Run: sidecar trust")
     elif config.workspace:
         yield Finding("trust", "ok", f"{config.workspace.file} is trusted.")
 
@@ -119,7 +118,7 @@ def _queue(config: Config, state: State) -> Iterator[Finding]:
                 "queue", "advice", "No trusted bundle here has an `id` in `queue.ids`.", "Add one to share it."
             )
         return
-    for warning in (warnings := state.sync()):
+    for warning in (warnings := as_warnings(state.sync())):
         yield Finding("queue", "problem", warning, "Check `queue.url`, the database and your role.")
     if not warnings:
         yield Finding("queue", "ok", f"The team's queue answers, for {', '.join(state.queue.shared_ids.values())}.")

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from sidecar.caller import Caller
 from sidecar.config.load import Config
+from sidecar.problems import Notice
 from sidecar.recall.evidence import Evidence
-from sidecar.recall.library import Library, Notice
+from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.sessions.observations import Baselines, Observation
 

@@ -21,8 +21,9 @@ from sidecar.hooks.hook import Answer, Context, Decision, Event, Hook, Lead, Off
 from sidecar.hooks.leads import GivenLead
 from sidecar.hooks.registry import ACTION_INJECT, Registry
 from sidecar.hooks.selection import SEPARATOR, Block, Selection, Verdict, element, select
+from sidecar.problems import Notice, Problem, as_notices, as_warnings
 from sidecar.recall import prompt
-from sidecar.recall.library import Library, Notice
+from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.sessions.observations import Baselines, Observation
 from sidecar.state import faults
@@ -38,8 +39,7 @@ class EventResult(Record):
 
     verdicts: list[Verdict]
     blocks: list[Block]
-    warnings: list[str]
-    notices: tuple[Notice, ...]
+    problems: list[Problem]
     receipt_id: str | None
     decision: Decision | None
     observation: Observation | None
@@ -49,6 +49,14 @@ class EventResult(Record):
     def guard(self) -> Literal["deny", "ask"] | None:
         """The strictest among the notes that were delivered."""
         return max((each.offer.guard for each in self.verdicts if each.offer.guard and not each.reason), default=None)
+
+    @property
+    def warnings(self) -> list[str]:
+        return as_warnings(self.problems)
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return as_notices(self.problems)
 
     @property
     def text(self) -> str:
@@ -80,9 +88,10 @@ class Pipeline:
 
     def run(self, event: Event, caller: Caller, *, record: bool = True, only: str | None = None) -> EventResult:
         """Never raises for a broken hook or store. Delivery fails open, and permission fails closed."""
-        warnings = [*self._config.warnings, *self.registry.warnings]
+        problems = [*self._config.problems, *self.registry.problems]
         answers: list[tuple[Hook, Answer]] = []
-        notices = [Notice("trust", self._config.trust_warning)] if self._config.trust_warning else []
+        if self._config.trust_problem:
+            problems.append(self._config.trust_problem)
         context = self.context(caller, self._delivered(event))
 
         def may_deliver(hook: Hook) -> bool:
@@ -95,15 +104,16 @@ class Pipeline:
             try:
                 answer = run_with_timeout(seconds, partial(self._ask, hook, event, context))
             except Exception as error:
-                answer = Answer(warnings=[f"The hook {hook.name} failed: {error}"], decision="ask")
-                faults.record(self._config.places, f"hook {hook.name}", answer.warnings[0], error)
+                answer = Answer(decision="ask")
+                failure = Problem("hook_failed", f"The hook {hook.name} failed: {error}")
+                problems.append(failure)
+                faults.record(self._config.places, f"hook {hook.name}", failure.text, error)
             else:
                 may_write = answer.offers or answer.leads or not event.name.startswith("tool.")
                 if may_write:  # other tool calls write nothing
                     faults.clear(self._config.places, f"hook {hook.name}")
             answers.append((hook, answer))
-            warnings += answer.warnings
-            notices += answer.notices
+            problems += _problems_in(answer)
         caller.checkpoint()
         given = _Given(notes=Selection([]), leads=[])
         try:
@@ -117,23 +127,21 @@ class Pipeline:
                 if refusal.kind != "read_only":
                     raise
                 given = self._deliver(offers, offered_leads, event, record=False)
-                notices.append(Notice("not_recorded", f"This delivery is not recorded: {refusal}"))
+                problems.append(Problem("not_recorded", f"This delivery is not recorded: {refusal}"))
         except (Refusal, OSError) as error:
-            warnings.append(f"Nothing was delivered or recorded: {error}")
+            problems.append(Problem("not_delivered", f"Nothing was delivered or recorded: {error}"))
         if left_out := [each.offer.ref for each in given.notes.left_out]:
             listed = ", ".join(left_out[:10]) + (", …" if left_out[10:] else "")
             message = f"{len(left_out)} pinned note(s) did not fit, and come only at a prompt that needs them: {listed}"
-            notices.append(Notice("pins_left_out", message))
+            problems.append(Problem("pins_left_out", message))
         if event.name == "prompt" and record:
             self._count_prompt(is_silent=all(each.reason for each in given.notes.verdicts))
         observation = next((answer.observation for _, answer in reversed(answers) if answer.observation), None)
         decision = _decision(answers) if event.name == "tool.pre" else None
-        warnings = list(dict.fromkeys([*warnings, *(each.message for each in notices)]))
         return EventResult(
             verdicts=given.notes.verdicts,
             blocks=given.notes.blocks() + leads.blocks(given.leads),
-            warnings=warnings,
-            notices=tuple(notices),
+            problems=problems,
             receipt_id=given.receipt_id,
             decision=decision,
             observation=observation,
@@ -197,6 +205,14 @@ class Pipeline:
             self._baselines.forget(session)
             if self._state.exists():
                 self._state.deliveries.forget_session(session)
+
+
+def _problems_in(answer: Answer) -> list[Problem]:
+    """Return an answer's warnings and notices as problems. As on the wire, a notice may be among the warnings too."""
+    problems = {warning: Problem("hook_warning", warning) for warning in answer.warnings}
+    for notice in answer.notices:
+        problems[notice.message] = Problem(notice.kind, notice.message)
+    return list(problems.values())
 
 
 def _offered_leads(answers: list[tuple[Hook, Answer]], event: Event) -> list[tuple[Hook, Lead]]:

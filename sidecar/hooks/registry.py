@@ -30,6 +30,7 @@ from sidecar.hooks.selection import has_room_for_all
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import secrets
 from sidecar.notes.reasons import Reason
+from sidecar.problems import Problem
 from sidecar.recall import gate
 from sidecar.recall.prompt import Prompt
 from sidecar.state import faults
@@ -246,11 +247,11 @@ class Registry:
         return [*BUILT_IN, *(loaded.get(name) or _failing(name, (), "it is off") for name in sorted(self._installed))]
 
     @cached_property
-    def warnings(self) -> list[str]:
+    def problems(self) -> list[Problem]:
         found = [self.not_a_hook(name) for name in self.listed if all(hook.name != name for hook in self.enabled)]
         if not any(hook.confirms for hook in self.enabled):
             found.append("The hook allowlist has no confirmation hook, such as cli_confirm, so every tool gets `ask`.")
-        return found + self._load_faults
+        return [Problem("settings", message) for message in found + self._load_faults]
 
     def not_a_hook(self, name: str) -> str:
         return f"There is no hook `{name}`.{suggestion(name, [hook.name for hook in self.known])}"

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from sidecar.caller import NOBODY, Caller
 from sidecar.clock import Clock
@@ -17,21 +17,14 @@ from sidecar.index.terms import terms
 from sidecar.index.vocabulary import Weights
 from sidecar.notes.bundles import Bundle, Bundles
 from sidecar.notes.note import Note
+from sidecar.problems import Notice, Problem, as_notices, as_warnings
 from sidecar.recall.eligibility import Eligibility
 from sidecar.recall.ratings import Ratings
-from sidecar.record import Record
 from sidecar.state.stores import State
 
 T = TypeVar("T")
 
 _SAMPLED_NOTES = 12
-
-
-class Notice(Record):
-    """A warning about something that is not broken."""
-
-    kind: Literal["indexing", "not_recorded", "private_index", "pins_left_out", "trust"]
-    message: str
 
 
 class Library:
@@ -89,26 +82,32 @@ class Library:
         for index in self.indexes.values():
             index.refresh(caller)
 
-    def notices(self, bundle: str | None = None) -> list[Notice]:
-        found = []
+    def problems(self, bundle: str | None = None) -> list[Problem]:
+        """Return what keeps a result from being whole."""
+        found = [
+            Problem("library", f"The bundle {selected.name} has no folder at {selected.root}.")
+            for selected in self.bundles.selected(bundle)
+            if not os.path.isdir(selected.root)
+        ]
         for name, index in self.indexes.items():
-            if not (index.is_whole or index.fault) and bundle in (None, name):
+            if index.fault:
+                found.append(Problem("library", f"The bundle {name} cannot be indexed: {index.fault}"))
+            elif not index.is_whole and bundle in (None, name):
                 message = f"The bundle {name} is still being indexed, so some of its notes may be missed."
-                found.append(Notice("indexing", message))
+                found.append(Problem("indexing", message))
             if index.private_because:
-                found.append(Notice("private_index", f"{index.private_because} A private index serves instead."))
-        return list(dict.fromkeys(found))
+                found.append(Problem("private_index", f"{index.private_because} A private index serves instead."))
+        if self.semantic.fault:
+            found.append(Problem("library", self.semantic.fault))
+        return found
 
     def warnings(self, bundle: str | None = None) -> list[str]:
-        """What keeps a result from being whole."""
-        found = [
-            f"The bundle {each.name} has no folder at {each.root}."
-            for each in self.bundles.selected(bundle)
-            if not os.path.isdir(each.root)
-        ]
-        found += [f"The bundle {name} cannot be indexed: {x.fault}" for name, x in self.indexes.items() if x.fault]
-        found += [each.message for each in self.notices(bundle)]
-        return found + ([self.semantic.fault] if self.semantic.fault else [])
+        """Return the problems as the `warnings` of a result or of a hook's answer."""
+        return as_warnings(self.problems(bundle))
+
+    def notices(self, bundle: str | None = None) -> list[Notice]:
+        """Return the problems as the `notices` of a result or of a hook's answer."""
+        return list(as_notices(self.problems(bundle)))
 
 
 def is_too_generic(note: Note, weights: Weights) -> bool:

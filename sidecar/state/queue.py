@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Literal, Protocol
 
 from sidecar.errors import Refusal
+from sidecar.problems import Problem
 from sidecar.record import Record
 
 Signal = Literal["positive", "negative", "settled"]
@@ -228,7 +229,7 @@ class QueueStore(Protocol):
     def sync(self) -> None:
         """Send what waits on this machine, and fetch what other machines stored. A failure shows in `warnings`."""
 
-    def warnings(self) -> list[str]:
+    def problems(self) -> list[Problem]:
         """Return what is wrong with the store, as it was last found."""
 
     def count_unmoved(self) -> int:

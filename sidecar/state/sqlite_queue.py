@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from sidecar.problems import Problem
 from sidecar.state.database import PROMPT_TIMEOUT, Connection, Database, get_blob, placeholders, put_blob, where
 from sidecar.state.queue import (
     LOCAL_SEQS,
@@ -132,7 +133,7 @@ class SqliteQueue:
     def sync(self) -> None:
         pass
 
-    def warnings(self) -> list[str]:
+    def problems(self) -> list[Problem]:
         return []
 
     def count_unmoved(self) -> int:

@@ -7,6 +7,7 @@ from sidecar.clock import Clock
 from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
+from sidecar.problems import Problem
 from sidecar.state.database import Database
 from sidecar.state.deliveries import Deliveries
 from sidecar.state.drafts import Drafts
@@ -43,13 +44,14 @@ class State:
         """Changes when any process stores something."""
         return self._database.signal(), self.queue.count_notifications()
 
-    def sync(self) -> list[str]:
+    def sync(self) -> list[Problem]:
         """Catch up with the team's queue, if there is one. Gives what is amiss with it."""
         self.queue.sync()
-        return self.warnings()
+        return self.problems()
 
-    def warnings(self) -> list[str]:
-        return self.queue.warnings()
+    def problems(self) -> list[Problem]:
+        """Return what is amiss with the team's queue."""
+        return self.queue.problems()
 
     def require_team(self) -> "TeamQueue":
         """Return the team's queue, for the methods that mean nothing without one. Refuse if there is none."""

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from sidecar import files
 from sidecar.config.settings import TeamQueueSettings
 from sidecar.errors import Refusal
+from sidecar.problems import Problem
 from sidecar.state.database import Database
 from sidecar.state.outbox import Outbox, QueueRows, TeamCopy, digest_of
 from sidecar.state.queue import (
@@ -180,7 +181,7 @@ class TeamQueue:
         if isinstance(self.fault, Unreachable):
             raise self.fault
 
-    def warnings(self) -> list[str]:
+    def problems(self) -> list[Problem]:
         found = [each.message for each in (self.fault, self._refused) if each]
         if waiting := self._outbox.count(self.shared_ids):
             found.append(
@@ -188,7 +189,7 @@ class TeamQueue:
             )
         if bad := "_remote" in vars(self) and sorted(self._remote.bad_rows):
             found.append(f"These rows of the team's queue are malformed, and were left out: {', '.join(bad[:10])}")
-        return found
+        return [Problem("team_queue", message) for message in found]
 
     def count_unmoved(self) -> int:
         local = self._local.proposals(self.shared_ids, ProposalFilter())
