@@ -12,7 +12,7 @@ from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.health import cases
 from sidecar.record import Record
-from sidecar.review import diff
+from sidecar.review import diff, kinds
 from sidecar.state.queue import StoredProposal
 
 _MOST_QUOTES = 5
@@ -47,7 +47,9 @@ def brief(service: Service, params: BriefParams, caller: Caller) -> Brief:
     shown = proposals.show(service, proposals.ProposalShowParams(stored.id, detail=True), caller)
     before, after, present_hash = queue.blob(stored.base_hash), queue.blob(stored.content_hash), None
     if shown.draft is not None:
-        if shown.stale and not stored.is_cue_entry and (now := queue.bundle_of(stored).read(stored.path)) is not None:
+        edited = kinds.of(queue, stored).edited_note()
+        now = edited.bundle.read(edited.path) if shown.stale and edited else None
+        if now is not None:
             before, present_hash = now, files.digest(now)
         after = text.encode_like(before or b"", shown.draft)
     sides = diff.comparable(before, after)

@@ -27,9 +27,10 @@ from sidecar.notes.bundles import Located, paths_for
 from sidecar.problems import as_warnings
 from sidecar.recall import links
 from sidecar.record import Record
-from sidecar.review import broad_cues, bulk, cue_entries, decisions, diff, memories, moves, submissions
+from sidecar.review import broad_cues, bulk, decisions, diff, kinds, memories, submissions
 from sidecar.review.bulk import Tally
 from sidecar.review.decisions import staleness
+from sidecar.review.description import describe
 from sidecar.review.related import Related, related
 from sidecar.state.queue import Kind, PastReview, Quality, Quote, Review, Status, StoredProposal
 
@@ -223,26 +224,23 @@ def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
 
 def cue_warnings(service: Service, stored: StoredProposal, draft: str | None = None) -> list[str]:
     """Return a warning for each broad cue that a proposal adds, or that this draft of it does."""
-    before = service.queue.blob(stored.base_hash)
-    after = service.queue.blob(stored.content_hash) if draft is None else draft.encode()
-    return broad_cues.added_by(stored, before, after, service.library.weights)
+    kind = kinds.of(service.queue, stored)
+    after = kind.after() if draft is None else draft.encode()
+    return broad_cues.added_by(kind, after, service.library.weights)
 
 
 def _diff(service: Service, stored: StoredProposal) -> Diff:
-    queue = service.queue
-    bundle, before, after = queue.bundle_of(stored), queue.blob(stored.base_hash), queue.blob(stored.content_hash)
-    ref, text = bundle.ref(stored.path), diff.describe(bundle, stored, before, after)
+    kind = kinds.of(service.queue, stored)
+    bundle, ref = kind.bundle, kind.ref
     plain = Diff(
-        stored.id,
-        ref,
-        text,
-        diff.unified(stored.path, before, after),
-        diff.as_text(before),
-        diff.as_text(after),
-        related(service.library, queue, stored),
+        id=stored.id,
+        ref=kind.ref,
+        text=describe(kind),
+        unified=kind.patch(),
+        before=diff.as_text(kind.before()),
+        after=diff.as_text(kind.after()),
+        related=related(service.library, service.queue, stored),
     )
-    if stored.is_cue_entry:
-        return replace(plain, unified=cue_entries.unified(queue, stored))
     if not (retiring := stored.retirement):
         return plain
     successor = stored.successor and bundle.ref(stored.successor)
@@ -327,16 +325,13 @@ class RevertParams(Record):
 
 def revert(service: Service, params: RevertParams, caller: Caller) -> Proposal:
     """Undo an accepted proposal byte for byte, unless the file has changed since."""
-    if (stored := service.queue.pick(params.id, "accepted")).moved_from:
-        return presented(service, moves.repeat(service.library, service.queue, stored.id, "reverted"))
-    return presented(service, decisions.revert(service.queue, stored.id, caller, reopen=params.reopen))
+    reverted = decisions.revert(service.library, service.queue, params.id, caller, reopen=params.reopen)
+    return presented(service, reverted)
 
 
 def redo(service: Service, params: IdParams, caller: Caller) -> Proposal:
     """Take a revert back, unless the file has changed since."""
-    if (stored := service.queue.pick(params.id, "reverted")).moved_from:
-        return presented(service, moves.repeat(service.library, service.queue, stored.id, "accepted"))
-    return presented(service, decisions.redo(service.queue, stored.id))
+    return presented(service, decisions.redo(service.library, service.queue, params.id))
 
 
 class ReopenParams(Record):

@@ -27,7 +27,8 @@ from sidecar.review import cue_entries, submissions
 from sidecar.review.decisions import staleness
 from sidecar.review.queue import Queue
 from sidecar.review.submissions import Submission
-from sidecar.state.queue import CUE_FILE_ORIGIN, StoredProposal
+from sidecar.state import origins
+from sidecar.state.queue import StoredProposal
 
 GENERATOR = "cues"
 _ENGINE_CHARS = 6_000
@@ -97,7 +98,7 @@ class CueWriter:
     def wanting(self, path: str, *, is_named: bool) -> Note:
         """The note, if it wants cues now. One whose cues were turned down waits until it changes or is named."""
         parsed, _ = self._read(path)
-        turned_down = [body for body, _ in self._turned_down(path)]
+        turned_down = [earlier.body_key for earlier in self._turned_down(path)]
         if not is_named and str(parsed.body_key) in turned_down:
             raise Skip("held")
         return parsed
@@ -116,13 +117,13 @@ class CueWriter:
         digest = str(files.short_digest(repr(sorted(map(text.fold, new.cues))) + str(new.genre)))
         with self._queue.locked([self.bundle]):  # so that two runs do not both find the note without a proposal
             parsed, data = self._read(path)
-            if digest in [said for _, said in self._turned_down(path)]:
+            if digest in [earlier.cues_key for earlier in self._turned_down(path)]:
                 raise Skip("held", "These very cues were turned down.")
-            origin = f"{GENERATOR if self.bundle.writable else CUE_FILE_ORIGIN}:{parsed.body_key}:{digest}"
+            made_from = origins.CuesInput(body_key=str(parsed.body_key), cues_key=digest)
             if self.bundle.writable:
-                return submissions.propose(self._queue, self._submission(parsed, data, new, origin))
+                return submissions.propose(self._queue, self._submission(parsed, data, new, f"{GENERATOR}:{made_from}"))
             cue_entry = CueEntry(new.cues, new.genre, cue_file.fingerprint_of(parsed))
-            return cue_entries.propose(self._queue, self.bundle, path, cue_entry, GENERATOR, origin)
+            return cue_entries.propose(self._queue, self.bundle, path, cue_entry, GENERATOR, str(made_from))
 
     def _read(self, path: str) -> tuple[Note, bytes]:
         """The very bytes that were indexed, so that the index's check for credentials holds for what is sent."""
@@ -145,13 +146,13 @@ class CueWriter:
                 raise Skip("already_pending")
         return parsed, data
 
-    def _turned_down(self, path: str) -> Iterator[tuple[str, str]]:
+    def _turned_down(self, path: str) -> Iterator[origins.CuesInput]:
         """For each rejected or reverted proposal of cues, the keys of the note's body and of the cues."""
         for each in self._queue.find(
             [self.bundle], statuses=["rejected", "reverted"], paths=[path], generator=GENERATOR
         ):
-            if len(parts := (each.origin or "").split(":")) == 3:
-                yield parts[1], parts[2]
+            if made_from := origins.cues_input(each.origin):
+                yield made_from
 
     def _submission(self, parsed: Note, data: bytes, new: Cues, origin: str) -> Submission:
         content = text.decode(data)

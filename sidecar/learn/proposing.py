@@ -17,7 +17,7 @@ from sidecar.review import cue_entries, decisions, memories, submissions
 from sidecar.review.queue import Queue, short
 from sidecar.review.submissions import Submission
 from sidecar.state.lessons import Lesson
-from sidecar.state.queue import CUE_FILE_ORIGIN, Learned, StoredProposal, Transition
+from sidecar.state.queue import Learned, StoredProposal, Transition
 
 GENERATOR = "learn"
 _MOST_NOTES = 5
@@ -108,8 +108,8 @@ class Proposer:
         if new.cues == old.cues:
             raise Refusal("duplicate", f"{located.ref} already says this, and has its cues.")
         cue_entry = CueEntry(new.cues, new.genre, cue_file.fingerprint_of(note.parse(located.path, located.read())))
-        origin = f"{CUE_FILE_ORIGIN}:{GENERATOR}:{lesson.id}"
-        return cue_entries.propose(self._queue, bundle, located.path, cue_entry, GENERATOR, origin, _learned(lesson))
+        source = f"{GENERATOR}:{lesson.id}"
+        return cue_entries.propose(self._queue, bundle, located.path, cue_entry, GENERATOR, source, _learned(lesson))
 
     def _propose(self, lesson: Lesson, submission: Submission, remark: str) -> StoredProposal:
         reason, learned = _reason(lesson) + remark, _learned(lesson)

@@ -15,6 +15,7 @@ from sidecar.notes import cue_file, secrets
 from sidecar.recall import preview
 from sidecar.recall.library import Library
 from sidecar.record import Record
+from sidecar.review import kinds
 from sidecar.review.queue import Queue
 from sidecar.sessions.formats import Call
 from sidecar.sessions.transcripts import Reader, Source, Turn, Unused
@@ -74,7 +75,7 @@ def pipelines(library: Library, queue: Queue, proposal: StoredProposal) -> Itera
     """Without the proposal, and with it. For an accepted one, it is the first that differs from the files."""
     bundle, is_accepted = queue.bundle_of(proposal), proposal.status == "accepted"
     data, cue_entry = queue.blob(proposal.base_hash if is_accepted else proposal.content_hash), None
-    if proposal.is_cue_entry:
+    if isinstance(kinds.of(queue, proposal), kinds.CueEntryUpdate):
         cue_entry = next(iter(cue_file.parse(data or b"", "").entries.values()), cue_file.CueEntry())
         data = bundle.read(proposal.path)
     with preview.with_note(library, bundle, proposal.path, data, cue_entry) as variant:

@@ -17,6 +17,7 @@ from sidecar.lsp.folders import Folders, real_path
 from sidecar.notes import refs, sources
 from sidecar.notes.bundles import Located, read_file
 from sidecar.record import Record
+from sidecar.review import kinds
 
 DRAFT_SCHEME = "sidecar-draft:"
 """Such a document has a proposal's id after its `?`, and is checked as the note that it would become."""
@@ -159,7 +160,7 @@ class Buffers:
 def _note_proposed(service: Service, proposal_id: str) -> Located | None:
     """Return the note that a proposal would write, or None for one that only changes the cue file."""
     proposal = service.queue.pick(proposal_id)
-    return None if proposal.is_cue_entry else Located(service.queue.bundle_of(proposal), proposal.path)
+    return kinds.of(service.queue, proposal).edited_note()
 
 
 def _on_disk(path: str) -> str:

@@ -5,12 +5,10 @@ A prompt that is a note's cue always gets that note, so a cue such as "continue"
 
 from collections.abc import Iterable
 
-from sidecar.errors import Refusal
 from sidecar.index.terms import terms
 from sidecar.index.vocabulary import Weights
-from sidecar.notes import cue_file, note
 from sidecar.recall.prompt import is_small_talk
-from sidecar.state.queue import StoredProposal
+from sidecar.review.kinds import ProposalKind
 
 
 def warnings(cues: Iterable[str], weights: Weights) -> dict[str, str]:
@@ -23,19 +21,11 @@ def warnings(cues: Iterable[str], weights: Weights) -> dict[str, str]:
     }
 
 
-def added_by(proposal: StoredProposal, before: bytes | None, after: bytes | None, weights: Weights) -> list[str]:
-    """Return a warning for each broad cue that one side of a proposal has and the side before it lacks."""
-    old = _cues_in(proposal, before)
-    added = [cue for cue in _cues_in(proposal, after) if cue not in old]
+def added_by(kind: ProposalKind, after: bytes | None, weights: Weights) -> list[str]:
+    """Return a warning for each broad cue that is new in `after`, which is a proposal's content or a draft of it."""
+    if after is None:
+        return []
+    before = kind.before()
+    old_cues = [] if before is None else kind.cues_in(before)
+    added = [cue for cue in kind.cues_in(after) if cue not in old_cues]
     return list(warnings(added, weights).values())
-
-
-def _cues_in(proposal: StoredProposal, side: bytes | None) -> list[str]:
-    if side is None:
-        return []
-    if proposal.is_cue_entry:
-        return [cue for filed in cue_file.parse(side, "").entries.values() for cue in filed.cues]
-    try:
-        return list(note.parse(proposal.path, side).cues)
-    except Refusal:  # such a text is never indexed, so no cue of it fires
-        return []

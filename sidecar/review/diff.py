@@ -6,11 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from sidecar import text
-from sidecar.config.workspace import CUE_FILE_NAME
-from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
-from sidecar.review.queue import short
-from sidecar.state.queue import StoredProposal
 
 _CONTEXT = 3
 _NO_NEWLINE = "\n\\ No newline at end of file\n"
@@ -104,31 +100,6 @@ def _quoted(path: str) -> str:
     if '"' in path:
         return '"' + re.sub(r'["\\]', r"\\\g<0>", path) + '"'
     return f"{path}\t" if " " in path else path
-
-
-def describe(bundle: Bundle, proposal: StoredProposal, before: bytes | None, after: bytes | None) -> str:
-    """A proposal's diff as a person reads it.
-
-    A retirement is described as one. As a plain diff it would look like a file replaced by nothing, and get rejected.
-    """
-    head = [f"proposal {short(proposal)} ({proposal.kind}: {bundle.ref(proposal.path)})"]
-    old, new = "/dev/null" if before is None else f"a/{proposal.path}", f"b/{proposal.path}"
-    if proposal.is_cue_entry:
-        head.append("note: The note is read-only, so this changes its entry in the workspace's cue file.")
-        old, new = f"a/{CUE_FILE_NAME}", f"b/{CUE_FILE_NAME}"
-    if retiring := proposal.retirement:
-        successor = bundle.ref(proposal.successor) if proposal.successor else "none"
-        cosine = "" if retiring.cosine is None else f" (cosine {retiring.cosine:.2f})"
-        if proposal.successor:
-            head.append(f"verdict: {retiring.judge_label or 'not judged'}{cosine}")
-        new = f"/dev/null (retired: archived; successor {successor})"
-    if proposal.reason:
-        head.append(f"reason: {' '.join(proposal.reason.split())}")  # on one line, so it cannot pose as a hunk
-    if retiring and retiring.continuity_risk:
-        head.append(f"continuity risk: past prompts that got this note would not find {successor}")
-    if retiring:
-        head.append(f"note: {RETIREMENT_NOTE}")
-    return text.visible("\n".join([*head, f"--- {old}", f"+++ {new}", ""])) + readable(before, after)
 
 
 def edits(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[Edit]:

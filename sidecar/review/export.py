@@ -12,7 +12,7 @@ from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import checkouts, refs
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
-from sidecar.review import decisions
+from sidecar.review import decisions, kinds
 from sidecar.review.bulk import Deferred
 from sidecar.review.queue import Queue
 from sidecar.state.queue import StoredProposal
@@ -69,8 +69,8 @@ def export(queue: Queue, bundle: Bundle, proposals: list[StoredProposal], branch
 def close_merged(queue: Queue, bundle: Bundle) -> int:
     """Record as accepted the pending proposals that a bundle from git now holds. Gives their number."""
     with queue.locked([bundle]):
-        pending = [each for each in queue.find([bundle], statuses=["pending"]) if not each.is_cue_entry]
-        merged = [each for each in pending if decisions.hash_at(bundle, each.path) == each.content_hash]
+        pending = [kinds.of(queue, proposal) for proposal in queue.find([bundle], statuses=["pending"])]
+        merged = [kind.proposal for kind in pending if isinstance(kind, kinds.NoteChange) and kind.is_in_checkout()]
         for each in merged:
             queue.store.commit([queue.deciding(each, "accepted", "It was merged upstream.")])
     return len(merged)
@@ -82,7 +82,7 @@ def _stage(queue: Queue, repository: Repository, index: Path, path: str, proposa
         data = queue.blob(hash)
         return "" if data is None else repository.line("hash-object", "-w", "--stdin", f"--path={path}", input=data)
 
-    if proposal.is_cue_entry:
+    if isinstance(kinds.of(queue, proposal), kinds.CueEntryUpdate):
         raise Refusal("refused", f"{path} gets cues in this workspace's cue file. Accept that proposal instead.")
     decisions.check_as_input(queue, proposal)
     mode, present, *_ = repository.line("ls-files", "--stage", "--", f":(literal){path}", index=index).split() or [

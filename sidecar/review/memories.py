@@ -43,7 +43,7 @@ def with_provenance(content: str, now: str, origin: str, reason: str | None) -> 
 
 def check_new(queue: Queue, index: Index, written: str) -> str:
     """Refuse what cannot be a memory, or is a note already. Gives the text to name its file after."""
-    _, parsed = submissions.checked_content("memories/new.md", None, written, queue.settings.secrets.allow)
+    parsed = submissions.checked_content("memories/new.md", None, written, queue.settings.secrets.allow).note
     index.refresh()
     snapshot = index.current()
     for path in snapshot.by_body.get(parsed.body_key, ()):

@@ -4,7 +4,6 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec.structs import replace
 
@@ -16,10 +15,11 @@ from sidecar.recall import ratings
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review import submissions
-from sidecar.review.queue import Queue, require
+from sidecar.review.queue import Queue
 from sidecar.review.relinking import Relinker
 from sidecar.review.writer import Change
-from sidecar.state.queue import MOVE_ORIGIN, Feedback, StoredEvent, StoredProposal, Transition
+from sidecar.state import origins
+from sidecar.state.queue import Feedback, StoredEvent, StoredProposal, Transition
 
 
 class Rewrite(Record):
@@ -78,8 +78,8 @@ def plan(library: Library, queue: Queue, relinker: Relinker) -> Plan:
 def _carried(queue: Queue, relinker: Relinker, rewrites: list[Rewrite]) -> Iterator[tuple[StoredProposal, list[bytes]]]:
     """Both sides of a proposal are relinked, so that one which was fresh stays so."""
     by_note = {each.old: each for each in rewrites}
-    for old in queue.find(_writable(queue), statuses=["pending"]):
-        if old.is_cue_entry:
+    for old in queue.find(writable_bundles(queue), statuses=["pending"]):
+        if isinstance(origins.parse(old.origin), origins.CueEntryOrigin):
             continue
         at = Located(queue.bundle_of(old), old.path)
         sides = [data and relinker.rewritten(at, data) for data in map(queue.blob, (old.base_hash, old.content_hash))]
@@ -95,29 +95,26 @@ def _carried(queue: Queue, relinker: Relinker, rewrites: list[Rewrite]) -> Itera
 
 def move(library: Library, queue: Queue, old: Located, to: str, *, dry_run: bool) -> tuple[Plan, str | None]:
     """Gives what was done, and the id of the accepted proposal that records it."""
-    with queue.locked(_writable(queue)):
+    with queue.locked(writable_bundles(queue)):
         planned = _checked_plan(library, queue, old, to)
         if dry_run:
             return planned, None
-        record = replace(_record(queue, planned.rewrites[0], f"Moved from {old.ref}"), origin=MOVE_ORIGIN + old.path)
+        record = replace(
+            _record(queue, planned.rewrites[0], f"Moved from {old.ref}"),
+            origin=origins.to_stored(origins.MoveOrigin(old.path)),
+        )
         _write(queue, planned, queue.deciding(record, "accepted", record.reason or "", is_new=True))
     return planned, record.id
 
 
-def repeat(library: Library, queue: Queue, id: str, outcome: Literal["accepted", "reverted"]) -> StoredProposal:
-    """Revert a move by moving the note back as it is now, or redo it."""
-    with queue.locked(_writable(queue)):
-        record, is_redo = queue.pick(id), outcome == "accepted"
-        require(record, "reverted" if is_redo else "accepted", "redone" if is_redo else "reverted")
-        paths = [record.path, record.moved_from or ""]
-        old, new = paths[::-1] if is_redo else paths
-        bundle = queue.bundle_of(record)
-        at = queue.bundles.locate_in(bundle, refs.parse(f"{bundle.name}//{old}"))
-        _write(queue, _checked_plan(library, queue, at, new), transition := queue.deciding(record, outcome))
-    return transition.proposal
+def repeat(library: Library, queue: Queue, decision: Transition, *, old_path: str, new_path: str) -> None:
+    """Move a note back, or again, and store the decision on the move's record. The caller holds the locks."""
+    bundle = queue.bundle_of(decision.proposal)
+    old = queue.bundles.locate_in(bundle, refs.parse(f"{bundle.name}//{old_path}"))
+    _write(queue, _checked_plan(library, queue, old, new_path), decision)
 
 
-def _writable(queue: Queue) -> list[Bundle]:
+def writable_bundles(queue: Queue) -> list[Bundle]:
     """A link or a proposal in any of these may have to follow a move."""
     return [each for each in queue.bundles if each.writable]
 
@@ -160,7 +157,7 @@ def carry(queue: Queue, planned: Plan) -> None:
 
     Feedback is copied, since a teammate who has not yet pulled still has the note at its old path.
     """
-    with queue.locked(_writable(queue)):
+    with queue.locked(writable_bundles(queue)):
         for each in planned.rewrites:
             _carry_feedback(queue, each)
         for proposal, contents in planned.proposals:

@@ -96,6 +96,10 @@ class Queue:
         decided = replace(proposal, status=outcome, review=Review(outcome, secrets.redact(reason), self.timestamp()))
         return Transition(decided, None if is_new else proposal.status, self.event(f"proposal_{outcome}", decided))
 
+    def updating(self, proposal: StoredProposal) -> Transition:
+        """Return the step that stores a changed proposal, which stays pending."""
+        return Transition(proposal=proposal, expected="pending", event=self.event("proposal_updated", proposal))
+
     def event(self, type: str, proposal: StoredProposal, reason: str | None = None) -> StoredEvent:
         reason = proposal.review.reason if proposal.review else reason
         details = {"proposalId": proposal.id, "generator": proposal.generator, **({"reason": reason} if reason else {})}

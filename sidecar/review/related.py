@@ -11,6 +11,7 @@ from sidecar.recall.library import Library
 from sidecar.recall.prompt import Query
 from sidecar.recall.search import search
 from sidecar.record import Record
+from sidecar.review import kinds
 from sidecar.review.queue import Queue
 from sidecar.state.queue import StoredProposal
 
@@ -34,7 +35,7 @@ class Related(Record):
 def related(library: Library, queue: Queue, proposal: StoredProposal) -> list[Related]:
     """The opposed first. Only notes that could be delivered count."""
     bundle, content = queue.bundle_of(proposal), queue.blob(proposal.content_hash or proposal.base_hash)
-    if proposal.is_cue_entry or not (own := _prose(proposal.path, content)):
+    if not kinds.of(queue, proposal).edited_note() or not (own := _prose(proposal.path, content)):
         return []
     others: list[tuple[Related, str]] = []
     for found in search(library.snapshots(), Query(library, own), _MOST_COMPARED):

@@ -71,7 +71,7 @@ def prepare(queue: Queue, submission: Submission) -> tuple[StoredProposal, bytes
         written = submission.content
         if submission.vouches:
             written = sources.stamped(queue.config.root, bundle.root, written, text.decode(before or b""))
-        after = checked_content(path, before, written, allowed)[0]
+        after = checked_content(path, before, written, allowed).data
     now = queue.timestamp()
     proposal = StoredProposal(
         id=str(uuid.uuid4()),
@@ -154,9 +154,14 @@ def _change_of(proposal: StoredProposal) -> object:
     return proposal.base_hash, proposal.content_hash, successor
 
 
-def checked_content(
-    path: str, before: bytes | None, content: str, allowed_secrets: Collection[str]
-) -> tuple[bytes, Note]:
+class CheckedContent(Record):
+    """A text that may be written as a note."""
+
+    data: bytes
+    note: Note
+
+
+def checked_content(path: str, before: bytes | None, content: str, allowed_secrets: Collection[str]) -> CheckedContent:
     """The bytes to write for `content`, and the note that they make."""
     note.check_size(len(content), "The content")
     if not content.lstrip("\ufeff").strip():
@@ -175,7 +180,7 @@ def checked_content(
             "The content holds a block that the sidecar delivered. Stored again, it would feed itself.",
             "Leave out the block that starts with the <!-- sidecar-... --> line.",
         )
-    return after, parsed
+    return CheckedContent(data=after, note=parsed)
 
 
 def check_place(bundle: Bundle, path: str) -> None:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from sidecar import files
 from sidecar.errors import Refusal
 from sidecar.notes import refs, secrets
+from sidecar.state import origins
 from sidecar.state.outbox import QueueRows, digest_of
 from sidecar.state.postgres import CHANNEL, Connection, Postgres
 from sidecar.state.queue import (
@@ -143,7 +144,7 @@ class PostgresQueue:
         found = msgspec.json.decode(data, type=StoredProposal)
         sides = (found.base_hash is not None, found.content_hash is not None, found.retirement is not None)
         shapes = {"create": (False, True, False), "update": (True, True, False), "retire": (True, False, True)}
-        is_sound = found.is_cue_entry or sides == shapes[found.kind]
+        is_sound = isinstance(origins.parse(found.origin), origins.CueEntryOrigin) or sides == shapes[found.kind]
         is_reviewed = (found.review is None) == (status == "pending")
         if not (is_sound and is_reviewed and _ID.fullmatch(id) and (found.id, found.status) == (id, status)):
             raise ValueError

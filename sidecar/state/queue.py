@@ -12,8 +12,6 @@ Signal = Literal["positive", "negative", "settled"]
 """`settled` ends the complaints before it."""
 Kind = Literal["create", "update", "retire"]
 Status = Literal["pending", "accepted", "rejected", "reverted", "expired"]
-CUE_FILE_ORIGIN = "cue-file"
-MOVE_ORIGIN = "moved-from:"
 LOCAL_SEQS = 1 << 40
 """With a team's queue, a `seq` holds a place in each store: the team's times this, plus the local one."""
 
@@ -78,7 +76,10 @@ class StoredProposal(Record, rename=None):
     content_hash: str | None
     reason: str | None = None
     origin: str | None = None
-    """Names the input that a generator made it from, so that the same input is not proposed twice."""
+    """Names the input that a generator made it from, so that the same input is not proposed twice.
+
+    It also marks moves and cue entries. Read and write that through `origins`.
+    """
     retirement: Retiring | None = None
     quality: Quality | None = None
     review: Review | None = None
@@ -87,16 +88,6 @@ class StoredProposal(Record, rename=None):
     learned: Learned | None = None
     author: str | None = None
     """Set once it has been in a team's queue, where any machine may have written it."""
-
-    @property
-    def is_cue_entry(self) -> bool:
-        """Whether it changes the note's entry in the cue file, and not the note."""
-        return (self.origin or "").startswith(f"{CUE_FILE_ORIGIN}:")
-
-    @property
-    def moved_from(self) -> str | None:
-        """The note's earlier path, if this records a move."""
-        return self.origin.removeprefix(MOVE_ORIGIN) if self.origin and self.origin.startswith(MOVE_ORIGIN) else None
 
     @property
     def paths(self) -> tuple[str, ...]:

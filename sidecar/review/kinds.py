@@ -1,0 +1,315 @@
+"""The kinds of proposal, each with its own rules for when it is fresh, how it is applied and how it is reverted.
+
+`of` gives a stored proposal as its kind. A proposal has two sides: the bytes before it and the bytes after it. None
+stands for no file.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sidecar import files, text
+from sidecar.config.workspace import CUE_FILE_NAME
+from sidecar.errors import InvalidParams, Refusal
+from sidecar.notes import cue_file, cues, note
+from sidecar.notes.bundles import Bundle, Located
+from sidecar.notes.cue_file import CueEntry
+from sidecar.recall.library import Library
+from sidecar.review import cue_entries, diff, moves, submissions
+from sidecar.review.queue import Queue, short
+from sidecar.review.writer import Change
+from sidecar.state import origins
+from sidecar.state.queue import Retiring, StoredProposal, Transition
+
+ARCHIVE = ".archive"
+"""Where retired notes go. It travels with its bundle, and as a dot folder it is never indexed."""
+
+
+@dataclass(frozen=True)
+class _Kind(ABC):
+    """What every kind of proposal can do. The methods that write need the bundle to be locked."""
+
+    queue: Queue
+    proposal: StoredProposal
+
+    @property
+    def bundle(self) -> Bundle:
+        return self.queue.bundle_of(self.proposal)
+
+    @property
+    def ref(self) -> str:
+        return self.bundle.ref(self.proposal.path)
+
+    def before(self) -> bytes | None:
+        return self.queue.blob(self.proposal.base_hash)
+
+    def after(self) -> bytes | None:
+        return self.queue.blob(self.proposal.content_hash)
+
+    def bundles_to_lock(self) -> list[Bundle]:
+        """Return the bundles that applying or reverting it may write to."""
+        return [self.bundle]
+
+    @abstractmethod
+    def staleness(self) -> str | None:
+        """Return what has changed since the proposal was made, or None if it is fresh."""
+
+    @abstractmethod
+    def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
+        """Change the files from one side to the other, store the decision, and return the proposal as stored."""
+
+    @abstractmethod
+    def revert(self, reverted: Transition, library: Library) -> None:
+        """Undo the change and store the decision. Refuse if that would undo a later change too."""
+
+    @abstractmethod
+    def check_writable(self) -> None:
+        """Refuse if the file that it changes may not be written."""
+
+    @abstractmethod
+    def checked_edit(self, edited: str) -> bytes:
+        """Return the bytes to write for a reviewer's version of the proposal, or refuse that version."""
+
+    @abstractmethod
+    def patch(self) -> str:
+        """Return the change as a patch for `git apply`."""
+
+    @abstractmethod
+    def cues_in(self, side: bytes) -> list[str]:
+        """Return the cues that one of its sides holds."""
+
+    @abstractmethod
+    def edited_note(self) -> Located | None:
+        """Return the note of which its sides are the whole text, if they are a note's text."""
+
+    def _changed_since_accept(self, what: str) -> Refusal:
+        message = f"{what} changed after proposal {short(self.proposal)} was accepted."
+        return Refusal("target_changed", message, "Revert the later change first.")
+
+
+class NoteChange(_Kind):
+    """What the kinds that change the note's own file have in common."""
+
+    def staleness(self) -> str | None:
+        return self._change_to(self.proposal.path, self.proposal.base_hash)
+
+    def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
+        change = Change(path=self.proposal.path, before=before, after=after)
+        self.queue.writer.write(self.bundle, [change], accepted)
+        return accepted.proposal
+
+    def revert(self, reverted: Transition, library: Library) -> None:
+        if self.proposal.author:
+            submissions.check_place(self.bundle, self.proposal.path)
+        changes = self._reverting_changes()
+        for change in changes:
+            if self.bundle.read(change.path) != change.before:
+                raise self._changed_since_accept(self.bundle.ref(change.path))
+        self.queue.writer.write(self.bundle, changes, reverted)
+
+    def check_writable(self) -> None:
+        self.queue.writer.check_writable(self.bundle, self.proposal.path)
+
+    def checked_edit(self, edited: str) -> bytes:
+        allowed_secrets = self.queue.settings.secrets.allow
+        return submissions.checked_content(self.proposal.path, self.before(), edited, allowed_secrets).data
+
+    def patch(self) -> str:
+        return diff.unified(self.proposal.path, self.before(), self.after())
+
+    def cues_in(self, side: bytes) -> list[str]:
+        try:
+            return list(note.parse(self.proposal.path, side).cues)
+        except Refusal:  # such a text is never indexed, so no cue of it fires
+            return []
+
+    def edited_note(self) -> Located:
+        return Located(self.bundle, self.proposal.path)
+
+    def is_in_checkout(self) -> bool:
+        """Whether the note in this checkout is already as the proposal would leave it."""
+        return _hash_at(self.bundle, self.proposal.path) == self.proposal.content_hash
+
+    def _reverting_changes(self) -> list[Change]:
+        return [Change(path=self.proposal.path, before=self.after(), after=self.before())]
+
+    def _change_to(self, path: str, expected_hash: str | None) -> str | None:
+        """Return what happened to a file that does not have the expected hash, or None if it has."""
+        present_hash = _hash_at(self.bundle, path)
+        if present_hash == expected_hash:
+            return None
+        happened = "changed" if present_hash else "went"
+        return f"{self.bundle.ref(path)} {happened} after this proposal was made"
+
+
+class NoteUpdate(NoteChange):
+    """A new text for a note. It is fresh while the note is unchanged."""
+
+
+class NoteCreation(NoteChange):
+    """A new note. It is fresh while nothing has taken its path."""
+
+    def staleness(self) -> str | None:
+        if self.bundle.is_occupied(self.proposal.path):
+            return f"{self.ref} was created after this proposal was made"
+        return None
+
+
+@dataclass(frozen=True)
+class NoteRetirement(NoteChange):
+    """A note's move into the archive. It is fresh while the note and its successor are unchanged."""
+
+    retiring: Retiring
+
+    def staleness(self) -> str | None:
+        if change := super().staleness():
+            return change
+        if self.retiring.successor_path:
+            return self._change_to(self.retiring.successor_path, self.retiring.successor_hash)
+        return None
+
+    def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
+        mode = self._mode_of(self.proposal.path)
+        changes = [
+            Change(path=self._archive_path, before=None, after=before, mode=mode),
+            Change(path=self.proposal.path, before=before, after=None, mode=mode),
+        ]
+        with_mode = replace(accepted.proposal, retirement=replace(self.retiring, mode=mode))
+        self.queue.writer.write(self.bundle, changes, replace(accepted, proposal=with_mode))
+        return with_mode
+
+    def checked_edit(self, edited: str) -> bytes:
+        raise InvalidParams("A retirement has no content to edit.")
+
+    def _reverting_changes(self) -> list[Change]:
+        data = self.before()
+        if not _hash_at(self.bundle, self._archive_path):
+            # The archive may be absent, as in a worktree where git ignores it. The stored bytes serve then.
+            return [Change(path=self.proposal.path, before=None, after=data, mode=self.retiring.mode)]
+        mode = self.retiring.mode or self._mode_of(self._archive_path)
+        return [
+            Change(path=self.proposal.path, before=None, after=data, mode=mode),
+            Change(path=self._archive_path, before=data, after=None, mode=mode),
+        ]
+
+    @property
+    def _archive_path(self) -> str:
+        return f"{ARCHIVE}/{short(self.proposal)}/{self.proposal.path}"
+
+    def _mode_of(self, path: str) -> int:
+        return (self.bundle.root / path).stat().st_mode & 0o777
+
+
+@dataclass(frozen=True)
+class NoteMove(NoteChange):
+    """The record of a move, which is accepted as it is made and is never pending.
+
+    Reverting and redoing it move the note as it is by then, with the links that lead to it by then.
+    """
+
+    old_path: str
+
+    def bundles_to_lock(self) -> list[Bundle]:
+        return moves.writable_bundles(self.queue)
+
+    def revert(self, reverted: Transition, library: Library) -> None:
+        moves.repeat(library, self.queue, reverted, old_path=self.proposal.path, new_path=self.old_path)
+
+    def redo(self, accepted: Transition, library: Library) -> None:
+        """Make the move again, and store the decision."""
+        moves.repeat(library, self.queue, accepted, old_path=self.old_path, new_path=self.proposal.path)
+
+
+class CueEntryUpdate(_Kind):
+    """A new entry in the workspace's cue file, for a note that is itself read-only.
+
+    The proposal belongs to the note, like any other, but its two sides are the text of that one entry. They are fitted
+    into the file as it stands when the proposal is accepted or reverted. So proposals for different notes never make
+    one another stale, and may be reverted in any order. It is fresh while its entry is unchanged and its note is much
+    the same.
+    """
+
+    def staleness(self) -> str | None:
+        file = self.bundle.cue_file
+        entry = cue_file.parse(self.after() or b"", "").entries.get(self.ref)
+        if not file or not entry:
+            return f"{self.ref} is not a read-only note of a trusted workspace, as it was when this proposal was made"
+        if cue_entries.hash_in(cue_file.load(file), self.ref) != self.proposal.base_hash:
+            return f"The entry for {self.ref} in {file} changed after this proposal was made"
+        if not self._fits_note(entry):
+            return f"{self.ref} was rewritten or removed after this proposal was made"
+        return None
+
+    def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
+        cue_entries.write(self.queue, cue_entries.editable(self.bundle), accepted, after)
+        return accepted.proposal
+
+    def revert(self, reverted: Transition, library: Library) -> None:
+        present = cue_entries.editable(self.bundle)
+        if cue_entries.hash_in(present, self.ref) != self.proposal.content_hash:
+            raise self._changed_since_accept(f"The entry for {self.ref} in {self.bundle.cue_file}")
+        cue_entries.write(self.queue, present, reverted, self.before())
+
+    def check_writable(self) -> None:
+        cue_entries.check_writable(self.queue, self.bundle)
+
+    def checked_edit(self, edited: str) -> bytes:
+        parsed = cue_file.parse(edited.encode(), "The content")
+        if parsed.problems:
+            raise Refusal("refused", parsed.problems[0])
+        if list(parsed.entries) != [self.ref]:
+            raise Refusal("refused", f"The content must be the one entry for {self.ref}.")
+        written = parsed.entries[self.ref]
+        checked = cues.checked(written.cues, written.genre, self.queue.settings.secrets.allow)
+        entry = CueEntry(cues=checked.cues, genre=checked.genre, fingerprint=written.fingerprint)
+        return cue_file.rendered(self.ref, entry).encode()
+
+    def patch(self) -> str:
+        """Return a patch for the cue file as it stands, or for the entry alone if the proposal is stale."""
+        if self.staleness():
+            return diff.unified(CUE_FILE_NAME, self.before(), self.after())
+        present = cue_file.load(self.bundle.cue_file)
+        changed = present.with_entry(self.ref, text.decode(self.after() or b""))
+        return diff.unified(CUE_FILE_NAME, present.data, changed)
+
+    def cues_in(self, side: bytes) -> list[str]:
+        return [cue for entry in cue_file.parse(side, "").entries.values() for cue in entry.cues]
+
+    def edited_note(self) -> None:
+        return None
+
+    def _fits_note(self, entry: CueEntry) -> bool:
+        """Whether the note still exists, and is much the same as the one that the entry was written for."""
+        try:
+            data = self.bundle.read(self.proposal.path)
+            return data is not None and not entry.has_lapsed(note.parse(self.proposal.path, data))
+        except (OSError, Refusal):
+            return False
+
+
+ProposalKind = NoteCreation | NoteUpdate | NoteRetirement | NoteMove | CueEntryUpdate
+
+
+def of(queue: Queue, proposal: StoredProposal) -> ProposalKind:
+    """Return a stored proposal as its kind."""
+    match origins.parse(proposal.origin):
+        case origins.CueEntryOrigin():
+            return CueEntryUpdate(queue, proposal)
+        case _ if proposal.retirement:
+            return NoteRetirement(queue, proposal, proposal.retirement)
+        case _ if proposal.kind == "create":
+            return NoteCreation(queue, proposal)
+        case origins.MoveOrigin(old_path=old_path):
+            return NoteMove(queue, proposal, old_path)
+        case _:
+            return NoteUpdate(queue, proposal)
+
+
+def _hash_at(bundle: Bundle, path: str) -> str | None:
+    """Return the hash of a file, or None if it is missing or cannot be read."""
+    try:
+        data = bundle.read(path)
+    except OSError:
+        return None
+    return None if data is None else files.digest(data)
