@@ -7,6 +7,7 @@ import jsonschema
 import pytest
 
 from sidecar.api.table import METHODS
+from sidecar.cli import terminal
 from sidecar.cli.root import root
 from tests.home import refs, snapshot, write
 
@@ -104,3 +105,12 @@ def test_a_message_names_the_flag_and_not_the_wire_field(home):
     said = home.run("proposal", "create", "update", "a", status=2).stderr
     assert ("--content" in said, "--successor-ref" in said, "successorRef" in said) == (True, True, False)
     assert "--limit" in home.run("search", "x", "--limit", "0", status=2).stderr
+
+
+def test_columns_line_up_whatever_the_width_of_their_characters(capsys):
+    terminal.table([["部署", "wide"], ["e\u0301", "combining"], ["\x1b", "spelled out"]])
+    assert capsys.readouterr().out.splitlines() == [
+        "部署      wide",
+        "e\u0301         combining",
+        "<U+001B>  spelled out",
+    ]

@@ -132,3 +132,27 @@ def test_review_takes_one_key_each_to_accept_edit_reject_skip_and_undo(home):
     ]
     assert b"\x1b[7mdawn" in screen
     assert b"\x1b[7mwombat" not in screen
+
+
+def test_review_shows_every_fact_of_the_brief(home):
+    home.write("vpn.md", "Staging deploys need the VPN.\n")
+    home.write("deploy.md", "See [[vpn]].\n")
+    id = home.json("proposal", "create", "retire", "vpn", "--reason", "No VPN now")["id"]
+    facts = home.json("proposal", "brief", id, "--replay")["facts"]
+    ours, theirs = pty.openpty()
+    process = subprocess.Popen(
+        [*SIDECAR, "review"], stdin=theirs, stdout=theirs, stderr=theirs, env=home.env, cwd=home.cwd
+    )
+    screen = b""
+    try:
+        while b"[q]uit" not in screen:
+            assert select.select([ours], [], [], 30)[0], screen.decode()
+            screen += os.read(ours, 65_536)
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
+    assert {"reason", "from", "breaks a link in", "impact"} <= {fact["label"] for fact in facts}
+    for fact in facts:
+        assert screen.decode().count(f"{fact['label']}: {fact['text']}") == 1

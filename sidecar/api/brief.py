@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Annotated
 
+from msgspec.structs import replace
+
 from sidecar import files, text
 from sidecar.api import proposals
 from sidecar.api.params import doc
@@ -17,6 +19,8 @@ from sidecar.state.queue import StoredProposal
 
 _MOST_QUOTES = 5
 _MOST_DIFFERENCES = 3
+_MOST_INVISIBLE = 10
+_LONGEST_PROMPT = 200
 
 
 class BriefParams(Record):
@@ -43,50 +47,73 @@ class Brief(Record):
 
 def brief(service: Service, params: BriefParams, caller: Caller) -> Brief:
     """Give what a reviewer should know of a proposal, and its two sides as a person should see them."""
-    queue, stored = service.queue, service.queue.pick(params.id)
+    stored = service.queue.pick(params.id)
     shown = proposals.show(service, proposals.ProposalShowParams(stored.id, detail=True), caller)
-    before, after, present_hash = queue.blob(stored.base_hash), queue.blob(stored.content_hash), None
+    present = _note_that_draft_replaces(service, stored, shown)
+    before = service.queue.blob(stored.base_hash) if present is None else present
+    after = service.queue.blob(stored.content_hash)
     if shown.draft is not None:
-        edited = kinds.of(queue, stored).edited_note()
-        now = edited.bundle.read(edited.path) if shown.stale and edited else None
-        if now is not None:
-            before, present_hash = now, files.digest(now)
         after = text.encode_like(before or b"", shown.draft)
-    sides = diff.comparable(before, after)
-    found = [*_cautions(service, stored, shown, sides[1]), *_origin(service, stored, shown)]
-    found += _neighbours(shown.diff) if shown.diff else ()
-    found += _replayed(service, stored, caller) if params.replay else ()
-    facts = [Fact(each.label, text.visible(" ".join(each.text.split())), each.warning, each.ref) for each in found]
-    return Brief(shown, facts, text.visible(sides[0]), text.visible(sides[1]), present_hash)
+    before_text, after_text = diff.comparable(before, after)
+
+    facts = [*_cautions(service, stored, shown, after_text), *_origin(service, stored, shown)]
+    if shown.diff:
+        facts += _retirement_facts(shown.diff)
+        facts += _related_notes(shown.diff)
+    if params.replay:
+        facts += _replay_results(service, stored, caller)
+    return Brief(
+        proposal=shown,
+        facts=[_as_one_visible_line(fact) for fact in facts],
+        before=text.visible(before_text),
+        after=text.visible(after_text),
+        present_hash=None if present is None else files.digest(present),
+    )
+
+
+def _note_that_draft_replaces(service: Service, stored: StoredProposal, shown: Proposal) -> bytes | None:
+    """Return the note as it is now, if the reviewer has a draft of a stale proposal and may write it over that."""
+    if shown.draft is None or not shown.stale:
+        return None
+    edited = kinds.of(service.queue, stored).edited_note()
+    return edited.bundle.read(edited.path) if edited else None
+
+
+def _as_one_visible_line(fact: Fact) -> Fact:
+    return replace(fact, text=text.visible(" ".join(fact.text.split())))
 
 
 def _cautions(service: Service, stored: StoredProposal, shown: Proposal, after: str) -> Iterator[Fact]:
+    """Yield the reasons to look twice before accepting."""
     if shown.review:
         yield Fact("status", f"It is {shown.status}. {shown.review.reason}", warning=True)
     if shown.stale:
         yield Fact("stale", "The files have changed since this was proposed.", warning=True)
     if shown.has_draft:
         yield Fact("edited", "Accepting writes your version.", warning=True)
-    if (spelled := text.visible(after)) != after:
-        hidden = dict.fromkeys(re.findall(r"<U\+[0-9A-F]+>", spelled))
-        yield Fact("invisible", f"It holds {' '.join([*hidden][:10])}", warning=True)
+    spelled_out = text.visible(after)
+    if spelled_out != after:
+        characters = list(dict.fromkeys(re.findall(r"<U\+[0-9A-F]+>", spelled_out)))
+        yield Fact("invisible", f"It holds {' '.join(characters[:_MOST_INVISIBLE])}", warning=True)
     for warning in proposals.cue_warnings(service, stored, shown.draft):
         yield Fact("cue", warning, warning=True)
-    library = service.library
-    for complaint in library.ratings.of(library.snapshot(service.queue.bundle_of(stored))).disputed.get(
-        stored.path, ()
-    ):
+    snapshot = service.library.snapshot(service.queue.bundle_of(stored))
+    disputed = service.library.ratings.of(snapshot).disputed
+    for complaint in disputed.get(stored.path, ()):
         yield Fact("disputed", complaint, warning=True)
 
 
 def _origin(service: Service, stored: StoredProposal, shown: Proposal) -> Iterator[Fact]:
-    bundle = service.queue.bundle_of(stored)
+    """Yield who made the proposal, why, for which bundle, and on what evidence."""
     if shown.reason:
         yield Fact("reason", shown.reason)
-    yield Fact("from", f"{shown.generator}{f' ({shown.author})' if shown.author else ''}, {shown.created_at[:10]}")
-    yield Fact("bundle", f"{bundle.name}, {'from git' if bundle.upstream else f'in {bundle.root}'}")
-    for each in shown.evidence[-_MOST_QUOTES:]:
-        yield Fact("evidence", f"“{each.quote}” {each.at[:10]}")
+    maker = f"{shown.generator} ({shown.author})" if shown.author else shown.generator
+    yield Fact("from", f"{maker}, {shown.created_at[:10]}")
+    bundle = service.queue.bundle_of(stored)
+    place = "from git" if bundle.upstream else f"in {bundle.root}"
+    yield Fact("bundle", f"{bundle.name}, {place}")
+    for quote in shown.evidence[-_MOST_QUOTES:]:
+        yield Fact("evidence", f"“{quote.quote}” {quote.at[:10]} ({quote.source}, turn {quote.turn})")
     if shown.suggested_guard:
         yield Fact("guard", f"To stop such calls, edit in: guard: {shown.suggested_guard}")
     if quality := shown.quality:
@@ -94,30 +121,46 @@ def _origin(service: Service, stored: StoredProposal, shown: Proposal) -> Iterat
         yield Fact("quality", f"{quality.outcome} ({scores})", warning=quality.outcome != "passed")
 
 
-def _neighbours(change: Diff) -> Iterator[Fact]:
-    if retirement := change.retirement:
-        if successor := retirement.successor_ref:
-            cosine = "" if retirement.cosine is None else f" (cosine {retirement.cosine:.2f})"
-            yield Fact("verdict", f"{retirement.judge_label or 'not judged'}{cosine}")
-            yield Fact("successor", successor, ref=successor)
-        if retirement.continuity_risk:
-            yield Fact("risk", "Past prompts that got this note would not find its successor.", warning=True)
-        yield from (Fact("breaks a link in", ref, warning=True, ref=ref) for ref in change.linked_from)
-        yield Fact("note", diff.RETIREMENT_NOTE)
-    for each in change.related:
-        said = f"{each.ref}{' (pending)' if each.proposal_id else ''}: {each.opposed or each.title}"
-        label = "goes against" if each.opposed else "related"
-        yield Fact(label, said, bool(each.opposed), None if each.proposal_id else each.ref)
+def _retirement_facts(change: Diff) -> Iterator[Fact]:
+    """Yield what takes a retired note's place and what its going would break. Other proposals have no such facts."""
+    retirement = change.retirement
+    if not retirement:
+        return
+    if successor := retirement.successor_ref:
+        cosine = "" if retirement.cosine is None else f" (cosine {retirement.cosine:.2f})"
+        yield Fact("verdict", f"{retirement.judge_label or 'not judged'}{cosine}")
+        yield Fact("successor", successor, ref=successor)
+    if retirement.continuity_risk:
+        yield Fact("risk", "Past prompts that got this note would not find its successor.", warning=True)
+    for ref in change.linked_from:
+        yield Fact("breaks a link in", ref, warning=True, ref=ref)
+    yield Fact("note", diff.RETIREMENT_NOTE)
 
 
-def _replayed(service: Service, stored: StoredProposal, caller: Caller) -> Iterator[Fact]:
+def _related_notes(change: Diff) -> Iterator[Fact]:
+    """Yield the notes and pending proposals that are on the same subject, or that say the opposite."""
+    for note in change.related:
+        pending = f" (pending proposal {note.proposal_id[:8]})" if note.proposal_id else ""
+        yield Fact(
+            label="goes against" if note.opposed else "related",
+            text=f"{note.ref}{pending}: {note.opposed or note.title}",
+            warning=bool(note.opposed),
+            ref=None if note.proposal_id else note.ref,
+        )
+
+
+def _replay_results(service: Service, stored: StoredProposal, caller: Caller) -> Iterator[Fact]:
+    """Yield the test cases that the proposal breaks, and what it would have changed in recent sessions."""
     from sidecar.api import learn
 
     for warning in cases.broken_by(service.library, service.queue, stored, caller):
         yield Fact("tests", warning, warning=True)
-    if not (impact := learn.recent_impact(service, stored.id, caller)):
+    impact = learn.recent_impact(service, stored.id, caller)
+    if not impact:
         yield Fact("impact", "Not known until `sidecar learn` has read your past sessions.")
         return
     yield Fact("impact", f"It {impact.summary}.")
-    yield from (Fact("would arrive at", each.text[:200]) for each in impact.gains[:_MOST_DIFFERENCES])
-    yield from (Fact("would be missed at", each.text[:200], True) for each in impact.losses[:_MOST_DIFFERENCES])
+    for gain in impact.gains[:_MOST_DIFFERENCES]:
+        yield Fact("would arrive at", gain.text[:_LONGEST_PROMPT])
+    for loss in impact.losses[:_MOST_DIFFERENCES]:
+        yield Fact("would be missed at", loss.text[:_LONGEST_PROMPT], warning=True)

@@ -24,7 +24,7 @@ from sidecar.sessions import transcripts
 from sidecar.sessions.transcripts import Source, Unused
 
 Paths = Annotated[tuple[str, ...], doc("Transcripts, or folders of them. By default, this workspace's.")]
-_REPLAYED = 300
+RECENT_PROMPTS = 300
 """Prompts for each proposal in a review, which a person waits for."""
 
 
@@ -138,7 +138,7 @@ def recent_impact(service: Service, id: str, caller: Caller) -> Impact | None:
     if not (sources := _sources_asked_for(service)):
         return None
     service.prepare(caller)
-    return replay.impact(service.library, service.queue, service.queue.pick(id), sources, _REPLAYED, caller)
+    return replay.impact(service.library, service.queue, service.queue.pick(id), sources, RECENT_PROMPTS, caller)
 
 
 def _sources_asked_for(service: Service) -> list[Source]:

@@ -140,6 +140,11 @@ def _add_test(method: Method, given: dict[str, Any]) -> None:
         )
 
 
+def call(service: Service, method_name: str, params: Record) -> Any:
+    """Call a method for the person at the terminal, and return its result."""
+    return METHODS[method_name].call(service, params, terminal.Person())
+
+
 def run(method: Method, given: dict[str, Any], output: str) -> None:
     with refusals_exit(output):
         service, bundle = open_service(given.get("bundle"))

@@ -1,28 +1,27 @@
-"""Deciding proposals at a terminal: `sidecar review`, and accepting or rejecting one or many."""
+"""`sidecar review`: deciding the disputed notes and the pending proposals, with one key for each."""
 
-import sys
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import click
-from msgspec.structs import replace
 
-from sidecar import files, text
 from sidecar.api import changes, health, learn, proposals
-from sidecar.api.proposals import AcceptParams, IdParams, Proposal, ProposalListParams, RejectParams, ReopenParams
+from sidecar.api.brief import Brief, BriefParams
+from sidecar.api.proposals import Proposal
 from sidecar.api.service import Service
-from sidecar.api.table import METHODS, call_by_name
-from sidecar.caller import NOBODY
-from sidecar.cli import commands, terminal, views
-from sidecar.cli.commands import confirm, examples, refusals_exit, usable_service
-from sidecar.cli.parameters import parameters, params_from
+from sidecar.api.table import call_by_name
+from sidecar.cli import terminal, views
+from sidecar.cli.commands import call, examples, refusals_exit, usable_service
+from sidecar.cli.editing import edit_in_editor
 from sidecar.cli.terminal import say
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.learn.replay import Impact
-from sidecar.notes import refs, secrets
+from sidecar.notes import secrets
 from sidecar.review.diff import readable
 
-_KEYS = "[a]ccept  [e]dit  [r]eject  [s]kip  [u]ndo  [q]uit"
+_NO_LIMIT = 1_000_000
+_LONGEST_NOTE = 2_000
+_FACTS_IN_THE_DIFF = ("reason", "verdict", "successor", "risk", "note")
+"""The labels of the facts that the head of a diff's text already gives."""
 
 
 @click.command(epilog=examples("review", "review --generator consolidate-pair"))
@@ -34,235 +33,165 @@ def review(bundle: str | None, generator: str | None) -> None:
         raise click.UsageError("Reviewing needs a terminal. In a script, use: sidecar proposal list")
     with refusals_exit():
         service, bundle = usable_service(bundle)
-        params = ProposalListParams(bundle=bundle, generator=generator, limit=1_000_000)
-        pending = proposals.list_proposals(service, params, NOBODY).proposals
-        for doubt in [] if generator else health.doubts(service, health.DoubtsParams(bundle), NOBODY).notes:
-            has_proposal = any(each.ref == doubt.ref for each in pending)
-            if doubt.complaints and not has_proposal and not _settle(service, doubt):
-                return
+        params = proposals.ProposalListParams(bundle=bundle, generator=generator, limit=_NO_LIMIT)
+        pending = call(service, "proposal/list", params).proposals
+        if not generator:
+            for doubt in _disputes_without_proposal(service, bundle, pending):
+                goes_on = _settle(service, doubt)
+                if not goes_on:
+                    return
         _Walk(service, pending).run()
 
 
-def _settle(service: Service, doubt: health.Doubt) -> bool:
-    """Show one disputed note, and do what the person says. False if they quit."""
+def _read_key(keys: Collection[str]) -> str:
+    """Wait until the person presses one of `keys`, and return it."""
     while True:
-        shown = call_by_name(service, "knowledge/show", {"ref": doubt.ref})
-        say(f"\n── {doubt.ref} is disputed ──", dim=True)
-        say(secrets.redact(shown["content"])[:2_000].replace("\r\n", "\n").rstrip())
-        for complaint in doubt.complaints:
-            say(f"disputed: {complaint}", fg="yellow")
+        key = click.getchar().lower()
+        if key in set(keys):
+            return key
+
+
+def _disputes_without_proposal(service: Service, bundle: str | None, pending: list[Proposal]) -> list[health.Doubt]:
+    proposed_refs = {proposal.ref for proposal in pending}
+    doubts = call(service, "knowledge/doubts", health.DoubtsParams(bundle)).notes
+    return [doubt for doubt in doubts if doubt.complaints and doubt.ref not in proposed_refs]
+
+
+def _settle(service: Service, doubt: health.Doubt) -> bool:
+    """Show one disputed note, and do what the person says. Return False if they quit."""
+    while True:
+        _show_dispute(service, doubt)
         say("[k]eep  [e]dit  [f]orget  [s]kip  [q]uit", bold=True)
-        while (key := click.getchar().lower()) not in set("kefsq"):
-            pass
+        key = _read_key("kefsq")
         try:
             if key == "k":
                 call_by_name(service, "feedback/settle", {"ref": doubt.ref})
             elif key == "e":
-                views.show(_edit_in_editor(service, doubt.ref, None, None))
+                views.show(edit_in_editor(service, doubt.ref))
             elif key == "f":
-                views.show(changes.forget(service, changes.ForgetParams(doubt.ref, doubt.complaints[-1]), NOBODY))
-            return key != "q"
+                params = changes.ForgetParams(doubt.ref, reason=doubt.complaints[-1])
+                views.show(call(service, "knowledge/forget", params))
         except (Refusal, InvalidParams) as refusal:
             terminal.warn(str(refusal), "error")
+        else:
+            return key != "q"
 
 
-def _edit_in_editor(service: Service, ref: str, bundle: str | None, reason: str | None) -> changes.Changed:
-    parsed = refs.parse(ref)
-    found = service.bundles.locate_in(service.bundles.write_target(bundle, parsed), parsed)
-    data = found.read()
-    if (edited := click.edit(text.decode(data).replace("\r\n", "\n"), extension=".md")) is None:
-        raise Refusal("refused", "The editor saved nothing, so nothing was changed.")
-    try:
-        return changes.edit(service, changes.EditParams(found.ref, edited, files.digest(data), reason), NOBODY)
-    except Refusal as refusal:
-        if refusal.kind == "duplicate":
-            raise
-        files.replace(
-            kept := service.config.places.data / "unsaved" / Path(found.path).name, edited.encode(), mode=0o600
-        )
-        raise Refusal(refusal.kind, f"{refusal.message} Your text is kept in {kept}", refusal.hint) from None
+def _show_dispute(service: Service, doubt: health.Doubt) -> None:
+    note = call_by_name(service, "knowledge/show", {"ref": doubt.ref})
+    opening = secrets.redact(note["content"])[:_LONGEST_NOTE]
+    say(f"\n── {doubt.ref} is disputed ──", dim=True)
+    say(opening.replace("\r\n", "\n").rstrip())
+    for complaint in doubt.complaints:
+        say(f"disputed: {complaint}", fg="yellow")
 
 
-def _edit(output: str, **given: Any) -> None:
-    if given["content"] is not None or given["content_file"]:
-        commands.run(_EDIT, given, output)
-        return
-    with refusals_exit(output):
-        service, bundle = usable_service(given["bundle"])
-        commands.report(service, _EDIT, _edit_in_editor(service, given["ref"], bundle, given["reason"]), output, False)
+def _show_brief(brief: Brief) -> None:
+    """Print the diff, how the reviewer's draft differs from it, and the facts of the brief."""
+    proposal = brief.proposal
+    if proposal.diff:
+        click.echo(terminal.coloured(proposal.diff.text))
+    if proposal.draft is not None:
+        say("Your draft differs from the proposal so:", fg="yellow")
+        proposed = proposal.content or ""
+        click.echo(terminal.coloured(readable(proposed.encode(), proposal.draft.encode())))
+    for fact in brief.facts:
+        if fact.label not in _FACTS_IN_THE_DIFF:
+            say(f"{fact.label}: {fact.text}", fg="yellow" if fact.warning else None)
+
+
+@dataclass(frozen=True)
+class _Step:
+    """What the person did with one proposal, kept so that it can be undone."""
+
+    position: int
+    outcome: str
+    """The proposal's new status, or "skipped"."""
 
 
 class _Walk:
-    def __init__(self, service: Service, queue: list[Proposal]) -> None:
-        self._service, self._queue = service, queue
-        doubts = health.doubts(service, health.DoubtsParams(), NOBODY).notes
-        self._complaints = {each.ref: each.complaints for each in doubts}
-        self._at = 0
-        self._trail: list[tuple[int, str]] = []
+    """One pass through the pending proposals. Undoing steps back to the proposal before."""
+
+    def __init__(self, service: Service, pending: list[Proposal]) -> None:
+        self._service = service
+        self._pending = pending
+        self._position = 0
+        self._steps: list[_Step] = []
 
     def run(self) -> None:
-        while self._at < len(self._queue) or self._trail:
-            current = self._show() if self._at < len(self._queue) else None
-            impact = self._impact(current) if current else None
-            say(
-                _KEYS + ("  [i]mpact" if impact else "") if current else "That was the last.  [u]ndo  [q]uit", bold=True
-            )
-            while (key := click.getchar().lower()) not in (set("aersuq") if current else set("uq\r\n")):
-                if key == "i" and impact:
-                    views.show(impact)
+        if not self._pending:
+            say("No proposal is pending.")
+            return
+        while True:
+            proposal = self._show_next()
+            key = self._ask(proposal)
             if key in "q\r\n":
                 return
             try:
-                self._act(key, current) if current and key != "u" else self._undo()
+                if proposal and key != "u":
+                    self._decide(key, proposal)
+                else:
+                    self._undo()
             except (Refusal, InvalidParams) as refusal:
                 terminal.warn(str(refusal), "error")
-        say("No proposal is pending.")
 
-    def _show(self) -> Proposal:
-        params = IdParams(self._queue[self._at].id)
-        proposal = proposals.show(self._service, proposals.ProposalShowParams(params.id), NOBODY)
-        say(f"\n── {self._at + 1} of {len(self._queue)}, from {proposal.author or proposal.generator} ──", dim=True)
-        views.show(shown := proposals.show_diff(self._service, params, NOBODY))
-        for warning in shown.warnings:
-            say(warning, fg="yellow")
-        views.evidence(proposal)
-        if proposal.draft is not None:
-            say("Accepting writes your draft, which differs from the proposal so:", fg="yellow")
-            click.echo(terminal.coloured(readable((proposal.content or "").encode(), proposal.draft.encode())))
-            for warning in proposals.cue_warnings(self._service, self._service.queue.pick(proposal.id), proposal.draft):
-                if warning not in shown.warnings:
-                    say(warning, fg="yellow")
-        for complaint in self._complaints.get(proposal.ref, ()):
-            say(f"disputed: {complaint}", fg="yellow")
-        if proposal.quality:
-            scores = ", ".join(f"{name} {score}" for name, score in proposal.quality.scores.items())
-            say(f"quality: {proposal.quality.outcome} ({scores})", fg="yellow")
-        if proposal.stale:
-            say("Stale: the files have changed since this was proposed.", fg="yellow")
-        return proposal
+    def _show_next(self) -> Proposal | None:
+        """Show the proposal whose turn it is, and return it as it stands. Return None after the last one."""
+        if self._position == len(self._pending):
+            return None
+        params = BriefParams(id=self._pending[self._position].id, replay=True)
+        brief: Brief = call(self._service, "proposal/brief", params)
+        say(f"\n── {self._position + 1} of {len(self._pending)} ──", dim=True)
+        _show_brief(brief)
+        return brief.proposal
 
-    def _impact(self, proposal: Proposal) -> Impact | None:
-        if impact := learn.recent_impact(self._service, proposal.id, terminal.Person()):
-            say(f"It {impact.summary}.", fg="cyan")
-        return impact
+    def _ask(self, proposal: Proposal | None) -> str:
+        """Return the key with which the person decides, and list the impact whenever they ask for it."""
+        if not proposal:
+            say("That was the last.  [u]ndo  [q]uit", bold=True)
+            return _read_key("uq\r\n")
+        say("[a]ccept  [e]dit  [r]eject  [s]kip  [u]ndo  [q]uit  [i]mpact", bold=True)
+        while True:
+            key = _read_key("aersuqi")
+            if key != "i":
+                return key
+            params = learn.ImpactParams(id=proposal.id, limit=learn.RECENT_PROMPTS, if_learned=True)
+            views.show(call(self._service, "proposal/impact", params))
 
-    def _act(self, key: str, proposal: Proposal) -> None:
-        outcome = "skipped"
-        if key == "r":
-            reason = click.prompt("Reason")
-            outcome = proposals.reject(self._service, RejectParams(proposal.id, reason), NOBODY).status
-        elif key != "s":
-            edited = self._edited(proposal) if key == "e" else proposal.draft
-            outcome = proposals.accept(self._service, AcceptParams(proposal.id, edited), NOBODY).status
+    def _decide(self, key: str, proposal: Proposal) -> None:
+        if key == "s":
+            outcome = "skipped"
+        elif key == "r":
+            rejection = proposals.RejectParams(id=proposal.id, reason=click.prompt("Reason"))
+            outcome = call(self._service, "proposal/reject", rejection).status
+        else:
+            content = self._edited(proposal) if key == "e" else proposal.draft
+            acceptance = proposals.AcceptParams(id=proposal.id, content=content)
+            outcome = call(self._service, "proposal/accept", acceptance).status
         say(f"{outcome.capitalize()} {proposal.ref}", fg="green" if outcome == "accepted" else None)
-        self._trail.append((self._at, outcome))
-        self._at += 1
+        self._steps.append(_Step(position=self._position, outcome=outcome))
+        self._position += 1
 
     def _edited(self, proposal: Proposal) -> str:
+        """Return the person's edit of a proposal. It is saved as a draft, so that a refused edit is there to mend."""
         if proposal.content is None:
             raise InvalidParams("A retirement has no content to edit.")
         edited = click.edit(proposal.draft or proposal.content, extension=".md")
         if edited is None:
             raise InvalidParams("The editor saved nothing, so nothing was accepted.")
-        # So that a refused edit is there to mend.
-        proposals.save_draft(self._service, proposals.DraftParams(proposal.id, edited), NOBODY)
+        call(self._service, "proposal/draft", proposals.DraftParams(id=proposal.id, content=edited))
         return edited
 
     def _undo(self) -> None:
-        if not self._trail:
+        if not self._steps:
             raise InvalidParams("There is nothing to undo.")
-        at, outcome = self._trail.pop()
-        proposal = self._queue[at]
-        if outcome == "accepted":
-            proposals.revert(self._service, proposals.RevertParams(proposal.id, reopen=True), NOBODY)
+        step = self._steps.pop()
+        proposal = self._pending[step.position]
+        if step.outcome == "accepted":
+            call(self._service, "proposal/revert", proposals.RevertParams(id=proposal.id, reopen=True))
             say(f"Reverted {proposal.ref}, which is pending again.")
-        elif outcome == "rejected":
-            proposals.reopen(self._service, ReopenParams([proposal.id], "Undone in review."), NOBODY)
+        elif step.outcome == "rejected":
+            params = proposals.ReopenParams(ids=[proposal.id], reason="Undone in review.")
+            call(self._service, "proposal/reopen", params)
             say(f"Reopened {proposal.ref}")
-        self._at = at
-
-
-_EDIT = METHODS["knowledge/edit"]
-_MANY = METHODS["proposal/decideMany"]
-_FILTERS = ("bundle", "generator", "older_than", "dry_run")
-_YES = click.Option(["--yes", "-y"], is_flag=True, help="Do not ask before deciding in bulk.")
-
-
-def _one_or_many(verb: str) -> click.Command:
-    method = METHODS[f"proposal/{verb}"]
-    command = commands.command(method, verb)
-    command.params[0].required, command.params[0].metavar = False, "[ID]"
-    command.params = [each for each in command.params if each.name not in _FILTERS]
-    command.params += [each for each in parameters(_MANY) if each.name in _FILTERS]
-    command.params += [click.Option(["--all", "every"], is_flag=True, help="Every pending proposal."), _YES]
-
-    def callback(output: str, every: bool, yes: bool, **given: Any) -> None:
-        is_bulk = every or any(given[name] for name in ("generator", "older_than"))
-        if given["id"] and not (is_bulk or given["dry_run"]):
-            commands.run(method, given | {"id": _chosen(given["id"], given["bundle"], output)}, output)
-        elif (is_bulk or given["bundle"]) and not (given["id"] or given.get("content") or given.get("content_file")):
-            _decide_many(output, yes, outcome=f"{verb}ed", **given)
-        else:
-            raise click.UsageError("Give either an id, or --generator, --older-than, --bundle or --all.")
-
-    command.callback = callback
-    return command
-
-
-def _chosen(id: str, bundle: str | None, output: str) -> str:
-    """At a terminal, a ref with several pending proposals leads to a question."""
-    if not terminal.is_interactive():
-        return id
-    with refusals_exit(output):
-        queue = usable_service(bundle)[0].queue
-        queue.pick(id, "pending")  # for its refusals
-        rivals = queue.for_ref(id.strip(), ["pending"])
-    if len(rivals) < 2:
-        return id
-    say(f"{id} has {len(rivals)} pending proposals:")
-    terminal.table([[f"{n}.", p.id[:8], p.created_at, p.generator, p.reason or ""] for n, p in enumerate(rivals, 1)])
-    return rivals[int(click.prompt("Which one", type=click.IntRange(1, len(rivals)))) - 1].id
-
-
-def _decide_many(output: str, yes: bool, **given: Any) -> None:
-    with refusals_exit(output):
-        service, bundle = usable_service(given["bundle"])
-        params, person = params_from(_MANY, given | {"bundle": bundle}), terminal.Person()
-        if not (yes or params.dry_run):
-            plan = proposals.decide_many(service, replace(params, dry_run=True), person)
-            if ids := plan.accepted + plan.rejected:
-                for id in ids:
-                    stored = service.queue.pick(id)
-                    terminal.aside(f"{id[:8]}  {stored.kind}  {proposals.presented(service, stored).ref}")
-                    for warning in proposals.cue_warnings(service, stored):
-                        terminal.warn(warning)
-                confirm(
-                    f"{params.outcome.removesuffix('ed').capitalize()} {terminal.count(len(ids), 'proposal')}?", yes
-                )
-            params = replace(params, ids=ids + [each.id for each in plan.deferred])
-        commands.report(service, _MANY, _MANY.call(service, params, person), output, params.dry_run)
-
-
-def _print_diff(output: str, unified: bool, id: str, bundle: str | None) -> None:
-    if not unified:
-        commands.run(METHODS["proposal/diff"], {"id": id, "bundle": bundle}, output)
-        return
-    with refusals_exit(output):
-        patch = proposals.show_diff(usable_service(bundle)[0], proposals.IdParams(id), terminal.Person()).unified
-        click.echo(terminal.styled(patch) if sys.stdout.isatty() else patch.encode(), nl=False)
-
-
-accept, reject = _one_or_many("accept"), _one_or_many("reject")
-
-decide_many = commands.command(_MANY, "decide-many")
-decide_many.params.append(_YES)
-decide_many.callback = _decide_many
-
-diff = commands.command(METHODS["proposal/diff"], "diff")
-diff.params.append(click.Option(["--unified"], is_flag=True, help="Print the patch for `git apply`."))
-diff.callback = _print_diff
-
-
-edit = commands.command(_EDIT, "edit")
-edit.callback = _edit
-next(each for each in edit.params if each.name == "content").required = False
+        self._position = step.position

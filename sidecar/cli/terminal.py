@@ -13,96 +13,132 @@ from sidecar.review.diff import edits
 from sidecar.text import visible
 
 _BAR_WIDTH = 24
-
-
-_MOST_MARKED = 20_000
+_MOST_MARKED_WORDS = 20_000
+"""In a longer run of changed lines, the words that changed are not marked."""
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
+_CONTROLS_LEFT_BY_JSON = "[\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def styled(text: str, **style: Any) -> str:
-    """Safe to print. click drops the colours again when the output is not a terminal."""
+    """Return text that is safe to print, in a style of click's. click drops the style outside a terminal."""
     return click.style(visible(text), **style) if style else visible(text)
 
 
 def say(text: str = "", **style: Any) -> None:
+    """Print a line to standard output."""
     click.echo(styled(text, **style))
 
 
+def aside(message: str) -> None:
+    """Print a remark for the person to standard error, which keeps it out of a pipe."""
+    click.echo(styled(message, dim=True), err=True)
+
+
 def warn(message: str, label: str = "warning") -> None:
-    click.echo(f"{styled(label + ':', fg='red' if label == 'error' else 'yellow')} {visible(message)}", err=True)
+    """Print a message to standard error, after a coloured label."""
+    colour = "red" if label == "error" else "yellow"
+    click.echo(f"{styled(label + ':', fg=colour)} {visible(message)}", err=True)
 
 
 def say_json(value: object) -> None:
+    """Print a value as indented JSON, with every character that could steer a terminal escaped."""
     encoded = msgspec.json.format(msgspec.json.encode(value)).decode()
-    click.echo(re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda found: f"\\u{ord(found[0]):04x}", encoded))
+    click.echo(re.sub(_CONTROLS_LEFT_BY_JSON, lambda found: f"\\u{ord(found[0]):04x}", encoded))
+
+
+def table(rows: list[list[str]]) -> None:
+    """Print rows in columns that line up, whatever the script of their text."""
+    import wcwidth
+
+    shown_rows = [[visible(cell.replace("\n", " ")) for cell in row] for row in rows]
+    widths = [max(map(wcwidth.width, column)) for column in zip(*shown_rows, strict=True)]
+    for row in shown_rows:
+        cells = [wcwidth.ljust(cell, width) for cell, width in zip(row, widths, strict=True)]
+        click.echo("  ".join(cells).rstrip())
+
+
+def more(cursor: str | None) -> None:
+    """Tell the person how to get the next page, if there is one."""
+    if cursor:
+        aside(f"There are more. Go on with: --cursor '{cursor}'")
+
+
+def count(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 note" and "2 notes"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: str) -> str:
+    """Return text with each run of white space as one space."""
+    return " ".join(text.split())
 
 
 def is_interactive() -> bool:
+    """Return whether a person is there to read a question and answer it."""
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 class Person(Caller):
-    """Draws progress on standard error, if that is a terminal."""
+    """The caller of a command. Progress is drawn on standard error, if that is a terminal."""
 
     def waiting(self, message: str) -> None:
         aside(f"{message} Ctrl-C gives up.")
 
     def progress(self, title: str, done: int, total: int) -> None:
-        if sys.stderr.isatty():
-            bar = ("█" * (_BAR_WIDTH * done // max(total, 1))).ljust(_BAR_WIDTH, "░")
-            line = f"{visible(title)} {bar} {done:,}/{total:,}" if done < total else ""
-            click.echo(f"\r\x1b[K{line}", nl=False, err=True)
+        if not sys.stderr.isatty():
+            return
+        filled = _BAR_WIDTH * done // max(total, 1)
+        bar = ("█" * filled).ljust(_BAR_WIDTH, "░")
+        line = f"{visible(title)} {bar} {done:,}/{total:,}" if done < total else ""
+        click.echo(f"\r\x1b[K{line}", nl=False, err=True)
 
 
-def coloured(text: str) -> str:
-    """`text` is a diff's `text`, which is already safe to print."""
-    lines = text.removesuffix("\n").split("\n")
-    start = next((number for number, line in enumerate(lines) if line.startswith("@@")), len(lines))
-    out = [click.style(line, bold=not number, fg=_alarm(line)) for number, line in enumerate(lines[:start])]
-    for is_change, group in groupby(lines[start:], key=lambda line: line[:1] in "-+"):
-        run = list(group)
-        out += _marked(run) if is_change else [click.style(line, fg=_COLOURS.get(line[0])) for line in run]
-    return "\n".join(out)
+def coloured(diff_text: str) -> str:
+    """Return a diff in colour, with the words that changed marked. `diff_text` must already be safe to print."""
+    lines = diff_text.removesuffix("\n").split("\n")
+    first_hunk = next((number for number, line in enumerate(lines) if line.startswith("@@")), len(lines))
+    shown = []
+    for number, line in enumerate(lines[:first_hunk]):
+        colour = "yellow" if line.startswith("continuity risk") else None
+        shown.append(click.style(line, bold=number == 0, fg=colour))
+    for is_change, run in groupby(lines[first_hunk:], key=lambda line: line[:1] in "-+"):
+        if is_change:
+            shown += _with_changed_words_marked(list(run))
+        else:
+            shown += map(_in_colour, run)
+    return "\n".join(shown)
 
 
-def _alarm(line: str) -> str | None:
-    return "yellow" if line.startswith("continuity risk") else None
+def _in_colour(line: str) -> str:
+    return click.style(line, fg=_COLOURS.get(line[0]))
 
 
-def _marked(run: list[str]) -> list[str]:
-    sides = {sign: re.findall(r"\w+|.|\n", "\n".join(line[1:] for line in run if line[0] == sign)) for sign in "-+"}
-    if not all(sides.values()) or sum(map(len, sides.values())) > _MOST_MARKED:
-        return [click.style(line, fg=_COLOURS[line[0]]) for line in run]
-    changes = edits(sides["-"], sides["+"])
-    changed = {"-": {at for edit in changes for at in edit.old}, "+": {at for edit in changes for at in edit.new}}
-    lines = []
-    for sign, words in sides.items():
-        colour = _COLOURS[sign]
-        lines.append(click.style(sign, fg=colour))
-        for at, word in enumerate(words):
-            if word == "\n":
-                lines.append(click.style(sign, fg=colour))
-            else:
-                lines[-1] += click.style(word, fg=colour, reverse=at in changed[sign] or None)
+def _with_changed_words_marked(run: list[str]) -> list[str]:
+    """Return a run of removed and added lines in colour, with the words that differ in reverse video."""
+    removed = _words_of_side(run, "-")
+    added = _words_of_side(run, "+")
+    if not removed or not added or len(removed) + len(added) > _MOST_MARKED_WORDS:
+        return [_in_colour(line) for line in run]
+    changes = edits(removed, added)
+    old_lines = _marked_lines("-", removed, changed={at for edit in changes for at in edit.old})
+    new_lines = _marked_lines("+", added, changed={at for edit in changes for at in edit.new})
+    return old_lines + new_lines
+
+
+def _words_of_side(run: list[str], sign: str) -> list[str]:
+    """Return the words of the lines that start with `sign`. Any other character counts as a word of its own."""
+    side = "\n".join(line[1:] for line in run if line[0] == sign)
+    return re.findall(r"\w+|.|\n", side)
+
+
+def _marked_lines(sign: str, words: list[str], changed: set[int]) -> list[str]:
+    colour = _COLOURS[sign]
+    lines = [click.style(sign, fg=colour)]
+    for at, word in enumerate(words):
+        if word == "\n":
+            lines.append(click.style(sign, fg=colour))
+        elif at in changed:
+            lines[-1] += click.style(word, fg=colour, reverse=True)
+        else:
+            lines[-1] += click.style(word, fg=colour)
     return lines
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def aside(message: str) -> None:
-    """For the person, and kept out of a pipe."""
-    click.echo(styled(message, dim=True), err=True)
-
-
-def table(rows: list[list[str]]) -> None:
-    rows = [[" ".join(cell.split("\n")) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-def more(cursor: str | None) -> None:
-    if cursor:
-        aside(f"There are more. Go on with: --cursor '{cursor}'")
