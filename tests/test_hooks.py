@@ -7,6 +7,8 @@ import pytest
 from sidecar import Observation, empty_observation
 from sidecar.sessions.observations import Baselines
 from tests.home import refs, snapshot, write
+from tests.test_actions import call, rule
+from tests.test_agent_hook import serve, sockets  # noqa: F401
 
 PROMPT = "which port does the pelican gateway listen on"
 NOTE = "The pelican gateway listens on port 7411."
@@ -24,13 +26,17 @@ failing = Hook("failing", BOTH, lambda event, context: sys.exit("boom"), confirm
 garbled = Hook("garbled", BOTH, lambda event, context: Answer([Offer("a", "b", None)], decision="allow"), confirms=True)
 eager = Hook("eager", BOTH, lambda event, context: Answer(decision="allow"))
 guard = Hook("guard", BOTH, lambda event, context: Answer(decision="deny"))
+no_rm = Hook("no_rm", ("tool.pre",), lambda event, context: Answer(
+    decision="deny" if event.tool.name == "Bash" and event.tool.command.startswith("rm ") else None))
+wary = Hook("wary", BOTH, lambda event, context: Answer(decision="ask"))
+deferring = Hook("deferring", BOTH, lambda event, context: Answer(decision="ask"), confirms=True)
 """
 
 
 @pytest.fixture
 def plugin(home):
     """A package that is installed as far as Python can tell."""
-    names = ("good", "slow", "failing", "garbled", "eager", "guard", "missing")
+    names = ("good", "slow", "failing", "garbled", "eager", "guard", "no_rm", "wary", "deferring", "missing")
     write(home.root / "site/weather.py", PLUGIN)
     write(home.root / "site/weather-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: weather\nVersion: 1\n")
     entries = "".join(f"{name} = weather:{name}\n" for name in names)
@@ -116,6 +122,62 @@ def test_server_confirm_asks_the_client_and_no_answer_is_deny(home, answer, expe
 )
 def test_the_strictest_answer_wins_and_a_failure_is_never_a_yes(home, names, expected):
     assert decision(allowing(home, *names)) == expected
+
+
+def enable(home, *plugins):
+    home.env["SIDECAR_HOOK_ALLOWLIST"] = ",".join([*DEFAULTS, *plugins])
+
+
+def told_to_agent(home, command):
+    """The decision and the reason that the agents' hook gives for a shell command."""
+    said = call(home, command).get("hookSpecificOutput", {})
+    return said.get("permissionDecision"), said.get("permissionDecisionReason", "")
+
+
+@pytest.mark.usefixtures("plugin")
+@pytest.mark.parametrize("state", ["not indexed", "indexed", "served"])
+def test_a_plugin_that_denies_is_obeyed_by_the_method_and_by_the_agents_hook(home, sockets, state):  # noqa: F811
+    home.write("port.md", NOTE)
+    enable(home, "no_rm")
+    if state != "not indexed":
+        home.run("index")
+    if state == "served":
+        serve(home, sockets)
+    assert told_to_agent(home, "rm -r build") == ("deny", "The hook no_rm guards this call.\n")
+    assert call(home, "ls build") == {}
+    tool = {"name": "Bash", "command": "rm -r build"}
+    assert home.serve().call("hook/run", event="tool.pre", tool=tool)["decision"] == "deny"
+
+
+@pytest.mark.usefixtures("plugin")
+@pytest.mark.parametrize(
+    ("name", "guard", "expected"),
+    [
+        ("guard", "ask", "deny"),
+        ("wary", "deny", "deny"),
+        ("wary", None, "ask"),
+        ("eager", "ask", "ask"),
+        ("slow", "deny", "deny"),
+        *[(name, None, None) for name in ("eager", "deferring", "failing", "missing")],
+    ],
+)
+def test_the_agents_hook_obeys_the_strictest_objection_and_leaves_the_rest_to_the_agent(home, name, guard, expected):
+    rule(home, "commands: [npm install]" + (f"\nguard: {guard}" if guard else ""))
+    enable(home, name)
+    assert told_to_agent(home, "npm install")[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "for_method", "for_agent"), [("active", "deny", "deny"), ("superseded", "allow", None)]
+)
+def test_a_guard_that_may_not_be_delivered_decides_nothing(home, status, for_method, for_agent):
+    rule(home, f"commands: [npm install]\nguard: deny\nstatus: {status}")
+    tool = {"name": "shell", "command": "npm install"}
+    assert (
+        allowing(home, "auto_confirm", "action_inject").call("hook/run", event="tool.pre", tool=tool)["decision"]
+        == for_method
+    )
+    assert told_to_agent(home, "npm install")[0] == for_agent
 
 
 @pytest.mark.usefixtures("plugin")

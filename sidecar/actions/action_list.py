@@ -12,55 +12,71 @@ from collections.abc import Iterable, Mapping
 Triggers = list[tuple[tuple[str, ...], tuple[str, ...]]]
 """Each note's `commands` and `paths`."""
 Stamp = tuple[int, int, int] | None
+"""A file's size and its two times of change, or None if there is no such file."""
 
-_FORMAT = 1
+_FORMAT = 2
 _VARIABLES = ("SIDECAR_", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+"""How the names begin of the environment variables that bear on the settings."""
 
 
 class ActionList:
-    def __init__(self, root: str, version: list[int], triggers: Triggers) -> None:
-        self.root, self.version, self.triggers = root, version, triggers
-        """`root` is where globs start, and is empty where that is the caller's own folder."""
+    """What the agents' hook needs to tell whether a tool call concerns the sidecar."""
+
+    def __init__(self, root: str, version: list[int], triggers: Triggers, has_plugin: bool) -> None:
+        self.root = root
+        """Where globs start. It is empty where that is the caller's own folder."""
+        self.version = version
+        """The checksum of each bundle's catalog."""
+        self.triggers = triggers
+        self.has_plugin = has_plugin
+        """Whether a plugin's hook answers `tool.pre`, and so must also see the calls that no note names."""
 
 
 def path_for(cwd: str, environ: Mapping[str, str]) -> str:
-    """One for each project and environment."""
-    home, cache = environ.get("HOME") or os.path.expanduser("~"), environ.get("XDG_CACHE_HOME", "")
-    key = ascii(
-        (_FORMAT, project_of(cwd), home, sorted(each for each in environ.items() if each[0].startswith(_VARIABLES)))
-    )
-    name = f"{zlib.crc32(key.encode()):08x}{zlib.adler32(key.encode()):08x}"
-    return os.path.join(cache if os.path.isabs(cache) else f"{home}/.cache", "sidecar", "actions", name)
+    """Return where the list is kept. There is one for each project and environment."""
+    home = environ.get("HOME") or os.path.expanduser("~")
+    cache = environ.get("XDG_CACHE_HOME", "")
+    if not os.path.isabs(cache):
+        cache = f"{home}/.cache"
+    variables = sorted((name, value) for name, value in environ.items() if name.startswith(_VARIABLES))
+    key = ascii((_FORMAT, project_of(cwd), home, variables)).encode()
+    return os.path.join(cache, "sidecar", "actions", f"{zlib.crc32(key):08x}{zlib.adler32(key):08x}")
 
 
 def project_of(cwd: str) -> str:
-    """The nearest folder with a `sidecar.toml` or a `.git`, or else nothing."""
-    at = os.path.realpath(cwd)
-    while not (os.path.isfile(f"{at}/sidecar.toml") or os.path.exists(f"{at}/.git")):
-        if at == (at := os.path.dirname(at)):
+    """Return the nearest folder with a `sidecar.toml` or a `.git`, or an empty string if there is none."""
+    folder = os.path.realpath(cwd)
+    while not (os.path.isfile(f"{folder}/sidecar.toml") or os.path.exists(f"{folder}/.git")):
+        parent = os.path.dirname(folder)
+        if parent == folder:
             return ""
-    return at
+        folder = parent
+    return folder
 
 
 def encode(listed: ActionList, stamps: Mapping[str, Stamp], folders: Iterable[str]) -> bytes:
-    listings = {folder: (stamp(folder), _listing(folder)) for folder in folders}
-    return marshal.dumps((listed.root, listed.version, listed.triggers, dict(stamps), listings))
+    """Return the file's content. It is out of date once a file in `stamps`, or what a folder holds, has changed."""
+    listings = {folder: (stamp(folder), _names_checksum(folder)) for folder in folders}
+    return marshal.dumps((listed.root, listed.version, listed.triggers, listed.has_plugin, dict(stamps), listings))
 
 
 def read(path: str) -> ActionList | None:
-    """None if it is missing or out of date."""
+    """Return the list, or None if it is missing or out of date."""
     try:
         with open(path, "rb") as stream:
-            root, version, triggers, stamps, listings = marshal.loads(stream.read())
+            root, version, triggers, has_plugin, stamps, listings = marshal.loads(stream.read())
     except (OSError, ValueError, EOFError, TypeError):
         return None
-    is_current = all(stamp(file) == old for file, old in stamps.items()) and all(
-        stamp(folder) == old or _listing(folder) == names for folder, (old, names) in listings.items()
-    )
-    return ActionList(root, version, triggers) if is_current else None
+    if any(stamp(file) != old_stamp for file, old_stamp in stamps.items()):
+        return None
+    for folder, (old_stamp, old_checksum) in listings.items():
+        if stamp(folder) != old_stamp and _names_checksum(folder) != old_checksum:
+            return None
+    return ActionList(root=root, version=version, triggers=triggers, has_plugin=has_plugin)
 
 
 def stamp(path: str) -> Stamp:
+    """Return a value that changes whenever the file or folder does."""
     try:
         status = os.stat(path)
     except OSError:
@@ -68,10 +84,10 @@ def stamp(path: str) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _listing(folder: str) -> int | None:
-    """A checksum of what could be notes or folders of them, so that other files may come and go."""
+def _names_checksum(folder: str) -> int | None:
+    """Return a checksum of the names that could be notes or folders of them, so that other files may come and go."""
     try:
-        names = [each for each in os.listdir(folder) if "." not in each or ".m" in each.lower()]
+        names = [name for name in os.listdir(folder) if "." not in name or ".m" in name.lower()]
     except OSError:
         return None
     return zlib.crc32(ascii(sorted(names)).encode())

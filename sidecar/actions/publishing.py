@@ -17,8 +17,11 @@ _MOST_FOLDERS = 1_000
 """How many of a bundle's folders are checked for new notes at each call. Those with the shortest paths are."""
 
 
-def publish(library: Library) -> None:
-    """Bring the hook's list up to date, if these are the settings that a hook here would have, and all is indexed."""
+def publish(library: Library, has_plugin: bool) -> None:
+    """Bring the hook's list up to date, if these are the settings that a hook here would have, and all is indexed.
+
+    `has_plugin` says that a plugin's hook answers `tool.pre`.
+    """
     config = library.config
     if config.error or not all(index.is_whole for index in library.indexes.values()):
         return
@@ -26,7 +29,7 @@ def publish(library: Library) -> None:
     snapshots = library.snapshots()
     version = [snapshot.catalog.checksum for snapshot in snapshots]
     published = action_list.read(path)
-    if published and published.version == version:
+    if published and published.version == version and published.has_plugin == has_plugin:
         return
 
     is_in_project = bool(action_list.project_of(str(config.start)))
@@ -47,7 +50,9 @@ def publish(library: Library) -> None:
         stamps |= {f"{snapshot.bundle.root}/{path}": snapshot.notes[path].stamp for path in checked_paths}
         folders += _checked_folders(snapshot)
 
-    listed = ActionList(root=str(config.root) if is_in_project else "", version=version, triggers=triggers)
+    listed = ActionList(
+        root=str(config.root) if is_in_project else "", version=version, triggers=triggers, has_plugin=has_plugin
+    )
     with suppress(OSError):
         files.replace(Path(path), action_list.encode(listed, stamps, folders), mode=0o600)
 

@@ -14,24 +14,47 @@ _WRITING_TOOL = re.compile(
     r"|(?:apply_)?patch|(?:multi_)?replace_string_in_file|insert_edit_into_file"
 )
 _PATCHED = r"(?m)^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+?)\s*$"
+_COMMAND_KEYS = ("command", "cmd", "patchText", "patch", "input")
+_FILE_KEYS = ("file_path", "filePath", "path", "notebook_path")
 
 
-def action_of(tool: str, given: "Any") -> "dict[str, Any]":
-    """Its `command`, its `files`, and whether it `writes` them."""
-    if isinstance(given, str):
-        given = json.loads(given) if given.lstrip().startswith("{") else {"command": given}
-    given = given if isinstance(given, dict) else {}
-    command = next((given[key] for key in ("command", "cmd", "patchText", "patch", "input") if given.get(key)), "")
+def action_of(tool: str, tool_input: "Any") -> "dict[str, Any]":
+    """Return a call's `tool`, its shell `command`, its `files`, and whether it `writes` them."""
+    arguments = _as_arguments(tool_input)
+    command = _command_in(arguments)
+    is_patch = "*** Begin Patch" in command or "patch" in tool
+    patched_files = re.findall(_PATCHED, command) if is_patch else []
+    if _SHELL_TOOL.fullmatch(tool):
+        return {"tool": tool, "command": command, "files": patched_files, "writes": True}
+    writes = bool(_WRITING_TOOL.fullmatch(tool))
+    is_about_files = writes or _READING_TOOL.fullmatch(tool)
+    files = [*_files_in(arguments), *patched_files] if is_about_files else []
+    return {"tool": tool, "command": "", "files": files, "writes": writes}
+
+
+def _as_arguments(tool_input: "Any") -> "dict[str, Any]":
+    """Return a tool's input as a dictionary. Agents send an object, the JSON of one, or a bare command."""
+    if isinstance(tool_input, dict):
+        return tool_input
+    if not isinstance(tool_input, str):
+        return {}
+    if tool_input.lstrip().startswith("{"):
+        return dict(json.loads(tool_input))
+    return {"command": tool_input}
+
+
+def _command_in(arguments: "dict[str, Any]") -> str:
+    """Return the shell line or the patch among the arguments, or an empty string."""
+    command = next((arguments[key] for key in _COMMAND_KEYS if arguments.get(key)), "")
     if isinstance(command, list):
         import shlex
 
-        command = shlex.join(map(str, command))
-    command, is_shell = str(command), _SHELL_TOOL.fullmatch(tool)
-    patched = re.findall(_PATCHED, command) if "*** Begin Patch" in command or "patch" in tool else []
-    if is_shell:
-        return {"command": command, "files": patched, "writes": True}
-    holders = [given, *(each for each in given.get("replacements") or () if isinstance(each, dict))]
-    named = [each.get(key) for each in holders for key in ("file_path", "filePath", "path", "notebook_path")]
-    is_about_files = _WRITING_TOOL.fullmatch(tool) or _READING_TOOL.fullmatch(tool)
-    files = [each for each in [*named, *patched] if isinstance(each, str)] if is_about_files else []
-    return {"command": "", "files": files, "writes": bool(_WRITING_TOOL.fullmatch(tool))}
+        return shlex.join(map(str, command))
+    return str(command)
+
+
+def _files_in(arguments: "dict[str, Any]") -> list[str]:
+    """Return the files that the arguments name, also within a list of `replacements`."""
+    replacements = [edit for edit in arguments.get("replacements") or () if isinstance(edit, dict)]
+    values = [holder.get(key) for holder in (arguments, *replacements) for key in _FILE_KEYS]
+    return [value for value in values if isinstance(value, str)]

@@ -48,6 +48,7 @@ class AgentEvent(Record):
     prompt: str = ""
     source: str | None = None
     transcript: str | None = None
+    tool: str = "agent"
     command: str = ""
     files: tuple[str, ...] = ()
     writes: bool = False
@@ -93,9 +94,15 @@ def answer(service: Service, request: Request) -> str:
         message = message or f"Knowledge Sidecar: {line}." if _is_first(service, sent.session, line) else message
     if sent.kind == "prompt" and sent.takes_context and not broken and _should_nudge(service, sent):
         context = SEPARATOR.join(filter(None, [context, _NUDGE]))
-    guard = outcomes[-1].guard if outcomes else None
+    guard = outcomes[-1].decision if outcomes else None
+    guardian = _guardian(outcomes[-1]) if guard else ""
     context = without_angle_brackets(context) if sent.agent == "gemini" else context
-    return dialects.output(sent.agent, sent.name, context, guard, message)
+    return dialects.output(sent.agent, sent.name, context, guard, guardian, message)
+
+
+def _guardian(result: EventResult) -> str:
+    """Return the words for what stopped a call."""
+    return "A note" if result.decided_by == "action_inject" else f"The hook {result.decided_by}"
 
 
 def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[EventResult]:
@@ -112,9 +119,11 @@ def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[EventResult
         has_text=own_files.has_text,
     )
     if sent.kind in ("before", "after"):
-        tool = Tool("agent", "mutating" if sent.writes else "readonly", command=sent.command, files=sent.files)
+        tool = Tool(sent.tool, "mutating" if sent.writes else "readonly", command=sent.command, files=sent.files)
         name: Literal["tool.pre", "tool.post"] = "tool.pre" if sent.kind == "before" else "tool.post"
         event = replace(event, name=name, tool=tool, takes_context=sent.takes_context)
+        if sent.kind == "before":
+            return [service.pipeline.guard_agent_call(event, caller)]
         return [run(event, caller, only="action_inject")]
     # Gemini CLI does not say when it has compacted by itself, but its transcript then holds a new summary.
     summary = transcript.last_summary(sent.transcript) if is_gemini and sent.kind == "prompt" else None

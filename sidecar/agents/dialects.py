@@ -31,7 +31,7 @@ _TAKES_CONTEXT = {
 }
 """At other events the agent would drop it, and a note would be recorded that never arrived."""
 _CANNOT_ASK = (
-    "A note wants the user asked before this call. This agent cannot ask from a hook, so the call is denied. "
+    "wants the user asked before this call. This agent cannot ask from a hook, so the call is denied. "
     "Ask the user to run it."
 )
 
@@ -81,15 +81,15 @@ def _guessed_name(sent: "dict[str, Any]") -> str:
     return "sessionStart" if "source" in sent else "subagentStart" if "agentName" in sent else ""
 
 
-def output(agent: str, name: str, context: str, guard: str | None, message: str | None) -> str:
+def output(agent: str, name: str, context: str, guard: str | None, guardian: str, message: str | None) -> str:
     """What the hook prints. `message` is for the person. It never allows a call."""
     said: dict[str, Any] = {}
     specific: dict[str, str] = {}
     if guard:
         # Gemini CLI can ask, but a headless run then waits for ever, and a hook cannot tell that it is in one.
         can_ask = agent in ("claude", "copilot") or name == "beforeShellExecution"
-        lead = "A note guards this call." if guard == "deny" or can_ask else _CANNOT_ASK
-        guard, reason = guard if can_ask else "deny", f"{lead}\n{context}"
+        lead = "guards this call." if guard == "deny" or can_ask else _CANNOT_ASK
+        guard, reason = guard if can_ask else "deny", f"{guardian} {lead}\n{context}"
         decided = {"permissionDecision": guard, "permissionDecisionReason": reason}
         if agent == "gemini":
             said = {"decision": guard, "reason": reason}

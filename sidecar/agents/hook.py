@@ -107,6 +107,8 @@ def _is_named_by_a_note(event: "dict[str, Any]") -> bool | None:
 
     if not (listed := action_list.read(action_list.path_for(event["cwd"], os.environ))):
         return None
+    if listed.has_plugin and event["kind"] == "before":
+        return True
     from sidecar.actions.matching import Action
 
     cwd = os.path.realpath(event["cwd"])

@@ -101,4 +101,6 @@ class Service:
     def publish_actions(self) -> None:
         from sidecar.actions import publishing
 
-        publishing.publish(self.library)
+        has_allowlist = self.settings.hooks.allowlist is not None  # without one no plugin is on
+        has_plugin = has_allowlist and bool(self.pipeline.registry.plugins_for_event("tool.pre"))
+        publishing.publish(self.library, has_plugin)

@@ -7,7 +7,6 @@ import os
 from collections.abc import Set
 from contextlib import suppress
 from functools import partial
-from typing import Literal, get_args
 
 from msgspec.structs import replace
 
@@ -17,9 +16,11 @@ from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.hooks import leads
+from sidecar.hooks.built_in import ACTION_INJECT
+from sidecar.hooks.decisions import BY_STRICTNESS, strictest
 from sidecar.hooks.hook import Answer, Context, Decision, Event, Hook, Lead, Offer
 from sidecar.hooks.leads import GivenLead
-from sidecar.hooks.registry import ACTION_INJECT, Registry
+from sidecar.hooks.registry import Registry
 from sidecar.hooks.selection import SEPARATOR, Block, Selection, Verdict, element, select
 from sidecar.problems import Notice, Problem, as_notices, as_warnings
 from sidecar.recall import prompt
@@ -30,8 +31,10 @@ from sidecar.state import faults
 from sidecar.state.deliveries import Delivery
 from sidecar.state.stores import State
 
-_BY_STRICTNESS: tuple[Decision, ...] = get_args(Decision)
 _EVENTS_WITH_LEADS = ("session.start", "prompt", "tool.post")
+_MOST_PINS_NAMED = 10
+_PLUGIN_SECONDS_FOR_AGENT = 1.0
+"""What all plugins together get at an agent's tool call. A slow one must not cost the agent a note's guard."""
 
 
 class EventResult(Record):
@@ -41,14 +44,12 @@ class EventResult(Record):
     blocks: list[Block]
     problems: list[Problem]
     receipt_id: str | None
-    decision: Decision | None
     observation: Observation | None
     leads: list[GivenLead]
-
-    @property
-    def guard(self) -> Literal["deny", "ask"] | None:
-        """The strictest among the notes that were delivered."""
-        return max((each.offer.guard for each in self.verdicts if each.offer.guard and not each.reason), default=None)
+    decision: Decision | None = None
+    """The one decision about a tool call. It is None at other events, and where the agent is left to decide."""
+    decided_by: str | None = None
+    """The name of the first hook that decided so, if one did."""
 
     @property
     def warnings(self) -> list[str]:
@@ -60,7 +61,17 @@ class EventResult(Record):
 
     @property
     def text(self) -> str:
+        """All the blocks, as they go into the prompt."""
         return SEPARATOR.join(block.text for block in self.blocks)
+
+
+class _Reply(Record):
+    """One hook's answer to an event."""
+
+    hook: Hook
+    answer: Answer
+    failure: Problem | None = None
+    """Why the hook gave no answer. `answer` is then empty."""
 
 
 class _Given(Record):
@@ -69,107 +80,138 @@ class _Given(Record):
     notes: Selection
     leads: list[GivenLead]
     receipt_id: str | None = None
+    why_not_recorded: str | None = None
 
 
 class Pipeline:
-    """Runs the enabled hooks for an event. Injection, `hook/run` and the agents' hook all call `run`.
+    """Runs the enabled hooks for an event. Injection, `hook/run` and the agents' hook all come through here.
 
     Whatever it delivers was checked against the disk, fits the budget, and is recorded for its session.
     """
 
     def __init__(self, config: Config, library: Library, state: State) -> None:
-        self._config, self._library, self._state = config, library, state
+        self._config = config
+        self._library = library
+        self._state = state
         self._workspace = git.identity(config.root)
         self._baselines = Baselines()
         self.registry = Registry(config.settings.hooks, config.places)
 
     def context(self, caller: Caller, delivered: frozenset[str] = frozenset()) -> Context:
-        return Context(self._config, self._library, self._baselines, caller, delivered)
+        """Return what a hook may read while it runs."""
+        return Context(
+            config=self._config, library=self._library, baselines=self._baselines, caller=caller, delivered=delivered
+        )
 
     def run(self, event: Event, caller: Caller, *, record: bool = True, only: str | None = None) -> EventResult:
-        """Never raises for a broken hook or store. Delivery fails open, and permission fails closed."""
+        """Run the event's hooks, or `only` the one of that name, and deliver what they offer.
+
+        It never raises for a broken hook or store. Delivery fails open, and permission fails closed.
+        """
+        context = self.context(caller, self._delivered(event))
+        hooks = [hook for hook in self._hooks_for(event) if only in (None, hook.name)]
+        replies = [self._ask(hook, event, context, self._deadline(hook)) for hook in hooks]
+        result = self._conclude(replies, event, caller, record)
+        if event.name != "tool.pre":
+            return result
+        return _with_decision(result, replies, at_least="ask" if _needs_confirmation(replies) else None)
+
+    def guard_agent_call(self, event: Event, caller: Caller) -> EventResult:
+        """Run `tool.pre` for an agent that has permission rules of its own, with the notes' guards and the plugins.
+
+        The decision is `deny`, `ask` or None. Where `run` would allow the call or hand it over, the agent decides.
+        """
+        context = self.context(caller, self._delivered(event))
+        hooks = self._hooks_for(event)
+        plugins = self.registry.plugins_for_event(event.name) if hooks else []
+        replies = []
+        if ACTION_INJECT in hooks:
+            replies.append(self._ask(ACTION_INJECT, event, context, self._deadline(ACTION_INJECT)))
+        for plugin in plugins:
+            seconds = min(self._deadline(plugin), _PLUGIN_SECONDS_FOR_AGENT / len(plugins))
+            replies.append(self._ask(plugin, event, context, seconds))
+        result = self._conclude(replies, event, caller, record=True)
+        return _with_decision(result, [reply for reply in replies if _objects(reply)])
+
+    def _hooks_for(self, event: Event) -> list[Hook]:
+        """Return the hooks to run. There are none under broken settings, or for the prompts of our own engines."""
+        is_engine_prompt = self._config.environ.get("SIDECAR_ENGINE_CALL") and not _is_tool_event(event)
+        if self._config.error or is_engine_prompt:
+            return []
+        return self.registry.for_event(event.name)
+
+    def _deadline(self, hook: Hook) -> float:
+        """Return how many seconds a hook has to answer."""
+        return self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
+
+    def _ask(self, hook: Hook, event: Event, context: Context, seconds: float) -> _Reply:
+        """Run one hook. If it raises, is late or answers nonsense, its reply says so, and the fault is logged."""
+
+        def checked_answer() -> Answer:
+            return _checked(self._library.with_repair(lambda: hook.run(event, context)))
+
+        fault_source = f"hook {hook.name}"
+        try:
+            answer = run_with_timeout(seconds, checked_answer)
+        except Exception as error:
+            failure = Problem("hook_failed", f"The hook {hook.name} failed: {error}")
+            faults.record(self._config.places, fault_source, failure.text, error)
+            return _Reply(hook=hook, answer=Answer(), failure=failure)
+        may_write = answer.offers or answer.leads or not _is_tool_event(event)
+        if may_write:  # other tool calls write nothing
+            faults.clear(self._config.places, fault_source)
+        return _Reply(hook=hook, answer=answer)
+
+    def _conclude(self, replies: list[_Reply], event: Event, caller: Caller, record: bool) -> EventResult:
+        """Act on the hooks' replies, and return all that came of the event but the decision."""
+        caller.checkpoint()
         problems = [*self._config.problems, *self.registry.problems]
-        answers: list[tuple[Hook, Answer]] = []
         if self._config.trust_problem:
             problems.append(self._config.trust_problem)
-        context = self.context(caller, self._delivered(event))
+        for reply in replies:
+            problems += _problems_in(reply)
 
-        def may_deliver(hook: Hook) -> bool:
-            return hook is ACTION_INJECT or not event.name.startswith("tool.")
-
-        is_inside_an_engine = self._config.environ.get("SIDECAR_ENGINE_CALL") and not event.name.startswith("tool.")
-        hooks = [] if self._config.error or is_inside_an_engine else self.registry.for_event(event.name)
-        for hook in [each for each in hooks if only in (None, each.name)]:
-            seconds = self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
-            try:
-                answer = run_with_timeout(seconds, partial(self._ask, hook, event, context))
-            except Exception as error:
-                answer = Answer(decision="ask")
-                failure = Problem("hook_failed", f"The hook {hook.name} failed: {error}")
-                problems.append(failure)
-                faults.record(self._config.places, f"hook {hook.name}", failure.text, error)
-            else:
-                may_write = answer.offers or answer.leads or not event.name.startswith("tool.")
-                if may_write:  # other tool calls write nothing
-                    faults.clear(self._config.places, f"hook {hook.name}")
-            answers.append((hook, answer))
-            problems += _problems_in(answer)
-        caller.checkpoint()
         given = _Given(notes=Selection([]), leads=[])
         try:
             if event.name in ("compact", "session.end"):
                 self._forget(event.session_id)
-            offers = [(hook, offer) for hook, answer in answers for offer in answer.offers if may_deliver(hook)]
-            offered_leads = _offered_leads(answers, event)
-            try:
-                given = self._deliver(offers, offered_leads, event, record)
-            except Refusal as refusal:
-                if refusal.kind != "read_only":
-                    raise
-                given = self._deliver(offers, offered_leads, event, record=False)
-                problems.append(Problem("not_recorded", f"This delivery is not recorded: {refusal}"))
+            given = self._deliver_even_if_read_only(replies, event, record)
         except (Refusal, OSError) as error:
             problems.append(Problem("not_delivered", f"Nothing was delivered or recorded: {error}"))
-        if left_out := [each.offer.ref for each in given.notes.left_out]:
-            listed = ", ".join(left_out[:10]) + (", …" if left_out[10:] else "")
-            message = f"{len(left_out)} pinned note(s) did not fit, and come only at a prompt that needs them: {listed}"
-            problems.append(Problem("pins_left_out", message))
+        problems += _delivery_problems(given)
         if event.name == "prompt" and record:
-            self._count_prompt(is_silent=all(each.reason for each in given.notes.verdicts))
-        observation = next((answer.observation for _, answer in reversed(answers) if answer.observation), None)
-        decision = _decision(answers) if event.name == "tool.pre" else None
+            self._count_prompt(is_silent=all(verdict.reason for verdict in given.notes.verdicts))
+
         return EventResult(
             verdicts=given.notes.verdicts,
             blocks=given.notes.blocks() + leads.blocks(given.leads),
             problems=problems,
             receipt_id=given.receipt_id,
-            decision=decision,
-            observation=observation,
+            observation=_last_observation(replies),
             leads=given.leads,
         )
 
-    def _ask(self, hook: Hook, event: Event, context: Context) -> Answer:
-        """A malformed answer fails here, as that hook's own fault."""
-        answer = self._library.with_repair(lambda: hook.run(event, context))
-        if not isinstance(answer, Answer) or answer.decision not in (None, *_BY_STRICTNESS):
-            raise TypeError(f"it answered {answer!r:.80}")
-        for offer in answer.offers:
-            if not all(isinstance(each, str) for each in (offer.ref, offer.hash, offer.text, offer.section or "")):
-                raise TypeError("it offered something that is not text")
-        offered_leads = list(answer.leads)
-        for lead in offered_leads:
-            texts = (lead.ref, lead.about, lead.why, lead.how, lead.hash, lead.source or "", *lead.twins)
-            if not all(isinstance(text, str) for text in texts):
-                raise TypeError("it gave a lead that is not text")
-        warnings = list(map(str, answer.warnings))
-        return replace(answer, offers=list(answer.offers), warnings=warnings, leads=offered_leads)
-
     def _delivered(self, event: Event) -> frozenset[str]:
-        """A hint for the hooks. `_deliver` looks again inside its transaction, and reports a database that fails."""
+        """Return the keys of what the session has had, as a hint for the hooks.
+
+        `_deliver` looks again inside its transaction, and reports a database that fails.
+        """
         if event.name == "prompt" and event.session_id and self._state.exists():
             with suppress(Refusal, OSError):
                 return self._state.deliveries.of_session(event.session_id)
         return event.already_given
+
+    def _deliver_even_if_read_only(self, replies: list[_Reply], event: Event, record: bool) -> _Given:
+        """Deliver what the hooks offer. Where the state cannot be written, do so without a record."""
+        offers = _offers(replies, event)
+        offered_leads = _offered_leads(replies, event)
+        try:
+            return self._deliver(offers, offered_leads, event, record)
+        except Refusal as refusal:
+            if refusal.kind != "read_only":
+                raise
+            given = self._deliver(offers, offered_leads, event, record=False)
+            return replace(given, why_not_recorded=str(refusal))
 
     def _deliver(
         self, offers: list[tuple[Hook, Offer]], offered_leads: list[tuple[Hook, Lead]], event: Event, record: bool
@@ -201,6 +243,7 @@ class Pipeline:
                 self._state.deliveries.count_prompt(self._workspace, is_silent)
 
     def _forget(self, session: str | None) -> None:
+        """Forget what a session was given, and its last observation."""
         if session:
             self._baselines.forget(session)
             if self._state.exists():
@@ -215,10 +258,43 @@ def _problems_in(answer: Answer) -> list[Problem]:
     return list(problems.values())
 
 
-def _offered_leads(answers: list[tuple[Hook, Answer]], event: Event) -> list[tuple[Hook, Lead]]:
-    if not (event.leads and event.takes_context and event.name in _EVENTS_WITH_LEADS):
+def _is_tool_event(event: Event) -> bool:
+    return event.name in ("tool.pre", "tool.post")
+
+
+def _checked(answer: object) -> Answer:
+    """Return a hook's answer with its sequences made lists. A malformed one raises here, as that hook's own fault."""
+    if not isinstance(answer, Answer) or answer.decision not in BY_STRICTNESS:
+        raise TypeError(f"it answered {answer!r:.80}")
+    offers = list(answer.offers)
+    for offer in offers:
+        if not _are_texts(offer.ref, offer.hash, offer.text, offer.section or ""):
+            raise TypeError("it offered something that is not text")
+    offered_leads = list(answer.leads)
+    for lead in offered_leads:
+        if not _are_texts(lead.ref, lead.about, lead.why, lead.how, lead.hash, lead.source or "", *lead.twins):
+            raise TypeError("it gave a lead that is not text")
+    warnings = [str(warning) for warning in answer.warnings]
+    return replace(answer, offers=offers, warnings=warnings, leads=offered_leads)
+
+
+def _are_texts(*values: object) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
+def _offers(replies: list[_Reply], event: Event) -> list[tuple[Hook, Offer]]:
+    """Return the offers that count. At a tool call, only those of `action_inject` do."""
+    if _is_tool_event(event):
+        replies = [reply for reply in replies if reply.hook is ACTION_INJECT]
+    return [(reply.hook, offer) for reply in replies for offer in reply.answer.offers]
+
+
+def _offered_leads(replies: list[_Reply], event: Event) -> list[tuple[Hook, Lead]]:
+    """Return the hooks' leads, if the event takes any."""
+    takes_leads = event.leads and event.takes_context and event.name in _EVENTS_WITH_LEADS
+    if not takes_leads:
         return []
-    return [(hook, lead) for hook, answer in answers for lead in answer.leads]
+    return [(reply.hook, lead) for reply in replies for lead in reply.answer.leads]
 
 
 def _choose(
@@ -229,12 +305,51 @@ def _choose(
     return _Given(notes=notes, leads=leads.select(offered_leads, event, notes, session_keys))
 
 
-def _decision(answers: list[tuple[Hook, Answer]]) -> Decision:
-    """The strictest answer wins, and it takes a confirmation hook to say yes."""
-    decisions: list[Decision] = [answer.decision for _, answer in answers if answer.decision]
-    if not any(hook.confirms and answer.decision for hook, answer in answers):
-        decisions.append("ask")
-    return max(decisions, key=_BY_STRICTNESS.index)
+def _problems_in(reply: _Reply) -> list[Problem]:
+    """Return a hook's failure, or else its warnings and notices. As on the wire, a notice may be a warning too."""
+    if reply.failure:
+        return [reply.failure]
+    problems = {warning: Problem("hook_warning", warning) for warning in reply.answer.warnings}
+    for notice in reply.answer.notices:
+        problems[notice.message] = Problem(notice.kind, notice.message)
+    return list(problems.values())
+
+
+def _delivery_problems(given: _Given) -> list[Problem]:
+    """Return a problem if the delivery is not recorded, and one if pinned notes found no room."""
+    problems = []
+    if given.why_not_recorded is not None:
+        problems.append(Problem("not_recorded", f"This delivery is not recorded: {given.why_not_recorded}"))
+    if left_out := [verdict.offer.ref for verdict in given.notes.left_out]:
+        listed = ", ".join(left_out[:_MOST_PINS_NAMED])
+        if len(left_out) > _MOST_PINS_NAMED:
+            listed += ", …"
+        message = f"{len(left_out)} pinned note(s) did not fit, and come only at a prompt that needs them: {listed}"
+        problems.append(Problem("pins_left_out", message))
+    return problems
+
+
+def _last_observation(replies: list[_Reply]) -> Observation | None:
+    return next((reply.answer.observation for reply in reversed(replies) if reply.answer.observation), None)
+
+
+def _needs_confirmation(replies: list[_Reply]) -> bool:
+    """Whether the call cannot be allowed, because a hook failed or no confirmation hook decided."""
+    is_confirmed = any(reply.hook.confirms and reply.answer.decision for reply in replies)
+    return not is_confirmed or any(reply.failure for reply in replies)
+
+
+def _objects(reply: _Reply) -> bool:
+    """Whether a hook wants the call stopped. A confirmation hook's `ask` only hands it over to the runtime."""
+    decision = reply.answer.decision
+    return decision == "deny" or (decision == "ask" and not reply.hook.confirms)
+
+
+def _with_decision(result: EventResult, replies: list[_Reply], at_least: Decision | None = None) -> EventResult:
+    """Return the result with the strictest of the hooks' decisions."""
+    decision = strictest([at_least, *(reply.answer.decision for reply in replies)])
+    deciders = (reply.hook.name for reply in replies if decision and reply.answer.decision == decision)
+    return replace(result, decision=decision, decided_by=next(deciders, None))
 
 
 def _receipt_rows(

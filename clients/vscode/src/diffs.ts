@@ -3,9 +3,10 @@
 import { commands, Disposable, EventEmitter, TabInputText, TabInputTextDiff, Uri, ViewColumn, window, workspace } from "vscode";
 import type { Tab } from "vscode";
 import type { Brief, Proposal } from "../../typescript/src/protocol";
-import { DRAFT, Drafts, idIn } from "./drafts";
+import { Drafts } from "./drafts";
 import { described } from "./messages";
 import type { Server } from "./server";
+import { DRAFT, idIn } from "./uris";
 import { shortRef } from "./view";
 
 const READ_ONLY = "sidecar-proposal";

@@ -3,10 +3,7 @@
 import { Disposable, EventEmitter, FileSystemError, FileType } from "vscode";
 import type { FileChangeEvent, FileStat, FileSystemProvider, Uri } from "vscode";
 import type { Server } from "./server";
-
-export const DRAFT = "sidecar-draft";
-
-export const idIn = (uri: Uri): string => uri.query.split("/")[0] ?? "";
+import { idIn } from "./uris";
 
 function unsupported(): never {
   throw FileSystemError.NoPermissions("A draft can only be edited and accepted.");

@@ -19,9 +19,9 @@ import {
   type Middleware,
 } from "vscode-languageclient/node";
 import type { Methods, Notifications } from "../../typescript/src/protocol";
-import { DRAFT } from "./drafts";
 import { described, tell } from "./messages";
 import { findProgram } from "./program";
+import { DRAFT } from "./uris";
 
 export const PATH_SETTING = "knowledgeSidecar.serverPath";
 const NAME = "Knowledge Sidecar";
