@@ -26,7 +26,7 @@ _NO_FACTS = Facts()
 
 
 class IndexedFile(Record, array_like=True, gc=False):
-    """What is known of one file without reading it or its documents."""
+    """One entry of the catalog: what is known of a file without reading it or its documents."""
 
     stamp: Stamp
     hash: str
@@ -43,11 +43,11 @@ class IndexedFile(Record, array_like=True, gc=False):
     cues: int = 0
     """For a note with cues, the key under which the mean of their vectors is cached."""
     card: int = 0
-    """For a note of several sections, the same for its card."""
+    """For a note of several sections, the key under which the vector of its `Document.card` is cached."""
     cue_entry_key: int = 0
     """The key of the note's entry in the cue file, as it was when the note was read."""
     lapsed: bool = False
-    """That entry does not count, since the note has changed much."""
+    """Whether the entry in the cue file has stopped counting, since the note has changed much."""
     is_windows_1252: bool = False
     properties: int = 0
     """The note's `properties_key`."""
@@ -58,7 +58,7 @@ class IndexedFile(Record, array_like=True, gc=False):
 
     @property
     def content(self) -> object:
-        """Two entries that agree in this have the same documents."""
+        """What the file's documents depend on. Two entries that agree in this have the same documents."""
         return self.hash, self.cue_entry_key, len(self.sections)
 
 
@@ -71,11 +71,13 @@ class Catalog(Record):
     seal: Seal
     """Ties the catalog to one commit. A crash between the two, or any damage, breaks the seal."""
     checksum: int
-    """Of the stamps of the files that are wholly indexed. A scan with the same one has found nothing new."""
+    """The checksum of the stamps of all wholly indexed files. A scan with the same one has found nothing new."""
     facts: dict[str, Facts]
     has_cues: bool
     refused: list[str]
+    """The paths of the files that could not be used as notes."""
     encoded: msgspec.Raw
+    """All the entries by path, still encoded."""
 
 
 class _Notes(Mapping[str, IndexedFile]):
@@ -100,41 +102,44 @@ _decode_entry = msgspec.msgpack.Decoder(IndexedFile).decode
 
 
 def entries_of(catalog: Catalog) -> dict[str, IndexedFile]:
+    """Return all of a catalog's entries, by path."""
     return msgspec.msgpack.decode(catalog.encoded, type=dict[str, IndexedFile])
 
 
 def catalog_of(entries: dict[str, IndexedFile], seal: Seal) -> Catalog:
+    """Return the catalog of these entries, for the commit that has this seal."""
+    stamps = {path: entry.stamp for path, entry in entries.items() if not entry.next_slice}
     return Catalog(
-        seal,
-        checksum_of({path: entry.stamp for path, entry in entries.items() if not entry.next_slice}),
-        {path: entry.facts for path, entry in entries.items() if entry.facts},
-        any(entry.cues for entry in entries.values()),
-        [path for path, entry in entries.items() if not entry.hash],
-        msgspec.Raw(msgspec.msgpack.encode(entries)),
+        seal=seal,
+        checksum=checksum_of(stamps),
+        facts={path: entry.facts for path, entry in entries.items() if entry.facts},
+        has_cues=any(entry.cues for entry in entries.values()),
+        refused=[path for path, entry in entries.items() if not entry.hash],
+        encoded=msgspec.Raw(msgspec.msgpack.encode(entries)),
     )
 
 
 def entry_of(note: Note, stamp: Stamp, sections: list[Document]) -> IndexedFile:
-    facts = None if note.facts == _NO_FACTS else note.facts
-    title = secrets.redact(note.title) if note.facts.secrets else note.title
+    """Return the catalog's entry for a note with these sections."""
     return IndexedFile(
-        stamp,
-        note.hash,
-        title,
-        tuple(each.key for each in sections),
-        note.body_key,
-        facts,
-        note.problem,
-        note.may_link,
-        tuple(note.header.texts("aliases")),
-        files.short_digest("\0".join(["cues", *note.cues])) if note.cues else 0,
-        files.short_digest(sections[0].card) if len(sections) > 1 else 0,
+        stamp=stamp,
+        hash=note.hash,
+        title=secrets.redact(note.title) if note.facts.secrets else note.title,
+        sections=tuple(section.key for section in sections),
+        body=note.body_key,
+        facts=None if note.facts == _NO_FACTS else note.facts,
+        problem=note.problem,
+        may_link=note.may_link,
+        aliases=tuple(note.header.texts("aliases")),
+        cues=files.short_digest("\0".join(["cues", *note.cues])) if note.cues else 0,
+        card=files.short_digest(sections[0].card) if len(sections) > 1 else 0,
         properties=note.properties_key,
         copy=note.copy_key,
     )
 
 
 def load_catalog(path: Path) -> Catalog | None:
+    """Return the catalog in a file, or None if it is missing or damaged."""
     try:
         data = memoryview(path.read_bytes())
         intact = data[:4] == zlib.crc32(data[4:]).to_bytes(4)
@@ -144,6 +149,7 @@ def load_catalog(path: Path) -> Catalog | None:
 
 
 def save_catalog(path: Path, catalog: Catalog) -> None:
+    """Write a catalog to a file, after four bytes of checksum."""
     data = msgspec.msgpack.encode(catalog)
     files.replace(path, zlib.crc32(data).to_bytes(4) + data)
 
@@ -156,22 +162,23 @@ class Snapshot:
     catalog: Catalog = field(default_factory=lambda: catalog_of({}, {}))
     reader: SectionReader = field(default_factory=lambda: SectionReader(open_index(None)))
     embeddable: bool = True
+    """Whether its sections get vectors. Otherwise it is searched by words alone."""
     decoded: dict[str, IndexedFile] | None = None
     """The catalog's entries, where this process has just made them."""
 
     @cached_property
     def notes(self) -> Mapping[str, IndexedFile]:
-        """By path. To go through all of them, `entries` is quicker."""
+        """The entry of each note, by path. To go through all of them, `entries` is quicker."""
         return self.decoded if self.decoded and not self.catalog.refused else _Notes(self.catalog)
 
     @cached_property
     def entries(self) -> dict[str, IndexedFile]:
-        """By path, with the files that were refused."""
+        """The entry of each file by path, including the files that were refused."""
         return entries_of(self.catalog) if self.decoded is None else self.decoded
 
     @property
     def facts(self) -> dict[str, Facts]:
-        """By path, for the few notes that have any."""
+        """The facts of the few notes that have any, by path."""
         return self.catalog.facts
 
     @property
@@ -184,28 +191,34 @@ class Snapshot:
 
     @cached_property
     def folders(self) -> set[str]:
-        """Those that hold an indexed file, at any depth."""
+        """The folders that hold an indexed file, at any depth."""
         parents = {path.rpartition("/")[0] for path in self.entries}
         return {parent.rsplit("/", depth)[0] for parent in parents for depth in range(parent.count("/") + 1)}
 
     @cached_property
     def superseded(self) -> frozenset[str]:
         """The paths of notes that another says it supersedes, though they may not say so themselves."""
-        named = ((path, ref) for path, facts in self.facts.items() for ref in facts.supersedes)
-        return frozenset(old for path, ref in named if (old := self.resolve(ref, path)) and old != path)
+        found = set()
+        for path, facts in self.facts.items():
+            for ref in facts.supersedes:
+                old = self.resolve(ref, path)
+                if old and old != path:
+                    found.add(old)
+        return frozenset(found)
 
     @cached_property
     def twins(self) -> dict[str, list[str]]:
-        """A memory's promoted copies by its path, and the memory by each copy's."""
+        """The paths of a memory's promoted copies by the memory's path, and the memory's path by each copy's."""
         found: dict[str, list[str]] = {}
         for copy, facts in self.facts.items():
-            if facts.promoted_from and (memory := self.resolve(facts.promoted_from, copy)) and memory != copy:
+            memory = self.resolve(facts.promoted_from, copy) if facts.promoted_from else None
+            if memory and memory != copy:
                 found.setdefault(memory, []).append(copy)
                 found.setdefault(copy, []).append(memory)
         return found
 
     def resolve(self, ref: str, beside: str) -> str | None:
-        """The path of the note that the note at `beside` names: a neighbour, or else one from the root."""
+        """Return the path that `ref` means in the note at `beside`: a neighbour, or else a note from the root."""
         bundle, _, name = ref.strip("[]").partition("|")[0].rpartition("//")
         # A bundle's name is local to one user's settings, and akm calls every bundle `main`.
         if bundle not in ("", "main", self.bundle.name):
@@ -216,13 +229,15 @@ class Snapshot:
 
     @cached_property
     def shadowed(self) -> dict[str, str]:
-        """Files that have another's ref, as `x/SKILL.md` has beside `x.md`, each with that other."""
-        rare = [path for path in self.notes if path[-3:] != ".md" or path[-9:] == "/SKILL.md"]
-        meant = {
-            path: next((each for each in refs.spellings(refs.name_of(path)) if each in self.notes), path)
-            for path in rare
-        }
-        return {path: other for path, other in meant.items() if other != path}
+        """The files whose ref belongs to another file, each with that other, as `x/SKILL.md` is shadowed by `x.md`."""
+        unusual = [path for path in self.notes if not path.endswith(".md") or path.endswith("/SKILL.md")]
+        found = {}
+        for path in unusual:
+            spellings = refs.spellings(refs.name_of(path))
+            owner = next((spelling for spelling in spellings if spelling in self.notes), path)
+            if owner != path:
+                found[path] = owner
+        return found
 
     @cached_property
     def by_body(self) -> dict[int, list[str]]:
@@ -241,6 +256,7 @@ class Snapshot:
         return found
 
     def title(self, path: str) -> str:
+        """Return a note's title, or its file's name if it has none."""
         return self.notes[path].title or refs.name_of(path).rpartition("/")[2]
 
     @cached_property
@@ -249,8 +265,9 @@ class Snapshot:
 
 
 def in_memory(bundle: Bundle, notes: list[Note]) -> Snapshot:
-    """For text that lies in no bundle's files. Nothing embeds it, so it is searched by words."""
-    index, entries = open_index(None), {}
+    """Return a snapshot of notes that lie in no bundle's files. It has no vectors, so it is searched by words."""
+    index = open_index(None)
+    entries = {}
     writer = SectionWriter(index)
     for note in notes:
         sections = documents_of(note, note.markdown)
@@ -258,4 +275,4 @@ def in_memory(bundle: Bundle, notes: list[Note]) -> Snapshot:
         for section in sections:
             writer.add(section)
     writer.commit()
-    return Snapshot(bundle, catalog_of(entries, {}), SectionReader(index), embeddable=False)
+    return Snapshot(bundle=bundle, catalog=catalog_of(entries, {}), reader=SectionReader(index), embeddable=False)

@@ -23,7 +23,8 @@ from sidecar.record import Record
 
 Place = tuple[str, int]
 """A note's path, and a section's number or else one of the two numbers below."""
-CARD, CUES = -1, -2
+CARD = -1
+CUES = -2
 
 _BATCH = 16
 _TURN_SECONDS = 3.0
@@ -40,15 +41,17 @@ class Table(Record):
     snapshot: Snapshot
     cache_version: int
     places: dict[int, list[Place]]
-    """By the text's key."""
+    """Where each text stands, by its key."""
     keys: list[int]
-    """Of the matrix's rows."""
+    """The key of each row of the matrix."""
     rows: dict[int, int]
+    """The row of each key."""
     matrix: Vectors
     missing: list[int]
+    """The keys of the texts that have no vector yet."""
 
     def nearest(self, cosines: Vectors, count: int | None) -> list[int]:
-        """The keys of the `count` rows with the highest cosines, or of all rows, highest first."""
+        """Return the keys of the `count` rows with the highest cosines, or of all rows, highest first."""
         rows = np.argpartition(-cosines, count)[:count] if count and count < len(cosines) else np.arange(len(cosines))
         return [self.keys[row] for row in rows[np.argsort(-cosines[rows])].tolist()]
 
@@ -65,16 +68,17 @@ class Embeddings:
         self._guard = threading.Lock()
 
     def fork(self) -> "Embeddings":
+        """Return a copy that shares the model and the cache, and has tables of its own."""
         fork = copy.copy(self)
         fork._tables = dict(self._tables)
         return fork
 
     def table(self, snapshot: Snapshot) -> Table:
-        """A row for each section."""
+        """Return the table with a row for each section."""
         return self._table(snapshot, _section_places)
 
     def summaries(self, snapshot: Snapshot) -> Table:
-        """A row for the card of each long note, and one for the mean of each note's cues."""
+        """Return the table with a row for the card of each long note, and one for the mean of each note's cues."""
         return self._table(snapshot, _summary_places)
 
     @cached_property
@@ -83,15 +87,18 @@ class Embeddings:
         prompts = _EVERYDAY_PROMPTS.read_text("utf-8")
         key = files.short_digest(prompts)
         self._cache.catch_up()
-        if len(found := self._matrix(self._cache.read([key]))):
-            return np.asarray(found[0], np.float32)
+        cached = self._matrix(self._cache.read([key]))
+        if len(cached):
+            return np.asarray(cached[0], np.float32)
         mean: Vectors = np.mean([self.model.embed(line) for line in prompts.splitlines()], axis=0)
         with suppress(OSError, Refusal):  # it is then worked out again next time
             self._cache.add({key: mean})
         return mean.astype(np.float16).astype(np.float32)  # as later processes will read it
 
     def embed_missing(self, snapshot: Snapshot, caller: Caller, most_summaries: int | None = None) -> None:
-        sections, summaries = self.table(snapshot), self.summaries(snapshot)
+        """Make and cache the vectors that a snapshot lacks: all of its sections, and up to `most_summaries` others."""
+        sections = self.table(snapshot)
+        summaries = self.summaries(snapshot)
         missing = [(key, sections.places[key][0]) for key in sections.missing]
         missing += [(key, summaries.places[key][0]) for key in summaries.missing[:most_summaries]]
         timeout = 0 if most_summaries else _TURN_SECONDS
@@ -113,8 +120,10 @@ class Embeddings:
                 caller.progress(f"Embedding {snapshot.bundle.name}", min(start + _BATCH, len(missing)), len(missing))
 
     def _embed(self, snapshot: Snapshot, key: int, place: Place) -> dict[int, Vectors]:
+        """Return the vector of the text at a place, by its key. The result is empty if there is no such text."""
         path, number = place
-        if not (section := snapshot.reader.section(path, max(number, 0))):
+        section = snapshot.reader.section(path, max(number, 0))  # the card and the cues are in the first section
+        if not section:
             return {}
         if number != CUES:
             return {key: self.model.embed(section.card if number == CARD else section.titled_text)}
@@ -122,27 +131,39 @@ class Embeddings:
         return {key: mean / (np.linalg.norm(mean) or 1)}
 
     def _table(self, snapshot: Snapshot, places_in: Callable[[Snapshot], dict[int, list[Place]]]) -> Table:
+        """Return the table of the texts that `places_in` finds. It is kept until the snapshot or the cache changes."""
         with self._guard:
-            name, version = (snapshot.bundle.name, places_in), self._cache.catch_up()
-            table = self._tables.get(name)
-            if not table or table.snapshot is not snapshot or table.cache_version != version:
-                places = table.places if table and table.snapshot is snapshot else places_in(snapshot)
-                table = self._tables[name] = self._updated(table, snapshot, places, version)
-            return table
+            name = (snapshot.bundle.name, places_in)
+            version = self._cache.catch_up()
+            old = self._tables.get(name)
+            if old and old.snapshot is snapshot:
+                if old.cache_version == version:
+                    return old
+                places = old.places
+            else:
+                places = places_in(snapshot)
+            self._tables[name] = self._updated(old, snapshot, places, version)
+            return self._tables[name]
 
     def _updated(self, old: Table | None, snapshot: Snapshot, places: dict[int, list[Place]], version: int) -> Table:
-        """Only vectors that the old table lacks are read from disk."""
-        kept = [row for row, key in enumerate(old.keys) if key in places and key in self._cache] if old else []
-        keys = [old.keys[row] for row in kept] if old else []
+        """Return a new table for these places. Only vectors that the old table lacks are read from disk."""
+        keys: list[int] = []
         matrix = np.empty((len(places), self.model.dimensions), np.float32)
         if old:
-            np.take(old.matrix, kept, axis=0, out=matrix[: len(kept)], mode="clip")
+            kept_rows = [row for row, key in enumerate(old.keys) if key in places and key in self._cache]
+            keys = [old.keys[row] for row in kept_rows]
+            np.take(old.matrix, kept_rows, axis=0, out=matrix[: len(kept_rows)], mode="clip")
         found = self._cache.read(places.keys() - keys)
         matrix[len(keys) : len(keys) + len(found)] = self._matrix(found)
         keys += found
-        missing = sorted(places.keys() - keys)
         return Table(
-            snapshot, version, places, keys, {key: row for row, key in enumerate(keys)}, matrix[: len(keys)], missing
+            snapshot=snapshot,
+            cache_version=version,
+            places=places,
+            keys=keys,
+            rows={key: row for row, key in enumerate(keys)},
+            matrix=matrix[: len(keys)],
+            missing=sorted(places.keys() - keys),
         )
 
     def _matrix(self, rows: dict[int, bytes]) -> "np.typing.NDArray[np.float16]":
@@ -176,54 +197,68 @@ class VectorCache:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self.keys_file = folder, folder / "keys"
+        self._folder = folder
+        self.keys_file = folder / "keys"
         self._records: dict[int, tuple[int, int, int]] = {}
-        self._read_to = self._inode = 0
+        """The offset, length and checksum of each key's vector."""
+        self._read_to = 0
+        self._inode = 0
         self._guard = threading.Lock()
 
     def __contains__(self, key: int) -> bool:
         return key in self._records
 
     def catch_up(self) -> int:
-        """Learn of what any process has added. The result changes whenever the cache does."""
+        """Learn of what any process has added, and return a version that changes whenever the cache does."""
         with self._guard:
             try:
                 status = self.keys_file.stat()
-                size, inode = status.st_size, status.st_ino
+                size = status.st_size
+                inode = status.st_ino
             except OSError:
-                size = inode = 0
-            if size < self._read_to or inode != self._inode:
-                self._records, self._read_to, self._inode = {}, 0, inode
+                size = 0
+                inode = 0
+            was_replaced = size < self._read_to or inode != self._inode
+            if was_replaced:
+                self._records = {}
+                self._read_to = 0
+                self._inode = inode
             if size - self._read_to >= _RECORD.size:
                 with open(self.keys_file, "rb") as stream:
                     stream.seek(self._read_to)
                     data = stream.read()
                 data = data[: len(data) - len(data) % _RECORD.size]
-                self._records.update({each[0]: each[1:] for each in _RECORD.iter_unpack(data)})
+                self._records.update({record[0]: record[1:] for record in _RECORD.iter_unpack(data)})
                 self._read_to += len(data)
             return hash((self._inode, self._read_to))
 
     def read(self, keys: Iterable[int]) -> dict[int, bytes]:
-        """The half-precision vector of each key that has a sound one. The others are forgotten."""
-        records = sorted((record, key) for key in keys if (record := self._records.get(key)))
+        """Return the half-precision vector of each key that has a sound one. The other keys are forgotten."""
+        records = []
+        for key in keys:
+            if record := self._records.get(key):
+                records.append((record, key))
+        records.sort()  # by offset, so that the file is read from start to end
         found = {}
         with suppress(FileNotFoundError), open(self._folder / "rows", "rb", buffering=1 << 16) as stream:
             end = stream.seek(0, 2)
             for (offset, length, checksum), key in records:
                 if length and offset + length <= end:
                     stream.seek(offset)
-                    if _checksum(key, data := stream.read(length)) == checksum:
+                    data = stream.read(length)
+                    if _checksum(key, data) == checksum:
                         found[key] = data
         for key in {key for _, key in records} - found.keys():
             self._records.pop(key, None)
         return found
 
     def add(self, vectors: dict[int, NDArray[np.float32]]) -> None:
+        """Append vectors to the cache, by their keys."""
         records = bytearray()
         with locks.lock(self._folder / "lock", _APPEND_SECONDS):
             with open(self._folder / "rows", "ab") as rows:
-                for key, each in vectors.items():
-                    data = each.astype(np.float16).tobytes()
+                for key, vector in vectors.items():
+                    data = vector.astype(np.float16).tobytes()
                     records += _RECORD.pack(key, rows.tell(), len(data), _checksum(key, data))
                     rows.write(data)
             with open(self.keys_file, "ab") as keys:
@@ -235,9 +270,13 @@ class VectorCache:
         """Rewrite the cache without the other vectors, once they are a quarter of it."""
         with locks.lock(self._folder / "lock", 0):
             self.catch_up()
-            if 4 * len(wanted & self._records.keys()) >= 3 * (self._read_to // _RECORD.size):
+            wanted_count = len(wanted & self._records.keys())
+            stored_count = self._read_to // _RECORD.size
+            if 4 * wanted_count >= 3 * stored_count:
                 return
-            kept, records, offset = self.read(wanted), bytearray(), 0
+            kept = self.read(wanted)
+            records = bytearray()
+            offset = 0
             for key, data in kept.items():
                 records += _RECORD.pack(key, offset, len(data), _checksum(key, data))
                 offset += len(data)

@@ -51,7 +51,7 @@ _LIGHTEST_GRAM = 0.1
 
 
 def build(name: str) -> Table:
-    """The table for English, for one language in Latin letters, or for all the languages of another script."""
+    """Return the table for English, for one language in Latin letters, or for all the languages of another script."""
     if name == languages.ENGLISH:
         zipfs = _zipfs("en", _RAREST_ENGLISH_ZIPF)
         in_latin_letters = {term: zipf for term, zipf in zipfs.items() if term[0] < _END_OF_LATIN}
@@ -64,14 +64,14 @@ def build(name: str) -> Table:
 
 
 def _bands(language: str, rarest: float) -> Iterator[tuple[float, list[str]]]:
-    """Each count per billion words, with the words that have it. wordfreq's lists fall in steps of 0.01 Zipf."""
+    """Yield each count per billion words, with the words that have it. wordfreq's lists fall in steps of 0.01 Zipf."""
     bands = wordfreq.get_frequency_list(language, "small" if rarest >= 3 else "large")
     for step, words in enumerate(bands[: round(100 * (9 - rarest))]):
         yield 10 ** (9 - step / 100), words
 
 
 def _zipfs(language: str, rarest: float) -> dict[str, float]:
-    """The Zipf frequency of each term, summed over the words that stem to it."""
+    """Return the Zipf frequency of each term, summed over the words that stem to it."""
     counts: defaultdict[str, float] = defaultdict(float)
     for count, words in _bands(language, rarest):
         for term in first_terms(words):
@@ -92,7 +92,7 @@ def _word_weights(language: str) -> dict[str, float]:
 
 
 def _signs(english: dict[str, float]) -> dict[str, dict[str, float]]:
-    """The terms that give away languages in Latin letters, each with its lead over English in those languages."""
+    """Return the terms that give away languages in Latin letters, each with its lead over English in each."""
     signs: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for language, rarest in _RAREST_SIGN_ZIPF.items():
         for term, zipf in sorted(_zipfs(language, rarest).items()):
@@ -103,7 +103,7 @@ def _signs(english: dict[str, float]) -> dict[str, dict[str, float]]:
 
 
 def _gram_weights(language: str) -> dict[str, float]:
-    """The weights of characters, of the pairs inside words, and of the edges of words: `"a "` ends one."""
+    """Return the weights of characters, of the pairs inside words, and of the edges of words: `"a "` ends one."""
     counts = _gram_counts(language)
     weights = {}
     for gram, count in counts.items():
@@ -121,6 +121,7 @@ def _gram_weights(language: str) -> dict[str, float]:
 
 
 def _gram_counts(language: str) -> dict[str, float]:
+    """Return how often each character and pair occurs in a billion words. A space stands for a word's edge."""
     counts: defaultdict[str, float] = defaultdict(float)
     for count, words in _bands(language, _RAREST_CHINESE_ZIPF if language == "zh" else _RAREST_OTHER_ZIPF):
         for run in runs(" ".join(words)):
@@ -136,7 +137,7 @@ def _gram_counts(language: str) -> dict[str, float]:
 
 
 def _share(gram: str) -> float:
-    """How much of the weight that its frequency gives it a gram keeps."""
+    """Return how much a gram keeps of the weight that its frequency gives it."""
     if len(gram) == 1:
         return _CHARACTER_SHARE
     if " " in gram:
@@ -145,7 +146,7 @@ def _share(gram: str) -> float:
 
 
 def _in_traditional_characters(weights: dict[str, float]) -> dict[str, float]:
-    """The same grams in every other spelling, since wordfreq lists Chinese in simplified characters alone."""
+    """Return the weights under every spelling of each gram, since wordfreq lists only simplified Chinese."""
     with gzip.open(wordfreq.DATA_PATH / "_chinese_mapping.msgpack.gz") as file:
         simplified = msgspec.msgpack.decode(file.read(), type=dict[int, str])
     spellings = defaultdict(list)

@@ -28,7 +28,7 @@ _LEADING_NUMBER = re.compile(r"(?:^|/)0*(\d{1,9})(?=[-_ /]|$)(?!-\d\d-\d\d)")
 
 _WRITER_HEAP = 32_000_000
 _TEXT_FIELDS = (("body", 1.0), ("title", 0.5))
-"""Each with its share of a score."""
+"""The fields that a query searches, each with its share of the score."""
 
 Seal = dict[str, tuple[int, int]]
 """The size and modification time of each of tantivy's files."""
@@ -37,13 +37,15 @@ Boosts = dict[str, float]
 Hits = list[tuple[float, DocAddress]]
 
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# glibc's numbers for two settings of `mallopt`.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 _MOST_KEPT = 1 << 20
 """A writer takes its memory in blocks of this size."""
 
 
 class Document(Record, array_like=True, gc=False):
-    """One section. The first section of a note also carries its cues and genre."""
+    """One section of a note, as the index stores it. The first also carries the note's cues and genre."""
 
     path: str
     number: int
@@ -51,15 +53,15 @@ class Document(Record, array_like=True, gc=False):
     heading: str
     text: str
     terms: str
-    """Of the text and its title, joined by spaces."""
+    """The terms of the text and its title, joined by spaces."""
     label_terms: str
-    """Of the note's file name, tags and aliases."""
+    """The terms of the note's file name, tags and aliases."""
     key: int
-    """Stands for `titled_text`, under which the section's vector is cached."""
+    """The digest of `titled_text`, under which the section's vector is cached."""
     cues: tuple[str, ...] = ()
     genre: Genre | None = None
     trigger_terms: str = ""
-    """Search finds the note by them. For the gate, a trigger phrase counts whole or not at all."""
+    """The terms of the note's trigger phrases, for search. For the gate, a phrase counts whole or not at all."""
 
     @property
     def titled_text(self) -> str:
@@ -67,29 +69,38 @@ class Document(Record, array_like=True, gc=False):
 
     @property
     def card(self) -> str:
-        """Of a first section: what the whole note is about, going by its name, title and opening."""
+        """A short text about the whole note, made of its name, title and opening. Ask it of a first section."""
         name = re.sub(r"[-_/]+", " ", "/".join(refs.name_of(self.path).split("/")[-2:]))
         return f"{name}. {_titled(self.title, self.text[:_CARD_CHARS])}"
 
 
 def documents_of(note: Note, part: Markdown, first_number: int = 0) -> list[Document]:
-    """`part` is all of the note's prose, or one slice of it."""
-    labels, triggers = " ".join(terms(note.labels)), " ".join(terms(" ".join(note.facts.triggers)))
-    found = []
+    """Return a document for each section of `part`, which is all of the note's prose or one slice of it."""
+    label_terms = " ".join(terms(note.labels))
+    trigger_terms = " ".join(terms(" ".join(note.facts.triggers)))
+    documents = []
     for number, section in enumerate(split_sections(part), first_number):
         titled = _titled(note.title, section.text)
-        words, key = " ".join(terms(titled)), files.short_digest(titled)
-        cues, genre = ((), None) if number else (note.cues, note.genre)
-        found.append(
-            Document(
-                note.path, number, note.title, section.heading, section.text, words, labels, key, cues, genre, triggers
-            )
+        is_first = number == 0
+        document = Document(
+            path=note.path,
+            number=number,
+            title=note.title,
+            heading=section.heading,
+            text=section.text,
+            terms=" ".join(terms(titled)),
+            label_terms=label_terms,
+            key=files.short_digest(titled),
+            cues=note.cues if is_first else (),
+            genre=note.genre if is_first else None,
+            trigger_terms=trigger_terms,
         )
-    return found
+        documents.append(document)
+    return documents
 
 
 def handles(path: str) -> list[str]:
-    """What a prompt may call a note: its file's name, and `#11` for `011-login.md` or `011/spec.md`.
+    """Return what a prompt may call a note: its file's name, and `#11` for `011-login.md` or `011/spec.md`.
 
     README is no handle, since it points at no note in particular. Nor is the year of a date.
     """
@@ -106,7 +117,7 @@ def cue_handle(cue: str) -> str:
 
 
 def _titled(title: str, text: str) -> str:
-    """A later section says which note it belongs to."""
+    """Return a section's text under its note's title, unless the title is already near its start."""
     return text if title in text[: len(title) + 200] else f"{title}\n\n{text}"
 
 
@@ -131,6 +142,7 @@ _decode = msgspec.msgpack.Decoder(Document).decode
 
 @contextmanager
 def _watching_for_damage() -> Iterator[None]:
+    """Turn any failure of tantivy into `Damaged`."""
     try:
         yield
     except BaseException as error:
@@ -141,7 +153,7 @@ def _watching_for_damage() -> Iterator[None]:
 
 
 def open_index(folder: Path | None) -> tantivy.Index:
-    """Without a folder, a new one in memory."""
+    """Return the index in a folder or, without a folder, a new one in memory."""
     with _watching_for_damage():
         index = tantivy.Index(_SCHEMA, str(folder) if folder else None)
         index.config_reader("manual")  # otherwise a thread polls for commits
@@ -149,6 +161,7 @@ def open_index(folder: Path | None) -> tantivy.Index:
 
 
 def _any_of(boosts: Boosts, fields: Sequence[tuple[str, float]] = _TEXT_FIELDS) -> Query:
+    """Return a query for the sections that hold any of the terms."""
     return Query.boolean_query(
         [
             (Occur.Should, Query.boost_query(Query.term_query(_SCHEMA, field, term, "freq"), share * boost))
@@ -159,16 +172,18 @@ def _any_of(boosts: Boosts, fields: Sequence[tuple[str, float]] = _TEXT_FIELDS) 
 
 
 def _filter(field: str, value: str) -> Query:
+    """Return a query for an exact value, which adds nothing to the score."""
     return Query.const_score_query(Query.term_query(_SCHEMA, field, value, "basic"), 0)
 
 
 def seal_of(folder: Path) -> Seal:
+    """Return the size and modification time of each of tantivy's files in a folder."""
     found = {entry.name: entry.stat() for entry in os.scandir(folder) if not entry.name.startswith(".")}
     return {name: (status.st_size, status.st_mtime_ns) for name, status in found.items()}
 
 
 class SectionReader:
-    """One commit, which later commits do not disturb."""
+    """A view of the sections of one commit, which later commits do not disturb."""
 
     def __init__(self, index: tantivy.Index) -> None:
         with _watching_for_damage():
@@ -177,49 +192,56 @@ class SectionReader:
         self.size = self._searcher.num_docs
 
     def search(self, boosts: Boosts, limit: int, type: str | None = None) -> Hits:
-        """The best sections by BM25. The query is built from terms, so no text is ever read as syntax."""
+        """Return the best sections by BM25. The query is built from terms, so no text is ever read as syntax."""
         query = _any_of(boosts)
         if type:
             query = Query.boolean_query([(Occur.Must, query), (Occur.Must, _filter("type", type))])
         return self._hits(query, limit)
 
     def search_cues(self, boosts: Boosts, limit: int) -> list[Document]:
-        """The first sections of the notes whose cues fit best."""
+        """Return the first sections of the notes whose cues fit best."""
         return self._documents(_any_of(boosts, [("cues", 1.0)]), limit)
 
     def with_handle(self, handle: str, limit: int) -> list[Document]:
-        """The first sections of the notes that go by a name, a number or a cue."""
+        """Return the first sections of the notes that go by a name, a number or a cue."""
         with _watching_for_damage():
             is_known = self._searcher.doc_freq("handle", handle)
         return self._documents(_filter("handle", handle), limit) if is_known else []
 
     def sections(self, path: str, limit: int) -> list[Document]:
+        """Return up to `limit` sections of one note."""
         return self._documents(_filter("path", path), limit)
 
     def document(self, address: DocAddress) -> Document:
+        """Return the section that a hit points at."""
         with _watching_for_damage():
             return _decode(self._searcher.doc(address)["stored"][0])
 
     def keys(self, addresses: list[DocAddress]) -> list[int]:
-        """Much quicker than reading the documents."""
+        """Return the `key` of each section, which is much quicker than reading the documents."""
         with _watching_for_damage():
             return [int(key or 0) for key in self._searcher.fast_field_values("key", addresses)]
 
     def section(self, path: str, number: int) -> Document | None:
+        """Return a note's section by its number, counted from 0."""
         return self._first(_filter("id", f"{number}:{path}"))
 
     def best_section(self, path: str, boosts: Boosts) -> Document | None:
-        """The section of one note that fits best, or its first if none fits."""
-        fitting = Query.boolean_query([(Occur.Must, _filter("path", path)), (Occur.Must, _any_of(boosts))])
-        return (self._first(fitting) if self.section(path, 1) else None) or self.section(path, 0)
+        """Return the section of one note that fits best, or its first if none fits."""
+        best = None
+        has_several_sections = self.section(path, 1) is not None
+        if has_several_sections:
+            fitting = Query.boolean_query([(Occur.Must, _filter("path", path)), (Occur.Must, _any_of(boosts))])
+            best = self._first(fitting)
+        return best or self.section(path, 0)
 
     def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
-        """How many sections hold each term."""
+        """Return how many sections hold each term."""
         with _watching_for_damage():
             return {term: min(self._searcher.doc_freq("body", term), self.size) for term in terms}
 
     def attainable(self, boosts: Boosts) -> float:
-        """The BM25 of an ordinary section that holds each term once."""
+        """Return the BM25 score of an ordinary section that holds each term once."""
         counts = self.frequencies(boosts)
         return sum(boosts[term] * math.log((self.size + 1) / (count + 0.5)) for term, count in counts.items())
 
@@ -235,7 +257,7 @@ class SectionReader:
 
 
 class SectionWriter:
-    """One batch of changes. The caller holds the index's lock."""
+    """One batch of changes to an index. The caller holds the index's lock."""
 
     def __init__(self, index: tantivy.Index) -> None:
         with _watching_for_damage():
@@ -251,8 +273,9 @@ class SectionWriter:
         document.add_text("type", refs.type_of(section.path))
         document.add_text("body", f"{section.terms} {section.label_terms} {section.trigger_terms}")
         document.add_text("title", " ".join(dict.fromkeys(terms(f"{section.title} {section.heading}"))))
-        for handle in () if section.number else handles(section.path):
-            document.add_text("handle", handle)
+        if section.number == 0:
+            for handle in handles(section.path):
+                document.add_text("handle", handle)
         for cue in section.cues:
             document.add_text("handle", cue_handle(cue))
         if section.cues:
@@ -271,9 +294,10 @@ class SectionWriter:
 
 
 def release_memory() -> None:
-    """Each tantivy writer has threads of its own, and glibc keeps what they free, so a server would grow by writing.
+    """Give freed memory back to the system.
 
-    Left alone, glibc raises both thresholds to fit the largest block it has seen freed.
+    Each tantivy writer has threads of its own, and glibc keeps what they free, so a server would grow by writing.
+    Both thresholds are set because glibc would otherwise raise them to fit the largest block that it has seen freed.
     """
     if sys.platform == "linux":
         with suppress(ImportError, AttributeError, OSError):  # another C library has no such calls, and no such need

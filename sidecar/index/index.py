@@ -13,9 +13,9 @@ from sidecar.caller import NOBODY, Caller
 from sidecar.errors import Refusal
 from sidecar.files import Stamp
 from sidecar.index import catalog, fulltext, reading
-from sidecar.index.catalog import Snapshot
-from sidecar.index.fulltext import Damaged, Document
-from sidecar.index.reading import ReadAhead
+from sidecar.index.catalog import IndexedFile, Snapshot
+from sidecar.index.fulltext import Damaged, Document, SectionWriter
+from sidecar.index.reading import ReadAhead, Reading
 from sidecar.index.store import FolderStore, MemoryStore
 from sidecar.notes import cue_file, note
 from sidecar.notes.bundles import Bundle
@@ -28,6 +28,8 @@ _SHORTEST_BATCH = 0.2
 """Even when time is up, so that every run makes progress."""
 _STUCK_SECONDS = 2 * _BATCH_SECONDS
 """A process that holds the lock this long without a commit is not waited for."""
+_MOST_FILES_WITHOUT_PROGRESS = 100
+"""A job of more files reports its progress."""
 
 
 class Index:
@@ -44,7 +46,8 @@ class Index:
         """Why the last scan in the background failed."""
         self.is_whole = False
         """Whether the last scan brought in every note."""
-        self._root, self._cache = f"{bundle.root}{os.sep}", cache
+        self._root = f"{bundle.root}{os.sep}"
+        self._cache = cache
         self._scanned = threading.Event()
         self._scan_due: float | None = None
         self._scan_problems: dict[str, str] = {}
@@ -59,24 +62,25 @@ class Index:
 
     @property
     def scanned(self) -> bool:
+        """Whether the first scan has ended, well or badly."""
         return self._scanned.is_set()
 
     @property
     def version(self) -> object:
-        """Of the commit in hand, from the first scan on. Reading it touches no file."""
+        """The version of the loaded commit, or None before the first scan. Reading it touches no file."""
         return self._store.version if self.scanned else None
 
     def expect_scan(self, by: float) -> None:
-        """Another thread will scan. Readers wait for it until this monotonic time, and then take what there is."""
+        """Note that another thread will scan. Readers wait until this monotonic time, and then take what there is."""
         self._scan_due = by
 
     def fail(self, cause: str) -> None:
-        """That thread's scan has failed, so readers need not wait."""
+        """Note that the other thread's scan has failed, so that readers need not wait."""
         self.fault = cause
         self._scanned.set()
 
     def current(self) -> Snapshot:
-        """The newest commit of any process. Where no other thread scans, the first call does."""
+        """Return the newest commit of any process. Where no other thread scans, the first call does."""
         if not self.scanned and self._scan_due is not None:
             self._scanned.wait(self._scan_due - time.monotonic())
         elif not self.scanned:
@@ -88,6 +92,7 @@ class Index:
         return self._store.snapshot
 
     def problems(self) -> dict[str, str]:
+        """Return what is wrong with each file or folder that has a problem, by path."""
         entries = self._store.snapshot.entries
         return self._scan_problems | {path: entry.problem for path, entry in entries.items() if entry.problem}
 
@@ -99,36 +104,26 @@ class Index:
     def refresh(self, caller: Caller = NOBODY, until: float = math.inf) -> None:
         """Bring in every change on disk, or as many as fit `until` that monotonic time."""
         with self._updating:
-            self._cue_entries = self._read_cue_file()
-            self._choose_folder()
-            intact = self._store.load()
-            _ = self._store.snapshot.notes  # while the other process is still scanning
-            found = scan_unless(
-                self.bundle, self._store.snapshot.catalog.checksum if intact and not self._cue_entries else None
-            )
-            if isinstance(found, dict):
-                self._scan_problems, self.is_whole = found, True
-                self._scanned.set()
-                return
-            known = self._store.snapshot.entries
-            stamps, self._scan_problems = found.stamps, found.problems
-            indexed = {path: entry.stamp for path, entry in known.items() if not entry.next_slice}
-            changed = [] if stamps == indexed else [path for path in stamps if indexed.get(path) != stamps[path]]
-            if self._cue_entries or self.private_because:
-                recued = (
-                    path for path in known if known[path].cue_entry_key != reading.key_of(self._cue_entry_for(path))
-                )
-                changed = list({*changed, *(path for path in recued if path in stamps)})
-            is_behind = changed or len(known) != len(stamps) or not intact
-            self.is_whole = not is_behind or self._apply([*changed, *known.keys() - stamps], stamps, caller, until)
+            is_intact = self._load()
+            _ = self._store.snapshot.notes  # decoded now, while the process that scans ahead is still at work
+            can_trust_checksum = is_intact and not self._cue_entries
+            checksum = self._store.snapshot.catalog.checksum if can_trust_checksum else None
+            found = scan_unless(self.bundle, checksum)
+            if isinstance(found, dict):  # nothing has changed, so the scan gives only its problems
+                self._scan_problems = found
+                self.is_whole = True
+            else:
+                self._scan_problems = found.problems
+                outdated = self._outdated(found.stamps)
+                is_behind = bool(outdated) or not is_intact
+                self.is_whole = not is_behind or self._apply(outdated, found.stamps, caller, until)
             self._scanned.set()
 
     def adopt(self) -> bool:
-        """Take the saved commit without a scan, since another process has just made one. False if there is none."""
+        """Take the saved commit without a scan, as another process has just made it. Return whether there is one."""
         with self._updating:
-            self._cue_entries = self._read_cue_file()
-            self._choose_folder()
-            if is_there := self._store.load():
+            is_there = self._load()
+            if is_there:
                 self.is_whole = True
                 self._scanned.set()
             return is_there
@@ -149,29 +144,36 @@ class Index:
                 self._apply(wanted, {}, NOBODY, math.inf)
 
     def variant(self, bundle: Bundle, scratch: Path, path: str, cue_entry: CueEntry | None) -> "Index":
-        """A private copy in `scratch`, in which one note is read from the folder `notes` there. It is never scanned."""
+        """Return a private copy in `scratch`, in which one note is read from the folder `notes` there.
+
+        The copy is never scanned.
+        """
         copy = Index(bundle, scratch)
+        store = FolderStore(bundle, scratch / "index")
+        copy._store = store
         with self._updating:
             self.current()
-            store = copy._store = FolderStore(bundle, scratch / "index")
             if isinstance(self._store, FolderStore):
                 self._store.copy_to(store.folder)
         if not store.load():  # another process was committing, or this index is in memory
             copy.refresh()
-            store = copy._store if isinstance(copy._store, FolderStore) else store
-        entries, writer = dict(store.snapshot.entries), store.writer()
+            if isinstance(copy._store, FolderStore):
+                store = copy._store
+        entries = dict(store.snapshot.entries)
+        writer = store.writer()
         entry, documents = reading.read(f"{scratch}/notes/", path, (0, 0, 0), cue_entry or self._cue_entry_for(path))
         entries.pop(path, None)
-        writer.remove(path)
-        for document in documents:
-            writer.add(document)
+        if entry:
+            entries[path] = entry
+        _write_documents(writer, path, documents, was_indexed=True)
         writer.commit()
-        store.save(entries | ({path: entry} if entry else {}))
+        store.save(entries)
         copy.is_whole = True
         copy._scanned.set()
         return copy
 
     def rebuild(self) -> None:
+        """Discard a damaged index, and make it again from the notes."""
         with self._updating:
             with self._locked(math.inf):
                 if self._store.saved_version() == self._store.version:  # or else another process has seen to it
@@ -182,15 +184,35 @@ class Index:
         """Delete a private copy now. An orderly exit does so by itself."""
         self._cleanup.close()
 
+    def _load(self) -> bool:
+        """Read the cue file, and take up the saved commit that goes with it. Return whether that commit is intact."""
+        self._cue_entries = self._read_cue_file()
+        self._choose_folder()
+        return self._store.load()
+
+    def _outdated(self, stamps: dict[str, Stamp]) -> list[str]:
+        """Return the paths that are new, changed or gone, or whose entry in the cue file has changed."""
+        known = self._store.snapshot.entries
+        indexed = {path: entry.stamp for path, entry in known.items() if not entry.next_slice}
+        outdated = set()
+        if stamps != indexed or len(known) != len(stamps):
+            outdated.update(path for path in stamps if indexed.get(path) != stamps[path])
+            outdated.update(known.keys() - stamps)
+        if self._cue_entries or self.private_because:
+            for path, entry in known.items():
+                if entry.cue_entry_key != reading.key_of(self._cue_entry_for(path)):
+                    outdated.add(path)
+        return list(outdated)
+
     def _apply(self, paths: list[str], scanned: dict[str, Stamp], caller: Caller, until: float) -> bool:
-        """Whether all of it was done in time."""
+        """Index these paths, a batch at a time, and return whether all were done in time.
 
-        def last_first(paths: Collection[str]) -> list[str]:
-            """Huge notes wait for the others."""
-            return sorted(paths, key=lambda path: (scanned.get(path, (0,))[0] > note.SLICE_CHARS, path), reverse=True)
-
-        title, total, failed, paths = f"Indexing {self.bundle.name}", len(paths), False, last_first(paths)
-        small = [path for path in paths if path in scanned and scanned[path][0] <= note.SLICE_CHARS]
+        `scanned` holds the stamps from the scan that found them, and is empty if there was none.
+        """
+        total = len(paths)
+        pending = _last_first(paths, scanned)
+        small = [path for path in pending if path in scanned and not _is_huge(path, scanned)]
+        has_failed = False
         with reading.reading_ahead(self._root, small) as ahead:
             while True:
                 with self._locked(until) as is_held:
@@ -199,72 +221,84 @@ class Index:
                     try:
                         if not self._store.load():
                             self._store.discard()
-                        if not self._store.snapshot.entries:
+                        if not self._store.snapshot.entries:  # an empty index needs every note
                             scanned = scanned or self.bundle.scan().stamps
-                            paths, total = last_first({*scanned, *paths}), len(scanned)
-                        self._commit_batch(paths, scanned, ahead, until)
+                            pending = _last_first({*scanned, *pending}, scanned)
+                            total = len(scanned)
+                        self._commit_batch(pending, scanned, ahead, until)
                     except Damaged as error:
-                        if failed:
+                        if has_failed:
                             raise Refusal("refused", f"{self._shared_folder} cannot be written: {error}") from None
-                        failed = True
+                        has_failed = True
                         with suppress(Damaged):
                             self._store.discard()
                         continue
-                if total > 100:
-                    caller.progress(title, max(total - len(paths), 0), total)
-                if not paths or time.monotonic() >= until:
-                    return not paths
+                if total > _MOST_FILES_WITHOUT_PROGRESS:
+                    caller.progress(f"Indexing {self.bundle.name}", max(total - len(pending), 0), total)
+                if not pending or time.monotonic() >= until:
+                    return not pending
                 caller.checkpoint()
 
-    def _commit_batch(self, paths: list[str], scanned: dict[str, Stamp], ahead: ReadAhead, until: float) -> None:
-        """Take paths off the end of the list until time is up.
-
-        Each is looked at afresh under the lock, since the disk and the index may both have moved on.
-        """
-        before, writer = self._store.snapshot.entries, None
-        entries, now = dict(before), time.monotonic()
+    def _commit_batch(self, pending: list[str], scanned: dict[str, Stamp], ahead: ReadAhead, until: float) -> None:
+        """Index paths off the end of `pending` until the batch's time is up, and commit them."""
+        before = self._store.snapshot.entries
+        entries = dict(before)
+        writer = None
+        now = time.monotonic()
         deadline = min(now + _BATCH_SECONDS, max(until, now + _SHORTEST_BATCH))
-        while paths and time.monotonic() < deadline:
-            path = paths.pop()
-            old, stamp, cue_entry = entries.get(path), files.stamp_at(self._root + path), self._cue_entry_for(path)
-            is_same = old and path in scanned and old.stamp == stamp and old.cue_entry_key == reading.key_of(cue_entry)
-            if old and is_same and not old.next_slice:
-                continue
-            entry, documents = None, list[Document]()
-            if stamp and (path in scanned or self.bundle.admits(path)):
-                entry, documents = ahead.read(self._root, path, stamp, cue_entry, old if is_same else None, deadline)
+        while pending and time.monotonic() < deadline:
+            path = pending.pop()
+            old = entries.get(path)
+            entry, documents = self._read_afresh(path, old, path in scanned, ahead, deadline)
             if entry:
                 entries[path] = entry
             else:
                 entries.pop(path, None)
-            if (entry and entry.content) != (old and old.content):
+            has_other_documents = (entry and entry.content) != (old and old.content)
+            if has_other_documents:
                 writer = writer or self._store.writer()
-                if old and not (documents and documents[0].number):  # or else these go on from the old ones
-                    writer.remove(path)
-                for document in documents:
-                    writer.add(document)
+                _write_documents(writer, path, documents, was_indexed=old is not None)
             if entry and entry.next_slice:
-                paths.append(path)
+                pending.append(path)
         if writer:
             writer.commit()
         if writer or entries != before:
             self._store.save(entries)
             fulltext.release_memory()
 
+    def _read_afresh(
+        self, path: str, old: IndexedFile | None, was_scanned: bool, ahead: ReadAhead, until: float
+    ) -> Reading:
+        """Return a file's entry and its new documents, or the `old` entry alone if that is still right.
+
+        The file is looked at again under the lock, since the disk and the index may both have moved on.
+        """
+        stamp = files.stamp_at(self._root + path)
+        if not stamp or not (was_scanned or self.bundle.admits(path)):
+            return None, []
+        cue_entry = self._cue_entry_for(path)
+        is_unchanged = old and was_scanned and old.stamp == stamp and old.cue_entry_key == reading.key_of(cue_entry)
+        if old and is_unchanged and not old.next_slice:
+            return old, []
+        begun = old if is_unchanged else None
+        return ahead.read(self._root, path, stamp, cue_entry, begun, until)
+
     @contextmanager
     def _locked(self, until: float) -> Iterator[bool]:
-        """Hold the store against other writers. False if time ran out first, and there is an index to serve."""
+        """Hold the store against other writers. Yield False if time ran out first and there is an index to serve."""
         with ExitStack() as held:
             while True:
-                version, left = self._store.saved_version(), max(until - time.monotonic(), _SHORTEST_BATCH)
+                version = self._store.saved_version()
+                seconds_left = max(until - time.monotonic(), _SHORTEST_BATCH)
                 try:
-                    held.enter_context(self._store.locked(min(left, _STUCK_SECONDS)))
+                    held.enter_context(self._store.locked(min(seconds_left, _STUCK_SECONDS)))
                     break
                 except Refusal as refusal:
                     if time.monotonic() >= until and self._store.load() and self._store.snapshot.notes:
                         yield False
                         return
-                    if time.monotonic() >= until or self._store.saved_version() == version:
+                    is_holder_stuck = self._store.saved_version() == version
+                    if time.monotonic() >= until or is_holder_stuck:
                         self._go_private(refusal.message)
                 except OSError as error:
                     self._go_private(f"{self._cache} cannot be written: {error.strerror}.")
@@ -274,36 +308,68 @@ class Index:
         """Go on with a copy in a temporary folder, or failing that in memory."""
         import tempfile
 
-        shared, was_private, self.private_because = self._store, self.private_because, self.private_because or cause
+        shared = self._store
+        was_private = bool(self.private_because)
+        if not was_private:
+            self.private_because = cause
         if isinstance(shared, FolderStore) and not was_private:
             with suppress(OSError):
                 folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sidecar-")), "index")
                 shared.copy_to(folder)
-                (copy := FolderStore(self.bundle, folder)).load()
+                copy = FolderStore(self.bundle, folder)
+                copy.load()
                 self._store = copy
                 return
         self._store = MemoryStore(self.bundle)
 
     def _read_cue_file(self) -> dict[str, CueEntry]:
-        """This bundle's entries, by ref."""
-        prefix, entries = f"{self.bundle.name}//", cue_file.load(self.bundle.cue_file).entries
-        return {ref: each for ref, each in entries.items() if ref.startswith(prefix)}
+        """Return this bundle's entries in the cue file, by ref."""
+        prefix = f"{self.bundle.name}//"
+        entries = cue_file.load(self.bundle.cue_file).entries
+        return {ref: entry for ref, entry in entries.items() if ref.startswith(prefix)}
 
     def _cue_entry_for(self, path: str) -> CueEntry | None:
         return self._cue_entries.get(self.bundle.ref(path)) if self._cue_entries else None
 
     def _folder_for(self, has_cue_entries: bool) -> Path:
-        """Workspaces share the index of a folder of notes, but one that files cues for them has its own."""
+        """Return the folder of the bundle's index in the cache.
+
+        Workspaces share the index of a folder of notes, but one whose cue file has entries for them has its own.
+        """
         own = [str(self.bundle.cue_file), self.bundle.name] if has_cue_entries else []
         name = files.folder_name("\0".join([str(self.bundle.root), *self.bundle.exclude, *own]))
         return self._cache / f"index-{catalog.FORMAT}" / name
 
     def _choose_folder(self) -> None:
-        folder, old = self._folder_for(bool(self._cue_entries)), self._store
-        if folder != self._shared_folder and isinstance(old, FolderStore) and not self.private_because:
-            self._shared_folder, new = folder, FolderStore(self.bundle, folder)
-            if self._cue_entries and not folder.exists():
-                with suppress(OSError, Refusal), new.locked(_SHORTEST_BATCH):
-                    old.copy_to(folder)
-            new.load()
-            self._store = new
+        """Move to another folder if the cue file has gained its first entry for the bundle, or lost its last."""
+        folder = self._folder_for(bool(self._cue_entries))
+        old = self._store
+        if folder == self._shared_folder or not isinstance(old, FolderStore) or self.private_because:
+            return
+        self._shared_folder = folder
+        new = FolderStore(self.bundle, folder)
+        if self._cue_entries and not folder.exists():
+            with suppress(OSError, Refusal), new.locked(_SHORTEST_BATCH):
+                old.copy_to(folder)
+        new.load()
+        self._store = new
+
+
+def _is_huge(path: str, scanned: dict[str, Stamp]) -> bool:
+    """Whether the scan found a file so large that it may be read in slices."""
+    size = scanned[path][0] if path in scanned else 0
+    return size > note.SLICE_CHARS
+
+
+def _last_first(paths: Collection[str], scanned: dict[str, Stamp]) -> list[str]:
+    """Return the paths in the reverse of the order in which to index them. Huge notes wait for the others."""
+    return sorted(paths, key=lambda path: (_is_huge(path, scanned), path), reverse=True)
+
+
+def _write_documents(writer: SectionWriter, path: str, documents: list[Document], was_indexed: bool) -> None:
+    """Put a note's documents in place of its old ones, or after them if they are a later slice of a huge note."""
+    is_later_slice = bool(documents) and documents[0].number > 0
+    if was_indexed and not is_later_slice:
+        writer.remove(path)
+    for document in documents:
+        writer.add(document)

@@ -61,6 +61,7 @@ class Shards(Generic[_Value]):
 
     @staticmethod
     def encode(values: Mapping[str, object]) -> list[msgspec.Raw]:
+        """Return a mapping as encoded shards, in the form that the constructor takes."""
         shards: list[dict[str, object]] = [{} for _ in range(_SHARDS)]
         for term, value in values.items():
             shards[_shard_of(term)][term] = value
@@ -86,7 +87,7 @@ class Tables:
         """For a term, the languages in Latin letters that it is a sign of, each with its lead over English in Zipf."""
 
     def weights(self, name: str) -> Shards[float]:
-        """The weights in the table of that name."""
+        """Return the weights in the table of that name, which is loaded at first use."""
         if name not in self._others:
             with self._loading:
                 if name not in self._others:
@@ -94,7 +95,7 @@ class Tables:
         return self._others[name]
 
     def in_script(self, term: str) -> float | None:
-        """A term's weight in the languages of its script. None for Latin letters, and for a term that is not listed."""
+        """Return a term's weight in the languages of its script, or None if it is in Latin letters or unlisted."""
         name = None if term.isascii() else _BY_SCRIPT.get(script_of(term.lstrip()))
         return self.weights(name).get(term) if name else None
 
@@ -104,6 +105,7 @@ def _shard_of(term: str) -> int:
 
 
 def path_of(cache_dir: Path, name: str) -> Path:
+    """Return the file in which the table of that name is cached."""
     return cache_dir / f"{CACHE_PREFIX}.{name}.msgpack"
 
 

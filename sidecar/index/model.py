@@ -25,13 +25,13 @@ _MAX_TOKENS = 256
 
 
 def locate(semantic: Semantic, environ: Mapping[str, str]) -> Path | None:
-    """The model's folder, if the model is there. This never touches the network."""
+    """Return the model's folder, if the model is there. This never touches the network."""
     folder = Path(semantic.model) if semantic.model else _downloaded(environ)
     return folder if folder and _graph(folder) and os.path.isfile(folder / _TOKENIZER) else None
 
 
 def arrival(semantic: Semantic, environ: Mapping[str, str]) -> list[Path]:
-    """The folders that change as the model's files are put in place. The first holds them all."""
+    """Return the folders that change as the model's files are put in place. The first holds them all."""
     if not semantic.enabled:
         return []
     if semantic.model:
@@ -41,11 +41,12 @@ def arrival(semantic: Semantic, environ: Mapping[str, str]) -> list[Path]:
 
 
 def stamp(folder: Path) -> object:
-    """Changes when the model in a folder is replaced."""
+    """Return a value that changes when the model in a folder is replaced."""
     return files.stamp_at(os.path.realpath(_graph(folder) or folder))
 
 
 def pull() -> Path:
+    """Download the model, and return its folder."""
     from huggingface_hub import hf_hub_download
 
     try:
@@ -71,25 +72,30 @@ class Model:
         graph = _graph(folder) or folder
         options = onnxruntime.SessionOptions()
         # A second thread nearly halves a prompt's wait. More would take an editor's cores for background work.
-        options.intra_op_num_threads, options.inter_op_num_threads = min(2, os.cpu_count() or 1), 1
+        options.intra_op_num_threads = min(2, os.cpu_count() or 1)
+        options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
-        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._inputs = [graph_input.name for graph_input in self._session.get_inputs()]
         tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
-        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MAX_TOKENS)
+        tokenizer.padding = None
+        tokenizer.truncation = Truncation(max_length=_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
         self.embed = lru_cache(maxsize=64)(self._embed)
-        """A back-test asks twice for each text."""
+        """Returns a text's vector. It is cached, since a back-test asks twice for each text."""
         self.dimensions = len(self.embed(""))
         with open(graph, "rb") as stream:
             stream.seek(graph.stat().st_size // 2)
             self.name = files.digest(stream.read(1 << 20))[:16]
-            """Stands for the weights, wherever they lie."""
+            """A digest that identifies the model's weights, wherever they lie."""
 
     def _embed(self, text: str) -> Vectors:
-        """A unit vector. One text at a time: in a quantized model, the rest of a batch would shift the result."""
+        """Return the unit vector of a text.
+
+        Texts go one at a time: in a quantized model, the rest of a batch would shift the result.
+        """
         import numpy as np
 
         ids = np.array([self._tokenizer.encode(text[: _MAX_TOKENS * 16]).ids], np.int64)
@@ -99,13 +105,15 @@ class Model:
 
 
 def _graph(folder: Path) -> Path | None:
+    """Return the ONNX file in a model's folder, if there is one."""
     return next((folder / name for name in _GRAPHS if os.path.isfile(folder / name)), None)
 
 
 def _downloaded(environ: Mapping[str, str]) -> Path | None:
-    """The pinned revision, or else the one that an older release fetched from the main branch."""
+    """Return the folder of the pinned revision, or else of the one that an older release fetched from `main`."""
     repository = _repository(environ)
-    if _graph(pinned := repository / "snapshots" / REVISION):
+    pinned = repository / "snapshots" / REVISION
+    if _graph(pinned):
         return pinned
     try:
         return repository / "snapshots" / (repository / "refs/main").read_text().strip()
@@ -114,7 +122,10 @@ def _downloaded(environ: Mapping[str, str]) -> Path | None:
 
 
 def _repository(environ: Mapping[str, str]) -> Path:
-    """Follows the hub's documented cache layout, since importing its library would cost every command 0.2 s."""
+    """Return the model's folder in the hub's cache.
+
+    It follows the hub's documented layout, since importing its library would cost every command 0.2 s.
+    """
     cache = environ.get("XDG_CACHE_HOME") or "~/.cache"
     home = environ.get("HF_HOME") or f"{cache}/huggingface"
     hub = environ.get("HF_HUB_CACHE") or environ.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"

@@ -23,6 +23,7 @@ from sidecar.notes.bundles import read_file
 from sidecar.notes.cue_file import CueEntry
 
 Reading = tuple[IndexedFile | None, list[Document]]
+"""A file's entry in the catalog, or None if it is gone, and its documents."""
 
 _FILES_FOR_A_SECOND_PROCESS = 2_000
 _BATCH = 100
@@ -37,7 +38,7 @@ def read(
     begun: IndexedFile | None = None,
     until: float = math.inf,
 ) -> Reading:
-    """A file that cannot be used gets an entry with the cause, and costs no other file anything.
+    """Return what the index keeps of a file. One that cannot be used gets an entry with the cause.
 
     `cue_entry` is what the workspace's cue file holds for the note. A huge note is read in slices `until` that
     monotonic time, and a later call goes on from the entry that was `begun`.
@@ -49,25 +50,45 @@ def read(
         parsed = note.parse(path, data)
     except (OSError, Refusal) as error:
         cause = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else error.message
-        return IndexedFile(stamp, "", "", (), problem=cause, cue_entry_key=key_of(cue_entry)), []
+        refused = IndexedFile(
+            stamp=stamp, hash="", title="", sections=(), problem=cause, cue_entry_key=key_of(cue_entry)
+        )
+        return refused, []
     lapsed = cue_entry is not None and cue_entry.has_lapsed(parsed)
     if cue_entry and not lapsed:
         parsed = cue_entry.applied_to(parsed)
-    begun = begun if begun and begun.hash == parsed.hash else None
-    slices, documents = parsed.slices(), list[Document]()
-    at, earlier = (begun.next_slice, begun.sections) if begun else (0, ())
-    while at < len(slices) and not (documents and time.monotonic() >= until):
-        documents += documents_of(parsed, slices[at], len(earlier) + len(documents))
-        at += 1
-    entry = begun or catalog.entry_of(parsed, stamp, documents)
-    if len(slices) > 1:
-        entry = replace(entry, sections=(*earlier, *(each.key for each in documents)), next_slice=at % len(slices))
+    if begun and begun.hash != parsed.hash:
+        begun = None
+    entry, documents = _read_slices(parsed, stamp, begun, until)
     if text.is_windows_1252(data):
         entry = replace(entry, is_windows_1252=True)
-    return replace(entry, cue_entry_key=cue_entry.key, lapsed=lapsed) if cue_entry else entry, documents
+    if cue_entry:
+        entry = replace(entry, cue_entry_key=cue_entry.key, lapsed=lapsed)
+    return entry, documents
+
+
+def _read_slices(
+    parsed: note.Note, stamp: Stamp, begun: IndexedFile | None, until: float
+) -> tuple[IndexedFile, list[Document]]:
+    """Return a note's entry, and the documents of as many more slices as there is time for. Most notes have one."""
+    slices = parsed.slices()
+    next_slice = begun.next_slice if begun else 0
+    earlier_keys = begun.sections if begun else ()
+    documents: list[Document] = []
+    while next_slice < len(slices):
+        documents += documents_of(parsed, slices[next_slice], len(earlier_keys) + len(documents))
+        next_slice += 1
+        if documents and time.monotonic() >= until:
+            break
+    entry = begun or catalog.entry_of(parsed, stamp, documents)
+    if len(slices) > 1:
+        keys = (*earlier_keys, *(document.key for document in documents))
+        entry = replace(entry, sections=keys, next_slice=next_slice % len(slices))  # 0 once all are read
+    return entry, documents
 
 
 def key_of(cue_entry: CueEntry | None) -> int:
+    """Return the key of a note's entry in the cue file, or 0 if it has none."""
     return cue_entry.key if cue_entry else 0
 
 
@@ -77,10 +98,12 @@ class ReadAhead:
     def __init__(self) -> None:
         self._ready: dict[str, msgspec.Raw] = {}
         self._has_met = False
+        """Whether this process, working from its end of the list, has reached what the other has read."""
 
     def read(
         self, root: str, path: str, stamp: Stamp, cue_entry: CueEntry | None, begun: IndexedFile | None, until: float
     ) -> Reading:
+        """Return the other process's reading of a file if it is still good, or else read the file here."""
         if ready := self._ready.pop(path, None):
             self._has_met = True
             entry, documents = _decode(ready)
@@ -89,15 +112,24 @@ class ReadAhead:
         return read(root, path, stamp, cue_entry, begun, until)
 
     def collect(self, stream: IO[bytes]) -> None:
-        """Closing the pipe ends the other process, and so does the death of this one."""
+        """Take in the other process's batches until the two processes meet.
+
+        Closing the pipe ends the other process, and so does the death of this one.
+        """
         with stream, suppress(msgspec.DecodeError):
-            while not self._has_met and (size := int.from_bytes(stream.read(4))):
+            while not self._has_met:
+                size = int.from_bytes(stream.read(4))
+                if not size:
+                    break
                 self._ready |= msgspec.msgpack.decode(stream.read(size), type=dict[str, msgspec.Raw])
 
 
 @contextmanager
 def reading_ahead(root: str, paths: list[str]) -> Iterator[ReadAhead]:
-    """The caller takes `paths` from the end of the list, and the second process from its start."""
+    """Yield a `ReadAhead`, which a second process fills if the job is large.
+
+    The caller takes `paths` from the end of the list, and the second process from its start.
+    """
     ahead = ReadAhead()
     if len(paths) < _FILES_FOR_A_SECOND_PROCESS or (os.cpu_count() or 1) < 2:
         yield ahead
@@ -122,11 +154,12 @@ def reading_ahead(root: str, paths: list[str]) -> Iterator[ReadAhead]:
 
 
 def _work() -> None:
+    """Be the second process: read the files named on standard input, and write their readings in batches."""
     encoded_root, paths = msgspec.msgpack.decode(sys.stdin.buffer.read())
     root = os.fsdecode(encoded_root)
     for start in range(0, len(paths), _BATCH):
         stamps = {path: stamp_at(root + path) for path in paths[start : start + _BATCH]}
-        batch = msgspec.msgpack.encode({path: read(root, path, each) for path, each in stamps.items() if each})
+        batch = msgspec.msgpack.encode({path: read(root, path, stamp) for path, stamp in stamps.items() if stamp})
         sys.stdout.buffer.write(len(batch).to_bytes(4) + batch)
         sys.stdout.buffer.flush()
 

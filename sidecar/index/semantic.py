@@ -4,6 +4,7 @@ import copy
 import os
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,9 +42,10 @@ class SemanticSearch:
         return not self.fault and bool(self._embeddings or self._model_folder())
 
     def fork(self) -> "SemanticSearch":
-        """The same model, with tables of its own."""
-        embeddings, fork = self.embeddings(), copy.copy(self)
-        fork._embeddings = embeddings and embeddings.fork()
+        """Return a copy that has the same model, and tables of its own."""
+        embeddings = self.embeddings()
+        fork = copy.copy(self)
+        fork._embeddings = embeddings.fork() if embeddings else None
         return fork
 
     def switch_off(self) -> None:
@@ -51,8 +53,10 @@ class SemanticSearch:
         self._is_off = True
 
     def embeddings(self) -> "Embeddings | None":
-        """Loads the model at first use. None means that search is by words alone."""
-        if not (self._is_off or self._embeddings or self.fault) and (folder := self._model_folder()):
+        """Return the model with its vectors, loading it at first use. None means that search is by words alone."""
+        is_settled = self._is_off or self._embeddings or self.fault
+        folder = None if is_settled else self._model_folder()
+        if folder:
             with _loading:
                 try:
                     self._embeddings = _load(folder, model.stamp(folder), self._config.places.cache)
@@ -62,40 +66,49 @@ class SemanticSearch:
         return None if self._is_off else self._embeddings
 
     def vectors(self, snapshot: Snapshot) -> "Table | None":
-        """None until all but a few of the bundle's sections are embedded. Words serve meanwhile."""
+        """Return the vectors of a bundle's sections, or None until all but a few are embedded."""
         embeddings = self.embeddings() if snapshot.embeddable else None
         table = embeddings.table(snapshot) if embeddings else None
         return table if table and len(table.missing) <= _FEW_SECTIONS else None
 
     def vector_files(self) -> list[Path]:
-        """What changes when vectors come or go, or else when a model that was missing arrives."""
+        """Return the paths that change when vectors come or go, or else when a missing model arrives."""
         return [self._embeddings.keys_file] if self._embeddings else self._model_arrival
 
     def embed(self, snapshots: Iterable[Snapshot], caller: Caller = NOBODY, *, only_few: bool = False) -> None:
-        if embeddings := self.embeddings():
-            for snapshot in snapshots:
-                if not only_few or self.vectors(snapshot):
-                    try:
-                        embeddings.embed_missing(snapshot, caller, _FEW_SUMMARIES if only_few else None)
-                    except (OSError, Refusal):
-                        if not only_few:  # a request embeds the few that it meets by itself
-                            raise
+        """Make the missing vectors. With `only_few`, pass over a bundle that lacks many."""
+        embeddings = self.embeddings()
+        if not embeddings:
+            return
+        for snapshot in snapshots:
+            if not only_few:
+                embeddings.embed_missing(snapshot, caller)
+            elif self.vectors(snapshot):
+                with suppress(OSError, Refusal):  # a request embeds the few that it meets by itself
+                    embeddings.embed_missing(snapshot, caller, _FEW_SUMMARIES)
 
     def unembedded(self, snapshots: Iterable[Snapshot]) -> int | None:
-        """How many sections await their vectors, if the model is loaded."""
-        if not (embeddings := self._embeddings):
+        """Return how many texts await their vectors, or None if the model is not loaded."""
+        embeddings = self._embeddings
+        if not embeddings:
             return None
-        return sum(len(embeddings.table(each).missing) + len(embeddings.summaries(each).missing) for each in snapshots)
+        return sum(
+            len(embeddings.table(snapshot).missing) + len(embeddings.summaries(snapshot).missing)
+            for snapshot in snapshots
+        )
 
     def _model_folder(self) -> Path | None:
-        """Without a model every request asks, so that case takes one look at the disk."""
+        """Return the model's folder, if the model is there.
+
+        Without a model every request asks, so that case takes one look at the disk.
+        """
         may_be_there = self._model_arrival and os.access(self._model_arrival[0], os.F_OK)
         return model.locate(self._config.settings.semantic, self._config.environ) if may_be_there else None
 
 
 @lru_cache(maxsize=1)
 def _load(folder: Path, stamp: object, cache: Path) -> "Embeddings":
-    """One for the whole process, which outlives a change of settings."""
+    """Return the process's one `Embeddings`, which outlives a change of settings. A new `stamp` loads it again."""
     # NumPy's threads would spin on after each product, on the cores that the model needs next.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from sidecar.index.embeddings import Embeddings

@@ -24,7 +24,8 @@ class MemoryStore:
     """An index that no other process sees, for where nothing can be written. `FolderStore` documents the methods."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle, self._index = bundle, open_index(None)
+        self._bundle = bundle
+        self._index = open_index(None)
         self.snapshot = Snapshot(bundle)
         self.version: object = None
 
@@ -44,32 +45,38 @@ class MemoryStore:
         return SectionWriter(self._index)
 
     def save(self, entries: dict[str, IndexedFile]) -> None:
-        self.snapshot, self.version = (
-            Snapshot(self._bundle, catalog.catalog_of(entries, {}), SectionReader(self._index)),
-            object(),
-        )
+        updated = catalog.catalog_of(entries, {})
+        self.snapshot = Snapshot(bundle=self._bundle, catalog=updated, reader=SectionReader(self._index))
+        self.version = object()
 
     def discard(self) -> None:
-        self._index, self.snapshot = open_index(None), Snapshot(self._bundle)
+        self._index = open_index(None)
+        self.snapshot = Snapshot(self._bundle)
 
 
 class FolderStore:
     """An index that any number of processes may share. Only `Index` uses it, and changes it only while `locked`."""
 
     def __init__(self, bundle: Bundle, folder: Path) -> None:
-        self._bundle, self.folder = bundle, folder
-        self._catalog_file, self._segments = folder / "catalog", folder / "tantivy"
+        self._bundle = bundle
+        self.folder = folder
+        self._catalog_file = folder / "catalog"
+        self._segments = folder / "tantivy"
         self._segment_prefix = f"{self._segments}{os.sep}"
         self._loading = threading.Lock()
         self.snapshot = Snapshot(bundle)
         self.version: object = None
-        """Of the commit in hand."""
+        """The version of the commit that `snapshot` shows."""
 
     def locked(self, timeout: float) -> AbstractContextManager[None]:
+        """Return the lock that keeps other writers out."""
         return locks.lock(self.folder.with_suffix(".lock"), timeout)
 
     def load(self) -> bool:
-        """Take up the saved commit. False if it is missing or damaged, or another process is in mid-commit."""
+        """Take up the saved commit, and return whether that worked.
+
+        It does not if the commit is missing or damaged, or another process is in the middle of one.
+        """
         with self._loading, suppress(OSError, Damaged):
             stamp = self.saved_version()
             is_in_hand = stamp and stamp == self.version
@@ -78,17 +85,22 @@ class FolderStore:
                 return False
             if not is_in_hand:
                 reader = SectionReader(self._open())
-                if not self._is_sealed(saved):
+                if not self._is_sealed(saved):  # another process committed while it was being opened
                     return False
-                self.snapshot, self.version = Snapshot(self._bundle, saved, reader), stamp
+                self.snapshot = Snapshot(bundle=self._bundle, catalog=saved, reader=reader)
+                self.version = stamp
             return True
         return False
 
     def saved_version(self) -> Stamp | None:
+        """Return the version of the newest commit of any process."""
         return files.stamp_at(self._catalog_file)
 
     def was_overwritten(self) -> bool:
-        """Segments are mapped into memory, where reading one that was cut short would kill the process."""
+        """Whether a file of the loaded commit was changed in place.
+
+        Segments are mapped into memory, where reading one that was cut short would kill the process.
+        """
         for name, sealed in self.snapshot.catalog.seal.items():
             try:
                 status = os.stat(self._segment_prefix + name)
@@ -102,15 +114,16 @@ class FolderStore:
         return SectionWriter(self._open())
 
     def save(self, entries: dict[str, IndexedFile]) -> None:
-        """After the writer's commit."""
+        """Save the catalog and show it in `snapshot`. Call this after the writer's commit."""
         updated = catalog.catalog_of(entries, fulltext.seal_of(self._segments))
         catalog.save_catalog(self._catalog_file, updated)
         with self._loading:
-            self.snapshot = Snapshot(self._bundle, updated, SectionReader(self._open()), decoded=entries)
+            reader = SectionReader(self._open())
+            self.snapshot = Snapshot(bundle=self._bundle, catalog=updated, reader=reader, decoded=entries)
             self.version = self.saved_version()
 
     def discard(self) -> None:
-        """Start again, empty."""
+        """Delete the index, and start again with an empty one."""
         import shutil
 
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -121,18 +134,25 @@ class FolderStore:
         self.save({})
 
     def copy_to(self, folder: Path) -> None:
-        """Spares another store reading every note. A copy that goes wrong has a broken seal, and is rebuilt."""
+        """Copy the index, which spares another store reading every note.
+
+        A copy that goes wrong has a broken seal, and is rebuilt.
+        """
         import shutil
 
         with suppress(OSError):
             folder.mkdir(0o700)
             (folder / "tantivy").mkdir()
             for file in [self._catalog_file, self.folder / ROOT_FILE, *self._segments.iterdir()]:
-                shutil.copy2(file, copy := folder / file.relative_to(self.folder))
+                copy = folder / file.relative_to(self.folder)
+                shutil.copy2(file, copy)
                 copy.chmod(0o600)
 
     def _open(self) -> tantivy.Index:
-        """tantivy has a lock of its own, which readers take for a moment and would wait for without end."""
+        """Open tantivy's files, or raise `Damaged` if tantivy's own lock is stuck.
+
+        Readers take that lock for a moment and would wait for it without end, so it is tried here first.
+        """
         try:
             with suppress(OSError), locks.lock(self._segments / ".tantivy-meta.lock", _META_LOCK_SECONDS):
                 pass
@@ -141,4 +161,5 @@ class FolderStore:
         return open_index(self._segments)
 
     def _is_sealed(self, saved: Catalog) -> bool:
+        """Whether tantivy's files are as they were when the catalog was saved."""
         return saved.seal.items() <= fulltext.seal_of(self._segments).items()

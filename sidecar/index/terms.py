@@ -61,7 +61,7 @@ _STEMMER_BY_SCRIPT = {
 
 
 class _PerThread(threading.local):
-    """Stemmers are not thread-safe. The 0 turns their own cache off."""
+    """The stemmers of one thread, since they are not thread-safe. The 0 turns their own cache off."""
 
     def __init__(self) -> None:
         self.stemmer = Stemmer.Stemmer("english", 0)
@@ -80,21 +80,22 @@ class _Known(dict[str, tuple[str, ...]]):
         return found
 
 
-_thread, _known = _PerThread(), _Known()
+_thread = _PerThread()
+_known = _Known()
 
 
 def terms(text: str) -> list[str]:
-    """The terms of a text in order, with repeats. A compound name comes whole and then in parts."""
+    """Return the terms of a text in order, with repeats. A compound name comes whole and then in parts."""
     return list(chain.from_iterable(map(_known.__getitem__, _chunks(text))))
 
 
 def identifiers(text: str) -> set[str]:
-    """Those terms of a text that name one thing: tickets, versions, paths, names in code, error codes."""
+    """Return the terms of a text that name one thing: tickets, versions, paths, names in code, error codes."""
     return set(chain.from_iterable(map(_chunk_identifiers, _chunks(text))))
 
 
 def first_terms(words: list[str]) -> list[str]:
-    """The first term of each word that has one. Plain words, which are most, are stemmed in one call."""
+    """Return the first term of each word that has one. Plain words, which are most, are stemmed in one call."""
     plain = [word for word in words if word.isascii() and word.isalpha() and word.islower()]
     others = (terms(word)[:1] for word in set(words).difference(plain))
     return [*_thread.stemmer.stemWords(plain), *chain.from_iterable(others)]
@@ -106,22 +107,22 @@ def is_gram(term: str) -> bool:
 
 
 def script_of(term: str) -> str:
-    """The first word of Unicode's name for a term's first character, such as `CYRILLIC`."""
+    """Return the first word of Unicode's name for a term's first character, such as `CYRILLIC`."""
     return unicodedata.name(term[0], "").partition(" ")[0]
 
 
 def runs(text: str) -> list[str]:
-    """The stretches of a text that are in a script without spaces."""
+    """Return the stretches of a text that are in a script without spaces."""
     return [] if text.isascii() else re.findall(f"[{_UNSPACED}]+", text)
 
 
 def spaced(text: str) -> str:
-    """The text with a space wherever a name in ASCII touches a word of another script, as in `このkubeconfigを`."""
+    """Return the text with a space wherever an ASCII name touches another script, as in `このkubeconfigを`."""
     return text if text.isascii() else re.sub(_CHANGE_OF_SCRIPT, " ", text)
 
 
 def _chunks(text: str) -> list[str]:
-    """Split at white space, and cut what is still long: normalising a run of marks takes quadratic time."""
+    """Return the text split at white space, with long pieces cut: normalising a run of marks takes quadratic time."""
     chunks = text.split()
     if max(map(len, chunks), default=0) <= _LONGEST_CHUNK:
         return chunks
@@ -142,36 +143,39 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
 def _chunk_identifiers(chunk: str) -> tuple[str, ...]:
     found: list[str] = []
     for _, name in _tokens(chunk):
-        scoped = "/" in name and f"@{name}" in chunk
+        is_scoped_package = "/" in name and f"@{name}" in chunk
         found += [part for part in _whole_and_parts(name) if _SPECIFIC.search(part)]
-        if scoped:
+        if is_scoped_package:
             found.append(name)
     return tuple(map(_term, found))
 
 
 def _tokens(chunk: str) -> list[tuple[str, str]]:
-    """Each is a run of a script without spaces, or else a name."""
+    """Return a pair for each token: a run of a script without spaces, and a name. One of the two is empty."""
     return _ASCII_TOKEN.findall(chunk.translate(_PLAIN)) if chunk.isascii() else re.findall(_TOKEN, _fold(chunk))
 
 
 def _fold(chunk: str) -> str:
-    """One spelling for every Unicode form. Case stays for now, since it shows where camelCase parts."""
+    """Return one spelling for every Unicode form. Case stays, since it shows where a camelCase name parts."""
     bare = re.sub(_OPTIONAL_MARKS, "", unicodedata.normalize("NFKD", chunk))
     return unicodedata.normalize("NFC", bare).translate(_PLAIN)
 
 
 def _whole_and_parts(name: str) -> Iterator[str]:
+    """Yield a name and then, if it is a compound, each of its parts in the same way."""
     yield name
     if name.isalnum() and (name.islower() or name.isdigit()):
         return
     for joint in _JOINTS:
-        if len(parts := joint.split(name)) > 1:
+        parts = joint.split(name)
+        if len(parts) > 1:
             for part in parts:
                 yield from _whole_and_parts(part)
             return
 
 
 def _term(name: str) -> str:
+    """Return a name in lower case, and stemmed if it is a plain word."""
     name = name.casefold()[:LONGEST_TERM]
     stemmer = None if name.isascii() else _thread.by_script.get(script_of(name))
     if stemmer and not re.search(r"[-./:_\d]", name):
@@ -180,7 +184,7 @@ def _term(name: str) -> str:
 
 
 def _grams(run: str) -> list[str]:
-    """Each pair of neighbours, and each ideograph too, since one alone can be a word."""
+    """Return each pair of neighbouring characters, and each ideograph too, since one alone can be a word."""
     if len(run) == 1:
         return [run]
     return [run[start : start + 2] for start in range(len(run) - 1)] + re.findall(f"[{_IDEOGRAPHS}]", run)

@@ -20,6 +20,7 @@ _UNLISTED_PAIR_WEIGHT = 0.8
 """A word of Thai gives about five overlapping pairs, which share its weight."""
 
 _LEAST_SIGNS = 2
+"""A sign of a language is a term that is far more frequent there than in English. Its lead is by how much."""
 _LEAST_SHARE_OF_SIGNS = 0.15
 _LEAST_LEAD = 4.0
 """In Zipf, summed over a text's signs of a language."""
@@ -57,7 +58,7 @@ _LEAST_NOTE_WEIGHT = 6
 
 
 class Weights(dict[str, float]):
-    """`weights[term]` is 6.5 less the term's Zipf frequency, and at most 4.
+    """The weight of each term: 6.5 less its Zipf frequency (the log of its count per billion words), and at most 4.
 
     A term in Latin letters is taken for English. `of` gives the weights for the language that a text is in, so that
     `die` and `pod` say little in German and Polish, and keep their weight in English.
@@ -74,7 +75,7 @@ class Weights(dict[str, float]):
         return cls(Tables(cache_dir))
 
     def of(self, words: Collection[str]) -> "Weights":
-        """The weights for a text with these terms.
+        """Return the weights for the language of a text with these terms.
 
         The ends of a list are also judged alone, since people put their question before or after what they paste.
         """
@@ -84,8 +85,8 @@ class Weights(dict[str, float]):
         return _Mixture(self, self._tables, found) if found else self
 
     def _languages(self, words: Iterable[str]) -> frozenset[str]:
-        """The languages in Latin letters of which these terms hold more signs than of English."""
-        english = 0
+        """Return the languages in Latin letters of which these terms hold more signs than of English."""
+        english_signs = 0
         leads = defaultdict(list)
         distinct = set(words) - _SHOP_TALK
         for word in distinct:
@@ -93,13 +94,14 @@ class Weights(dict[str, float]):
             for language, lead in signs.items():
                 leads[language].append(lead)
             if not signs and len(word) > 1 and self.get(word, HEAVIEST) <= _EVERYDAY_ENGLISH:
-                english += 1
-        enough = max(_LEAST_SIGNS, english + 1, _LEAST_SHARE_OF_SIGNS * len(distinct))
-        scores = {language: sum(own) for language, own in leads.items() if len(own) >= enough}
+                english_signs += 1
+        enough = max(_LEAST_SIGNS, english_signs + 1, _LEAST_SHARE_OF_SIGNS * len(distinct))
+        scores = {language: sum(its_leads) for language, its_leads in leads.items() if len(its_leads) >= enough}
         least = max(_LEAST_LEAD, _RUNNER_UP_SHARE * max(scores.values(), default=0))
         return frozenset(language for language, score in scores.items() if score >= least)
 
     def __missing__(self, term: str) -> float:
+        """Return the weight of a term that the English table does not list."""
         if term.isdigit():
             return min(_DIGIT_WEIGHT * len(term), HEAVIEST)
         if len(term) == 1 and not is_gram(term):  # the μ of an English note is no reason to read Greek
@@ -114,7 +116,7 @@ class Weights(dict[str, float]):
         return HEAVIEST
 
     def of_word(self, run: str) -> float:
-        """The weight of characters without spaces that are known to be one word, so that no pair straddles two."""
+        """Return the weight of characters without spaces that are known to be one word, so no pair straddles two."""
         pairs = (term for term in terms(run) if len(term) > 1)
         return sum(self._tables.in_script(pair) or HEAVIEST for pair in pairs)
 
@@ -130,7 +132,7 @@ class _Mixture(Weights):
         self._others = [tables.weights(name) for name in names]
 
     def of(self, words: Collection[str]) -> Weights:
-        """Itself, since any words of a text are in that text's language."""
+        """Return these same weights, since any words of a text are in that text's language."""
         return self
 
     def __missing__(self, term: str) -> float:
@@ -149,19 +151,19 @@ def are_weights_cached(cache_dir: Path) -> bool:
 
 
 def substance(words: Iterable[str], weights: Weights) -> set[str]:
-    """All but the function words."""
+    """Return the distinct words, without function words such as "the" and "of"."""
     distinct = set(words)
     weights = weights.of(distinct)
     return {word for word in distinct if weights[word] > _FUNCTION_WORD}
 
 
 def telling(words: Iterable[str], weights: Weights) -> set[str]:
-    """The words of substance that are not programming's small talk."""
+    """Return the words of substance that are not programming's small talk."""
     return substance(words, weights) - _SMALL_TALK
 
 
 def weight_in_prompts(word: str, weights: Weights) -> float:
-    """How much a word says in a prompt to a coding agent.
+    """Return how much a word says in a prompt to a coding agent.
 
     Outside English, everyday words say less and the rest say more. Words alone decide there, with no model, and in a
     bundle that is mostly English even the everyday ones are rare.
@@ -170,16 +172,22 @@ def weight_in_prompts(word: str, weights: Weights) -> float:
     if word in _SHOP_TALK:
         return min(weight, _MOST_SHOP_TALK_WEIGHT)
     is_english = weights.is_english and word.isascii()
-    return weight if is_english else min(weight * min(weight / _EVERYDAY_ELSEWHERE, _MOST_CONTRAST), HEAVIEST)
+    if is_english:
+        return weight
+    contrast = min(weight / _EVERYDAY_ELSEWHERE, _MOST_CONTRAST)
+    return min(weight * contrast, HEAVIEST)
 
 
 def total_weight(words: Iterable[str], weights: Weights) -> float:
-    """How much a text says: the weights of its distinct words, summed."""
+    """Return how much a text says: the weights of its distinct words, summed."""
     distinct = set(words)
     return sum(map(weights.of(distinct).__getitem__, distinct))
 
 
 def says_enough(words: list[str], weights: Weights) -> bool:
-    """True of "never push to main", and not of "test problem, test resolution", which no prompt could need."""
+    """Whether a text says enough that some prompt could need it.
+
+    "Never push to main" does, and "test problem, test resolution" does not.
+    """
     running_totals = accumulate(weight_in_prompts(word, weights) for word in set(words))
     return any(total >= _LEAST_NOTE_WEIGHT for total in running_totals) or len(telling(words, weights)) >= 2

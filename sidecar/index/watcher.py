@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from sidecar.caller import Caller
 from sidecar.errors import Cancelled
@@ -12,7 +13,7 @@ from sidecar.notes import refs
 from sidecar.notes.scan import Admission
 
 Report = Callable[[str, str | None, BaseException | None], None]
-"""Takes what was at work, and either why it failed with the exception, or None twice."""
+"""A function that is told how some work went: the work's name, and a message and an exception if it failed."""
 
 _QUIET_MS = 200  # also how often an idle watcher wakes
 _LONGEST_BURST_MS = 200
@@ -26,25 +27,7 @@ def follow(indexes: list[Index], caller: Caller, stopped: threading.Event, repor
 
     Returns when the folders cannot be watched as they are, so that calling it in a loop comes down to polling.
     """
-
-    def refresh(index: Index, changed: Iterable[str] | None = None) -> None:
-        """A bundle that cannot be indexed says so, holds up no other, and is tried again at the next tick."""
-        source = f"index of {index.bundle.root}"
-        try:
-            notes = None if changed is None or index.fault else _changed_notes(index, changed)
-            if notes is None:
-                index.refresh(caller)
-            elif notes:
-                index.update(notes)
-        except Cancelled:
-            raise
-        except Exception as error:
-            index.fail(str(error))
-            report(source, f"The bundle {index.bundle.name} cannot be indexed: {error}", error)
-        else:
-            index.fault = None
-            report(source, None, None)
-
+    refresh = partial(_refresh, caller, report)
     for index in indexes:
         if not index.scanned:
             refresh(index)
@@ -55,8 +38,31 @@ def follow(indexes: list[Index], caller: Caller, stopped: threading.Event, repor
         raise
     except Exception as error:  # such as no inotify watches left, or a file name that is not UTF-8
         report(source, f"A server cannot watch its bundles, and polls them instead: {error}", error)
-    for index in () if stopped.is_set() else indexes:
-        refresh(index)
+    if not stopped.is_set():
+        for index in indexes:
+            refresh(index)
+
+
+def _refresh(caller: Caller, report: Report, index: Index, changed: Iterable[str] | None = None) -> None:
+    """Bring the `changed` files into an index, or scan if they are not known.
+
+    A bundle that cannot be indexed says so, holds up no other, and is tried again at the next tick.
+    """
+    source = f"index of {index.bundle.root}"
+    try:
+        notes = None if changed is None or index.fault else _changed_notes(index, changed)
+        if notes is None:
+            index.refresh(caller)
+        elif notes:
+            index.update(notes)
+    except Cancelled:
+        raise
+    except Exception as error:
+        index.fail(str(error))
+        report(source, f"The bundle {index.bundle.name} cannot be indexed: {error}", error)
+    else:
+        index.fault = None
+        report(source, None, None)
 
 
 def _watch(
@@ -65,9 +71,12 @@ def _watch(
     refresh: Callable[[Index, Iterable[str] | None], None],
     on_working: Callable[[], None],
 ) -> None:
+    """Pass each batch of changes to `refresh`, until told to stop or a bundle's folder comes, goes or is replaced."""
     import watchfiles
 
     roots = _inodes(indexes)
+    if not roots:
+        return
     with ExitStack() as held:
         for root in roots:
             with suppress(OSError):  # while a folder is open, one that takes its place cannot get its inode
@@ -82,39 +91,48 @@ def _watch(
             yield_on_timeout=True,
             ignore_permission_denied=True,
         )
-        for number, batch in enumerate(batches if roots else ()):
-            for index in indexes:  # the first time, it takes a scan to see what changed before the watch began
-                refresh(index, [path for _, path in batch] if number else None)
-            if number:
+        for number, batch in enumerate(batches):
+            is_first = number == 0
+            # The first time, it takes a scan to see what changed before the watch began.
+            changed = None if is_first else [path for _, path in batch]
+            for index in indexes:
+                refresh(index, changed)
+            if not is_first:
                 on_working()
             if _inodes(indexes) != roots:
                 return
 
 
 def _changed_notes(index: Index, changed: Iterable[str]) -> set[str] | None:
-    """None if it takes a scan to tell. What the bundle ignores, such as a build's output, costs next to nothing."""
-    root, notes = f"{index.bundle.root}{os.sep}", set[str]()
-    paths = [each[len(root) :].replace(os.sep, "/") for each in changed if each.startswith(root)]
+    """Return the notes among the changed files, or None if it takes a scan to tell.
+
+    What the bundle ignores, such as a build's output, costs next to nothing.
+    """
+    root = f"{index.bundle.root}{os.sep}"
+    notes: set[str] = set()
+    paths = [file.removeprefix(root).replace(os.sep, "/") for file in changed if file.startswith(root)]
     admission = Admission(index.bundle.root, index.bundle.exclude)
     for path in paths:
         folder, _, name = path.rpartition("/")
         if not admission.admits_folder(folder):
             continue
-        if (
+        may_affect_other_files = (
             name == ".gitignore"
             or os.path.islink(root + path)
             or (os.path.isdir(root + path) and admission.admits_folder(path))
-        ):
+        )
+        if may_affect_other_files:
             return None
         if refs.is_markdown(name) and admission.admits(path):
             notes.add(path)
-        if not os.path.lexists(root + path) and index.has_files_under(path):
+        is_removed_folder = not os.path.lexists(root + path) and index.has_files_under(path)
+        if is_removed_folder:
             return None
     return notes if len(notes) <= _MOST_NAMED else None
 
 
 def _inodes(indexes: list[Index]) -> dict[str, int]:
-    """Of the roots that exist. A folder that was replaced needs a new watch."""
+    """Return the inode of each bundle's folder that exists. A folder that was replaced needs a new watch."""
     found = {}
     for root in sorted({str(index.bundle.root) for index in indexes}):
         with suppress(OSError):
