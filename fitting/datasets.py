@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from sidecar.notes import frontmatter
 
-NEEDED, HARMLESS = 2, 1
+NEEDED = 2
+HARMLESS = 1
 MOST_QUESTIONS = 400
 LONG_PROMPTS = 100
 WRITTEN = Path(__file__).with_name("data")
@@ -21,9 +22,11 @@ Kind = Literal["prompt", "hit", "buried", "false", "falselong", "junk"]
 
 @dataclass(frozen=True)
 class Turn:
+    """One prompt, with the grades of the notes that bear on it."""
+
     text: str
     grades: dict[str, int] = field(default_factory=dict)
-    """By the note's name. Any other note is noise."""
+    """`NEEDED` or `HARMLESS`, by the note's name. Any other note is noise."""
     kind: Kind = "prompt"
     session: str | None = None
     reply: str = ""
@@ -31,6 +34,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Some notes, and labelled prompts to them."""
+
     name: str
     source: Source
     notes: dict[str, str]
@@ -41,7 +46,7 @@ class Dataset:
 
 
 def load(folder: Path, prompts: Path | None) -> Dataset:
-    """A folder whose queries have a `session` holds sessions. Any other is a question-and-answer set."""
+    """Return the dataset in a folder: sessions if its queries have a `session`, or else questions and answers."""
     queries = rows(folder / "queries.jsonl")
     if "session" in queries[0]:
         return _sessions(folder, queries)
@@ -57,43 +62,77 @@ def load_rules(folder: Path) -> Dataset | None:
 
 
 def rows(path: Path) -> list[dict[str, Any]]:
+    """Return the objects of a JSON Lines file."""
     return [json.loads(line) for line in path.read_text("utf-8-sig").split("\n") if line.strip()]
 
 
 def _sessions(folder: Path, queries: list[dict[str, Any]]) -> Dataset:
     corpus = rows(folder / "corpus.jsonl")
-    # Without its ending and its hidden folders, every file is indexed, and only the choice among them is scored.
-    names = {row["_id"]: re.sub(r"(^|/)\.", r"\1", re.sub(r"\.\w+$", "", row["_id"])) for row in corpus}
-    notes, grades = {names[row["_id"]]: row["text"] for row in corpus}, _grades(folder, names)
-    cued = {}
-    for row in rows(folder / "cues.jsonl") if (folder / "cues.jsonl").exists() else ():
-        with_genre = frontmatter.with_key(notes[names[row["_id"]]], "genre", row["genre"])
-        cued[names[row["_id"]]] = frontmatter.with_key(with_genre, "cues", row["cues"])
-    turns = [Turn(row["text"], grades.get(row["_id"], {}), "prompt", row["session"], row["reply"]) for row in queries]
+    names = {row["_id"]: _note_name(row["_id"]) for row in corpus}
+    notes = {names[row["_id"]]: row["text"] for row in corpus}
+    grades = _grades(folder, names)
+    turns = [
+        Turn(text=row["text"], grades=grades.get(row["_id"], {}), session=row["session"], reply=row["reply"])
+        for row in queries
+    ]
     source: Source = "written" if folder.resolve().is_relative_to(WRITTEN.resolve()) else "sessions"
-    return Dataset(folder.name, source, notes, turns, cued and notes | cued)
+    cued_notes = _with_cues(folder / "cues.jsonl", notes, names)
+    return Dataset(name=folder.name, source=source, notes=notes, turns=turns, cued_notes=cued_notes)
+
+
+def _note_name(path: str) -> str:
+    """Return a path without its ending or the dots of hidden folders.
+
+    Every file is then indexed, and only the choice among them is scored.
+    """
+    without_ending = re.sub(r"\.\w+$", "", path)
+    return re.sub(r"(^|/)\.", r"\1", without_ending)
+
+
+def _with_cues(cue_file: Path, notes: dict[str, str], names: dict[str, str]) -> dict[str, str]:
+    """Return all the notes with the cues and genres in a file, or none if there are no cues."""
+    if not cue_file.exists():
+        return {}
+    cued = {}
+    for row in rows(cue_file):
+        name = names[row["_id"]]
+        with_genre = frontmatter.with_key(notes[name], "genre", row["genre"])
+        cued[name] = frontmatter.with_key(with_genre, "cues", row["cues"])
+    return notes | cued if cued else {}
 
 
 def _questions(folder: Path, queries: list[dict[str, Any]], prompts: Path | None) -> Dataset:
-    """Notes get neutral names, which give nothing away."""
+    """Return a question-and-answer set. Its notes get neutral names, which give nothing away."""
     corpus = rows(folder / "corpus.jsonl")
     names = {row["_id"]: f"knowledge/n{number}" for number, row in enumerate(corpus)}
-    notes, grades = {names[row["_id"]]: _markdown(row) for row in corpus}, _grades(folder, names)
-    turns = [Turn(row["text"], grades[row["_id"]], "hit") for row in queries if row["_id"] in grades]
+    notes = {names[row["_id"]]: _markdown(row) for row in corpus}
+    grades = _grades(folder, names)
+    turns = [Turn(text=row["text"], grades=grades[row["_id"]], kind="hit") for row in queries if row["_id"] in grades]
     random.Random(0).shuffle(turns)
     del turns[MOST_QUESTIONS:]
     if prompts:
         junk = rows(prompts / "junk-notes.jsonl")
         notes |= {f"knowledge/junk{number}": _markdown(row) for number, row in enumerate(junk)}
-        unrelated, rng = [row["text"] for row in rows(prompts / "unrelated.jsonl")], random.Random(1)
-        turns += [Turn(_bury(each.text, unrelated, rng), each.grades, "buried") for each in turns[:LONG_PROMPTS]]
-        turns += [Turn(_bury(None, unrelated, rng), kind="falselong") for _ in range(LONG_PROMPTS)]
-        turns += [Turn(each, kind="false") for each in unrelated]
-        turns += [Turn(row["text"], kind="junk") for row in rows(prompts / "generic.jsonl")]
-    return Dataset(folder.name, "questions", notes, turns)
+        turns += _harder_turns(turns, prompts)
+    return Dataset(name=folder.name, source="questions", notes=notes, turns=turns)
+
+
+def _harder_turns(questions: list[Turn], prompts: Path) -> list[Turn]:
+    """Return some of the questions buried in long prompts, and prompts that no note answers."""
+    unrelated = [row["text"] for row in rows(prompts / "unrelated.jsonl")]
+    rng = random.Random(1)
+    turns = [
+        Turn(text=_bury(question.text, unrelated, rng), grades=question.grades, kind="buried")
+        for question in questions[:LONG_PROMPTS]
+    ]
+    turns += [Turn(text=_bury(None, unrelated, rng), kind="falselong") for _ in range(LONG_PROMPTS)]
+    turns += [Turn(text=text, kind="false") for text in unrelated]
+    turns += [Turn(text=row["text"], kind="junk") for row in rows(prompts / "generic.jsonl")]
+    return turns
 
 
 def _grades(folder: Path, names: dict[str, str]) -> dict[str, dict[str, int]]:
+    """Return the grades of notes by their names, for each query's id."""
     qrels = folder / "qrels.tsv" if (folder / "qrels.tsv").exists() else folder / "qrels/test.tsv"
     grades: dict[str, dict[str, int]] = {}
     for line in qrels.read_text("utf-8").splitlines()[1:]:
@@ -108,7 +147,7 @@ def _markdown(row: dict[str, Any]) -> str:
 
 
 def _bury(query: str | None, unrelated: list[str], rng: random.Random) -> str:
-    """At least 50 words of unrelated requests, with the query among them if there is one."""
+    """Return at least 50 words of unrelated requests, with the query among them if there is one."""
     parts: list[str] = []
     while sum(len(part.split()) for part in parts) < 50:
         parts.append(" ".join(rng.choice(unrelated).split()[:40]))

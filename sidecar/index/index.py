@@ -194,7 +194,7 @@ class Index:
         """Return the paths that are new, changed or gone, or whose entry in the cue file has changed."""
         known = self._store.snapshot.entries
         indexed = {path: entry.stamp for path, entry in known.items() if not entry.next_slice}
-        outdated = set()
+        outdated: set[str] = set()
         if stamps != indexed or len(known) != len(stamps):
             outdated.update(path for path in stamps if indexed.get(path) != stamps[path])
             outdated.update(known.keys() - stamps)

@@ -210,22 +210,20 @@ def _judge_bundle(
         if chance >= threshold and description.is_passing_mention:
             chance = as_passing_mention(chance, threshold)
         trigger = triggered.get(path) or _cue_trigger(description)
-        is_whole_match = description.is_whole_match
-        if is_whole_match:
-            description = _at_opening(library, description)
+        shown = _at_opening(library, description) if description.is_whole_match else description
         passes = bool(trigger) or chance >= threshold
         yield Candidate(
-            description=description,
+            description=shown,
             fit=fit,
             chance=chance,
             threshold=threshold,
             lead_threshold=thresholds.lead,
             score=(1 if trigger else chance) * rated.factors.get(path, 1),
-            reason=_reason(library, description, passes, is_triggered=path in triggered),
+            reason=_reason(library, shown, passes, is_triggered=path in triggered),
             trigger=trigger,
             misfire=misfire,
             is_disputed=path in rated.disputed,
-            is_whole_match=is_whole_match,
+            is_whole_match=description.is_whole_match,
         )
 
 

@@ -25,6 +25,8 @@ from sidecar.state.stores import State
 T = TypeVar("T")
 
 _SAMPLED_NOTES = 12
+_JUDGED_CHARS = 4_000
+"""How much of a note is read to tell whether it is too generic."""
 
 
 class Library:
@@ -34,7 +36,8 @@ class Library:
     """
 
     def __init__(self, config: Config, state: State, clock: Clock) -> None:
-        self.config, self.clock = config, clock
+        self.config = config
+        self.clock = clock
         self.bundles = Bundles(config)
         self.ratings = Ratings(state)
         self.indexes = {bundle.name: Index(bundle, config.places.cache) for bundle in self.bundles}
@@ -45,6 +48,7 @@ class Library:
 
     @property
     def weights(self) -> Weights:
+        """The weights of terms, loaded at first use."""
         return self._weights or self.load_weights()
 
     def prepare_languages(self) -> None:
@@ -56,6 +60,7 @@ class Library:
                     vocabulary.total_weight(section.terms.split(), self.weights)
 
     def load_weights(self) -> Weights:
+        """Return the weights of terms, which the first caller loads."""
         with self._loading_weights:
             self._weights = self._weights or Weights.load(self.config.places.cache)
             return self._weights
@@ -64,9 +69,11 @@ class Library:
         return self.indexes[bundle.name].current()
 
     def snapshots(self, name: str | None = None) -> list[Snapshot]:
+        """Return the current snapshot of the named bundle, or of every bundle."""
         return [self.snapshot(bundle) for bundle in self.bundles.selected(name)]
 
     def versions(self) -> list[object]:
+        """Return the version of each index, which changes with every commit."""
         return [index.version for index in self.indexes.values()]
 
     def with_repair(self, work: Callable[[], T]) -> T:
@@ -79,6 +86,7 @@ class Library:
             return work()
 
     def refresh(self, caller: Caller = NOBODY) -> None:
+        """Bring every index up to date with its files."""
         for index in self.indexes.values():
             index.refresh(caller)
 
@@ -112,5 +120,9 @@ class Library:
 
 def is_too_generic(note: Note, weights: Weights) -> bool:
     """Whether nothing could ever get this note delivered."""
-    declares = note.facts.pinned or note.facts.triggers or note.facts.paths or note.facts.commands
-    return not (declares or vocabulary.says_enough(terms(" ".join([note.prose[:4_000], *note.cues])), weights))
+    facts = note.facts
+    says_when_it_applies = facts.pinned or facts.triggers or facts.paths or facts.commands
+    if says_when_it_applies:
+        return False
+    words = terms(" ".join([note.prose[:_JUDGED_CHARS], *note.cues]))
+    return not vocabulary.says_enough(words, weights)

@@ -24,6 +24,8 @@ _LEAST_SENTENCE_WEIGHT = 4
 """A lighter sentence among many is mostly pasted output, such as "Exit code 1"."""
 _REPLY_CHARS = 600
 """As much of the end of a reply as the gate was fitted on."""
+_LANGUAGE_SAMPLE_CHARS = 500
+_END_OF_LATIN = "\u0250"
 _MOST_TERMS = 96
 _MOST_HANDLES = 40
 _MOST_SEARCH_TERMS = 24
@@ -42,29 +44,40 @@ _NUMBER = re.compile(r"(?:\b([^\W\d]{1,30}+)[ #-]{1,2})?(?<![\w.:])(\d{1,9})\b(?
 
 
 class Query:
-    """A text to rank by, with what is costly to work out from it kept for every bundle."""
+    """A text to rank by. What is costly to work out from it is kept, and serves for every bundle."""
 
     def __init__(self, library: Library, text: str, known_terms: list[str] | None = None) -> None:
-        self.library, self.text, self.terms = library, text, known_terms or terms(text)
+        self.library = library
+        self.text = text
+        self.terms = known_terms or terms(text)
         self.language = library.weights.of(self.terms)
+        """The weights of all terms, in the language that the text is in."""
         self.weights = {term: self.language[term] for term in self.terms}
+        """The weights of the text's own terms."""
         self.total_weight = sum(self.weights.values())
 
     @cached_property
     def boosts(self) -> dict[str, float]:
-        """Function words stay in: dropping them cost 1.5 points of nDCG."""
+        """How much each term counts in BM25. Function words stay in: dropping them cost 1.5 points of nDCG."""
         heaviest = heapq.nlargest(_MOST_TERMS, self.weights, key=self.weights.__getitem__)
         return {term: math.sqrt(self.weights[term]) for term in heaviest}
 
     @cached_property
     def is_english(self) -> bool:
-        """The model reads no other language: to it, all Chinese looks alike, and so does all German."""
-        letters = [letter for letter in self.text[:500] if letter.isalpha()]
-        is_foreign = not self.language.is_english or vocabulary.is_accented(self.text[:500])
-        return not is_foreign and 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
+        """Whether the text is in English, the one language that the model reads.
+
+        To the model all Chinese looks alike, and so does all German.
+        """
+        opening = self.text[:_LANGUAGE_SAMPLE_CHARS]
+        if not self.language.is_english or vocabulary.is_accented(opening):
+            return False
+        letters = [letter for letter in opening if letter.isalpha()]
+        latin_count = sum(letter < _END_OF_LATIN for letter in letters)
+        return 2 * latin_count > len(letters)
 
     @cached_property
     def vector(self) -> "Vectors | None":
+        """The text's embedding, or None if there is no model or it cannot read the text."""
         embeddings = self.library.semantic.embeddings() if self.is_english else None
         return embeddings.model.embed(self.text) if embeddings else None
 
@@ -101,19 +114,23 @@ class Passage(Query):
         return found
 
     def typed(self, wanted: Iterable[str]) -> list[str]:
-        """These terms as the person typed them, the most telling first."""
+        """Return these terms as the person typed them, the most telling first."""
         words = (self._typed[term] for term in sorted(wanted, key=lambda term: (-self.prompt_weights[term], term)))
         return list(dict.fromkeys(words))
 
     @cached_property
     def _typed(self) -> dict[str, str]:
-        """A run of a script without spaces would be a whole clause, so its terms stand for themselves."""
+        """The first word that gave each term.
+
+        A run of a script without spaces would be a whole clause, so its terms stand for themselves.
+        """
         words = (word.strip(_PUNCTUATION)[:LONGEST_TERM] for word in reversed(self.text.split()))
         found = {term: word for word in words for term in terms(word) if word.isascii() or not _has_grams(word)}
         return {term: found.get(term, term) for term in self.weights}
 
     @cached_property
     def pairs(self) -> set[tuple[str, str]]:
+        """The pairs of its terms that stand side by side."""
         return neighbours(self.terms, self.language)
 
 
@@ -123,11 +140,8 @@ class Prompt:
     def __init__(self, library: Library, text: str, reply: str = "") -> None:
         self.text = trimmed(text)
         self.whole = Passage(library, self.text)
-        pieces = list(dict.fromkeys(filter(None, map(str.strip, _SENTENCE_END.split(self.text)))))
-        half = _MOST_SENTENCES // 2
-        kept = dict.fromkeys([*pieces[:half], *pieces[-half:]]) if len(pieces) > 1 else ()
-        sentences = (Passage(library, each) for each in kept)
-        self.sentences = [each for each in sentences if each.total_weight >= _LEAST_SENTENCE_WEIGHT]
+        sentences = (Passage(library, sentence) for sentence in _sentences(self.text))
+        self.sentences = [sentence for sentence in sentences if sentence.total_weight >= _LEAST_SENTENCE_WEIGHT]
         self.reply = Passage(library, reply[-_REPLY_CHARS:]) if reply.strip() else None
 
     @cached_property
@@ -143,13 +157,26 @@ class Prompt:
 
     @property
     def _both_spacings(self) -> str:
-        """A name may touch the words of a script without spaces, or hold some of them."""
+        """The text with and without spaces between scripts.
+
+        A name may touch the words of a script without spaces, or hold some of them.
+        """
         return self.text if self.text.isascii() else f"{spaced(self.text)}\n{self.text}"
 
     @cached_property
     def numbers(self) -> list[tuple[str, str]]:
         """Each whole number as it was written, after the word before it: `("task", "011")`."""
         return list(dict.fromkeys(_NUMBER.findall(spaced(self.text))))[:_MOST_HANDLES]
+
+
+def _sentences(text: str) -> list[str]:
+    """Return the distinct sentences of a text that has more than one. Of very many, those in the middle go."""
+    stripped = (sentence.strip() for sentence in _SENTENCE_END.split(text))
+    distinct = list(dict.fromkeys(filter(None, stripped)))
+    if len(distinct) < 2:
+        return []
+    half = _MOST_SENTENCES // 2
+    return list(dict.fromkeys([*distinct[:half], *distinct[-half:]]))
 
 
 def is_small_talk(text: str, weights: Weights) -> bool:
@@ -166,23 +193,26 @@ def _has_topic(words: set[str], weights: Weights) -> bool:
 
 
 def trimmed(prompt: str) -> str:
-    """The middle goes, since people put their question before or after what they paste."""
-    half = _MOST_CHARS // 2
-    return (prompt if len(prompt) <= _MOST_CHARS else f"{prompt[:half]}\n{prompt[-half:]}").strip()
+    """Return a prompt without its middle if it is long: people put their question before or after what they paste."""
+    if len(prompt) > _MOST_CHARS:
+        half = _MOST_CHARS // 2
+        prompt = f"{prompt[:half]}\n{prompt[-half:]}"
+    return prompt.strip()
 
 
 def search_terms(prompt: str, weights: Weights, first: Iterable[str] = ()) -> list[str]:
-    """All that is ever kept of a prompt: its heaviest terms, after those of the words `first`, and no credential.
+    """Return all that is ever kept of a prompt: its heaviest terms, and no credential.
 
-    They are sorted, so that no sentence can be read back.
+    The terms of the words `first` are chosen before any other. The result is sorted, so no sentence can be read back.
     """
     kept = vocabulary.substance(terms(secrets.without_suspects(trimmed(prompt))), weights)
     favoured = set(terms(" ".join(first)))
-    return sorted(sorted(kept, key=lambda term: (term not in favoured, -weights[term], term))[:_MOST_SEARCH_TERMS])
+    best_first = sorted(kept, key=lambda term: (term not in favoured, -weights[term], term))
+    return sorted(best_first[:_MOST_SEARCH_TERMS])
 
 
 def neighbours(words: list[str], weights: Weights) -> set[tuple[str, str]]:
-    """The pairs of terms that stand side by side."""
+    """Return the pairs of terms that stand side by side."""
     return set(pairwise([term for term in words if weights[term] > _PAIR_WEIGHT]))
 
 

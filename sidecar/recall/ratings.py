@@ -22,7 +22,7 @@ REACH = 20
 
 
 class BundleRatings(Record):
-    """By the path of each note that has any."""
+    """What feedback says of one bundle's notes, by the path of each note that has any."""
 
     factors: dict[str, float]
     """What to multiply a score by."""
@@ -32,56 +32,80 @@ class BundleRatings(Record):
     """The reasons of the complaints that stand."""
 
 
+class _Cached(Record):
+    """A bundle's ratings, with the snapshot and the version of the feedback that they were read from."""
+
+    snapshot: Snapshot
+    version: object
+    ratings: BundleRatings
+
+
 class Ratings:
-    """Gives ranking each bundle's feedback, which it reads again only after a change. It never raises."""
+    """Each bundle's feedback as ranking needs it, which is read again only after a change. It never raises."""
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._cached: dict[str, tuple[Snapshot, object, BundleRatings]] = {}
+        self._cached: dict[str, _Cached] = {}
 
     def fork(self) -> "Ratings":
-        """With a cache of its own."""
+        """Return a copy with a cache of its own."""
         return Ratings(self._state)
 
     def of(self, snapshot: Snapshot) -> BundleRatings:
-        key, state = snapshot.bundle.key, self._state
+        """Return the ratings of a bundle's notes. There are none if the state cannot be read."""
+        key = snapshot.bundle.key
+        state = self._state
         if state.exists():
             with suppress(Refusal, OSError):
-                version = state.queue.feedback_version(key), state.deliveries.misfires_version(key)
+                version = (state.queue.feedback_version(key), state.deliveries.misfires_version(key))
                 cached = self._cached.get(key)
-                if not cached or cached[0] is not snapshot or cached[1] != version:
-                    cached = self._cached[key] = snapshot, version, self._read(snapshot)
-                return cached[2]
-        return BundleRatings({}, {}, {})
+                if not cached or cached.snapshot is not snapshot or cached.version != version:
+                    cached = _Cached(snapshot=snapshot, version=version, ratings=self._read(snapshot))
+                    self._cached[key] = cached
+                return cached.ratings
+        return BundleRatings(factors={}, misfires={}, disputed={})
 
     def _read(self, snapshot: Snapshot) -> BundleRatings:
-        feedback = standing(snapshot, self._state.queue.feedback(snapshot.bundle.key))
-        factors = {path: 1 + _MOST_SWAY * math.tanh(net(each) / 3) for path, each in feedback.items()}
+        factors = {}
+        disputed = {}
+        for path, given in standing(snapshot, self._state.queue.feedback(snapshot.bundle.key)).items():
+            factors[path] = 1 + _MOST_SWAY * math.tanh(net(given) / 3)
+            if complaints := [feedback.reason or "" for feedback in given if feedback.signal == "negative"]:
+                disputed[path] = complaints
         misfires: dict[str, list[list[str]]] = {}
-        for each in self._state.deliveries.misfires(snapshot.bundle.key):
-            misfires.setdefault(each.path, []).append(each.terms.split())
-        complaints = {path: [e.reason or "" for e in said if e.signal == "negative"] for path, said in feedback.items()}
-        return BundleRatings(factors, misfires, {path: each for path, each in complaints.items() if each})
+        for misfire in self._state.deliveries.misfires(snapshot.bundle.key):
+            misfires.setdefault(misfire.path, []).append(misfire.terms.split())
+        return BundleRatings(factors=factors, misfires=misfires, disputed=disputed)
 
 
-def standing(snapshot: Snapshot, said: list[Feedback]) -> dict[str, list[Feedback]]:
-    """The feedback that still counts, by path. A complaint lapses when it is settled, or when the note changes."""
+def standing(snapshot: Snapshot, given: list[Feedback]) -> dict[str, list[Feedback]]:
+    """Return the feedback that still counts, by path. A complaint lapses when it is settled, or the note changes."""
     by_path: dict[str, list[Feedback]] = defaultdict(list)
-    for each in said:
-        entry = snapshot.notes.get(each.path)
-        if each.signal == "settled":
-            by_path[each.path] = [earlier for earlier in by_path[each.path] if earlier.signal == "positive"]
-        elif entry and (each.signal == "positive" or each.body == str(entry.body)):
-            by_path[each.path].append(each)
-    return {path: each for path, each in by_path.items() if each}
+    for feedback in given:
+        path = feedback.path
+        entry = snapshot.notes.get(path)
+        if feedback.signal == "settled":
+            by_path[path] = [earlier for earlier in by_path[path] if earlier.signal == "positive"]
+        elif entry:
+            is_note_unchanged = feedback.body == str(entry.body)
+            if feedback.signal == "positive" or is_note_unchanged:
+                by_path[path].append(feedback)
+    return {path: kept for path, kept in by_path.items() if kept}
 
 
 def net(given: list[Feedback]) -> int:
-    return sum(1 if each.signal == "positive" else -1 for each in given)
+    """Return the count of praise less the count of complaints."""
+    return sum(1 if feedback.signal == "positive" else -1 for feedback in given)
 
 
 def likeness(prompt: Iterable[str], misfire: Iterable[str], weights: Weights) -> float:
-    """From 0 to 1: the share of the one's search terms that the other has, times the same the other way round."""
-    first, second = ({term: vocabulary.weight_in_prompts(term, weights) for term in each} for each in (prompt, misfire))
+    """Return how alike the search terms of two prompts are, from 0 to 1.
+
+    It is the share of the one's weight that the other has, times the same the other way round.
+    """
+    first = {term: vocabulary.weight_in_prompts(term, weights) for term in prompt}
+    second = {term: vocabulary.weight_in_prompts(term, weights) for term in misfire}
     shared = sum(first[term] for term in first.keys() & second.keys())
-    return shared and shared**2 / (sum(first.values()) * sum(second.values()))
+    if not shared:
+        return 0
+    return shared**2 / (sum(first.values()) * sum(second.values()))

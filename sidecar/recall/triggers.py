@@ -22,16 +22,19 @@ _RARE_WORD = 2.6
 _MOST_WILDCARDS = 3
 """Each one multiplies the time that a pattern can take."""
 _MOST_PATHS = 200
+_LONGEST_PATH = 300
 _MOST_TRIGGERED = 100
 _PATH_IN_TEXT = re.compile(r"(?<![\w@+~./\\-])(?:[\w@+~./\\$-]|(?<=/)(?:\[{1,2}[\w.-]+\]{1,2}|\(\w[\w-]*\))){3,300}+")
-"""With the folders of web frameworks, such as `[slug]` and `(shop)`."""
+"""A word that may be a path. It allows the folders of web frameworks, such as `[slug]` and `(shop)`."""
 _EXTENSION_BEFORE_WORD = rf"\.[A-Za-z0-9]{{1,10}}(?={OTHER_SCRIPT})"
 _LONGEST_FOLDER = 8
-"""In characters of a script without spaces."""
+"""The longest name of a path's first folder, in characters of a script without spaces."""
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 class Trigger(Record):
+    """What made a note's own phrase or glob match a prompt."""
+
     rule: Literal["trigger", "path"]
     matched: str
     """The phrase, or the file that a glob matched."""
@@ -42,6 +45,7 @@ class Triggers:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._by_word: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        """Each note's path and phrase, under the phrase's longest whole word in ASCII, or else under an empty one."""
         self._globs = {path: facts.paths for path, facts in snapshot.facts.items() if facts.paths}
         for path, facts in snapshot.facts.items():
             for phrase in map(essence, map(fold, facts.triggers)):
@@ -49,13 +53,13 @@ class Triggers:
                 self._by_word[max(whole, key=len, default="")].append((path, phrase))
 
     def matching(self, prompt: str, files: Iterable[str], weights: Weights, root: Path) -> dict[str, Trigger]:
-        """By the path of each note whose own phrase or glob matches."""
+        """Return the trigger of each note whose own phrase or glob matches, by the note's path."""
         found = {path: Trigger("path", file) for path, file in self.globs_over(prompt, files, root).items()}
         found |= {path: Trigger("trigger", phrase) for path, phrase in self.phrases_in(prompt, weights).items()}
         return dict(sorted(found.items())[:_MOST_TRIGGERED])
 
     def phrases_in(self, prompt: str, weights: Weights) -> dict[str, str]:
-        """The phrase that the prompt holds, by the path of each note that has one."""
+        """Return the phrase that the prompt holds, by the path of each note that has one."""
         if not self._by_word:
             return {}
         prompt = spaced(essence(fold(prompt)))
@@ -67,35 +71,50 @@ class Triggers:
         }
 
     def globs_over(self, prompt: str, files: Iterable[str], root: Path) -> dict[str, str]:
-        """The file that a note's globs match, by the path of each such note."""
+        """Return the file that a note's globs match, by the path of each such note."""
         if not self._globs:
             return {}
         given = [*files, *_paths_in(prompt)]
         distinct = list(dict.fromkeys(given))[:_MOST_PATHS]
-        spellings = [(each, file) for file in distinct for each in _spellings(file, root)]
-        all_files, found = "\n".join(each for each, _ in spellings), dict[str, str]()
-        for path, needed in self._literals if spellings else ():
-            if path not in found and len(found) < _MOST_TRIGGERED and all(map(all_files.__contains__, needed)):
-                fitting = (file for each, file in spellings if globs.matches(self._globs[path], each))
+        spellings = [(spelling, file) for file in distinct for spelling in _spellings(file, root)]
+        if not spellings:
+            return {}
+        all_spellings = "\n".join(spelling for spelling, _ in spellings)
+        found: dict[str, str] = {}
+        for path, literals in self._literals:
+            if len(found) >= _MOST_TRIGGERED:
+                break
+            may_match = path not in found and all(map(all_spellings.__contains__, literals))
+            if may_match:
+                fitting = (file for spelling, file in spellings if globs.matches(self._globs[path], spelling))
                 if file := next(fitting, None):
                     found[path] = file
         return found
 
     @cached_property
     def _literals(self) -> list[tuple[str, list[str]]]:
-        """For each glob, its note's path and what a file's path must hold."""
-        return [(path, globs.literals(each)) for path, own in self._globs.items() for each in own if each[0] != "!"]
+        """For each glob, its note's path and the strings that a file's path must hold to have any chance of a match."""
+        return [
+            (path, globs.literals(glob))
+            for path, patterns in self._globs.items()
+            for glob in patterns
+            if glob[0] != "!"
+        ]
 
 
 _of_snapshot: WeakKeyDictionary[Snapshot, Triggers] = WeakKeyDictionary()
 
 
 def of(snapshot: Snapshot) -> Triggers:
+    """Return a snapshot's triggers, which are kept for as long as it lives."""
     return _of_snapshot.get(snapshot) or _of_snapshot.setdefault(snapshot, Triggers(snapshot))
 
 
 def is_specific(phrase: str, weights: Weights) -> bool:
-    """One rare word will do, or two words of substance of which one is not programming's small talk."""
+    """Whether a phrase says enough to be a trigger.
+
+    One rare word will do, or two words of substance of which one is not programming's small talk.
+    """
     if sum(map(weights.of_word, runs(phrase))) >= _RARE_WORD:
         return True
     words = vocabulary.substance(terms(phrase.replace("*", " ")), weights)
@@ -104,19 +123,25 @@ def is_specific(phrase: str, weights: Weights) -> bool:
 
 
 def _holds(prompt: str, phrase: str) -> bool:
-    """`*` stands for word characters, and between two words also for the gap between them."""
+    """Whether a prompt holds a phrase as whole words.
+
+    `*` stands for word characters, and between two words also for the gap between them.
+    """
     parts = re.split(r"\*+", phrase)
     if len(parts) > _MOST_WILDCARDS + 1 or not all(part in prompt for part in parts):
         return False
-    pattern = re.escape(parts[0]) + "".join(
-        (r"\w{0,40}?[ -]?" if part[:1].isalnum() else r"\w{0,40}") + re.escape(part) for part in parts[1:]
-    )
-    start, end = ("" if is_gram(edge) else guard for edge, guard in ((phrase[0], r"(?<!\w)"), (phrase[-1], r"(?!\w)")))
+    pattern = re.escape(parts[0])
+    for part in parts[1:]:
+        wildcard = r"\w{0,40}?[ -]?" if part[:1].isalnum() else r"\w{0,40}"
+        pattern += wildcard + re.escape(part)
+    # A script without spaces does not show where a word begins or ends.
+    start = "" if is_gram(phrase[0]) else r"(?<!\w)"
+    end = "" if is_gram(phrase[-1]) else r"(?!\w)"
     return re.search(start + pattern + end, prompt) is not None
 
 
 def _paths_in(prompt: str) -> list[str]:
-    """The words of a prompt that look like paths."""
+    """Return the words of a prompt that look like paths."""
     if prompt.isascii():
         words = _PATH_IN_TEXT.findall(prompt)
     else:
@@ -127,7 +152,7 @@ def _paths_in(prompt: str) -> list[str]:
 
 
 def _readings(word: str) -> Iterator[str]:
-    """Where a path may begin and end in text without spaces. The words that touch it may also be part of its name."""
+    """Yield each way to read a path out of text without spaces, where the words that touch it may be part of it."""
     yield from spaced(word).split()
     opening = re.match(f"{OTHER_SCRIPT}*", word)
     end = opening.end() if opening else 0
@@ -136,9 +161,14 @@ def _readings(word: str) -> Iterator[str]:
 
 
 def _spellings(file: str, root: Path) -> Iterator[str]:
-    """A path as a glob could name it. One from another machine, as in a stack trace, may start at any folder."""
-    file = file.removeprefix("file://").replace("\\", "/").removeprefix("./")[-300:]
-    if (inside := file.removeprefix(root.as_posix() + "/")) != file or not re.match(r"(?:[A-Za-z]:)?/", file):
-        yield inside
-    else:
+    """Yield each way in which a glob could name a path.
+
+    One from another machine, as in a stack trace, may start at any of its folders.
+    """
+    file = file.removeprefix("file://").replace("\\", "/").removeprefix("./")[-_LONGEST_PATH:]
+    relative = file.removeprefix(root.as_posix() + "/")
+    is_outside_root = relative == file and re.match(r"(?:[A-Za-z]:)?/", file)
+    if is_outside_root:
         yield from (file[slash.end() :] for slash in re.finditer("/", file))
+    else:
+        yield relative
