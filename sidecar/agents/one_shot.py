@@ -48,7 +48,7 @@ def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], 
             indexing.join(due - time.monotonic())  # a commit that is cut off would be lost
             service.publish_actions()
         if kind == "start" and time.monotonic() < due - _WAIT_FOR_MODEL_TURN:
-            from sidecar.health import pruning
+            from sidecar import pruning
 
             _start(lambda: pruning.prune_if_due(config.places, service.state)).join(1)
         for index in service.library.indexes.values():

@@ -6,10 +6,11 @@ from typing import Annotated
 
 from sidecar.api.params import NoParams, PageSize, doc
 from sidecar.api.service import Service
+from sidecar.audit import census, readers
+from sidecar.audit.census import Census
+from sidecar.audit.readers import HookReader, OutsideReader
 from sidecar.caller import Caller
 from sidecar.errors import Refusal
-from sidecar.health import audit
-from sidecar.health.audit import Census, OutsideReader, Reader
 from sidecar.notes import refs
 from sidecar.notes.bundles import paths_for
 from sidecar.record import Record
@@ -17,7 +18,7 @@ from sidecar.state.deliveries import Delivery
 
 
 class Readers(Record):
-    readers: list[Reader]
+    readers: list[HookReader]
     outside: list[OutsideReader]
 
 
@@ -25,7 +26,7 @@ def list_readers(service: Service, params: NoParams, caller: Caller) -> Readers:
     """List every hook with every store that it can read, and other programs known to read the same stores."""
     context = service.pipeline.context(caller)
     service.library.refresh(caller)
-    return Readers(audit.readers(service.pipeline.registry, context), audit.outside(context))
+    return Readers(readers.readers(service.pipeline.registry, context), readers.outside(context))
 
 
 class ReceiptParams(Record):
@@ -94,7 +95,7 @@ class CensusParams(Record):
 
 def take_census(service: Service, params: CensusParams, caller: Caller) -> Census:
     """Count deliveries in message logs by sentinel. A log in another format is listed, never counted as zero."""
-    return audit.census(map(service.config.path, params.paths), caller)
+    return census.census(map(service.config.path, params.paths), caller)
 
 
 def _receipt(service: Service, notes: list[Delivery], leads: list[Delivery]) -> Receipt:

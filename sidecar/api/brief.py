@@ -12,7 +12,7 @@ from sidecar.api.params import doc
 from sidecar.api.proposals import Diff, Id, Proposal
 from sidecar.api.service import Service
 from sidecar.caller import Caller
-from sidecar.health import cases
+from sidecar.memory_tests import running
 from sidecar.record import Record
 from sidecar.review import diff, kinds
 from sidecar.state.queue import StoredProposal
@@ -153,7 +153,7 @@ def _replay_results(service: Service, stored: StoredProposal, caller: Caller) ->
     """Yield the test cases that the proposal breaks, and what it would have changed in recent sessions."""
     from sidecar.api import learn
 
-    for warning in cases.broken_by(service.library, service.queue, stored, caller):
+    for warning in running.broken_by(service.library, service.queue, stored, caller):
         yield Fact("tests", warning, warning=True)
     impact = learn.recent_impact(service, stored.id, caller)
     if not impact:

@@ -19,8 +19,9 @@ from sidecar.config.repository import Repository
 from sidecar.config.settings import Semantic
 from sidecar.config.workspace import Workspace
 from sidecar.errors import Refusal
-from sidecar.health import cases
-from sidecar.health.cases import Case, Cases, Outcome
+from sidecar.memory_tests import cases, running
+from sidecar.memory_tests.cases import Case, Cases
+from sidecar.memory_tests.running import CaseResult
 from sidecar.notes import checkouts
 from sidecar.problems import as_warnings
 from sidecar.record import Record
@@ -32,7 +33,7 @@ class CasesParams(Record):
 
 
 class Tested(Record):
-    cases: list[Outcome]
+    cases: list[CaseResult]
     semantic: Annotated[bool, doc("Whether the embedding model was used.")]
     failed: bool
     warnings: list[str]
@@ -56,7 +57,7 @@ def run(service: Service, params: CasesParams, caller: Caller) -> Tested:
         refs = [each.bundle.ref(path) for each in own.library.snapshots() for path in each.notes]
         notes = _hashes(own) if params.base else {}
     for ref in dict.fromkeys(ref for each in listed.case for ref in (*each.deliver, *each.lead, *each.withhold)):
-        if not any(cases.is_ref(ref, each) for each in refs):
+        if not any(running.is_ref(ref, each) for each in refs):
             warnings.append(f"There is no note {ref}.")
     result = Tested(outcomes, is_semantic, any(each.failures for each in outcomes), warnings)
     if params.junit:
@@ -118,8 +119,8 @@ def _alone(config: Config, found: Workspace, listed: Cases, warnings: list[str],
             own.state.close()
 
 
-def _outcomes(own: Service, listed: Cases, caller: Caller) -> list[Outcome]:
-    return [cases.run(own.pipeline, each, own.settings.bundles, caller) for each in listed.case]
+def _outcomes(own: Service, listed: Cases, caller: Caller) -> list[CaseResult]:
+    return [running.run(own.pipeline, each, own.settings.bundles, caller) for each in listed.case]
 
 
 def _hashes(own: Service) -> dict[str, object]:
@@ -139,7 +140,7 @@ def _text_of(data: bytes | None) -> int:
 
 def _at(
     config: Config, base: str, listed: Cases, warnings: list[str], caller: Caller
-) -> tuple[list[Outcome], dict[str, object]]:
+) -> tuple[list[CaseResult], dict[str, object]]:
     """Today's cases against the notes of an earlier commit."""
     checkout = git.checkout_of(config.root)
     repository = Repository(checkout or config.root, config.environ)
@@ -155,7 +156,7 @@ def _at(
             return _outcomes(own, listed, caller), _hashes(own)
 
 
-def _markdown(result: Tested, before: list[Outcome], notes: dict[str, object], old: dict[str, object]) -> str:
+def _markdown(result: Tested, before: list[CaseResult], notes: dict[str, object], old: dict[str, object]) -> str:
     def code(written: str) -> str:
         """Inside which nothing is markup, not even in a table."""
         return "`" + text.visible(" ".join(written.split())).replace("`", "'").replace("|", "\\|") + "`"

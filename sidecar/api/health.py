@@ -10,9 +10,9 @@ from sidecar.caller import Caller
 from sidecar.config import git
 from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import InvalidParams
-from sidecar.health.usage import Usage, usage
 from sidecar.notes import cue_file, sources
 from sidecar.notes.bundles import Bundle, Located
+from sidecar.recall.usage import Usage, usage
 from sidecar.record import Record
 
 if TYPE_CHECKING:

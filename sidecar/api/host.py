@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from sidecar import pruning
 from sidecar.api.service import Service
 from sidecar.api.table import Method
 from sidecar.api.watches import QueueWatch, StalenessWatch, StateWatch
@@ -14,7 +15,6 @@ from sidecar.background import BackgroundJob, BackgroundJobs, stamps
 from sidecar.caller import Caller
 from sidecar.config import load
 from sidecar.errors import Cancelled
-from sidecar.health import pruning
 from sidecar.index import watcher
 from sidecar.record import Record
 from sidecar.state import faults

@@ -21,7 +21,7 @@ from sidecar.learn.run import Learning, Run, batches
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 from sidecar.sessions import transcripts
-from sidecar.sessions.transcripts import Source, Unused
+from sidecar.sessions.transcripts import SkippedInput, Source
 
 Paths = Annotated[tuple[str, ...], doc("Transcripts, or folders of them. By default, this workspace's.")]
 RECENT_PROMPTS = 300
@@ -90,7 +90,7 @@ class Turns(Record):
     turns: Annotated[list[dict[str, Any]], doc("The next batch. It is empty when all has been read.")]
     instructions: str
     proposals: list[str]
-    skipped: list[Unused]
+    skipped: list[SkippedInput]
 
 
 def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:
@@ -109,7 +109,7 @@ def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:
                 try:
                     found.append(findings.finding_from(given))
                 except Refusal as refusal:
-                    run.skipped.append(Unused(refusal.message))
+                    run.skipped.append(SkippedInput(refusal.message))
             run.use_findings(found, next(waiting, []))
             proposals = run.finish(LearnParams().limit)
         shown = findings.shown(next(waiting, []))

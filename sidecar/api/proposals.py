@@ -21,7 +21,7 @@ from sidecar.api.params import (
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.health import cases
+from sidecar.memory_tests import running
 from sidecar.notes import cues, refs
 from sidecar.notes.bundles import Located, paths_for
 from sidecar.problems import as_warnings
@@ -218,7 +218,7 @@ def _with_content(service: Service, stored: StoredProposal) -> Proposal:
 def show_diff(service: Service, params: IdParams, caller: Caller) -> Diff:
     """Show what a proposal changes."""
     stored = service.queue.pick(params.id)
-    broken = cases.broken_by(service.library, service.queue, stored, caller)
+    broken = running.broken_by(service.library, service.queue, stored, caller)
     return replace(_diff(service, stored), warnings=(*cue_warnings(service, stored), *broken))
 
 

@@ -3,14 +3,13 @@
 import threading
 from typing import Annotated, Literal
 
-from sidecar import __version__, files, text
+from sidecar import __version__, files, pruning, text
 from sidecar.api.params import NoParams, Notices, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.config import grants, load
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
-from sidecar.health import pruning
 from sidecar.health.problems import Problem, file_problems
 from sidecar.index import vocabulary
 from sidecar.problems import as_warnings

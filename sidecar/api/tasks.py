@@ -14,7 +14,7 @@ from sidecar.config import load
 from sidecar.errors import Cancelled, InvalidParams, Refusal
 from sidecar.record import Record
 from sidecar.state.tasks import Task, TaskRun
-from sidecar.tasks.scheduler import Outcome, Scheduler
+from sidecar.tasks.scheduler import Scheduler, TaskOutcome
 
 Schedulable = Literal["improve/run", "proposal/drain", "index/sync", "session/learn"]
 
@@ -90,7 +90,7 @@ def remove(service: Service, params: RemoveParams, caller: Caller) -> Task:
     return task
 
 
-def _perform(service: Service, task: Task, caller: Caller) -> Outcome:
+def _perform(service: Service, task: Task, caller: Caller) -> TaskOutcome:
     """With its own workspace's settings and trust, as they stand now."""
     if not os.path.isdir(task.workspace):
         return "failed", f"Its workspace {task.workspace} is gone."

@@ -127,7 +127,7 @@ def command(method: Method, name: str) -> click.Command:
 
 def _add_test(method: Method, given: dict[str, Any]) -> None:
     from sidecar.api import cases
-    from sidecar.health.cases import FILE_NAME, Case
+    from sidecar.memory_tests.cases import FILE_NAME, Case
 
     with refusals_exit():
         params = params_from(method, given)

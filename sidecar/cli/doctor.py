@@ -10,7 +10,7 @@ from sidecar.api.service import Service
 from sidecar.cli import terminal
 from sidecar.cli.commands import FORMAT, open_service, refusals_exit
 from sidecar.cli.terminal import styled
-from sidecar.health.doctor import Finding, examine
+from sidecar.health.doctor import Diagnosis, examine
 from sidecar.state import faults
 
 _COLOURS = {"ok": "green", "advice": "yellow", "problem": "red"}
@@ -32,14 +32,14 @@ def doctor(output: str) -> None:
             terminal.say(f"{'':8}{each.remedy}", dim=True)
 
 
-def _agents(service: Service) -> Iterator[Finding]:
+def _agents(service: Service) -> Iterator[Diagnosis]:
     config = service.config
     installations = installed.installations(config)
     for each in installations:
         message = f"{each.agent}, in {each.path}: {each.problem or 'connected.'}"
-        yield Finding("agents", "problem" if each.problem else "ok", message, each.remedy)
+        yield Diagnosis("agents", "problem" if each.problem else "ok", message, each.remedy)
     if not installations:
-        yield Finding(
+        yield Diagnosis(
             "agents",
             "advice",
             "No agent is connected.",
@@ -47,8 +47,8 @@ def _agents(service: Service) -> Iterator[Finding]:
         )
     remedy = f"See {config.places.log}. The message goes once that has worked again, or after three days."
     for cause, at in list(faults.recent(config.places, service.now()).items())[:10]:
-        yield Finding("hook", "problem", f"At {at}: {cause}", remedy)
+        yield Diagnosis("hook", "problem", f"At {at}: {cause}", remedy)
     for path in guide.outdated_copies(config.root):
-        yield Finding(
+        yield Diagnosis(
             "agents", "advice", f"{path} has an old copy of the guide.", "Replace it with: sidecar help agents"
         )

@@ -37,7 +37,7 @@ _AGENT_CHARS = 1_200
 _MOST_HEADINGS = 20
 
 
-class Answer(Record):
+class WrittenCues(Record):
     """What an engine or an agent says of one note, before it is checked."""
 
     genre: Annotated[str, msgspec.Meta(extra_json_schema={"enum": [*GENRES]})]
@@ -103,14 +103,14 @@ class CueWriter:
             raise Skip("held")
         return parsed
 
-    def ask(self, cached_engine: CachedEngine, parsed: Note) -> Answer:
+    def ask(self, cached_engine: CachedEngine, parsed: Note) -> WrittenCues:
         data = msgspec.to_builtins(self._excerpt(parsed, _ENGINE_CHARS))
-        return cached_engine.ask(GENERATOR, parsed.path, data, Answer)
+        return cached_engine.ask(GENERATOR, parsed.path, data, WrittenCues)
 
     def for_agent(self, parsed: Note) -> Excerpt:
         return self._excerpt(parsed, _AGENT_CHARS)
 
-    def propose(self, path: str, answer: Answer) -> StoredProposal:
+    def propose(self, path: str, answer: WrittenCues) -> StoredProposal:
         new = cues.checked(answer.cues, answer.genre, self._queue.settings.secrets.allow)
         if not new.cues:
             raise Refusal("refused", "There are no cues.")
@@ -172,10 +172,10 @@ class CueWriter:
         return Excerpt(self.bundle.ref(parsed.path), parsed.title, shown, tuple(later[:_MOST_HEADINGS]))
 
 
-def answer_from(given: object) -> Answer:
+def answer_from(given: object) -> WrittenCues:
     """One item of what an agent hands back."""
     try:
-        return msgspec.convert(given, Answer)
+        return msgspec.convert(given, WrittenCues)
     except msgspec.ValidationError as error:
         cause = str(error).replace("$.", "")
         raise Refusal("refused", f'{cause}. Give {{"genre": "...", "cues": ["..."]}}.') from None
@@ -191,7 +191,7 @@ def guidance() -> str:
 
 def brief(batch: list[Excerpt], remaining: int, flags: str) -> str:
     """The whole job for an agent with a shell. `flags` go on each command that it is told to run."""
-    example = {batch[0].ref: Answer("rule", ["...", "..."])}
+    example = {batch[0].ref: WrittenCues("rule", ["...", "..."])}
     again = f"\nThen run `sidecar cues --brief{flags}` for more. Notes left after these: {remaining:,}.\n"
     lines = [text.visible(msgspec.json.encode(each).decode()) for each in batch]
     return (

@@ -28,7 +28,7 @@ _SOURCE_CHARS = 3_000
 Score = Annotated[int, msgspec.Meta(ge=1, le=5)]
 
 
-class Lesson(Record):
+class Distilled(Record):
     title: str
     description: str
     when_to_use: str
@@ -61,7 +61,7 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
 
 def _distill(survey: Survey, memory: Note, said: object, origin: str, cached_engine: CachedEngine) -> Submission:
     source = memory.body[:_SOURCE_CHARS]
-    lesson = cached_engine.ask(STAGE, memory.path, {"memory": source, "feedback": said}, Lesson)
+    lesson = cached_engine.ask(STAGE, memory.path, {"memory": source, "feedback": said}, Distilled)
     parts = msgspec.structs.astuple(lesson)
     if not all(map(str.strip, parts)):
         raise Skip("invalid_reply", "a part of the lesson is empty")
@@ -90,12 +90,12 @@ def _distill(survey: Survey, memory: Note, said: object, origin: str, cached_eng
     )
 
 
-def _nearest(survey: Survey, lesson: Lesson) -> list[str]:
+def _nearest(survey: Survey, lesson: Distilled) -> list[str]:
     ranked = search.by_words(survey.snapshot, Query(survey.library, lesson.lesson), type="lessons")
     return [each.section.text[:600] for each in islice(ranked, 3) if each.section.path in survey.notes]
 
 
-def _markdown(lesson: Lesson, memory: Note) -> str:
+def _markdown(lesson: Distilled, memory: Note) -> str:
     content = f"# {' '.join(lesson.title.split())}\n\n{lesson.lesson.strip()}\n"
     header: dict[str, Value] = {
         "description": " ".join(lesson.description.split()),

@@ -18,7 +18,7 @@ from sidecar.record import Record
 from sidecar.review import kinds
 from sidecar.review.queue import Queue
 from sidecar.sessions.formats import Call
-from sidecar.sessions.transcripts import Reader, Source, Turn, Unused
+from sidecar.sessions.transcripts import SkippedInput, Source, TranscriptReader, Turn
 from sidecar.state.queue import Kind, StoredProposal
 
 _MOST_PINNED = 100
@@ -41,7 +41,7 @@ class Impact(Record):
     gains: list[Difference]
     losses: list[Difference]
     summary: Annotated[str, Meta(description="All of it in one line.")]
-    skipped: list[Unused]
+    skipped: list[SkippedInput]
 
 
 class Session:
@@ -87,7 +87,7 @@ def impact(
     library: Library, queue: Queue, proposal: StoredProposal, sources: Sequence[Source], most: int, caller: Caller
 ) -> Impact:
     """On at most `most` prompts. Two sessions run at once, since the model leaves Python free."""
-    reader, prompts, actions = Reader(), 0, 0
+    reader, prompts, actions = TranscriptReader(), 0, 0
     with pipelines(library, queue, proposal) as both, ThreadPoolExecutor(2) as pool:
         replays = []
         for source in sources:
@@ -96,7 +96,7 @@ def impact(
                 items.append(item)
                 prompts, actions = prompts + isinstance(item, Turn), actions + isinstance(item, Call)
                 if prompts == most:
-                    reader.problems.append(Unused(f"Nothing was read past the limit of {most:,} prompts."))
+                    reader.problems.append(SkippedInput(f"Nothing was read past the limit of {most:,} prompts."))
                     break
             replays.append(pool.submit(_differences, both, proposal.kind, str(source.path), items, caller))
         gains, losses = list[Difference](), list[Difference]()

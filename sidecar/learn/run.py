@@ -17,9 +17,9 @@ from sidecar.learn.lessons import Lessons
 from sidecar.learn.proposing import Proposer
 from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
-from sidecar.record import Record
+from sidecar.record import Record, published_as
 from sidecar.review.queue import Queue
-from sidecar.sessions.transcripts import Reader, Source, Turn, Unused
+from sidecar.sessions.transcripts import SkippedInput, Source, TranscriptReader, Turn
 from sidecar.state.lessons import Bookmark, Lesson
 from sidecar.state.queue import Quote
 
@@ -28,7 +28,8 @@ _BATCH_CHARS = 16_000
 _MOST_LESSONS = 20_000
 
 
-class Candidate(Record):
+@published_as("Candidate")
+class LessonCandidate(Record):
     text: str
     evidence: list[Quote]
 
@@ -36,9 +37,9 @@ class Candidate(Record):
 class Learning(Record):
     sessions: Annotated[int, Meta(description="The transcripts in which something new was read.")]
     prompts: Annotated[int, Meta(description="How many the person typed in what was read.")]
-    candidates: list[Candidate]
+    candidates: list[LessonCandidate]
     proposals: list[str]
-    skipped: list[Unused]
+    skipped: list[SkippedInput]
     warnings: list[str]
 
 
@@ -47,7 +48,7 @@ class Run:
 
     def __init__(self, library: Library, queue: Queue, bundle: Bundle, caller: Caller) -> None:
         self._library, self._queue, self._bundle, self._caller = library, queue, bundle, caller
-        self._store, self._reader = queue.state.lessons, Reader()
+        self._store, self._reader = queue.state.lessons, TranscriptReader()
         self._lessons = Lessons(self._store.lessons(bundle.key), library.weights)
         self._marks: dict[tuple[bool, str], Bookmark] = {}
         self._stamps: dict[str, tuple[int, tuple[int, int]]] = {}
@@ -102,7 +103,7 @@ class Run:
             except Skip as skip:
                 has_stopped = skip.reason != "invalid_reply" or skip.warn
                 cause = skip.detail or "The cap on engine calls was reached."
-                self.skipped.append(Unused(f"{skip.reason}: {cause}", batch[0].source))
+                self.skipped.append(SkippedInput(f"{skip.reason}: {cause}", batch[0].source))
                 if has_stopped:
                     self.warnings.append(f"{cause} The rest was read by the rules alone, and waits for the next run.")
                 else:
@@ -135,11 +136,11 @@ class Run:
             self.warnings.append(f"{left} more lesson(s) wait. Run this again, or raise the limit.")
         return made
 
-    def candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[LessonCandidate]:
         met = (e for e in self._lessons.standing() if e.id in self._lessons.touched or e.proposed < len(e.evidence))
-        return [Candidate(each.text, [quote for quote in each.evidence if quote.quote]) for each in met]
+        return [LessonCandidate(each.text, [quote for quote in each.evidence if quote.quote]) for each in met]
 
-    def report(self, candidates: list[Candidate], proposals: list[str]) -> Learning:
+    def report(self, candidates: list[LessonCandidate], proposals: list[str]) -> Learning:
         if others := self._reader.other_files:
             self.warnings.append(f"{others:,} file(s) in those folders are no transcripts, and were passed over.")
         skipped = list(dict.fromkeys(self.skipped))
@@ -154,7 +155,7 @@ class Run:
             proposer.add_evidence(earlier, lesson)
             return replace(done, proposal=earlier.id)
         if earlier and earlier.status in ("rejected", "reverted"):
-            self.skipped.append(Unused(f"It was {earlier.status} before: {lesson.text}"))
+            self.skipped.append(SkippedInput(f"It was {earlier.status} before: {lesson.text}"))
             return replace(done, proposal=earlier.id)
         if earlier and earlier.review and earlier.status == "accepted":
             done = replace(done, accepted=lesson.accepted or (earlier.path, earlier.review.decided_at))
@@ -165,7 +166,7 @@ class Run:
         try:
             made.append(proposer.propose(done).id)
         except Refusal as refusal:
-            self.skipped.append(Unused(f"{refusal.message} The lesson: {lesson.text}"))
+            self.skipped.append(SkippedInput(f"{refusal.message} The lesson: {lesson.text}"))
             return done if refusal.kind in ("duplicate", "too_large") else lesson
         return replace(done, proposal=made[-1])
 
@@ -175,7 +176,7 @@ class Run:
                 raise Refusal("too_large", "A lesson was dropped, since this bundle has too many.")
             self._lessons.add(findings.validated(found, dict(enumerate(turns))), is_plain=is_plain)
         except Refusal as refusal:
-            if is_plain and (problem := Unused(refusal.message, turns[0].source)) not in self.skipped[-20:]:
+            if is_plain and (problem := SkippedInput(refusal.message, turns[0].source)) not in self.skipped[-20:]:
                 self.skipped.append(problem)
 
     def _mark(self, turn: Turn, *, by_model: bool) -> None:

@@ -45,7 +45,7 @@ class Typed(Record):
     """As the file has it."""
 
 
-class Said(Record):
+class AgentReply(Record):
     text: str
 
 
@@ -61,11 +61,11 @@ class Folder(Record):
     path: str
 
 
-class Torn(Record):
+class UnreadableLine(Record):
     """A line that cannot be read."""
 
 
-Item = Typed | Said | Call | Folder | Torn
+Item = Typed | AgentReply | Call | Folder | UnreadableLine
 
 
 class NotATranscript(Exception):
@@ -131,9 +131,9 @@ def _json_lines(lines: Iterable[str]) -> Iterator[Item]:
                     for message in entry.get("messages", [entry]):
                         yield from gemini.read(message)
                 case _:
-                    yield Torn()
+                    yield UnreadableLine()
         except (TypeError, AttributeError, ValueError):  # a known line in a shape that is not
-            yield Torn()
+            yield UnreadableLine()
 
 
 def _claude(entry: dict[str, Any]) -> Iterator[Item]:
@@ -154,7 +154,7 @@ def _claude(entry: dict[str, Any]) -> Iterator[Item]:
         case {"type": "user", "message": {"content": content}}:
             yield from _typed(words_of(content), at)
         case {"type": "assistant", "message": {"content": content}}:
-            yield Said(words_of(content))
+            yield AgentReply(words_of(content))
             for block in content if isinstance(content, list) else ():
                 if block.get("type") == "tool_use":
                     yield from _call(block.get("name"), block.get("input"))
@@ -165,7 +165,7 @@ def _codex(payload: dict[str, Any], at: object) -> Iterator[Item]:
         case {"type": "user_message", "message": content} | {"item": {"type": "UserMessage", "content": content}}:
             yield from _typed(words_of(content).rpartition("## My request for Codex:")[2], at)
         case {"type": "agent_message", "message": content} | {"item": {"type": "AgentMessage", "content": content}}:
-            yield Said(words_of(content))
+            yield AgentReply(words_of(content))
         case {"type": "function_call", "name": name, "arguments": given} | {
             "type": "custom_tool_call",
             "name": name,
@@ -193,7 +193,7 @@ class _Gemini:
                 self._last = typed.text
         elif message.get("type") == "gemini":
             if self._is_new((message.get("id"), said := words_of(message.get("content")))):
-                yield Said(said)
+                yield AgentReply(said)
             for call in message.get("toolCalls") or ():
                 if self._is_new(call.get("id") or str(call)):
                     yield from _call(call.get("name"), call.get("args"))
@@ -208,7 +208,7 @@ def _gptme(role: str, content: str, at: object) -> Iterator[Item]:
     if role == "user":
         yield from _typed(content.partition("\n\n````")[0], at)
     elif role == "assistant":
-        yield Said(content)
+        yield AgentReply(content)
         for tool, path, body in re.findall(r"(?ms)^```(shell|save|patch|append) ?(\S*)\n(.*?)(?:^```|\Z)", content):
             yield Call(body.strip(), writes=True) if tool == "shell" else Call(files=(path,), writes=True)
         for tool, given in re.findall(r"(?m)^@(\w+)\([^)\n]*\): (\{.*\})$", content):
@@ -238,7 +238,7 @@ def _aider(lines: Iterable[str]) -> Iterator[Item]:
             elif re.match(r"> \S*aider.* (?:--message|--msg|-m|-f)\b", line):
                 is_scripted = True
             elif line.startswith("> Tokens:"):
-                yield Said(reply)
+                yield AgentReply(reply)
             elif line.startswith("> Running "):
                 yield Call(line.removeprefix("> Running ").strip(), writes=True)
             elif line.startswith("> Applied edit to "):
@@ -267,7 +267,7 @@ def _specstory(lines: Iterable[str]) -> Iterator[Item]:
             is_expansion = "<command-message>" in body
             continue
         is_expansion = False
-        yield Said(body.partition("<tool-use")[0])
+        yield AgentReply(body.partition("<tool-use")[0])
         for name, details in re.findall(r'(?s)data-tool-name="(\w+)".*?</summary>(.*?)(?:</tool-use>|\Z)', body):
             command = re.search(r"(?ms)^`([^`\n]+)`$|^```(?:bash|sh|shell)\n(.*?)^```", details)
             file = re.search(r"The file (\S+) has been|File created successfully at: (\S+)", details)

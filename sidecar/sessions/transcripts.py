@@ -13,9 +13,9 @@ from pathlib import Path
 from sidecar import clock, files, text
 from sidecar.config import git
 from sidecar.config.load import Config
-from sidecar.record import Record
+from sidecar.record import Record, published_as
 from sidecar.sessions import formats
-from sidecar.sessions.formats import Call, Folder, NotATranscript, Said, Torn, Typed
+from sidecar.sessions.formats import AgentReply, Call, Folder, NotATranscript, Typed, UnreadableLine
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -55,7 +55,8 @@ class Turn(Record):
     """The agent's last act was a call, so the person probably stopped it."""
 
 
-class Unused(Record):
+@published_as("Unused")
+class SkippedInput(Record):
     reason: str
     path: str | None = None
 
@@ -107,11 +108,11 @@ def of_workspace(config: Config) -> list[Source]:
     return [Source(path, within=tuple(roots)) for path in sorted(set(found))]
 
 
-class Reader:
+class TranscriptReader:
     """Reads the transcripts of one run. It never raises for a file: `problems` names what could not be read."""
 
     def __init__(self) -> None:
-        self.problems: list[Unused] = []
+        self.problems: list[SkippedInput] = []
         self.other_files = 0
         """Those in a folder that are no transcripts."""
         self._first_source: dict[int, str] = {}
@@ -127,11 +128,13 @@ class Reader:
                 yield from self._turns(source, formats.items(iter(lambda: lines.readline(formats.LONGEST_LINE), "")))
         except NotATranscript:
             if source.is_named or path.suffix in (".jsonl", ".zst"):
-                self.problems.append(Unused("It is not a transcript in a known format.", str(path)))
+                self.problems.append(SkippedInput("It is not a transcript in a known format.", str(path)))
             else:
                 self.other_files += 1
         except (OSError, EOFError, zstd.ZstdError) as error:
-            self.problems.append(Unused(f"It cannot be read: {getattr(error, 'strerror', None) or error}.", str(path)))
+            self.problems.append(
+                SkippedInput(f"It cannot be read: {getattr(error, 'strerror', None) or error}.", str(path))
+            )
 
     def _turns(self, source: Source, items: Iterator[formats.Item]) -> Iterator[Turn | Call]:
         name, modified = text.whole(str(source.path)), source.path.stat().st_mtime
@@ -139,14 +142,14 @@ class Reader:
         folder = previous = last = reply = ""
         number, torn, is_ours, is_copy, interrupts = 0, 0, True, False, False
         for item in items:
-            if isinstance(item, Torn):
+            if isinstance(item, UnreadableLine):
                 torn += 1
             elif isinstance(item, Folder) and item.path != folder:
                 is_ours = not source.within or any(Path(item.path).is_relative_to(each) for each in source.within)
                 if not (is_ours or folder):
                     return
                 folder = item.path
-            elif isinstance(item, Said) and item.text.strip():
+            elif isinstance(item, AgentReply) and item.text.strip():
                 reply, interrupts = text.whole(item.text.strip()[-_REPLY_CHARS:]), False
             elif isinstance(item, Call):
                 root = next((str(each) for each in source.within if Path(folder).is_relative_to(each)), folder)
@@ -169,4 +172,4 @@ class Reader:
                 last, reply, interrupts = item.text, "", False
                 previous = item.text if len(item.text) > 15 else previous
         if torn:
-            self.problems.append(Unused(f"{torn:,} line(s) could not be read. The rest was.", name))
+            self.problems.append(SkippedInput(f"{torn:,} line(s) could not be read. The rest was.", name))

@@ -8,7 +8,7 @@ from sidecar import clock
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.state.tasks import Task, TaskRun, TaskStore
 
-Outcome = tuple[Literal["succeeded", "failed"], str]
+TaskOutcome = tuple[Literal["succeeded", "failed"], str]
 """How a run ended, and its summary."""
 _ALIASES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
@@ -30,7 +30,7 @@ class Scheduler:
             return task
         raise Refusal("not_found", f"There is no task {name}.", "See them with: sidecar task list")
 
-    def run(self, task: Task, perform: Callable[[Task], Outcome], *, only_if_due: bool) -> TaskRun | None:
+    def run(self, task: Task, perform: Callable[[Task], TaskOutcome], *, only_if_due: bool) -> TaskRun | None:
         """None if the task is not due, or if another caller has taken this run."""
         started = clock.timestamp(self._now())
         # A time later than the schedule allows was set while the clock was ahead. The day's grace is for time zones.

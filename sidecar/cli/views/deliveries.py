@@ -12,7 +12,7 @@ from sidecar.cli.views.registry import view
 
 if TYPE_CHECKING:
     from sidecar.api import audit, context, hooks
-    from sidecar.health.audit import Census
+    from sidecar.audit.census import Census
 
 _VERDICT_WIDTH = 17
 _INDENT = " " * (_VERDICT_WIDTH + 1)

@@ -8,13 +8,13 @@ from lsprotocol import types
 
 from sidecar import text
 from sidecar.errors import Refusal
-from sidecar.health.usage import summary
 from sidecar.lsp.buffers import Buffer
 from sidecar.lsp.editor import Editor
 from sidecar.notes import frontmatter
 from sidecar.notes.bundles import Located
 from sidecar.notes.markdown import Link, Markdown
 from sidecar.recall import links
+from sidecar.recall.usage import summary
 
 TOP = types.Range(types.Position(0, 0), types.Position(0, 0))
 _MOST_SYMBOLS = 200

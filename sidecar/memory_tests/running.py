@@ -1,85 +1,31 @@
-"""Tests for memory: the cases in `sidecar.tests.toml`, and how each fares against the live pipeline."""
+"""Running the cases of the tests for memory against the live pipeline."""
 
 from collections.abc import Container
-from pathlib import Path
-from typing import Literal
 
-import msgspec
-
-from sidecar import files, text
+from sidecar import text
 from sidecar.caller import Caller
 from sidecar.config.load import BadSettings, parse_toml
 from sidecar.errors import Refusal
 from sidecar.hooks.hook import Event, Tool
 from sidecar.hooks.pipeline import Pipeline
 from sidecar.hooks.selection import Verdict
+from sidecar.memory_tests.cases import Case, read
 from sidecar.notes import refs
 from sidecar.recall.library import Library
-from sidecar.record import Record
+from sidecar.record import Record, published_as
 from sidecar.review.queue import Queue
 from sidecar.state.queue import StoredProposal
 
-FILE_NAME = "sidecar.tests.toml"
 
-
-class Case(Record, forbid_unknown_fields=True):
-    prompt: str = ""
-    command: str = ""
-    file: str = ""
-    reply: str = ""
-    deliver: tuple[str, ...] = ()
-    withhold: tuple[str, ...] = ()
-    silent: bool = False
-    """Nothing is delivered. Leads do not count."""
-    lead: tuple[str, ...] = ()
-    """Notes that are delivered, or at least led to."""
-
-    def __post_init__(self) -> None:
-        if sum(map(bool, (self.prompt, self.command, self.file))) != 1:
-            raise ValueError("A case needs one of `prompt`, `command` and `file`")
-        if self.silent and self.deliver:
-            raise ValueError("A case cannot be `silent` and `deliver` a note")
-
-    @property
-    def name(self) -> str:
-        return " ".join((self.prompt or (f"$ {self.command}" if self.command else f"file {self.file}")).split())[:200]
-
-
-class Cases(Record, forbid_unknown_fields=True):
-    mode: Literal["model", "lexical"] | None = None
-    case: tuple[Case, ...] = ()
-
-
-class Outcome(Record):
+@published_as("Outcome")
+class CaseResult(Record):
     name: str
     delivered: list[str]
     failures: list[str]
     """Each with its evidence."""
 
 
-def read(root: Path) -> Cases:
-    """Empty where there is no file."""
-    file = root / FILE_NAME
-    try:
-        return msgspec.convert(parse_toml(files.read_if_present(file) or b"", str(file)), Cases)
-    except BadSettings as error:
-        raise Refusal("refused", f"{error}.") from None
-    except msgspec.ValidationError as error:
-        raise Refusal("refused", f"{file}: {str(error).replace('$.', '')}.") from None
-
-
-def append(root: Path, case: Case) -> None:
-    import tomlkit
-
-    if any(each.name == case.name for each in read(root).case):
-        raise Refusal("duplicate", f"{root / FILE_NAME} already has that case.")
-    old = files.read_if_present(root / FILE_NAME) or b""
-    added = tomlkit.dumps({"case": [msgspec.json.decode(msgspec.json.encode(case))]})
-    whole = f"{text.decode(old).rstrip()}\n\n{added}".replace("\r\n", "\n").lstrip()
-    files.replace(root / FILE_NAME, text.encode_like(old, whole))
-
-
-def run(pipeline: Pipeline, case: Case, bundles: Container[str], caller: Caller) -> Outcome:
+def run(pipeline: Pipeline, case: Case, bundles: Container[str], caller: Caller) -> CaseResult:
     """In a fresh session. Only notes of `bundles` count."""
     most_leads = pipeline.context(caller).config.settings.injection.leads if case.lead else 0
     event = Event("prompt", prompt=case.prompt, reply=case.reply, explain=True, leads=most_leads)
@@ -102,7 +48,7 @@ def run(pipeline: Pipeline, case: Case, bundles: Container[str], caller: Caller)
     for each in given:
         if case.silent or any(is_ref(ref, each.offer.ref) for ref in case.withhold):
             failures.append(f"{each.offer.ref} was delivered: {_evidence(each)}")
-    return Outcome(case.name, [each.offer.ref for each in given], failures)
+    return CaseResult(case.name, [each.offer.ref for each in given], failures)
 
 
 def is_ref(written: str, ref: str) -> bool:

@@ -1,81 +1,18 @@
-"""Who can reach a prompt, and how many deliveries really reached a model, by its message logs."""
+"""How many deliveries really reached a model, counted in an agent's message logs."""
 
 import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 
 from sidecar import text
-from sidecar.caller import Caller, run_with_timeout
-from sidecar.hooks.hook import LEADS_SENTINEL, LEGACY_SENTINEL, NOTES_SENTINEL, Context, Hook, Readable
-from sidecar.hooks.registry import Registry
-from sidecar.legacy import store
-from sidecar.notes.bundles import Bundle
+from sidecar.caller import Caller
+from sidecar.hooks.hook import LEADS_SENTINEL, LEGACY_SENTINEL, NOTES_SENTINEL
 from sidecar.record import Record
-
-_SECONDS_TO_COUNT = 60
-
 
 SENTINELS = (NOTES_SENTINEL, LEADS_SENTINEL, LEGACY_SENTINEL, "<!-- gptme-knowledge-inject -->")
 _LOG_SUFFIXES = (".jsonl", ".ndjson", ".json", ".log")
-
-
-class Reader(Record):
-    hook: str
-    store: str
-    """A bundle's name, `legacy`, `none`, or `unknown`."""
-    enabled: bool
-    notes: int | None
-    path: str | None = None
-
-
-class OutsideReader(Record):
-    """The sidecar's settings do not stop it."""
-
-    program: str
-    store: str
-    path: str
-    how: str
-
-
-def readers(registry: Registry, context: Context) -> list[Reader]:
-    return [
-        Reader(hook.name, each.store, each.open and hook in registry.enabled, each.notes, each.path)
-        for hook in registry.known
-        for each in _stores(hook, context) or [Readable("none", 0)]
-    ]
-
-
-def outside(context: Context) -> list[OutsideReader]:
-    how = "Its own knowledge_inject hook delivers this store when gptme's allowlist names it."
-    found = [OutsideReader("gptme", "legacy", str(store.gptme_path(context.config)), how)]
-    for bundle in context.library.bundles:
-        found += [OutsideReader(program, bundle.name, str(bundle.root), how) for program, how in _others(bundle)]
-    return found
-
-
-def _stores(hook: Hook, context: Context) -> list[Readable]:
-    try:
-        if hook.stores:
-            return run_with_timeout(_SECONDS_TO_COUNT, partial(hook.stores, context))
-    except Exception as error:
-        return [Readable(f"unknown ({error})", None)]
-    return [Readable("unknown", None)]
-
-
-def _others(bundle: Bundle) -> Iterator[tuple[str, str]]:
-    parts = set(bundle.root.parts)
-    has_index = os.path.isfile(bundle.root / "MEMORY.md")
-    if ".claude" in parts or has_index:
-        yield "Claude Code", "It loads its memory, rules and skills by itself, and this folder looks like one of them."
-    if parts & {"gptme", ".gptme"} or has_index or bundle.root.name == "lessons":
-        yield "gptme", "It loads its memory and lessons by itself, and this folder looks like one of them."
-    if parts & {".agents", ".codex", ".gemini"}:
-        yield "Codex CLI or Gemini CLI", "They load skills from their own folders."
-    if parts & {"akm", ".akm"} or os.path.isdir(bundle.root / ".akm"):
-        yield "akm", "Its agent plugins search its bundles."
 
 
 class Census(Record):
