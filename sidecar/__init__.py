@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> object:
+    """Return an exported name. It is imported at first use, so that importing the package stays cheap."""
     if name not in __all__:
         raise AttributeError(f"module 'sidecar' has no attribute {name!r}")
     from importlib import import_module

@@ -21,12 +21,12 @@ _POLL_INTERVAL = 0.5
 _SETTLING_TIME = 2.0
 """Seconds for which a change goes on waking its job: a file's time can show a write before a reader can see it."""
 _LONGEST_SLEEP = 60.0
-"""In case the signal misses something."""
+"""Seconds after which a job is woken anyway, in case its signal misses something."""
 _LONGEST_BACKOFF = 30.0
 
 
 def stamps(paths: Iterable[Path]) -> list[Stamp | None]:
-    """A signal that changes when any of these files is made, written or removed."""
+    """Return a signal that changes when any of these files is made, written or removed."""
     found: list[Stamp | None] = []
     for path in paths:
         try:
@@ -42,9 +42,12 @@ class BackgroundJob:
     def __init__(
         self, name: str, work: Callable[[], None], signal: Callable[[], object], until: threading.Event
     ) -> None:
-        self._work, self._signal, self._until = work, signal, until
-        self._seen: object = None
-        self._changed_at = self._woken_at = -math.inf
+        self._work = work
+        self._signal = signal
+        self._until = until
+        self._last_signal: object = None
+        self._changed_at = -math.inf
+        self._woken_at = -math.inf
         self._due = threading.Event()
         self.thread = threading.Thread(target=self._run, name=name, daemon=True)
 
@@ -52,13 +55,17 @@ class BackgroundJob:
         self._due.set()
 
     def poll(self, now: float) -> bool:
-        """Wake the job if it may have work. False once it is over."""
+        """Wake the job if it may have work, and return whether it is still running."""
         if self._until.is_set():
             self.wake()
             return False
-        if (signal := self._signal()) != self._seen:
-            self._seen, self._changed_at = signal, now
-        if now < self._changed_at + _SETTLING_TIME or now > self._woken_at + _LONGEST_SLEEP:
+        signal = self._signal()
+        if signal != self._last_signal:
+            self._last_signal = signal
+            self._changed_at = now
+        has_just_changed = now < self._changed_at + _SETTLING_TIME
+        has_slept_too_long = now > self._woken_at + _LONGEST_SLEEP
+        if has_just_changed or has_slept_too_long:
             self._woken_at = now
             self.wake()
         return True
@@ -85,14 +92,14 @@ class BackgroundJobs:
 
     def __init__(self) -> None:
         self._jobs: list[BackgroundJob] = []
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
 
     def add(
         self, name: str, work: Callable[[], None], signal: Callable[[], object], until: threading.Event
     ) -> BackgroundJob:
         """Do `work` now, and again whenever `signal` gives something new. `signal` must neither block nor raise."""
         job = BackgroundJob(name, work, signal, until)
-        with self._guard:
+        with self._lock:
             if not self._jobs:
                 threading.Thread(target=self._poll_all, name="pulse", daemon=True).start()
             self._jobs.append(job)
@@ -102,7 +109,7 @@ class BackgroundJobs:
     def _poll_all(self) -> None:
         while True:
             time.sleep(_POLL_INTERVAL)
-            with self._guard:
+            with self._lock:
                 now = time.monotonic()
                 self._jobs = [job for job in self._jobs if job.poll(now)]
                 if not self._jobs:

@@ -12,7 +12,8 @@ _CANCEL_CHECK_INTERVAL = 0.1
 T = TypeVar("T")
 
 Inbox = queue.SimpleQueue[Callable[[], None]]
-_idle: list[Inbox] = []
+"""Where one worker thread gets its next piece of work."""
+_idle_inboxes: list[Inbox] = []
 
 
 class Caller:
@@ -39,6 +40,7 @@ current_caller = ContextVar("current_caller", default=NOBODY)
 
 @contextmanager
 def working_for(caller: Caller) -> Iterator[None]:
+    """Make `caller` the current caller of this thread while the block runs."""
     token = current_caller.set(caller)
     try:
         yield
@@ -47,40 +49,50 @@ def working_for(caller: Caller) -> Iterator[None]:
 
 
 def run_with_timeout(seconds: float, work: Callable[[], T], caller: Caller = NOBODY) -> T:
-    """Raises TimeoutError when time is up. Python cannot stop the thread, so its late result is dropped."""
+    """Return what `work` returns, or raise TimeoutError when time is up.
+
+    Python cannot stop the thread that does the work, so a late result is dropped.
+    """
     outcome: queue.SimpleQueue[tuple[T] | BaseException] = queue.SimpleQueue()
 
     def run() -> None:
         try:
-            outcome.put((work(),))
-        except BaseException as error:
-            outcome.put(error if isinstance(error, Exception) else RuntimeError(repr(error)))
+            outcome.put((work(),))  # in a tuple, to tell a result from an exception that was raised
+        except Exception as error:
+            outcome.put(error)
+        except BaseException as error:  # such as SystemExit, which must not end the waiting thread
+            outcome.put(RuntimeError(repr(error)))
 
-    _idle_thread().put(run)
-    end = time.monotonic() + seconds
+    _idle_inbox().put(run)
+    deadline = time.monotonic() + seconds
     while True:
+        seconds_left = max(deadline - time.monotonic(), 0)
         try:
-            result = outcome.get(timeout=max(min(end - time.monotonic(), _CANCEL_CHECK_INTERVAL), 0))
+            result = outcome.get(timeout=min(seconds_left, _CANCEL_CHECK_INTERVAL))
             break
         except queue.Empty:
             caller.checkpoint()
-            if time.monotonic() >= end:
+            if time.monotonic() >= deadline:
                 raise TimeoutError(f"it gave no answer within {seconds:g} s") from None
     if isinstance(result, BaseException):
         raise result
     return result[0]
 
 
-def _idle_thread() -> Inbox:
-    """Threads are kept, or each prompt would pay to start one. Unlike an executor's, a stuck one delays no exit."""
+def _idle_inbox() -> Inbox:
+    """Return the inbox of a worker thread that has nothing to do, starting one if need be.
+
+    Threads are kept, or each prompt would pay to start one. Unlike an executor's, a stuck one delays no exit.
+    """
     with suppress(IndexError):
-        return _idle.pop()
+        return _idle_inboxes.pop()
     inbox = Inbox()
 
     def serve() -> None:
         while True:
-            inbox.get()()
-            _idle.append(inbox)
+            work = inbox.get()
+            work()
+            _idle_inboxes.append(inbox)
 
     threading.Thread(target=serve, name="deadline", daemon=True).start()
     return inbox

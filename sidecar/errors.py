@@ -32,7 +32,11 @@ class Refusal(Exception):
 
     @property
     def data(self) -> dict[str, object]:
-        return {"kind": self.kind, **({"hint": self.hint} if self.hint else {}), **self.details}
+        """The refusal as the `data` of an error on the wire."""
+        data: dict[str, object] = {"kind": self.kind}
+        if self.hint:
+            data["hint"] = self.hint
+        return data | self.details
 
 
 class InvalidParams(ValueError):

@@ -9,7 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 Stamp = tuple[int, int, int]
-"""Size, modification time and change time. The last one catches tools that restore the second."""
+"""A file's size, modification time and change time. The change time catches tools that restore the other time."""
+
+_RENAME_PAUSES = (0.01, 0.05, 0.2, 0.5, 1)
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
@@ -17,7 +19,7 @@ def stamp_of(status: os.stat_result) -> Stamp:
 
 
 def stamp_at(path: Path | str) -> Stamp | None:
-    """None unless a regular file is there."""
+    """Return the stamp of the regular file at `path`, or None if there is none."""
     try:
         status = os.lstat(path)
     except OSError:
@@ -26,15 +28,17 @@ def stamp_at(path: Path | str) -> Stamp | None:
 
 
 def digest(data: bytes) -> str:
+    """Return the SHA-256 of `data` in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
 def short_digest(text: str) -> int:
+    """Return a 64-bit hash of `text` that is the same in every process."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
 def folder_name(key: str) -> str:
-    """A short, safe file name that stands for `key`."""
+    """Return a short, safe file name that stands for `key`."""
     return digest(os.fsencode(key))[:24]
 
 
@@ -47,43 +51,45 @@ def read_if_present(path: Path) -> bytes | None:
 
 def can_write(path: Path) -> bool:
     """Whether this file or folder could be written, or else made."""
-    nearest = path if os.path.exists(path) else next(each for each in path.absolute().parents if os.path.exists(each))
+    nearest = next(place for place in (path, *path.absolute().parents) if os.path.exists(place))
     return os.access(nearest, os.W_OK)
 
 
-def replace(path: Path, data: bytes, *, mode: int | None = None, draft: Path | None = None) -> None:
+def replace(path: Path, data: bytes, *, mode: int | None = None, temporary: Path | None = None) -> None:
     """Make `path` hold `data`, durably, so that a reader or a crash sees the old bytes or the new.
 
     A symlink is written through, and an existing file keeps its permissions unless `mode` is given.
-    `draft` names the temporary file, for a caller that must find it again after a crash.
+    `temporary` names the temporary file, for a caller that must find it again after a crash.
     """
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
     if mode is None:
         with suppress(FileNotFoundError):
             mode = stat.S_IMODE(path.stat().st_mode)
-    draft = draft or path.with_name(f".sidecar-{os.urandom(6).hex()}.tmp")
+    temporary = temporary or path.with_name(f".sidecar-{os.urandom(6).hex()}.tmp")
     try:
-        with open(draft, "xb") as stream:
+        with open(temporary, "xb") as stream:
             if mode is not None:
-                draft.chmod(mode)
+                temporary.chmod(mode)
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
-        _rename(draft, path)
+        _rename(temporary, path)
     except BaseException:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
         raise
     _sync_folder(path.parent)
 
 
-def _rename(draft: Path, path: Path) -> None:
-    """Windows refuses while another process has the file open, which is mostly for a moment."""
-    for pause in (0.01, 0.05, 0.2, 0.5, 1) if sys.platform == "win32" else ():
-        with suppress(PermissionError):
-            return os.replace(draft, path)
-        time.sleep(pause)
-    return os.replace(draft, path)
+def _rename(temporary: Path, path: Path) -> None:
+    """Rename a file over another. Windows refuses while another process has it open, which is mostly for a moment."""
+    if sys.platform == "win32":
+        for pause in _RENAME_PAUSES:
+            with suppress(PermissionError):
+                os.replace(temporary, path)
+                return
+            time.sleep(pause)
+    os.replace(temporary, path)
 
 
 def remove(path: Path) -> None:

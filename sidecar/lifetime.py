@@ -12,6 +12,8 @@ TICK = 0.5  # seconds between looks at the parent
 
 
 class Ending(NamedTuple):
+    """How the process is to exit."""
+
     status: int
     awaits_replies: bool  # whether the client may still want the replies that it is owed
 
@@ -29,19 +31,26 @@ class Lifetime:
                 signal.signal(number, lambda number, _: self.end(128 + number))
 
     def watch(self, pid: int) -> None:
-        """End when this process does. One that cannot be seen now is in another pid namespace."""
-        if 0 < pid < 2**31 and _is_running(pid):
+        """End when the process `pid` does. One that cannot be seen is in another pid namespace, and is not watched."""
+        is_valid = 0 < pid < 2**31
+        if is_valid and _is_running(pid):
             self._watched.append(pid)
 
     def end(self, status: int = 0, *, awaits_replies: bool = False) -> None:
-        self._endings.put(Ending(status, awaits_replies))
+        """Tell the main thread to exit. Any thread or signal handler may call this."""
+        self._endings.put(Ending(status=status, awaits_replies=awaits_replies))
 
     def wait(self, each_tick: Callable[[], None]) -> Ending:
-        while os.getppid() == self._parent and all(map(_is_running, self._watched)):
+        """Block until the process should exit, and return how. Meanwhile `each_tick` is called every `TICK`."""
+        while self._are_watched_processes_running():
             with suppress(Empty):
                 return self._endings.get(timeout=TICK)
             each_tick()
-        return Ending(0, awaits_replies=False)
+        return Ending(status=0, awaits_replies=False)
+
+    def _are_watched_processes_running(self) -> bool:
+        is_orphan = os.getppid() != self._parent
+        return not is_orphan and all(_is_running(pid) for pid in self._watched)
 
 
 if sys.platform == "win32":

@@ -16,32 +16,44 @@ LONGEST_WAIT = 120.0
 STEP = 0.1
 """Seconds between looks at whether the caller has cancelled."""
 _SILENT_WAIT = 1.0
+"""Seconds after which the caller is told what it waits for."""
 
 
 class Wait:
     """One wait for a file that another process holds. Call `check` after each try that fails."""
 
     def __init__(self, file: Path, timeout: float, holder: Callable[[], int | None]) -> None:
-        self._file, self._timeout, self._holder = file, timeout, holder
-        self._started, self._has_spoken = time.monotonic(), False
+        self._file = file
+        self._timeout = timeout
+        self._find_holder = holder
+        self._started = time.monotonic()
+        self._has_told_caller = False
 
     def check(self) -> None:
-        """Raises `Cancelled`, or a `locked` refusal once time is up."""
-        waited, caller = time.monotonic() - self._started, current_caller.get()
+        """Raise `Cancelled` if the caller has given up, or a `locked` refusal once time is up."""
+        waited = time.monotonic() - self._started
+        caller = current_caller.get()
         if waited >= self._timeout:
-            raise Refusal("locked", f"{self._file} is held by {self._who()}.", "Try again when it has finished.")
+            raise Refusal(
+                "locked", f"{self._file} is held by {self._describe_holder()}.", "Try again when it has finished."
+            )
         caller.checkpoint()
-        if waited >= _SILENT_WAIT and not self._has_spoken:
-            self._has_spoken = True
-            caller.waiting(f"Waiting for {self._who()}, which holds {self._file}.")
+        if waited >= _SILENT_WAIT and not self._has_told_caller:
+            self._has_told_caller = True
+            caller.waiting(f"Waiting for {self._describe_holder()}, which holds {self._file}.")
 
-    def _who(self) -> str:
-        if not (pid := self._holder()):
+    def _describe_holder(self) -> str:
+        pid = self._find_holder()
+        if not pid:
             return "another process"
-        with suppress(OSError):
-            name, _, rest = Path(f"/proc/{pid}/stat").read_text().partition("(")[2].rpartition(") ")
-            return f"process {pid} ({name}{', stopped' if rest[:1] in 'Tt' else ''})"
-        return f"process {pid}"
+        try:
+            status = Path(f"/proc/{pid}/stat").read_text()  # such as: 4021 (name) S ...
+        except OSError:
+            return f"process {pid}"
+        after_pid = status.partition("(")[2]
+        name, _, after_name = after_pid.rpartition(") ")
+        is_stopped = after_name[:1] in "Tt"
+        return f"process {pid} ({name}, stopped)" if is_stopped else f"process {pid} ({name})"
 
 
 @contextmanager
@@ -50,10 +62,10 @@ def lock(path: Path, timeout: float = LONGEST_WAIT) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        if not _try(descriptor):
-            wait = Wait(path, timeout, lambda: holder_of(path) or _signed_by(path))
+        if not _try_lock(descriptor):
+            wait = Wait(path, timeout, lambda: holder_of(path) or _pid_written_in(path))
             wait.check()
-            _queue_for(descriptor, wait)
+            _wait_for_lock(descriptor, wait)
         with suppress(OSError):  # a full disk costs only the name
             os.write(descriptor, b"%-10d" % os.getpid())
         yield
@@ -62,15 +74,16 @@ def lock(path: Path, timeout: float = LONGEST_WAIT) -> Iterator[None]:
 
 
 def holder_of(path: Path) -> int | None:
-    """The process that has a write lock on a file, on a system that lists its locks as Linux does."""
+    """Return the process that has a write lock on a file, on a system that lists its locks as Linux does."""
     with suppress(OSError):
-        listed = rf"(?m)^\d+: \w+ +\w+ +WRITE +(\d+) +\w+:\w+:{path.stat().st_ino} "
-        if found := re.search(listed, Path("/proc/locks").read_text()):
+        write_lock = rf"(?m)^\d+: \w+ +\w+ +WRITE +(\d+) +\w+:\w+:{path.stat().st_ino} "
+        if found := re.search(write_lock, Path("/proc/locks").read_text()):
             return int(found[1])
     return None
 
 
-def _signed_by(path: Path) -> int | None:
+def _pid_written_in(path: Path) -> int | None:
+    """Return the process that last took the lock, which wrote its id into the file."""
     with suppress(OSError, ValueError):
         return int(path.read_bytes())
     return None
@@ -79,33 +92,34 @@ def _signed_by(path: Path) -> int | None:
 if sys.platform == "win32":
     import msvcrt
 
-    def _try(descriptor: int) -> bool:
+    def _try_lock(descriptor: int) -> bool:
         with suppress(PermissionError):
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
             return True
         return False
 
-    def _queue_for(descriptor: int, wait: Wait) -> None:
-        while not _try(descriptor):
+    def _wait_for_lock(descriptor: int, wait: Wait) -> None:
+        while not _try_lock(descriptor):
             wait.check()
             time.sleep(0.01)
 
 else:
     import fcntl
 
-    def _try(descriptor: int) -> bool:
+    def _try_lock(descriptor: int) -> bool:
         with suppress(BlockingIOError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return True
         return False
 
-    def _queue_for(descriptor: int, wait: Wait) -> None:
-        """Blocks in the kernel, since polling can starve a writer for seconds.
+    def _wait_for_lock(descriptor: int, wait: Wait) -> None:
+        """Wait for the lock in the kernel, since polling can starve a writer for seconds.
 
         Another thread does the blocking, on a copy of the descriptor. If the wait is given up, that copy is the last,
         and closing it frees the lock as soon as it is won.
         """
-        copy, won = os.dup(descriptor), threading.Event()
+        copy = os.dup(descriptor)
+        won = threading.Event()
 
         def block() -> None:
             try:

@@ -8,7 +8,7 @@ import msgspec
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Record(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
-    """Immutable, with camelCase keys. A field that holds its default is left out when encoded."""
+    """An immutable struct with camelCase keys. A field that holds its default is left out when encoded."""
 
 
 _RecordClass = TypeVar("_RecordClass", bound=type[Record])

@@ -15,17 +15,17 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 # Windows reads the five bytes that its code page leaves undefined as control characters.
-_WINDOWS = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+_WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 # Terminal controls, bidirectional overrides and tag characters: a model reads them and a person does not see them.
 UNSEEN = re.compile("\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 _NOT_PLAIN = re.compile(r"[^\n\t -~]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
-_STRAY_BYTES = {0xDC00 + byte: _WINDOWS[byte] for byte in range(128, 256)}
+_STRAY_BYTES = {0xDC00 + byte: _WINDOWS_1252[byte] for byte in range(128, 256)}
 
 
 def decode(data: bytes) -> str:
-    """The text of a file without its BOM. Bytes that are not UTF-8 are read as Windows-1252."""
-    bom, encoding = _encoding(data)
+    """Return the text of a file without its BOM. Bytes that are not UTF-8 are read as Windows-1252."""
+    bom, encoding = _bom_and_encoding(data)
     if encoding != "utf-8":
         return data[len(bom) :].decode(encoding, "replace")
     try:
@@ -35,19 +35,24 @@ def decode(data: bytes) -> str:
 
 
 def is_windows_1252(data: bytes) -> bool:
-    """Whether `decode` reads any of it so. A file in GBK or another code page then comes out garbled."""
-    return not data.isascii() and _encoding(data)[1] == "utf-8" and data.decode(errors="ignore").encode() != data
+    """Whether `decode` reads any of `data` as Windows-1252, which garbles a file in GBK or another code page."""
+    if data.isascii():
+        return False
+    _, encoding = _bom_and_encoding(data)
+    return encoding == "utf-8" and data.decode(errors="ignore").encode() != data
 
 
 def encode_like(original: bytes, text: str) -> bytes:
-    """`text` saved as `original` was: with its BOM, its encoding and its line ends."""
-    bom, encoding = _encoding(original)
+    """Return `text` saved as `original` was: with its BOM, its encoding and its line ends."""
+    bom, encoding = _bom_and_encoding(original)
     if text.startswith("\ufeff"):
-        bom, text = bom or "\ufeff".encode(encoding), text[1:]
+        bom = bom or "\ufeff".encode(encoding)
+        text = text[1:]
     before = decode(original)
     if "\r\n" in before and "\r" not in text:
         text = _restore_line_ends(before, text)
-    if encoding != "utf-8" or before.encode() == original.removeprefix(bom):
+    has_stray_bytes = encoding == "utf-8" and before.encode() != original.removeprefix(bom)
+    if not has_stray_bytes:
         return bom + text.encode(encoding)
     # The file may mix two encodings, so an unchanged line keeps its very bytes.
     kept = {decode(line): line for line in original.removeprefix(bom).split(b"\n")}
@@ -55,12 +60,12 @@ def encode_like(original: bytes, text: str) -> bytes:
 
 
 def fold(text: str) -> str:
-    """`text` without differences of letter case or Unicode form."""
+    """Return `text` without differences of letter case or Unicode form."""
     return text.lower() if text.isascii() else _normalized("NFKC", text).casefold()
 
 
 def essence(text: str) -> str:
-    """What two texts share when one is a copy of the other: all but spacing and Unicode form.
+    """Return what two texts share when one is a copy of the other: all but spacing and Unicode form.
 
     Letter case stays, since `-r` and `-R` are different flags.
     """
@@ -68,49 +73,60 @@ def essence(text: str) -> str:
 
 
 def whole(text: str) -> str:
-    """`text` without the halves of characters that JSON can hold and UTF-8 cannot."""
+    """Return `text` without the halves of characters that JSON can hold and UTF-8 cannot."""
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def visible(text: str) -> str:
-    """`text` with control and invisible characters spelled out, as in `<U+202E>`."""
+    """Return `text` with control and invisible characters spelled out, as in `<U+202E>`."""
 
-    def spell(match: re.Match[str]) -> str:
-        character, before = match[0], match.string[match.start() - 1 : match.start()]
-        is_selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
-        if character in "\u200c\u200d\ufe0f" and before > "\xff" and before not in (character, "\u200c", "\u200d"):
-            return character  # it shapes an emoji or a word
-        category = unicodedata.category(character)
-        hidden = is_selector or character in _BLANK_LETTERS or category in ("Cc", "Cf", "Cs", "Zl", "Zp")
-        return f"<U+{ord(character):04X}>" if hidden else character
-
-    return _NOT_PLAIN.sub(spell, text)
+    return _NOT_PLAIN.sub(_spelled_out, text)
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their ends, cut at LF alone as git cuts them."""
+    """Return the lines with their ends, cut at LF alone as git cuts them."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
+def _spelled_out(match: re.Match[str]) -> str:
+    """Return the matched character as it is if a person can see it, or else its code point."""
+    character = match[0]
+    before = match.string[match.start() - 1 : match.start()]
+    can_shape = character in "\u200c\u200d\ufe0f"
+    shapes_an_emoji_or_word = can_shape and before > "\xff" and before not in (character, "\u200c", "\u200d")
+    if shapes_an_emoji_or_word:
+        return character
+    is_variation_selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
+    is_control = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+    if is_variation_selector or is_control or character in _BLANK_LETTERS:
+        return f"<U+{ord(character):04X}>"
+    return character
+
+
 def _normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
-    """In pieces, since a long run of combining marks takes quadratic time."""
+    """Return `text` in a Unicode normal form, piece by piece: a long run of combining marks takes quadratic time."""
     if text.isascii() or len(text) <= 256:
         return unicodedata.normalize(form, text)
     return "".join(unicodedata.normalize(form, piece) for piece in re.findall(r"(?s).{1,255}\s|.{1,256}", text))
 
 
-def _encoding(data: bytes) -> tuple[bytes, str]:
+def _bom_and_encoding(data: bytes) -> tuple[bytes, str]:
+    """Return a file's BOM and its encoding. UTF-16 without a BOM is known by the NUL in every other byte."""
     for bom, encoding in _BOMS:
         if data.startswith(bom):
             return bom, encoding
-    if b"\0" in (head := data[:200]):
-        even, odd = head[::2].count(0), head[1::2].count(0)
-        if max(even, odd) > len(head) / 4 > 4 * min(even, odd):
-            return b"", "utf-16-be" if even > odd else "utf-16-le"
+    head = data[:200]
+    if b"\0" in head:
+        even_nuls = head[::2].count(0)
+        odd_nuls = head[1::2].count(0)
+        are_many_and_on_one_side = max(even_nuls, odd_nuls) > len(head) / 4 > 4 * min(even_nuls, odd_nuls)
+        if are_many_and_on_one_side:
+            return b"", "utf-16-be" if even_nuls > odd_nuls else "utf-16-le"
     return b"", "utf-8"
 
 
 def _restore_line_ends(before: str, text: str) -> str:
+    """Return `text` with the line end that each line had in `before`. A new line gets the commoner one."""
     usual = "\r\n" if 2 * before.count("\r\n") >= before.count("\n") else "\n"
     kept = {line.rstrip("\r\n"): line for line in split_lines(before) if line.endswith("\n")}
     *lines, last = text.split("\n")
@@ -119,9 +135,9 @@ def _restore_line_ends(before: str, text: str) -> str:
 
 def _encode_windows(line: str) -> bytes:
     try:
-        return bytes(map(_WINDOWS.index, line))
+        return bytes(map(_WINDOWS_1252.index, line))
     except ValueError:
-        missing = next(character for character in line if character not in _WINDOWS)
+        missing = next(character for character in line if character not in _WINDOWS_1252)
         raise Refusal(
             "refused",
             f"The file is saved as Windows-1252, which cannot hold {missing!r}.",

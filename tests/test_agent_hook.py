@@ -224,6 +224,7 @@ def test_the_hook_weighs_the_reply_and_serves_without_one(home):
 
 def test_awaiting_trust_does_not_hide_a_mistake_in_the_settings(home):
     write(home.cwd / "sidecar.toml", 'defaultWriteTarget = "project"\n[bundles.project]\npath = "kb"\n')
+    write(home.cwd / "kb/gateway.md", NOTE)
     assert "sidecar doctor" not in start(home)["systemMessage"]
     home.configure("colour = true")
     line = start(home)["systemMessage"]

@@ -26,7 +26,7 @@ def list_readers(service: Service, params: NoParams, caller: Caller) -> Readers:
     """List every hook with every store that it can read, and other programs known to read the same stores."""
     context = service.pipeline.context(caller)
     service.library.refresh(caller)
-    return Readers(readers.readers(service.pipeline.registry, context), readers.outside(context))
+    return Readers(readers=readers.readers(service.pipeline.registry, context), outside=readers.outside(context))
 
 
 class ReceiptParams(Record):
@@ -61,7 +61,9 @@ class Receipts(Record):
 
 def list_receipts(service: Service, params: ReceiptParams, caller: Caller) -> Receipts:
     """List what was delivered or led to, newest first."""
-    keys, paths = {"", *service.bundles.by_key}, set[str]()
+    # The empty key stands for what a hook delivered from outside any bundle.
+    keys = {"", *service.bundles.by_key}
+    paths = set[str]()
     if params.ref is not None:
         ref = refs.parse(params.ref)
         bundles = [bundle for bundle in service.bundles if ref.bundle in (None, bundle.name)]

@@ -29,7 +29,8 @@ class ForgetParams(Record):
 def forget(service: Service, params: ForgetParams, caller: Caller) -> Changed:
     """Take a note out of its bundle, into the bundle's `.archive`."""
     reason = (params.reason or "").strip() or "A person chose to forget it."
-    return _change(service, Submission("retire", params.ref, reason=reason, generator="forget", bundle=params.bundle))
+    submission = Submission(kind="retire", ref=params.ref, reason=reason, generator="forget", bundle=params.bundle)
+    return _change(service, submission)
 
 
 class EditParams(Record):
@@ -42,10 +43,16 @@ class EditParams(Record):
 
 def edit(service: Service, params: EditParams, caller: Caller) -> Changed:
     """Change a note. The command opens it in your editor, unless it is given the content."""
-    return _change(
-        service,
-        Submission("update", params.ref, params.content, None, params.reason, "edit", params.base_hash, params.bundle),
+    submission = Submission(
+        kind="update",
+        ref=params.ref,
+        content=params.content,
+        reason=params.reason,
+        generator="edit",
+        base_hash=params.base_hash,
+        bundle=params.bundle,
     )
+    return _change(service, submission)
 
 
 class MoveParams(Record):
@@ -65,18 +72,27 @@ class Moved(Record):
 
 def move_note(service: Service, params: MoveParams, caller: Caller) -> Moved:
     """Rename a note. Links to it and from it, its feedback and pending proposals go with it."""
-    old, new = refs.parse(params.ref), refs.parse(params.to)
+    old = refs.parse(params.ref)
+    new = refs.parse(params.to)
     found = service.bundles.locate_in(service.bundles.write_target(params.bundle, old, new), old)
     if found.heading:
         raise Refusal("invalid_ref", f"{params.ref} names a section, and only a whole note moves.")
     path = moves.path_for(found.path, new.name)
-    done, id = moves.move(service.library, service.queue, found, path, dry_run=params.dry_run)
-    relinked, carried = [each.old.ref for each in done.rewrites[1:]], [each.id for each, _ in done.proposals]
-    return Moved(found.bundle.ref(path), relinked, carried, done.warnings, id)
+    plan, proposal_id = moves.move(service.library, service.queue, found, path, dry_run=params.dry_run)
+    other_notes = plan.rewrites[1:]  # the first is the moved note itself
+    return Moved(
+        ref=found.bundle.ref(path),
+        relinked=[rewrite.old.ref for rewrite in other_notes],
+        proposals=[proposal.id for proposal, _ in plan.proposals],
+        warnings=plan.warnings,
+        proposal_id=proposal_id,
+    )
 
 
 def _change(service: Service, submission: Submission) -> Changed:
+    """Write a change at once, and return it with the notes that linked to the note before."""
     ref = refs.parse(submission.ref)
     found = service.bundles.locate_in(service.bundles.write_target(submission.bundle, ref), ref)
     linked_from = links.linking_refs(service.library, found)
-    return Changed(found.ref, write_directly(service.queue, submission).id, linked_from)
+    proposal = write_directly(service.queue, submission)
+    return Changed(ref=found.ref, proposal_id=proposal.id, linked_from=linked_from)

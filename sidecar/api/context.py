@@ -103,10 +103,13 @@ def explain(service: Service, params: ExplainParams, caller: Caller) -> Explanat
     """Show what `context/inject` would deliver, and the evidence on each candidate. Nothing is recorded."""
     if params.command and params.prompt:
         raise InvalidParams("Give either a prompt or `command`.")
-    event, only = _event(service, params, explain=True), None
-    if params.command or (params.files and not params.prompt):
+    event = _event(service, params, explain=True)
+    only = None
+    is_about_a_tool = params.command or (params.files and not params.prompt)
+    if is_about_a_tool:
         tool = Tool("explain", command=params.command, files=params.files)
-        event, only = replace(event, name="tool.pre", tool=tool), "action_inject"
+        event = replace(event, name="tool.pre", tool=tool)
+        only = "action_inject"
     outcome = service.pipeline.run(event, caller, record=False, only=only)
     led_to = {given.lead.ref for given in outcome.leads}
     candidates = [
@@ -135,34 +138,43 @@ def explain(service: Service, params: ExplainParams, caller: Caller) -> Explanat
 
 
 def delivered(outcome: EventResult) -> list[Delivered]:
-    sent = [each.offer for each in outcome.verdicts if not each.reason]
+    """Return the notes that an event delivered, as the wire has them."""
+    offers = [verdict.offer for verdict in outcome.verdicts if not verdict.reason]
     return [
         Delivered(
-            offer.ref, offer.hash, offer.score, offer.section, offer.changed_sources, offer.is_disputed, offer.guard
+            ref=offer.ref,
+            hash=offer.hash,
+            score=offer.score,
+            section=offer.section,
+            changed_sources=offer.changed_sources,
+            disputed=offer.is_disputed,
+            guard=offer.guard,
         )
-        for offer in sent
+        for offer in offers
     ]
 
 
 def leads(outcome: EventResult) -> list[Lead]:
+    """Return the leads that an event gave, as the wire has them."""
     return [Lead(ref=given.lead.ref, text=given.text, source=given.lead.source) for given in outcome.leads]
 
 
 def withheld(outcome: EventResult) -> list[Withheld]:
-    return [Withheld(each.offer.ref, each.reason) for each in outcome.verdicts if each.reason]
+    """Return the notes that an event held back, each with its reason."""
+    return [Withheld(ref=verdict.offer.ref, reason=verdict.reason) for verdict in outcome.verdicts if verdict.reason]
 
 
 def _event(service: Service, params: InjectParams, explain: bool = False) -> Event:
     if params.bundle and not service.config.error:
-        service.bundles.named(params.bundle)
+        service.bundles.named(params.bundle)  # refuses a bundle that does not exist
     return Event(
-        "prompt",
-        params.session_id,
-        params.prompt,
-        params.files,
-        params.bundle,
-        params.limit,
-        params.budget_chars,
+        name="prompt",
+        session_id=params.session_id,
+        prompt=params.prompt,
+        files=params.files,
+        bundle=params.bundle,
+        limit=params.limit,
+        budget_chars=params.budget_chars,
         reply=params.reply,
         explain=explain,
         leads=params.leads,

@@ -32,7 +32,10 @@ def list_hooks(service: Service, params: NoParams, caller: Caller) -> HookList:
     """List the hooks in the order in which they run."""
     registry = service.pipeline.registry
     live = [] if service.config.error else registry.enabled
-    hooks = [ListedHook(hook.name, list(hook.events), hook in live, hook.default) for hook in registry.known]
+    hooks = [
+        ListedHook(name=hook.name, events=list(hook.events), enabled=hook in live, default=hook.default)
+        for hook in registry.known
+    ]
     return HookList(hooks=hooks, warnings=as_warnings(service.problems()), leads=service.settings.injection.leads)
 
 
@@ -73,12 +76,11 @@ class HookResult(Record):
 def run(service: Service, params: RunParams, caller: Caller) -> HookResult:
     """Run the hooks for one event of a session. A tool event that no note names writes nothing to disk."""
     started = time.perf_counter()
-    limit = max(params.limit, 0) if params.limit is not None else 3 if params.event == "prompt" else params.budget_chars
     event = Event(
-        params.event,
-        params.session_id,
-        params.prompt,
-        limit=limit,
+        name=params.event,
+        session_id=params.session_id,
+        prompt=params.prompt,
+        limit=_most_notes(params),
         budget_chars=params.budget_chars,
         tool=params.tool,
         observation=params.observation,
@@ -86,6 +88,7 @@ def run(service: Service, params: RunParams, caller: Caller) -> HookResult:
         leads=params.leads,
     )
     outcome = service.pipeline.run(event, caller)
+    elapsed_ms = 1000 * (time.perf_counter() - started)
     return HookResult(
         text=outcome.text,
         blocks=outcome.blocks,
@@ -93,12 +96,20 @@ def run(service: Service, params: RunParams, caller: Caller) -> HookResult:
         leads=leads(outcome),
         withheld=withheld(outcome),
         warnings=outcome.warnings,
-        meta=RunMeta(Timing(round(1000 * (time.perf_counter() - started), 3))),
+        meta=RunMeta(timing=Timing(total_ms=round(elapsed_ms, 3))),
         decision=outcome.decision,
         observation=outcome.observation,
         receipt_id=outcome.receipt_id,
         notices=outcome.notices,
     )
+
+
+def _most_notes(params: RunParams) -> int:
+    if params.limit is not None:
+        return max(params.limit, 0)
+    if params.event == "prompt":
+        return 3
+    return params.budget_chars  # as good as no limit, since every note takes at least a character
 
 
 class MetadataParams(Record):
@@ -114,4 +125,4 @@ class MetadataWritten(Record):
 def write_metadata(service: Service, params: MetadataParams, caller: Caller) -> MetadataWritten:
     """Atomically write `<artifactsDir>/<sessionId>/session.json`. Unknown fields are left out with a warning."""
     path, warnings = metadata.write(params.artifacts_dir, params.metadata, service.now())
-    return MetadataWritten(str(path), warnings)
+    return MetadataWritten(path=str(path), warnings=warnings)

@@ -26,7 +26,7 @@ class Listener(Caller):
     """The client, as background work sees it. Any thread may call it."""
 
     has_views = False
-    """It shows the state of things in views of its own, and wants to hear when that changes."""
+    """Whether it shows the state of things in views of its own, and wants to hear when that changes."""
 
     def notify(self, method: str, params: Record) -> None:
         """Send a notification."""
@@ -35,9 +35,12 @@ class Listener(Caller):
         """Show the person a warning."""
 
 
-class _Background(Caller):
+class _BackgroundCaller(Caller):
+    """The caller of background work. It passes progress on to the client, and cancels once `stopped` is set."""
+
     def __init__(self, listener: Listener, stopped: threading.Event) -> None:
-        self._listener, self._stopped = listener, stopped
+        self._listener = listener
+        self._stopped = stopped
 
     def progress(self, title: str, done: int, total: int) -> None:
         self._listener.progress(title, done, total)
@@ -47,6 +50,48 @@ class _Background(Caller):
             raise Cancelled
 
 
+class _Upkeep:
+    """The work that keeps one service up to date. Each public method is run by a background job of its own."""
+
+    def __init__(self, service: Service, listener: Listener, retired: threading.Event) -> None:
+        self._service = service
+        self._library = service.library
+        self._caller = _BackgroundCaller(listener, retired)
+        self._retired = retired
+        self._reported: dict[str, str | None] = {}
+
+    def watch_notes(self) -> None:
+        watcher.follow(list(self._library.indexes.values()), self._caller, self._retired, self._report)
+
+    def follow_cue_files(self) -> None:
+        for index in self._library.indexes.values():
+            index.follow_cue_file(self._caller)
+
+    def embed(self) -> None:
+        _ = self._service.pipeline  # so that the first prompt need not import it
+        self._library.load_weights()
+        if self._is_scanned():
+            self._library.semantic.embed(self._library.snapshots(), self._caller)
+
+    def prune(self) -> None:
+        if self._is_scanned():
+            pruning.prune_if_due(self._service.config.places, self._service.state)
+
+    def _is_scanned(self) -> bool:
+        return all(index.scanned for index in self._library.indexes.values())
+
+    def _report(self, source: str, cause: str | None, error: BaseException | None) -> None:
+        """Record a fault of the watcher, or clear it if `cause` is None. A fault that lasts is recorded once."""
+        is_already_reported = source in self._reported and self._reported[source] == cause
+        if is_already_reported:
+            return
+        self._reported[source] = cause
+        if cause:
+            faults.record(self._service.config.places, source, cause, error)
+        else:
+            faults.clear(self._service.config.places, source)
+
+
 class Host:
     """Keeps a `Service` for a server: it indexes in the background, and swaps the service when the settings change.
 
@@ -54,8 +99,10 @@ class Host:
     """
 
     def __init__(self, root: Path, options: object, listener: Listener) -> None:
-        self._root, self._options, self._listener = root, options, listener
-        self._sources = load.fingerprint(root, os.environ)
+        self._root = root
+        self._options = options
+        self._listener = listener
+        self._fingerprint = load.fingerprint(root, os.environ)
         self.has_unsaved_edits: Callable[[Path], bool] = lambda file: False
         """A door that knows an editor's buffers replaces this."""
         self.service = self._load()
@@ -65,10 +112,12 @@ class Host:
         self._watcher: BackgroundJob | None = None
 
     def start(self) -> None:
+        """Start the background work, and follow the settings from here on."""
         self.start_background()
         self._jobs.add("settings", self._follow_settings, lambda: stamps(self._settings_files), self._closed)
 
     def close(self) -> None:
+        """Stop the background work, and close the state and the indexes."""
         self._closed.set()
         self._retired.set()
         if self._watcher:
@@ -82,8 +131,8 @@ class Host:
 
     def start_background(self) -> None:
         """Start the current service's background work, which runs until that service is retired."""
-        service, library = self.service, self.service.library
-        caller = _Background(self._listener, self._retired)
+        service = self.service
+        library = service.library
         has_views = self._listener.has_views
         for problem in service.problems():
             is_shown_in_a_view = has_views and problem.awaits_trust
@@ -93,54 +142,33 @@ class Host:
             self._announce(
                 "sidecar/didChange", StateWatch(service), lambda: (library.versions(), service.state.signal())
             )
-        if not library.indexes:
-            return
+        if library.indexes:
+            self._start_upkeep(service)
 
-        def watch() -> None:
-            watcher.follow(list(library.indexes.values()), caller, retired, report)
-
-        def report(source: str, cause: str | None, error: BaseException | None) -> None:
-            """A fault that lasts is recorded once."""
-            if reported.get(source, "") != cause:
-                reported[source] = cause
-                if cause:
-                    faults.record(service.config.places, source, cause, error)
-                else:
-                    faults.clear(service.config.places, source)
-
-        def prune() -> None:
-            if all(index.scanned for index in library.indexes.values()):
-                pruning.prune_if_due(service.config.places, service.state)
-
-        def embed() -> None:
-            _ = service.pipeline  # so that the first prompt need not import it
-            library.load_weights()
-            if all(index.scanned for index in library.indexes.values()):
-                library.semantic.embed(library.snapshots(), caller)
-
-        def follow_cues() -> None:
-            for index in library.indexes.values():
-                index.follow_cue_file(caller)
-
-        reported: dict[str, str | None] = {}
-        self._jobs.add("pruning", prune, lambda: [index.scanned for index in library.indexes.values()], self._retired)
+    def _start_upkeep(self, service: Service) -> None:
+        """Start the jobs that keep a service's indexes, vectors and queue up to date."""
+        library = service.library
         retired = self._retired
+        upkeep = _Upkeep(service, self._listener, retired)
+        self._jobs.add("pruning", upkeep.prune, lambda: [index.scanned for index in library.indexes.values()], retired)
         self._jobs.add("action list", service.publish_actions, library.versions, retired)
         self._announce("proposal/didChange", QueueWatch(service), service.state.signal)
         self._announce("proposal/didChange", StalenessWatch(service), library.versions)
         for listen in service.state.queue.listeners(until=retired):
             self._jobs.add("queue listener", listen, lambda: time.monotonic() // 2, retired)
         # The watcher returns only where it cannot watch, and is then started again at each poll.
-        self._watcher = self._jobs.add("watcher", watch, time.monotonic, retired)
+        self._watcher = self._jobs.add("watcher", upkeep.watch_notes, time.monotonic, retired)
         if cue_files := {bundle.cue_file for bundle in service.bundles if bundle.cue_file}:
-            self._jobs.add("cue file watch", follow_cues, lambda: stamps(cue_files), retired)
+            self._jobs.add("cue file watch", upkeep.follow_cue_files, lambda: stamps(cue_files), retired)
         self._jobs.add(
-            "embedder", embed, lambda: (library.versions(), stamps(library.semantic.vector_files())), retired
+            "embedder", upkeep.embed, lambda: (library.versions(), stamps(library.semantic.vector_files())), retired
         )
 
     def _announce(
         self, method: str, watch: QueueWatch | StalenessWatch | StateWatch, signal: Callable[[], object]
     ) -> None:
+        """Start a job that polls `watch` whenever `signal` changes, and sends its news as the notification `method`."""
+
         def work() -> None:
             if news := watch.poll():
                 self._listener.notify(method, news)
@@ -156,8 +184,10 @@ class Host:
         return service
 
     def _follow_settings(self) -> None:
-        if (sources := load.fingerprint(self._root, os.environ)) != self._sources:
-            self._sources = sources
+        """Replace the service if a file of settings, or the trust in one, has changed."""
+        fingerprint = load.fingerprint(self._root, os.environ)
+        if fingerprint != self._fingerprint:
+            self._fingerprint = fingerprint
             self._retired.set()
             self._retired = threading.Event()
             self.service = self._load()

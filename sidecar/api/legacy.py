@@ -8,7 +8,7 @@ from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.legacy import migration, quarantine, store, view
 from sidecar.legacy.migration import Migrated, SkippedRow
-from sidecar.legacy.store import DEPRECATED, Entry, EntryType, Store
+from sidecar.legacy.store import DEPRECATED, EntryType, LegacyEntry, Store
 from sidecar.notes import secrets
 from sidecar.recall import prompt
 from sidecar.recall.prompt import Query
@@ -62,9 +62,11 @@ class EntrySearchParams(EntryListParams, kw_only=True):
 def search(service: Service, params: EntrySearchParams, caller: Caller) -> Entries:
     """Search the deprecated store by words."""
     legacy = Store(service.config)
-    rows = view.of(legacy.path, data := legacy.read())
-    ranked = by_words(rows.snapshot, Query(service.library, prompt.trimmed(params.query)), len(rows.entries))
-    return _page([rows.entries[each.section.path] for each in ranked], params, data)
+    data = legacy.read()
+    rows = view.of(legacy.path, data)
+    query = Query(service.library, prompt.trimmed(params.query))
+    ranked = by_words(rows.snapshot, query, len(rows.entries))
+    return _page([rows.entries[match.section.path] for match in ranked], params, data)
 
 
 class DeleteParams(Record):
@@ -90,9 +92,12 @@ class Migration(Record):
 
 def migrate(service: Service, params: MigrateParams, caller: Caller) -> Migration:
     """Queue the store's real entries as memory proposals. The store is left alone, and a second run does nothing."""
-    bundle, data = service.bundles.write_target(params.bundle), Store(service.config).read()
-    lists = migration.migrate(service.queue, service.library, bundle, store.entries(data), params.ids, params.dry_run)
-    return Migration(*lists, store.faults(data))
+    bundle = service.bundles.write_target(params.bundle)
+    data = Store(service.config).read()
+    migrated, skipped = migration.migrate(
+        service.queue, service.library, bundle, store.entries(data), params.ids, params.dry_run
+    )
+    return Migration(migrated=migrated, skipped=skipped, warnings=store.faults(data))
 
 
 class QuarantineParams(Record):
@@ -109,7 +114,7 @@ def set_aside(service: Service, params: QuarantineParams, caller: Caller) -> Qua
     """Back the store up with its checksum, and then remove exactly these entries."""
     backups = service.config.places.data / "quarantine"
     backup, manifest = quarantine.quarantine(Store(service.config), params.ids, backups, service.timestamp())
-    return Quarantined(str(backup), manifest.sha256, manifest.ids)
+    return Quarantined(backup_path=str(backup), sha256=manifest.sha256, removed=manifest.ids)
 
 
 class RestoreParams(Record):
@@ -125,7 +130,8 @@ def restore(service: Service, params: RestoreParams, caller: Caller) -> Restored
     return Restored(quarantine.restore(Store(service.config), service.config.path(params.backup_path)))
 
 
-def _page(entries: list[Entry], params: EntryListParams, data: bytes) -> Entries:
+def _page(entries: list[LegacyEntry], params: EntryListParams, data: bytes) -> Entries:
+    """Return the first entries that have the wanted tags. `data` is the whole file, for its warnings."""
     wanted = {text.fold(tag.strip()) for tag in params.tags}
     tagged = [entry for entry in entries if wanted <= set(map(text.fold, store.tags_of(entry)))]
     return Entries(tagged[: params.limit], [DEPRECATED, *store.faults(data)])

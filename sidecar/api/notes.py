@@ -11,7 +11,7 @@ from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import cues, note, refs, secrets, sources
 from sidecar.notes.markdown import Markdown, section_under
 from sidecar.notes.reasons import Mark, Reason, as_mark
-from sidecar.problems import as_warnings
+from sidecar.problems import as_notices, as_warnings
 from sidecar.recall import prompt
 from sidecar.recall.prompt import Query
 from sidecar.recall.search import plain_snippet, snippet
@@ -51,15 +51,24 @@ def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
     query = Query(library, prompt.trimmed(params.query))
     hits = []
     for match in search_in(library.snapshots(params.bundle), query, params.limit, params.type):
-        snapshot, path = match.snapshot, match.section.path
+        snapshot = match.snapshot
+        path = match.section.path
         mark = as_mark(library.eligibility.note_reason(snapshot, path))
-        shown, heading = match.section.text, match.section.heading
+        shown = match.section.text
+        heading = match.section.heading
         if mark == "secret":
-            shown, heading = secrets.redact(shown) if len(snapshot.notes[path].sections) == 1 else "", ""
-        ref, title = snapshot.bundle.ref(path), snapshot.title(path)
+            # A credential can span sections, so only a note that is one section can be redacted safely.
+            is_whole_note = len(snapshot.notes[path].sections) == 1
+            shown = secrets.redact(shown) if is_whole_note else ""
+            heading = ""
+        ref = snapshot.bundle.ref(path)
+        title = snapshot.title(path)
         shown = plain_snippet(shown, title, query.boosts) if params.plain else snippet(shown, query.boosts)
-        hits.append(Hit(ref, title, round(match.score, 4), shown, heading or None, mark))
-    return Hits(hits, tuple(library.warnings(params.bundle)), tuple(library.notices(params.bundle)))
+        hits.append(
+            Hit(ref=ref, title=title, score=round(match.score, 4), snippet=shown, section=heading or None, mark=mark)
+        )
+    problems = library.problems(params.bundle)
+    return Hits(hits=hits, warnings=tuple(as_warnings(problems)), notices=as_notices(problems))
 
 
 class ListParams(Record):
@@ -87,7 +96,7 @@ def list_notes(service: Service, params: ListParams, caller: Caller) -> Listing:
         raise InvalidParams(f"{params.cursor!r} is not a cursor from knowledge/list.")
     notes: list[Listed] = []
     cursor = None
-    for snapshot in sorted(service.library.snapshots(params.bundle), key=lambda each: each.bundle.name):
+    for snapshot in sorted(service.library.snapshots(params.bundle), key=lambda snapshot: snapshot.bundle.name):
         name = snapshot.bundle.name
         start = bisect.bisect(snapshot.paths, (last_bundle, last_path), key=lambda path: (name, path))
         for path in snapshot.paths[start:]:
@@ -95,7 +104,7 @@ def list_notes(service: Service, params: ListParams, caller: Caller) -> Listing:
                 if len(notes) == params.limit:
                     return Listing(notes, cursor)
                 mark = as_mark(service.library.eligibility.note_reason(snapshot, path))
-                notes.append(Listed(snapshot.bundle.ref(path), snapshot.title(path), mark))
+                notes.append(Listed(ref=snapshot.bundle.ref(path), title=snapshot.title(path), mark=mark))
                 cursor = f"{name}//{path}"
     return Listing(notes)
 
@@ -117,14 +126,23 @@ class Shown(Record):
 def show(service: Service, params: ShowParams, caller: Caller) -> Shown:
     """Read a note from the disk."""
     found = service.bundles.locate(params.ref, params.bundle)
-    data, path = found.read(), str(found.bundle.root / found.path)
+    data = found.read()
+    path = str(found.bundle.root / found.path)
     caution = None if found.bundle.trusted else Reason.UNTRUSTED.in_words
     if not found.heading:
-        return Shown(found.ref, path, files.digest(data), text.decode(data), caution=caution)
+        return Shown(ref=found.ref, path=path, hash=files.digest(data), content=text.decode(data), caution=caution)
     parsed = note.parse(found.path, data)
     if section := section_under(parsed.body, found.heading):
-        return Shown(found.ref, path, parsed.hash, section.text + "\n", section.heading, caution)
-    known = ", ".join([each.text for each in Markdown(parsed.body).headings][:20]) or "none"
+        return Shown(
+            ref=found.ref,
+            path=path,
+            hash=parsed.hash,
+            content=section.text + "\n",
+            section=section.heading,
+            caution=caution,
+        )
+    headings = [heading.text for heading in Markdown(parsed.body).headings]
+    known = ", ".join(headings[:20]) or "none"
     raise Refusal("not_found", f"{found.ref} has no heading {found.heading!r}.", f"Its headings: {known}.")
 
 
@@ -153,15 +171,15 @@ def remember(service: Service, params: RememberParams, caller: Caller) -> Rememb
     bundle = service.bundles.write_target(params.bundle)
     if not params.text.strip():
         raise InvalidParams("There is nothing to remember: the text is empty.")
-    described = [sources.checked(service.config.root, each) for each in params.sources]
+    described = [sources.checked(service.config.root, source) for source in params.sources]
     written = memories.compose(params.text, tags=params.tags, sources=described)
     written = cues.added(written, params.cues, params.genre, service.settings.secrets.allow)
     proposal = memories.remember(
         service.queue, service.library.indexes[bundle.name], written, params.name, params.reason
     )
     return Remembered(
-        bundle.ref(proposal.path),
-        str(bundle.root / proposal.path),
-        proposal.id,
-        tuple(as_warnings([*service.config.problems, *service.state.problems()])),
+        ref=bundle.ref(proposal.path),
+        path=str(bundle.root / proposal.path),
+        proposal_id=proposal.id,
+        warnings=tuple(as_warnings([*service.config.problems, *service.state.problems()])),
     )

@@ -11,7 +11,7 @@ from sidecar.record import Record
 
 
 def doc(description: str, **limits: Any) -> Meta:
-    """Describes a field, for the schema, the reference and `--help` alike."""
+    """Return a field's description and limits, for the schema, the reference and `--help` alike."""
     return Meta(description=description, **limits)
 
 
@@ -27,10 +27,13 @@ PageSize = Annotated[int, doc("The most to return.", ge=1, le=1_000_000)]
 
 
 def position(cursor: str | None) -> int:
-    """Where a cursor over numbered rows stands."""
-    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 29):
+    """Return the number of the row at which a cursor stands, or 0 without one."""
+    if not cursor:
+        return 0
+    is_row_number = cursor.isascii() and cursor.isdigit() and len(cursor) < 29
+    if not is_row_number:
         raise InvalidParams(f"{cursor[:40]!r} is not a cursor from this method.")
-    return int(cursor or 0)
+    return int(cursor)
 
 
 class NoParams(Record):

@@ -37,21 +37,23 @@ class Service:
         now: clock.Clock = time.time,
         has_unsaved_edits: Callable[[Path], bool] = lambda file: False,
     ) -> None:
-        self.config, self.settings, self.now = config, config.settings, now
+        self.config = config
+        self.settings = config.settings
+        self.now = now
         self.state = State(config, now)
         self.library = Library(config, self.state, now)
         self.bundles = self.library.bundles
         self._has_unsaved_edits = has_unsaved_edits
-        self._making = threading.Lock()  # or threads could each make their own queue or pipeline
+        self._making_lock = threading.Lock()  # or threads could each make their own queue or pipeline
 
     @property
     def queue(self) -> "Queue":
-        with self._making:
+        with self._making_lock:
             return self._queue
 
     @property
     def pipeline(self) -> "Pipeline":
-        with self._making:
+        with self._making_lock:
             return self._pipeline
 
     @cached_property
@@ -59,7 +61,7 @@ class Service:
         from sidecar.review.queue import Queue
         from sidecar.review.writer import BundleWriter
 
-        writer = BundleWriter(self.state, self._written, self._has_unsaved_edits)
+        writer = BundleWriter(self.state, self._index_written, self._has_unsaved_edits)
         return Queue(self.config, self.bundles, self.state, writer, self.now)
 
     @cached_property
@@ -69,20 +71,22 @@ class Service:
         return Pipeline(self.config, self.library, self.state)
 
     def check_settings(self) -> None:
+        """Refuse if the settings cannot be used."""
         if self.config.error:
             raise Refusal("refused", self.config.error, "Mend the settings and try again.")
 
     def prepare(self, caller: Caller) -> None:
-        """What a server does in the background, for a process that will rank notes just once."""
+        """Do at once what a server does in the background, for a process that will rank notes just once."""
+        library = self.library
         with suppress(OSError, Refusal):  # the call itself will meet the fault and report it
-            if self.library.semantic.has_model():  # much of the loading is native code, which runs beside the scan
-                threading.Thread(target=self.library.semantic.embeddings, name="model", daemon=True).start()
-            self.library.load_weights()
-            self.library.refresh(caller)
-            library = self.library
+            if library.semantic.has_model():  # much of the loading is native code, which runs beside the scan
+                threading.Thread(target=library.semantic.embeddings, name="model", daemon=True).start()
+            library.load_weights()
+            library.refresh(caller)
             library.with_repair(lambda: library.semantic.embed(library.snapshots(), caller, only_few=True))
 
     def timestamp(self) -> str:
+        """Return the present time as it is written on the wire."""
         return clock.timestamp(self.now())
 
     def problems(self) -> list[Problem]:
@@ -93,12 +97,13 @@ class Service:
         cue_faults = cue_file.load(self.bundles.cue_file).problems[:_MOST_CUE_PROBLEMS]
         return problems + [Problem("cue_file", message) for message in cue_faults]
 
-    def _written(self, bundle: Bundle, paths: list[str]) -> None:
+    def _index_written(self, bundle: Bundle, paths: list[str]) -> None:
         with suppress(OSError, Refusal, Cancelled):  # the write stands, and the index catches up at its next scan
             self.library.indexes[bundle.name].update(paths)
             self.publish_actions()
 
     def publish_actions(self) -> None:
+        """Write the list of commands and paths that notes name, which an agent's hook reads at each tool call."""
         from sidecar.actions import publishing
 
         has_allowlist = self.settings.hooks.allowlist is not None  # without one no plugin is on

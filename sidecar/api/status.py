@@ -1,6 +1,7 @@
 """Methods that report on the bundles and their indexes."""
 
 import threading
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from sidecar import __version__, files, pruning, text
@@ -12,9 +13,12 @@ from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.health.problems import Problem, file_problems
 from sidecar.index import vocabulary
-from sidecar.problems import as_warnings
+from sidecar.notes.bundles import Bundle
+from sidecar.problems import as_notices, as_warnings
 from sidecar.record import Record
 from sidecar.state import faults
+
+_MOST_FAULTS = 10
 
 
 class BundleStatus(Record):
@@ -47,53 +51,90 @@ class Status(Record):
 
 def status(service: Service, params: NoParams, caller: Caller) -> Status:
     """Show the bundles, whether search is semantic, and what is amiss."""
-    library, warnings = service.library, as_warnings(service.problems() + service.state.sync())
+    library = service.library
+    warnings = as_warnings(service.problems() + service.state.sync())
     bundles = []
     for bundle in service.bundles:
         try:
-            count = len(library.snapshot(bundle).notes)
+            note_count = len(library.snapshot(bundle).notes)
         except (OSError, Refusal) as error:
-            count = 0
+            note_count = 0
             warnings.append(f"The bundle {bundle.name} cannot be indexed: {error}")
-        delivery: Literal["auto", "explicit"] = "auto" if bundle.trusted and not bundle.explicit else "explicit"
-        bundles.append(BundleStatus(bundle.name, str(bundle.root), bundle.writable, delivery, bundle.trusted, count))
+        bundles.append(_bundle_status(bundle, note_count))
     is_indexed = all(index.scanned for index in library.indexes.values())
-    if is_indexed and (problems := file_problems(library)):
-        warnings.append(
-            f"{len(problems)} problem(s) in notes, first in {problems[0].path}. List them with: sidecar index"
-        )
-    warnings += [f"At {at}: {cause}" for cause, at in faults.recent(service.config.places, service.now()).items()][:10]
-    if not (bundles or service.config.error or service.config.trust_warning):
-        warnings.append("No bundle is set up. Run: sidecar init")
-    if service.settings.semantic.enabled and not library.semantic.has_model():
-        where = service.settings.semantic.model
-        remedy = f"No usable model is in {where}." if where else "Fetch the model with: sidecar model pull"
-        warnings.append(f"Search is lexical, by words alone. {remedy}")
+    if is_indexed:
+        warnings += _warnings_about_files(service)
+    warnings += _recent_faults(service)
+    warnings += _missing_setup(service)
+    of_library = library.problems()
+    workspace = service.config.workspace
     return Status(
-        __version__,
-        bundles,
-        library.semantic.has_model(),
-        warnings + library.warnings(),
+        version=__version__,
+        bundles=bundles,
+        semantic=library.semantic.has_model(),
+        warnings=warnings + as_warnings(of_library),
         unembedded=library.semantic.unembedded(library.snapshots()) if is_indexed else None,
-        workspace=str(service.config.workspace.root) if service.config.workspace else None,
+        workspace=str(workspace.root) if workspace else None,
         default_bundle=service.bundles.default_name,
         write_target=service.bundles.write_target_name,
-        notices=tuple(library.notices()),
+        notices=as_notices(of_library),
         awaits_trust=_awaited_trust(service.config),
     )
 
 
+def _bundle_status(bundle: Bundle, note_count: int) -> BundleStatus:
+    return BundleStatus(
+        name=bundle.name,
+        path=str(bundle.root),
+        writable=bundle.writable,
+        delivery="auto" if bundle.trusted and not bundle.explicit else "explicit",
+        trusted=bundle.trusted,
+        notes=note_count,
+    )
+
+
+def _warnings_about_files(service: Service) -> list[str]:
+    """Return one warning for all the files that have problems, if any has."""
+    problems = file_problems(service.library)
+    if not problems:
+        return []
+    return [f"{len(problems)} problem(s) in notes, first in {problems[0].path}. List them with: sidecar index"]
+
+
+def _recent_faults(service: Service) -> list[str]:
+    """Return a warning for each fault that a hook or background work has recorded lately."""
+    recent = faults.recent(service.config.places, service.now())
+    warnings = [f"At {at}: {cause}" for cause, at in recent.items()]
+    return warnings[:_MOST_FAULTS]
+
+
+def _missing_setup(service: Service) -> Iterator[str]:
+    """Yield a warning if there is no bundle, and one if the model is wanted and absent."""
+    is_explained_elsewhere = service.config.error or service.config.trust_problem
+    if not list(service.bundles) and not is_explained_elsewhere:
+        yield "No bundle is set up. Run: sidecar init"
+    if service.settings.semantic.enabled and not service.library.semantic.has_model():
+        where = service.settings.semantic.model
+        remedy = f"No usable model is in {where}." if where else "Fetch the model with: sidecar model pull"
+        yield f"Search is lexical, by words alone. {remedy}"
+
+
 def _awaited_trust(config: Config) -> AwaitedTrust | None:
-    if not (config.workspace and config.trust_warning):
+    """Return what trusting the workspace's file would grant, or None if it is trusted or cannot be read."""
+    if not (config.workspace and config.trust_problem):
         return None
     try:
         asked = load.as_asked(config, config.workspace)
     except load.BadSettings:  # the warnings say why
         return None
-    said = [f"New since you last trusted it: {', '.join(config.waiting)}."] if config.trusted else []
-    said += grants.in_words(asked)
-    file, hash = str(config.workspace.file), files.digest(config.workspace.content)
-    return AwaitedTrust(file, hash, [text.visible(" ".join(each.split())) for each in said])
+    sentences = list(grants.in_words(asked))
+    if config.trusted:
+        sentences.insert(0, f"New since you last trusted it: {', '.join(config.waiting)}.")
+    return AwaitedTrust(
+        file=str(config.workspace.file),
+        hash=files.digest(config.workspace.content),
+        grants=[text.visible(" ".join(sentence.split())) for sentence in sentences],
+    )
 
 
 class Synced(Record):
@@ -105,7 +146,8 @@ class Synced(Record):
 def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     """Bring words and vectors up to date with the disk, and list the files that have problems."""
     library = service.library
-    if lacks_weights := not vocabulary.are_weights_cached(service.config.places.cache):
+    lacks_weights = not vocabulary.are_weights_cached(service.config.places.cache)
+    if lacks_weights:
         threading.Thread(target=library.load_weights, name="weights", daemon=True).start()
     library.refresh(caller)
     if lacks_weights:
@@ -116,4 +158,4 @@ def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     service.state.sync()
     pruning.prune(service.config.places, service.state)
     count = sum(len(snapshot.notes) for snapshot in library.snapshots())
-    return Synced(count, library.semantic.has_model(), file_problems(library))
+    return Synced(notes=count, semantic=library.semantic.has_model(), problems=file_problems(library))

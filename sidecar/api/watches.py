@@ -25,28 +25,34 @@ class StateChanged(Record):
 
 
 class QueueWatch:
-    """Notices when the queue changes, whichever process changed it."""
+    """Watches for changes to the queue, whichever process made them."""
 
     def __init__(self, service: Service) -> None:
-        self._service, self._since = service, service.timestamp()
+        self._service = service
+        self._since = service.timestamp()
         self._seen: int | None = None
 
     def poll(self) -> QueueChanged | None:
-        state, keys = self._service.state, self._service.bundles.by_key
+        state = self._service.state
+        keys = self._service.bundles.by_key
         try:
-            if not state.queue.exists() or (newest := state.queue.newest_event()) == self._seen:
+            if not state.queue.exists():
                 return None
+            newest = state.queue.newest_event()
         except Unreachable:  # the listener wakes this when the database is back
             return None
+        if newest == self._seen:
+            return None
         state.sync()
-        news = state.queue.events(keys, EventFilter(after=self._seen or 0, since=None if self._seen else self._since))
+        unseen = EventFilter(after=self._seen) if self._seen else EventFilter(after=0, since=self._since)
+        news = state.queue.events(keys, unseen)
         self._seen = newest
         has_changed = any(event.type.startswith(("proposal_", "bundle_")) for event in news)
         return QueueChanged(state.queue.count_pending(keys)) if has_changed else None
 
 
 class StalenessWatch:
-    """Notices when a change to the notes makes one of the oldest pending proposals stale, or fresh again."""
+    """Watches for a change to the notes that makes one of the oldest pending proposals stale, or fresh again."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -54,29 +60,39 @@ class StalenessWatch:
         self._stale: set[str] | None = None
 
     def poll(self) -> QueueChanged | None:
-        service, versions = self._service, self._service.library.versions()
+        service = self._service
+        versions = self._service.library.versions()
         if versions == self._versions or None in versions:
             return None
-        before, self._stale, self._versions = self._stale, set(), versions
-        if not (count := service.state.queue.count_pending(service.bundles.by_key)):
+        stale_before = self._stale
+        self._stale = set()
+        self._versions = versions
+        count = service.state.queue.count_pending(service.bundles.by_key)
+        if not count:
             return None
         from sidecar.review.decisions import staleness
 
         pending = service.queue.find(service.bundles, statuses=["pending"], limit=_MOST_CHECKED)
-        self._stale = {each.id for each in pending if staleness(service.queue, each)}
-        was_stale = self._stale if before is None else before & {each.id for each in pending}
+        self._stale = {proposal.id for proposal in pending if staleness(service.queue, proposal)}
+        if stale_before is None:  # the first poll has nothing to compare with
+            return None
+        was_stale = stale_before & {proposal.id for proposal in pending}
         return QueueChanged(count) if self._stale != was_stale else None
 
 
 class StateWatch:
-    """For a client that shows the status, deliveries or doubts. Its first poll always has news."""
+    """Watches the notes, feedback and deliveries, for a client that shows them. Its first poll always has news."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
         self._seen: object = None
 
     def poll(self) -> StateChanged | None:
-        service, state = self._service, self._service.state
+        service = self._service
+        state = self._service.state
         feedback = [state.queue.feedback_version(key) for key in service.bundles.by_key]
-        seen, self._seen = self._seen, (service.library.versions(), feedback, state.deliveries.newest_receipt())
-        return None if seen == self._seen else StateChanged()
+        latest = (service.library.versions(), feedback, state.deliveries.newest_receipt())
+        if latest == self._seen:
+            return None
+        self._seen = latest
+        return StateChanged()

@@ -9,10 +9,12 @@ from sidecar.errors import Refusal
 
 
 def set_key(path: Path, keys: Sequence[str], value: object) -> None:
+    """Set a key. `keys` names the tables that lead to it, and then the key itself."""
     _change(path, keys, lambda _: value)
 
 
 def add_to_list(path: Path, keys: Sequence[str], item: str) -> None:
+    """Append `item` to the list under a key, unless it is there already."""
     _change(path, keys, lambda items: list(dict.fromkeys([*(items or ()), item])))
 
 
@@ -21,6 +23,7 @@ def remove_key(path: Path, keys: Sequence[str]) -> None:
 
 
 def _change(path: Path, keys: Sequence[str], change: Callable[[Any], object]) -> None:
+    """Give a key the value that `change` makes of its old one. None stands for a key that is absent."""
     import tomlkit
 
     original = files.read_if_present(path) or b""
@@ -31,7 +34,8 @@ def _change(path: Path, keys: Sequence[str], change: Callable[[Any], object]) ->
     table: Any = document
     for key in keys[:-1]:
         table = table.setdefault(key, {})
-    if (value := change(table.get(keys[-1]))) is None:
+    value = change(table.get(keys[-1]))
+    if value is None:
         table.pop(keys[-1], None)
     else:
         table[keys[-1]] = value

@@ -5,11 +5,12 @@ from pathlib import Path
 
 
 def checkout_of(folder: Path) -> Path | None:
-    return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
+    """Return the top of the git checkout that holds `folder`, if there is one."""
+    return next((place for place in (folder, *folder.parents) if os.path.exists(place / ".git")), None)
 
 
 def common_directory(checkout: Path) -> Path:
-    """The git directory that all worktrees of a repository share."""
+    """Return the git directory that all worktrees of a repository share."""
     marker = checkout / ".git"
     try:
         own = (checkout / _read(marker).removeprefix("gitdir:").strip()).resolve()
@@ -22,26 +23,27 @@ def common_directory(checkout: Path) -> Path:
 
 
 def identity(folder: Path) -> str:
-    """Names a real folder, alike in every worktree of one repository."""
+    """Return a name for a real folder that is the same in every worktree of one repository."""
     if checkout := checkout_of(folder):
         return f"{common_directory(checkout)}:{folder.relative_to(checkout).as_posix()}"
     return str(folder)
 
 
 def home_of(folder: Path) -> Path:
-    """Where a folder lies in its repository's main checkout, if it is in a worktree."""
+    """Return where a folder lies in its repository's main checkout, if it is in a worktree."""
     checkout = checkout_of(folder)
     return common_directory(checkout).parent / folder.relative_to(checkout) if checkout else folder
 
 
-def _read(path: Path) -> str:
-    return os.fsdecode(path.read_bytes()).strip()
-
-
 def worktrees_of(folder: Path) -> list[Path]:
-    """The folder, and its like in each other checkout of its repository."""
+    """Return the folder, and the same folder in each other checkout of its repository."""
     found = [folder, home_of(folder)]
     if checkout := checkout_of(folder):
-        for mark in common_directory(checkout).glob("worktrees/*/gitdir"):
-            found.append((mark.parent / _read(mark)).resolve().parent / folder.relative_to(checkout))
+        for pointer in common_directory(checkout).glob("worktrees/*/gitdir"):
+            worktree = (pointer.parent / _read(pointer)).resolve().parent
+            found.append(worktree / folder.relative_to(checkout))
     return list(dict.fromkeys(found))
+
+
+def _read(path: Path) -> str:
+    return os.fsdecode(path.read_bytes()).strip()

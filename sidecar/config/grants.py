@@ -9,7 +9,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from sidecar.config.settings import Eagerness, Injection, Settings
+import msgspec
+
+from sidecar.config.settings import BundleSettings, Eagerness, Injection, Settings
 from sidecar.record import Record
 
 Layer = dict[str, Any]
@@ -19,6 +21,8 @@ _NEVER_SCANNED = re.compile(r"(?i)(?:^|/)(?:\.|(?:node_modules|env|secrets)(?:/|
 
 
 class Granted(Record):
+    """The part of a workspace's file that takes effect, and the part that waits for trust."""
+
     layer: Layer
     """What takes effect."""
     untrusted_bundles: set[str]
@@ -28,44 +32,58 @@ class Granted(Record):
 
 
 def granted(asked: Layer, trusted: Sequence[Layer], root: Path) -> Granted:
-    """`trusted` holds the versions of the file that the user has trusted, the newest first."""
-    found = Granted({"bundles": {}}, set(), [])
-    for name, bundle in asked["bundles"].items():
-        cuts = (_cut_to(bundle, version, asked) for version in trusted)
-        covered = [each for each in cuts if each is not None]
-        if covered:
-            kept = found.layer["bundles"][name] = bundle if bundle in covered else covered[0]
-            changed = [key for key in kept | bundle if kept.get(key) != bundle.get(key)]
-            found.waiting.extend(f"a {'new' if key == 'id' else 'wider'} `bundles.{name}.{key}`" for key in changed)
-        elif last := _earlier_commit(name, bundle, trusted):
-            found.layer["bundles"][name] = last
-            found.waiting.append(f"another commit of `{name}`")
-        else:
-            found.waiting.append(f"the bundle `{name}`")
-            if Path(bundle["path"]).is_relative_to(root) and "git" not in bundle:
-                found.layer["bundles"][name] = {key: value for key, value in bundle.items() if key != "id"}
-                found.untrusted_bundles.add(name)
+    """Return how much of `asked` takes effect. `trusted` holds the trusted versions of the file, the newest first."""
+    result = Granted(layer={"bundles": {}}, untrusted_bundles=set(), waiting=[])
+    for name in asked["bundles"]:
+        _grant_bundle(result, name, asked, trusted, root)
     for key, value in asked.items():
         if key != "bundles":
-            earlier = [version.get(key) for version in trusted]
-            kept = value if any(_is_within(key, value, each) for each in earlier) else _fallback(key, value, earlier)
-            if kept != value:
-                found.waiting.append(f"`{key}`")
-            if kept is not None:
-                found.layer[key] = kept
-    return found
+            _grant_key(result, key, value, trusted)
+    return result
+
+
+def _grant_bundle(result: Granted, name: str, asked: Layer, trusted: Sequence[Layer], root: Path) -> None:
+    """Add to `result` as much of one bundle as has been trusted, and name the rest as waiting."""
+    bundle = asked["bundles"][name]
+    by_version = [_narrowed(bundle, version, asked) for version in trusted]
+    allowed = [narrowed for narrowed in by_version if narrowed is not None]
+    if allowed:
+        kept = bundle if bundle in allowed else allowed[0]
+        result.layer["bundles"][name] = kept
+        for key in kept | bundle:
+            if kept.get(key) != bundle.get(key):
+                change = "new" if key == "id" else "wider"
+                result.waiting.append(f"a {change} `bundles.{name}.{key}`")
+    elif last_trusted := _earlier_commit(name, bundle, trusted):
+        result.layer["bundles"][name] = last_trusted
+        result.waiting.append(f"another commit of `{name}`")
+    else:
+        result.waiting.append(f"the bundle `{name}`")
+        may_be_searched = Path(bundle["path"]).is_relative_to(root) and "git" not in bundle
+        if may_be_searched:
+            result.layer["bundles"][name] = {key: value for key, value in bundle.items() if key != "id"}
+            result.untrusted_bundles.add(name)
+
+
+def _grant_key(result: Granted, key: str, value: Any, trusted: Sequence[Layer]) -> None:
+    """Add to `result` as much of one top-level key as has been trusted, and name it if more waits."""
+    trusted_values = [version.get(key) for version in trusted]
+    if any(_is_within(key, value, trusted_value) for trusted_value in trusted_values):
+        kept = value
+    else:
+        kept = _value_while_waiting(key, value, trusted_values)
+    if kept != value:
+        result.waiting.append(f"`{key}`")
+    if kept is not None:
+        result.layer[key] = kept
 
 
 def in_words(asked: Settings) -> Iterator[str]:
-    """What a workspace's file grants once it is trusted."""
-    for name, each in asked.bundles.items():
-        where = f"{each.git} at {(each.rev or '')[:12]}" if each.git else each.path
-        may = (
-            "can be searched" if each.delivery == "explicit" else "reach your agents' prompts and can stop their calls"
-        )
-        yield f"The notes in {where} ({name}) {may}.{' Accepted proposals are written there.' if each.writable else ''}"
-        if each.id:
-            yield f"{name} joins your team's queue if you list {each.id}."
+    """Yield a sentence for each thing that a workspace's file grants once it is trusted."""
+    for name, bundle in asked.bundles.items():
+        yield _bundle_in_words(name, bundle)
+        if bundle.id:
+            yield f"{name} joins your team's queue if you list {bundle.id}."
     if target := asked.default_write_target or asked.default_bundle:
         yield f"New notes go to {target}."
     if asked.secrets.allow:
@@ -76,66 +94,116 @@ def in_words(asked: Settings) -> Iterator[str]:
         yield f"A prompt gets at most {asked.injection.leads} lead(s)."
 
 
+def _bundle_in_words(name: str, bundle: BundleSettings) -> str:
+    commit = (bundle.rev or "")[:12]
+    where = f"{bundle.git} at {commit}" if bundle.git else bundle.path
+    if bundle.delivery == "explicit":
+        words = f"The notes in {where} ({name}) can be searched."
+    else:
+        words = f"The notes in {where} ({name}) reach your agents' prompts and can stop their calls."
+    if bundle.writable:
+        words += " Accepted proposals are written there."
+    return words
+
+
 def _earlier_commit(name: str, bundle: Layer, trusted: Sequence[Layer]) -> Layer | None:
-    """A bundle from git as it was last trusted, which serves while its new commit waits."""
-    olds = (version["bundles"].get(name, {}) for version in trusted)
-    return next((old for old in olds if "git" in bundle and old.get("git") == bundle["git"]), None)
+    """Return a bundle from git as it was last trusted, which serves while its new commit waits."""
+    if "git" not in bundle:
+        return None
+    for version in trusted:
+        old: Layer = version["bundles"].get(name, {})
+        if old.get("git") == bundle["git"]:
+            return old
+    return None
 
 
-def _cut_to(bundle: Layer, version: Layer, asked: Layer) -> Layer | None:
-    """The bundle with no more rights than one trusted version gave its folder. None if that gave it none."""
+def _narrowed(bundle: Layer, version: Layer, asked: Layer) -> Layer | None:
+    """Return the bundle with no more rights than one trusted version gave its folder, or None if that gave none."""
     path = Path(bundle["path"])
-    holders = [each for each in version["bundles"].values() if path.is_relative_to(each["path"])]
-    if not (old := max(holders, key=lambda each: len(each["path"]), default=None)):
+    holders = [holder for holder in version["bundles"].values() if path.is_relative_to(holder["path"])]
+    if not holders:
         return None
-    inside = path.relative_to(old["path"]).as_posix()
-    if inside != "." and (old.get("exclude") or _NEVER_SCANNED.search(inside)):
+    old = max(holders, key=lambda holder: len(holder["path"]))
+    subfolder = path.relative_to(old["path"]).as_posix()
+    is_same_folder = subfolder == "."
+    may_have_been_left_out = old.get("exclude") or _NEVER_SCANNED.search(subfolder)
+    if not is_same_folder and may_have_been_left_out:
         return None
-    cut = dict(bundle)
-    if "id" in bundle and (bundle["id"] != old.get("id") or inside != "."):  # it would join a team's queue
-        del cut["id"]
-        cut |= {"id": old["id"]} if "id" in old and inside == "." else {}
-    if not old.get("writable", True) and bundle.get("writable", True):
-        cut["writable"] = False
+
+    narrowed = dict(bundle)
+    trusted_id = old.get("id") if is_same_folder else None
+    if "id" in bundle and bundle["id"] != trusted_id:  # it would join a team's queue
+        del narrowed["id"]
+        if trusted_id:
+            narrowed["id"] = trusted_id
+    if _is_writable(bundle) and not _is_writable(old):
+        narrowed["writable"] = False
     if old.get("delivery") == "explicit":
-        cut["delivery"] = "explicit"
-    # A restricted bundle inside this one kept its notes from this one's rights.
-    gone = (
-        each
-        for each in version["bundles"].values()
-        if not any(each["path"] == b["path"] for b in asked["bundles"].values())
-    )
-    inner = [Path(each["path"]) for each in gone if each is not old and _restricts(each, bundle)]
-    needed = [
-        *old.get("exclude", ()),
-        *(f"/{e.relative_to(path).as_posix()}/" for e in inner if e.is_relative_to(path)),
-    ]
+        narrowed["delivery"] = "explicit"
     own = bundle.get("exclude", [])
-    if not set(needed) <= set(own) or (own != needed and needed and any(each.startswith("!") for each in own)):
-        cut["exclude"] = [*own, *needed]
-    return cut
+    needed = _needed_excludes(bundle, old, version, asked)
+    if not _still_excludes(own, needed):
+        narrowed["exclude"] = [*own, *needed]
+    return narrowed
+
+
+def _needed_excludes(bundle: Layer, old: Layer, version: Layer, asked: Layer) -> list[str]:
+    """Return the patterns that `bundle` must exclude to reach no more notes than `old` did in the trusted version.
+
+    A restricted bundle inside it kept its notes from the outer one's rights. If it is gone, its folder is excluded.
+    """
+    path = Path(bundle["path"])
+    asked_paths = {other["path"] for other in asked["bundles"].values()}
+    patterns = list(old.get("exclude", ()))
+    for inner in version["bundles"].values():
+        inner_path = Path(inner["path"])
+        is_gone = inner is not old and inner["path"] not in asked_paths
+        if is_gone and inner_path.is_relative_to(path) and _restricts(inner, bundle):
+            patterns.append(f"/{inner_path.relative_to(path).as_posix()}/")
+    return patterns
+
+
+def _still_excludes(own: list[str], needed: list[str]) -> bool:
+    """Whether the patterns `own` leave out all that `needed` does. A `!` pattern could take some of it back."""
+    if not needed or own == needed:
+        return True
+    return set(needed) <= set(own) and not any(pattern.startswith("!") for pattern in own)
 
 
 def _restricts(inner: Layer, outer: Layer) -> bool:
-    is_read_only = not inner.get("writable", True) and outer.get("writable", True)
+    """Whether a bundle holds its notes back in a way that the bundle around it may not."""
+    is_read_only = _is_writable(outer) and not _is_writable(inner)
     return bool(inner.get("delivery") == "explicit" or inner.get("exclude") or is_read_only)
 
 
-def _is_within(key: str, value: Any, old: Any) -> bool:
+def _is_writable(bundle: Layer) -> bool:
+    return bool(bundle.get("writable", True))
+
+
+def _is_within(key: str, value: Any, trusted_value: Any) -> bool:
+    """Whether a key's value grants no more than a value that was trusted, which is None if the key was absent."""
     if key == "secrets":
-        return set(value.get("allow", ())) <= set((old or {}).get("allow", ()))
+        return _allowed_secrets(value) <= _allowed_secrets(trusted_value)
     if key == "injection":
-        usual_leads = Injection().leads
-        if value.get("leads", usual_leads) > (old or {}).get("leads", usual_leads):
-            return False
+        asked = msgspec.convert(value, Injection)
+        trusted = msgspec.convert(trusted_value or {}, Injection)
         levels = get_args(Eagerness)
-        return levels.index(value.get("eagerness", "normal")) <= levels.index((old or {}).get("eagerness", "normal"))
-    return bool(value == old or (key == "semantic" and not value.get("enabled", False)))
+        return asked.leads <= trusted.leads and levels.index(asked.eagerness) <= levels.index(trusted.eagerness)
+    leaves_the_model_off = key == "semantic" and not value.get("enabled", False)
+    return bool(value == trusted_value or leaves_the_model_off)
 
 
-def _fallback(key: str, value: Any, earlier: list[Any]) -> Any:
-    """What holds while a key's new value waits."""
-    if key == "secrets" and earlier:
-        allowed = {each for old in earlier for each in (old or {}).get("allow", ())}
-        return {"allow": [each for each in value["allow"] if each in allowed]}
-    return earlier[0] if earlier and key in ("injection", "semantic") else None
+def _value_while_waiting(key: str, value: Any, trusted_values: list[Any]) -> Any:
+    """Return what holds while a key's new value waits for trust, or None if the key is left out."""
+    if not trusted_values:
+        return None
+    if key == "secrets":
+        allowed = {secret for table in trusted_values for secret in _allowed_secrets(table)}
+        return {"allow": [secret for secret in value["allow"] if secret in allowed]}
+    if key in ("injection", "semantic"):
+        return trusted_values[0]
+    return None
+
+
+def _allowed_secrets(table: Layer | None) -> set[str]:
+    return set(table.get("allow", ())) if table else set()

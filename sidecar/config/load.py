@@ -21,17 +21,17 @@ from sidecar.record import Record
 
 _TRUSTED_WORKSPACE_KEYS = ("defaultBundle", "defaultWriteTarget", "secrets", "injection")
 
-
-_HOST, _REST = r"(?:\w[\w.-]*|\[[0-9a-f:]+\])", r"[^\x00-\x1f]*"
+_HOST = r"(?:\w[\w.-]*|\[[0-9a-f:]+\])"
+_REST = r"[^\x00-\x1f]*"
 _GIT_URL = re.compile(
     rf"(?:https?|ssh|git)://(?:\w[\w.-]{{0,30}}@)?{_HOST}(?::\d+)?/{_REST}|file:///{_REST}|\w[\w.-]*@{_HOST}:[^-:]{_REST}"
 )
-"""Nothing that git could take for an option or a helper."""
+"""The URL of a repository. It matches nothing that git could take for an option or a helper."""
 BUNDLE_NAME = re.compile(r"\w[\w.-]*")
 
 
 class Config(Record):
-    """Settings as resolved for one process."""
+    """The settings as resolved for one process."""
 
     start: Path
     places: Places
@@ -52,7 +52,9 @@ class Config(Record):
     @property
     def root(self) -> Path:
         """The folder that the paths of source files start from."""
-        return self.workspace.root if self.workspace else git.checkout_of(self.start) or self.start
+        if self.workspace:
+            return self.workspace.root
+        return git.checkout_of(self.start) or self.start
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -77,21 +79,23 @@ class Config(Record):
         return Problem("trust", f"{self.workspace.file} {cause}.", "Review it with: sidecar trust")
 
     def path(self, written: str) -> Path:
-        """A path as a caller wrote it."""
+        """Return the real path for one that a caller wrote."""
         try:
             return Path(real_path(written, self.start, self.places.home))
         except ValueError as error:
             raise InvalidParams(f"{written!r} is not a path: {error}") from None
 
     def with_folder(self, folder: Path) -> tuple["Config", str]:
-        """This configuration with `folder` as a bundle, and that bundle's name."""
-        path, bundles = str(folder.resolve()), self.settings.bundles
+        """Return this configuration with `folder` as a bundle, and that bundle's name."""
+        path = str(folder.resolve())
+        bundles = self.settings.bundles
         if known := next((name for name, bundle in bundles.items() if bundle.path == path), None):
             return self, known
         name = re.sub(r"[^\w.-]+", "-", Path(path).name).strip(".-") or "folder"
         while name in bundles:
             name += "_"
-        return replace(self, settings=replace(self.settings, bundles=bundles | {name: BundleSettings(path)})), name
+        settings = replace(self.settings, bundles=bundles | {name: BundleSettings(path=path)})
+        return replace(self, settings=settings), name
 
 
 def load(start: Path, environ: Mapping[str, str], options: object = None) -> Config:
@@ -200,7 +204,7 @@ def as_asked(config: Config, found: Workspace) -> Settings:
 
 
 def fingerprint(start: Path, environ: Mapping[str, str]) -> object:
-    """Changes whenever a file that `load` reads does, trust included."""
+    """Return a value that changes whenever a file that `load` reads does, trust included."""
     places = Places.of(environ)
     try:
         found = workspace.find(start)
@@ -210,12 +214,13 @@ def fingerprint(start: Path, environ: Mapping[str, str]) -> object:
 
 
 def files_read(config: Config) -> list[Path]:
-    """While none of these changes, neither does the fingerprint."""
+    """Return the files to watch: while none of them changes, neither does the fingerprint."""
     trust = [config.workspace.trust_folder(config.places)] if config.workspace else []
     return [config.places.config, *workspace.candidates(config.start), *trust]
 
 
 def _combine(*sources: Layer) -> Settings:
+    """Return the settings that the sources give together. A later source wins."""
     combined: Layer = {}
     for source in sources:
         combined = _merged(combined, source)
@@ -223,17 +228,23 @@ def _combine(*sources: Layer) -> Settings:
     for name, bundle in settings.bundles.items():
         if not bundle.path:
             raise BadSettings(f"The settings give the bundle `{name}` no `path`.")
-    ids = [each.id for each in settings.bundles.values() if each.id in settings.queue.ids]
-    if twice := next((id for id in ids if ids.count(id) > 1), None):
-        raise BadSettings(f"Two bundles have the id `{twice}`, so they would share one team's queue.")
+    shared_ids = [bundle.id for bundle in settings.bundles.values() if bundle.id in settings.queue.ids]
+    for id in shared_ids:
+        if shared_ids.count(id) > 1:
+            raise BadSettings(f"Two bundles have the id `{id}`, so they would share one team's queue.")
     return settings
 
 
 def _environment_layer(environ: Mapping[str, str]) -> Layer:
-    names = environ.get("SIDECAR_HOOK_ALLOWLIST", "")
-    url, ids = environ.get("SIDECAR_QUEUE_URL"), environ.get("SIDECAR_QUEUE_IDS")
-    queue = ({"url": url} if url else {}) | ({"ids": ids.replace(",", " ").split()} if ids else {})
-    return {"queue": queue} | ({"hooks": {"allowlist": names.split(",")}} if names else {})
+    """Return the settings that environment variables give."""
+    layer: Layer = {"queue": {}}
+    if url := environ.get("SIDECAR_QUEUE_URL"):
+        layer["queue"]["url"] = url
+    if ids := environ.get("SIDECAR_QUEUE_IDS"):
+        layer["queue"]["ids"] = ids.replace(",", " ").split()
+    if names := environ.get("SIDECAR_HOOK_ALLOWLIST"):
+        layer["hooks"] = {"allowlist": names.split(",")}
+    return layer
 
 
 def _workspace_layer(
@@ -265,7 +276,8 @@ def _allowed_layer(found: Workspace, content: bytes, user: Layer, places: Places
         else:
             kept["bundles"][name] = bundle
     for key, value in layer.items():
-        if key in _TRUSTED_WORKSPACE_KEYS or (key == "semantic" and "model" not in value):
+        only_switches_the_model = key == "semantic" and "model" not in value
+        if key in _TRUSTED_WORKSPACE_KEYS or only_switches_the_model:
             kept[key] = value
         else:
             ignore(key, f"only {places.config} may set it")
@@ -277,6 +289,7 @@ class BadSettings(Exception):
 
 
 def parse_toml(content: bytes, source: str) -> Layer:
+    """Return the tables of a TOML file. Raises `BadSettings`, which names `source`."""
     import tomllib
 
     written = text.decode(content)
@@ -287,18 +300,25 @@ def parse_toml(content: bytes, source: str) -> Layer:
 
 
 def _lookalike(written: str, error: str) -> str:
-    """A no-break space or a curly quote looks right to the reader, so the position alone would not help."""
-    if place := re.search(r"line (\d+), column (\d+)", error):
-        found = written.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-        if not found.isascii():
-            return f", where it has U+{ord(found):04X} {unicodedata.name(found, '')}".rstrip()
-    return ""
+    """Return a clause that names the character at a TOML error, if it is not ASCII.
+
+    A no-break space or a curly quote looks right to the reader, so the position alone would not help.
+    """
+    place = re.search(r"line (\d+), column (\d+)", error)
+    if not place:
+        return ""
+    line = written.split("\n")[int(place[1]) - 1]
+    column = int(place[2]) - 1
+    character = line[column : column + 1]
+    if character.isascii():
+        return ""
+    return f", where it has U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()
 
 
 def checked_layer(raw: object, source: str, base: Path, places: Places, problems: list[Problem]) -> Layer:
     """Return `raw` without its unknown keys, which become problems. Relative paths start at `base`."""
     unknown: list[str] = []
-    layer: Layer = _known(raw, Settings, "", unknown)
+    layer: Layer = _known_keys(raw, Settings, "", unknown)
     problems += [Problem("settings", f"{source}: {message}") for message in unknown]
     try:
         msgspec.convert(layer, Settings)
@@ -307,6 +327,12 @@ def checked_layer(raw: object, source: str, base: Path, places: Places, problems
     for name in layer.get("bundles", {}):
         if not BUNDLE_NAME.fullmatch(name):
             raise BadSettings(f"{source}: {name!r} cannot name a bundle. Use letters, digits, _ . and -")
+    _resolve_paths(layer, source, base, places)
+    return layer
+
+
+def _resolve_paths(layer: Layer, source: str, base: Path, places: Places) -> None:
+    """Make every path in `layer` absolute, and give each bundle from git the path of its checkout."""
     for name, bundle in layer.get("bundles", {}).items():
         if "git" in bundle:
             if problem := git_problem(bundle):
@@ -320,34 +346,41 @@ def checked_layer(raw: object, source: str, base: Path, places: Places, problems
                 table[key] = real_path(table[key], base, places.home)
             except ValueError as error:  # a NUL, or a letter that the locale's file names cannot hold
                 raise BadSettings(f"{source}: {table[key]!r} cannot be a path here: {error}") from None
-    return layer
 
 
 def git_problem(bundle: Layer) -> str | None:
-    """What keeps a bundle from git from being used. It never repeats the URL, which may hold a password."""
+    """Return what keeps a bundle from git from being used. It never repeats the URL, which may hold a password."""
     if not _GIT_URL.fullmatch(bundle["git"]):
         return (
             "needs a URL such as https://host/path, ssh://host/path, user@host:path or file:///path, with no password"
         )
     if "path" in bundle or not bundle.get("rev"):
         return "needs a `rev`, and `folder` in place of `path`"
-    return (
-        "has a `folder` outside its repository" if re.search(r"^/|\\|:|(?:^|/)\.\.", bundle.get("folder", "")) else None
-    )
+    if re.search(r"^/|\\|:|(?:^|/)\.\.", bundle.get("folder", "")):
+        return "has a `folder` outside its repository"
+    return None
 
 
 def real_path(path: str, base: Path, home: Path) -> str:
-    return os.path.realpath(home / path[2:] if path == "~" or path.startswith("~/") else base / path)
+    """Return `path` as an absolute one without symlinks. A relative path starts at `base`, and `~` is `home`."""
+    if path == "~" or path.startswith("~/"):
+        return os.path.realpath(home / path[2:])
+    return os.path.realpath(base / path)
 
 
 def _merged(below: Layer, above: Layer) -> Layer:
-    """Later sources win, key by key."""
-    return below | {
-        key: _merged(below[key], value) if isinstance(below.get(key), dict) else value for key, value in above.items()
-    }
+    """Return two layers as one, in which `above` wins key by key, at every depth."""
+    merged = dict(below)
+    for key, value in above.items():
+        if isinstance(below.get(key), dict):
+            merged[key] = _merged(below[key], value)
+        else:
+            merged[key] = value
+    return merged
 
 
-def _known(raw: Any, shape: Any, prefix: str, unknown: list[str]) -> Any:
+def _known_keys(raw: Any, shape: Any, prefix: str, unknown: list[str]) -> Any:
+    """Return `raw` with only the keys that the type `shape` has, and add a message to `unknown` for each other."""
     is_table = get_origin(shape) is dict or hasattr(shape, "__struct_fields__")
     if is_table and raw == []:  # Lua cannot tell an empty table from an empty list
         return {}
@@ -359,14 +392,14 @@ def _known(raw: Any, shape: Any, prefix: str, unknown: list[str]) -> Any:
         fields = {field.encode_name: field.type for field in msgspec.structs.fields(shape)}
     unknown += [f"unknown key `{prefix}{key}`.{suggestion(key, fields)}" for key in raw if key not in fields]
     return {
-        key: _known(value, fields[key], f"{prefix}{key}.", unknown)
+        key: _known_keys(value, fields[key], f"{prefix}{key}.", unknown)
         for key, value in raw.items()
         if key in fields and value is not None
     }
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the `known` names, or nothing."""
+    """Return a sentence that offers the nearest of the `known` names, or an empty string."""
     import difflib
 
     by_fold = {name.lower(): name for name in known}

@@ -1,53 +1,61 @@
 """Runs the user's own git, in such a way that nothing which a repository or a URL names can run with it."""
 
+import io
 import os
 import re
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from sidecar import text
 from sidecar.errors import Refusal
 
-_SAFE = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "-c", "submodule.recurse=false")
+_SAFE_OPTIONS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "-c", "submodule.recurse=false")
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
-"""Set when we run inside a git hook."""
-_LONGEST = 600
+"""The variables that git sets when we run inside a git hook."""
+_TIMEOUT_SECONDS = 600
+_FILES_PER_BATCH = 500
+_UNSAFE_PATH = re.compile(r"(?i)(?:^|[/\\])(?:\.\.?|\.git|)(?:[/\\]|$)|^\w:")
+"""A path with a part that is empty, `.`, `..` or `.git`, or with a drive letter."""
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
 class Repository:
-    """Every failure is a `Refusal` with git's own words."""
+    """A git repository in which to run commands. Every failure is a `Refusal` with git's own words."""
 
     def __init__(self, folder: Path, environ: Mapping[str, str], *, is_bare: bool = False) -> None:
         self.folder = folder
         self._environ = {key: value for key, value in environ.items() if key not in _OF_ANOTHER_REPOSITORY}
-        self._environ |= {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"} | (
-            {"GIT_DIR": str(folder)} if is_bare else {}
-        )
+        self._environ["GIT_ALLOW_PROTOCOL"] = "file:git:http:https:ssh"
+        if is_bare:
+            self._environ["GIT_DIR"] = str(folder)
 
     def run(self, *arguments: str, input: bytes = b"", index: Path | None = None) -> bytes:
+        """Run a git command and return its output. `index` names a file to use in place of git's own index."""
         environ = self._environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
         try:
             done = subprocess.run(
-                ["git", *_SAFE, *arguments],
+                ["git", *_SAFE_OPTIONS, *arguments],
                 cwd=self.folder,
                 env=environ,
                 input=input,
                 capture_output=True,
-                timeout=_LONGEST,
+                timeout=_TIMEOUT_SECONDS,
             )
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:
             raise Refusal("refused", f"git cannot be run: {error}") from None
         if done.returncode:
-            said = re.sub(r"(?<=://)[^/\s]*@", "", " ".join(text.decode(done.stderr).split()))
-            raise Refusal("refused", f"git {arguments[0]} failed: {said[:400]}")
+            one_line = " ".join(text.decode(done.stderr).split())
+            cause = _URL_CREDENTIALS.sub("", one_line)
+            raise Refusal("refused", f"git {arguments[0]} failed: {cause[:400]}")
         return done.stdout
 
     def line(self, *arguments: str, input: bytes = b"", index: Path | None = None) -> str:
+        """Run a git command and return its one line of output as text."""
         return os.fsdecode(self.run(*arguments, input=input, index=index)).strip()
 
     def commit(self, revision: str) -> str | None:
-        """Its full id, if the repository has it."""
+        """Return the full id of the commit that `revision` names, or None if the repository lacks it."""
         try:
             return self.line("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         except Refusal:
@@ -55,19 +63,32 @@ class Repository:
 
     def extract(self, commit: str, into: Path, is_wanted: Callable[[str], bool]) -> None:
         """Write a commit's plain files as they are stored: no link, no submodule and no filter."""
-        listed = []
-        for entry in self.run("ls-tree", "-r", "-z", "--full-tree", commit).split(b"\0")[:-1]:
-            about, _, name = entry.partition(b"\t")
-            path = os.fsdecode(name)
-            is_safe = not re.search(r"(?i)(?:^|[/\\])(?:\.\.?|\.git|)(?:[/\\]|$)|^\w:", path)
-            if about.startswith(b"100") and is_safe and is_wanted(path):
-                listed.append((path, about.split()[2]))
+        wanted = [(path, blob_id) for path, blob_id in self._plain_files(commit) if is_wanted(path)]
         into.mkdir(parents=True, exist_ok=True)
-        for start in range(0, len(listed), 500):
-            batch, at = listed[start : start + 500], 0
-            output = self.run("cat-file", "--batch", input=b"".join(blob + b"\n" for _, blob in batch))
-            for path, _ in batch:
-                begin = output.index(b"\n", at) + 1
-                at = begin + int(output[at:begin].split()[2]) + 1
-                (into / path).parent.mkdir(parents=True, exist_ok=True)
-                (into / path).write_bytes(output[begin : at - 1])
+        for start in range(0, len(wanted), _FILES_PER_BATCH):
+            batch = wanted[start : start + _FILES_PER_BATCH]
+            contents = self._read_blobs([blob_id for _, blob_id in batch])
+            for (path, _), content in zip(batch, contents, strict=True):
+                file = into / path
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+
+    def _plain_files(self, commit: str) -> Iterator[tuple[str, bytes]]:
+        """Yield the path and the blob's id of each regular file of a commit whose path is safe to write."""
+        listing = self.run("ls-tree", "-r", "-z", "--full-tree", commit)
+        for entry in listing.split(b"\0")[:-1]:
+            header, _, name = entry.partition(b"\t")
+            mode, _, blob_id = header.split()
+            path = os.fsdecode(name)
+            is_regular_file = mode.startswith(b"100")
+            if is_regular_file and not _UNSAFE_PATH.search(path):
+                yield path, blob_id
+
+    def _read_blobs(self, blob_ids: list[bytes]) -> Iterator[bytes]:
+        """Yield the content of each blob, from one run of git."""
+        requests = b"".join(blob_id + b"\n" for blob_id in blob_ids)
+        output = io.BytesIO(self.run("cat-file", "--batch", input=requests))
+        for _ in blob_ids:
+            size = int(output.readline().split()[2])  # the line holds the id, the type and the size
+            yield output.read(size)
+            output.readline()

@@ -16,7 +16,7 @@ from sidecar.record import Record
 Positive = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 Eagerness = Literal["low", "normal", "high"]
 BRANCH_NAME = r"\w[\w./-]*"
-"""Nothing that git could take for an option or a refspec."""
+"""A branch's name. It matches nothing that git could take for an option or a refspec."""
 
 
 class BundleSettings(Record):
@@ -32,7 +32,7 @@ class BundleSettings(Record):
 
     @property
     def upstream(self) -> str | None:
-        """Names a bundle from git alike at every commit."""
+        """A name for a bundle from git that is the same at every commit."""
         return f"git:{self.git}:{self.folder}" if self.git else None
 
 
@@ -66,7 +66,10 @@ class Proposals(Record):
 
 
 class DrainRule(Record, forbid_unknown_fields=True):
-    """A misspelt condition must not widen the rule, so here an unknown key is an error."""
+    """The conditions under which a drain accepts a proposal.
+
+    A misspelt condition must not widen the rule, so here an unknown key is an error.
+    """
 
     generator: str | None = None
     kind: Literal["create", "update"] | None = None
@@ -106,6 +109,8 @@ class Learn(Record):
 
 
 class Settings(Record):
+    """Every setting, with its default."""
+
     default_bundle: str | None = None
     default_write_target: str | None = None
     bundles: dict[str, BundleSettings] = field(default_factory=dict)
@@ -125,6 +130,8 @@ class Settings(Record):
 
 
 class Places(Record):
+    """Where the user's settings, data, cache and log are kept."""
+
     home: Path
     config: Path
     data: Path
@@ -132,11 +139,15 @@ class Places(Record):
     log: Path
 
     def checkouts(self, url: str) -> Path:
-        """Not in the cache, which may be deleted at any time, since only a person's command can fetch them again."""
+        """Return the folder for the checkouts of a repository.
+
+        It is not in the cache, which may be deleted at any time, since only a person's command can fetch them again.
+        """
         return Path(os.path.realpath(self.data), "checkouts", files.folder_name(url))
 
     @classmethod
     def of(cls, environ: Mapping[str, str]) -> "Places":
+        """Return the places that HOME and the XDG variables choose."""
         home = Path(environ.get("HOME") or Path.home())
 
         def root(kind: str, fallback: str) -> Path:

@@ -16,6 +16,8 @@ CUE_FILE_NAME = "sidecar.cues.toml"
 
 
 class Workspace(Record):
+    """A folder with a `sidecar.toml`."""
+
     root: Path
     content: bytes
     """The file as it was read. Trust is checked against, and given to, these very bytes."""
@@ -25,40 +27,44 @@ class Workspace(Record):
         return self.root / FILE_NAME
 
     def trust_folder(self, places: Places) -> Path:
-        """It has a file named for each trusted version's hash, and beside it a copy of that version."""
+        """Return the folder that records trust: a file named for each trusted version's hash, and a copy beside it."""
         return places.data / "trust" / files.folder_name(git.identity(self.root))
 
     def trusted_versions(self, places: Places) -> list[bytes]:
-        """The newest first."""
+        """Return the trusted versions of the file, the newest first, or only the present one if that is trusted."""
         mark = self.trust_folder(places) / files.digest(self.content)
         if os.path.exists(mark):
-            if not os.path.exists(copy := mark.with_suffix(".toml")):  # release 0.1.0 kept only the hash
+            own_copy = mark.with_suffix(".toml")
+            if not os.path.exists(own_copy):  # release 0.1.0 kept only the hash
                 with suppress(OSError):
-                    files.replace(copy, self.content)
+                    files.replace(own_copy, self.content)
             return [self.content]
-        copies = [each for each in mark.parent.glob("*.toml") if each.with_suffix("").exists()]
-        return [each.read_bytes() for each in sorted(copies, key=lambda each: -each.stat().st_mtime_ns)]
+        copies = [copy for copy in mark.parent.glob("*.toml") if copy.with_suffix("").exists()]
+        copies.sort(key=lambda copy: copy.stat().st_mtime_ns, reverse=True)
+        return [copy.read_bytes() for copy in copies]
 
     def trust(self, places: Places) -> None:
+        """Record that the user trusts this version of the file."""
         mark = self.trust_folder(places) / files.digest(self.content)
         files.replace(mark.with_suffix(".toml"), self.content)
         files.replace(mark, os.fsencode(self.file) + b"\n")
 
     def distrust(self, places: Places) -> None:
+        """Withdraw trust from every version of the file."""
         for file in self.trust_folder(places).glob("*"):
             files.remove(file)
 
 
 def find(start: Path) -> Workspace | None:
-    """The nearest workspace from `start` up to the git root, or from a submodule its parent's."""
+    """Return the nearest workspace from `start` up to the git root, or from a submodule its parent's."""
     for file in candidates(start.resolve()):
         if os.path.isfile(file):
-            return Workspace(file.parent, file.read_bytes())
+            return Workspace(root=file.parent, content=file.read_bytes())
     return None
 
 
 def candidates(start: Path) -> Iterator[Path]:
-    """Where a workspace's file could lie, nearest first."""
+    """Yield the places where a workspace's file could lie, nearest first."""
     for folder in (start, *start.parents):
         yield folder / FILE_NAME
         if os.path.exists(folder / ".git") and not _is_submodule(folder):
@@ -66,7 +72,10 @@ def candidates(start: Path) -> Iterator[Path]:
 
 
 def _is_submodule(checkout: Path) -> bool:
-    if checkout == checkout.parent or not (parent := git.checkout_of(checkout.parent)):
+    if checkout == checkout.parent:
+        return False
+    parent = git.checkout_of(checkout.parent)
+    if not parent:
         return False
     listed = os.fsdecode(files.read_if_present(parent / ".gitmodules") or b"")
     return checkout.relative_to(parent).as_posix() in re.findall(r'(?m)^\s*path\s*=\s*"?(.*?)"?\s*$', listed)

@@ -151,7 +151,7 @@ def _check_base(bundle: Bundle, change: Change) -> None:
 def _apply(intent: Intent, change: Change) -> None:
     file = Path(intent.root, change.path)
     if change.after is not None:
-        files.replace(file, change.after, mode=change.mode, draft=_draft(intent, change.path))
+        files.replace(file, change.after, mode=change.mode, temporary=_draft(intent, change.path))
         return
     files.remove(file)
     with suppress(OSError):  # as in git, a folder goes with its last file
