@@ -36,6 +36,8 @@ class ReceiptParams(Record):
 
 
 class Received(Record):
+    """A note as one receipt records it."""
+
     ref: str
     hash: str
     section: str | None = None

@@ -15,6 +15,8 @@ from sidecar.review.submissions import Submission
 
 
 class Changed(Record):
+    """A note that a person changed directly."""
+
     ref: str
     proposal_id: Annotated[str, doc("The accepted proposal that records the change.")]
     linked_from: Annotated[list[str], doc("The notes that link to it.")]
@@ -63,6 +65,8 @@ class MoveParams(Record):
 
 
 class Moved(Record):
+    """A note at its new ref, and what went with it."""
+
     ref: str
     relinked: Annotated[list[str], doc("The other notes whose links follow it.")]
     proposals: Annotated[list[str], doc("The pending proposals that follow it.")]

@@ -31,6 +31,8 @@ class InjectParams(Record):
 
 
 class Delivered(Record):
+    """A note that was delivered."""
+
     ref: str
     hash: str
     score: float
@@ -49,11 +51,15 @@ class Lead(Record):
 
 
 class Withheld(Record):
+    """A note that was considered and held back."""
+
     ref: str
     reason: str
 
 
 class Injection(Record):
+    """The context for one prompt, and what was held back."""
+
     text: Annotated[str, doc("The blocks joined, or empty when there is no note and no lead.")]
     blocks: list[Block]
     delivered: list[Delivered]
@@ -65,6 +71,8 @@ class Injection(Record):
 
 
 class Explained(Record):
+    """One candidate, with what became of it and why."""
+
     ref: str
     hook: str
     delivered: bool

@@ -31,6 +31,8 @@ class SearchParams(Record):
 
 
 class Hit(Record):
+    """A note that a search found."""
+
     ref: str
     title: str
     score: float
@@ -79,6 +81,8 @@ class ListParams(Record):
 
 
 class Listed(Record):
+    """One note in a listing."""
+
     ref: str
     title: str
     mark: Marked = None
@@ -115,6 +119,8 @@ class ShowParams(Record):
 
 
 class Shown(Record):
+    """A note, or one section of it, as it is on the disk."""
+
     ref: str
     path: str
     hash: Annotated[str, doc("The SHA-256 of the whole file's bytes.")]
@@ -158,6 +164,8 @@ class RememberParams(Record):
 
 
 class Remembered(Record):
+    """The memory that was written."""
+
     ref: str
     path: str
     proposal_id: Annotated[str, doc("The accepted proposal that records the write.")]

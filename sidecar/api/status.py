@@ -11,7 +11,7 @@ from sidecar.caller import Caller
 from sidecar.config import grants, load
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
-from sidecar.health.problems import Problem, file_problems
+from sidecar.health.problems import FileProblem, file_problems
 from sidecar.index import vocabulary
 from sidecar.notes.bundles import Bundle
 from sidecar.problems import as_notices, as_warnings
@@ -31,6 +31,8 @@ class BundleStatus(Record):
 
 
 class AwaitedTrust(Record):
+    """A workspace's file that is not trusted as it stands."""
+
     file: str
     hash: Annotated[str, doc("For `sidecar trust --hash`, so that only what was shown is trusted.")]
     grants: Annotated[list[str], doc("What trusting the file would grant, in words.")]
@@ -138,9 +140,11 @@ def _awaited_trust(config: Config) -> AwaitedTrust | None:
 
 
 class Synced(Record):
+    """The state of the indexes once they match the disk."""
+
     notes: int
     semantic: Annotated[bool, doc("Whether vectors are in use.")]
-    problems: list[Problem]
+    problems: list[FileProblem]
 
 
 def sync(service: Service, params: NoParams, caller: Caller) -> Synced:

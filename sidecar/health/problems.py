@@ -2,15 +2,16 @@
 
 from sidecar.notes import secrets
 from sidecar.recall.library import Library
-from sidecar.record import Record
+from sidecar.record import Record, published_as
 
 
-class Problem(Record):
+@published_as("Problem")
+class FileProblem(Record):
     path: str
     message: str
 
 
-def file_problems(library: Library) -> list[Problem]:
+def file_problems(library: Library) -> list[FileProblem]:
     found = []
     for snapshot in library.snapshots():
         root = snapshot.bundle.root
@@ -18,5 +19,5 @@ def file_problems(library: Library) -> list[Problem]:
         causes += [(path, f"its ref means {other}, so rename one") for path, other in snapshot.shadowed.items()]
         for path, facts in snapshot.facts.items():
             causes += [(path, f"it {secrets.describe(*each)}") for each in library.eligibility.credentials(facts)]
-        found += [Problem(str(root / path), cause) for path, cause in sorted(causes)]
+        found += [FileProblem(str(root / path), cause) for path, cause in sorted(causes)]
     return found

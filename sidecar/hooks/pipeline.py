@@ -250,14 +250,6 @@ class Pipeline:
                 self._state.deliveries.forget_session(session)
 
 
-def _problems_in(answer: Answer) -> list[Problem]:
-    """Return an answer's warnings and notices as problems. As on the wire, a notice may be among the warnings too."""
-    problems = {warning: Problem("hook_warning", warning) for warning in answer.warnings}
-    for notice in answer.notices:
-        problems[notice.message] = Problem(notice.kind, notice.message)
-    return list(problems.values())
-
-
 def _is_tool_event(event: Event) -> bool:
     return event.name in ("tool.pre", "tool.post")
 

@@ -19,12 +19,16 @@ GENERATOR = "legacy-migrate"
 
 
 class Migrated(Record):
+    """A legacy entry that was proposed as a memory."""
+
     id: str
     ref: str
     proposal_id: str | None = None
 
 
 class SkippedRow(Record):
+    """A legacy entry that was not proposed."""
+
     id: str
     reason: str
 

@@ -29,6 +29,7 @@ class AddParams(_AddParamsRequired, total=False):
 
 
 class AwaitedTrust(TypedDict):
+    """A workspace's file that is not trusted as it stands."""
     file: str
     hash: str
     grants: list[str]
@@ -88,6 +89,7 @@ class CensusParams(TypedDict):
 
 
 class Changed(TypedDict):
+    """A note that a person changed directly."""
     ref: str
     proposalId: str
     linkedFrom: list[str]
@@ -156,6 +158,7 @@ class _DeliveredRequired(TypedDict):
 
 
 class Delivered(_DeliveredRequired, total=False):
+    """A note that was delivered."""
     section: str | None
     changedSources: list[str]
     disputed: bool
@@ -298,6 +301,7 @@ class _ExplainedRequired(TypedDict):
 
 
 class Explained(_ExplainedRequired, total=False):
+    """One candidate, with what became of it and why."""
     reason: str | None
     section: str | None
     evidence: Evidence | None
@@ -386,6 +390,7 @@ class _HitRequired(TypedDict):
 
 
 class Hit(_HitRequired, total=False):
+    """A note that a search found."""
     section: str | None
     mark: Literal['empty', 'expired', 'merge_conflict', 'secret', 'superseded'] | None
 
@@ -487,6 +492,7 @@ class _InjectionRequired(TypedDict):
 
 
 class Injection(_InjectionRequired, total=False):
+    """The context for one prompt, and what was held back."""
     receiptId: str | None
     notices: list[Notice]
 
@@ -561,6 +567,7 @@ class _ListedRequired(TypedDict):
 
 
 class Listed(_ListedRequired, total=False):
+    """One note in a listing."""
     mark: Literal['empty', 'expired', 'merge_conflict', 'secret', 'superseded'] | None
 
 
@@ -634,6 +641,7 @@ class _MigratedRequired(TypedDict):
 
 
 class Migrated(_MigratedRequired, total=False):
+    """A legacy entry that was proposed as a memory."""
     proposalId: str | None
 
 
@@ -669,6 +677,7 @@ class _MovedRequired(TypedDict):
 
 
 class Moved(_MovedRequired, total=False):
+    """A note at its new ref, and what went with it."""
     proposalId: str | None
 
 
@@ -905,6 +914,7 @@ class _ReceivedRequired(TypedDict):
 
 
 class Received(_ReceivedRequired, total=False):
+    """A note as one receipt records it."""
     section: str | None
     guard: str | None
     movedTo: str | None
@@ -958,6 +968,7 @@ class _RememberedRequired(TypedDict):
 
 
 class Remembered(_RememberedRequired, total=False):
+    """The memory that was written."""
     warnings: list[str]
 
 
@@ -1072,6 +1083,7 @@ class _ShownRequired(TypedDict):
 
 
 class Shown(_ShownRequired, total=False):
+    """A note, or one section of it, as it is on the disk."""
     section: str | None
     caution: str | None
 
@@ -1087,6 +1099,7 @@ class Skipped(_SkippedRequired, total=False):
 
 
 class SkippedRow(TypedDict):
+    """A legacy entry that was not proposed."""
     id: str
     reason: str
 
@@ -1137,6 +1150,7 @@ class Status(_StatusRequired, total=False):
 
 
 class Synced(TypedDict):
+    """The state of the indexes once they match the disk."""
     notes: int
     semantic: bool
     problems: list[Problem]
@@ -1238,6 +1252,7 @@ class Usage(TypedDict):
 
 
 class Withheld(TypedDict):
+    """A note that was considered and held back."""
     ref: str
     reason: str
 

@@ -148,6 +148,7 @@ export type AddParams = {
   params?: { [key: string]: unknown };
 };
 
+/** A workspace's file that is not trusted as it stands. */
 export type AwaitedTrust = {
   file: string;
   /** For `sidecar trust --hash`, so that only what was shown is trusted. */
@@ -211,6 +212,7 @@ export type CensusParams = {
   paths: Array<string>;
 };
 
+/** A note that a person changed directly. */
 export type Changed = {
   ref: string;
   /** The accepted proposal that records the change. */
@@ -285,6 +287,7 @@ export type DeleteParams = {
   id: string;
 };
 
+/** A note that was delivered. */
 export type Delivered = {
   ref: string;
   hash: string;
@@ -435,6 +438,7 @@ export type ExplainParams = {
   command?: string | null;
 };
 
+/** One candidate, with what became of it and why. */
 export type Explained = {
   ref: string;
   hook: string;
@@ -524,6 +528,7 @@ export type HistoryParams = {
   limit?: number;
 };
 
+/** A note that a search found. */
 export type Hit = {
   ref: string;
   title: string;
@@ -632,6 +637,7 @@ export type InjectParams = {
   leads?: number;
 };
 
+/** The context for one prompt, and what was held back. */
 export type Injection = {
   /** The blocks joined, or empty when there is no note and no lead. */
   text: string;
@@ -728,6 +734,7 @@ export type ListParams = {
   cursor?: string | null;
 };
 
+/** One note in a listing. */
 export type Listed = {
   ref: string;
   title: string;
@@ -802,6 +809,7 @@ export type MigrateParams = {
   dryRun?: boolean;
 };
 
+/** A legacy entry that was proposed as a memory. */
 export type Migrated = {
   id: string;
   ref: string;
@@ -830,6 +838,7 @@ export type MoveQueueParams = {
   bundle?: string | null;
 };
 
+/** A note at its new ref, and what went with it. */
 export type Moved = {
   ref: string;
   /** The other notes whose links follow it. */
@@ -1058,6 +1067,7 @@ export type Receipts = {
   receipts: Array<Receipt>;
 };
 
+/** A note as one receipt records it. */
 export type Received = {
   ref: string;
   hash: string;
@@ -1112,6 +1122,7 @@ export type RememberParams = {
   reason?: string | null;
 };
 
+/** The memory that was written. */
 export type Remembered = {
   ref: string;
   path: string;
@@ -1223,6 +1234,7 @@ export type ShowParams = {
   bundle?: string | null;
 };
 
+/** A note, or one section of it, as it is on the disk. */
 export type Shown = {
   ref: string;
   path: string;
@@ -1242,6 +1254,7 @@ export type Skipped = {
   detail?: string | null;
 };
 
+/** A legacy entry that was not proposed. */
 export type SkippedRow = {
   id: string;
   reason: string;
@@ -1298,6 +1311,7 @@ export type Status = {
   awaitsTrust?: AwaitedTrust | null;
 };
 
+/** The state of the indexes once they match the disk. */
 export type Synced = {
   notes: number;
   /** Whether vectors are in use. */
@@ -1394,6 +1408,7 @@ export type Usage = {
   complaints: Array<string>;
 };
 
+/** A note that was considered and held back. */
 export type Withheld = {
   ref: string;
   reason: string;
