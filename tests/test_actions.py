@@ -8,9 +8,11 @@ import pytest
 
 from sidecar import __version__
 from sidecar.actions.matching import Action
-from sidecar.agents.install.permissions import posix_path
 from sidecar.agents.install.plan import hook_command
-from sidecar.agents.install.targets import CLAUDE, CODEX, GEMINI
+from sidecar.agents.known.claude import AGENT as CLAUDE
+from sidecar.agents.known.claude import posix_path
+from sidecar.agents.known.codex import AGENT as CODEX
+from sidecar.agents.known.gemini import AGENT as GEMINI
 from tests.home import refs, snapshot, write
 from tests.test_agent_hook import NOTE, PROMPT, ask, context, run, serve, sockets, start  # noqa: F401
 

@@ -12,10 +12,12 @@ from hypothesis import strategies as st
 
 from sidecar.agents.install import json_edit
 from sidecar.agents.install.installed import installations
-from sidecar.agents.install.permissions import GUARDED
 from sidecar.agents.install.plan import connecting
 from sidecar.agents.install.settings_files import save
-from sidecar.agents.install.targets import CODEX, target
+from sidecar.agents.install.targets import target
+from sidecar.agents.known.codex import AGENT as CODEX
+from sidecar.agents.permissions import GUARDED
+from sidecar.api.table import COMMAND_POWERS
 from sidecar.cli.root import root
 from sidecar.config import load
 from tests.home import snapshot, write
@@ -241,11 +243,12 @@ def test_a_path_with_spaces_and_quotes_is_one_word(home, monkeypatch):
     assert shlex.split(command) == [str(script), "codex;", "exit", "0"]
 
 
-def test_claude_codes_rules_only_ask_and_can_be_declined(home):
+def test_claude_codes_rules_ask_and_can_be_declined(home):
     home.run("install", "claude-code", "--yes", "--no-permissions")
     assert "permissions" not in read(home, HOOK_FILES["claude-code"])
     home.run("install", "claude-code", "--yes")
-    [(decision, rules)] = read(home, HOOK_FILES["claude-code"])["permissions"].items()
+    [(decision, rules), (other_decision, _)] = read(home, HOOK_FILES["claude-code"])["permissions"].items()
+    assert other_decision == "allow"
     assert decision == "ask" and f"Edit(/{home.bundle}/**)" in rules
     assert any(fnmatchcase("Bash(uv run sidecar proposal accept 3fa2)", rule) for rule in rules)
     assert not any(fnmatchcase("Bash(sidecar search vpn)", rule) for rule in rules)
@@ -253,7 +256,7 @@ def test_claude_codes_rules_only_ask_and_can_be_declined(home):
 
 def test_geminis_rules_match_an_accept_and_an_edit_of_a_bundle(home):
     home.run("install", "gemini", "--yes")
-    shell, edit = tomllib.loads((home.root / ".gemini/policies/sidecar.toml").read_text())["rule"]
+    shell, edit, *_ = tomllib.loads((home.root / ".gemini/policies/sidecar.toml").read_text())["rule"]
     assert re.match(shell["commandRegex"], "sidecar proposal drain")
     assert not re.match(shell["commandRegex"], "sidecar proposal list")
     assert re.search(edit["argsPattern"], f'{{"file_path":"{home.bundle}/memories/vpn.md"}}')
@@ -266,6 +269,51 @@ def test_every_guarded_command_exists(words):
     for word in words.split():
         command = command.get_command(None, word)
     assert command
+
+
+def test_every_command_says_what_it_may_do():
+    def leaves(command, words):
+        if not hasattr(command, "list_commands"):
+            return [" ".join(words)]
+        inside = command.list_commands(None)
+        return [leaf for name in inside for leaf in leaves(command.get_command(None, name), [*words, name])]
+
+    assert set(leaves(root(), [])) == set(COMMAND_POWERS)
+
+
+def test_what_decides_or_grants_is_guarded_and_what_reads_or_proposes_is_not():
+    assert {"hook disable", "install", "trust", "proposal reject", "proposal draft", "learn"} <= set(GUARDED)
+    assert not {"show", "search", "proposal create", "feedback", "cues"} & set(GUARDED)
+
+
+def test_claude_code_may_follow_a_lead_without_asking_until_uninstall(home):
+    path = write(home.root / HOOK_FILES["claude-code"], original := '{"permissions": {"allow": ["Bash(ls *)"]}}')
+    home.run("install", "claude-code", "--yes")
+    assert read(home, HOOK_FILES["claude-code"])["permissions"]["allow"] == [
+        "Bash(ls *)",
+        "Bash(sidecar show *)",
+        "Bash(sidecar search *)",
+        "mcp__sidecar__show",
+        "mcp__sidecar__search",
+    ]
+    home.run("uninstall", "claude-code", "--yes")
+    assert path.read_text() == original
+
+
+def test_gemini_may_follow_a_lead_without_asking(home):
+    home.run("install", "gemini", "--yes")
+    rules = tomllib.loads((home.root / ".gemini/policies/sidecar.toml").read_text())["rule"]
+    shell, *tools = [rule for rule in rules if rule["decision"] == "allow"]
+    assert shell["commandPrefix"] == ["sidecar show", "sidecar search"]
+    assert [(rule["mcpName"], rule["toolName"]) for rule in tools] == [("sidecar", "show"), ("sidecar", "search")]
+
+
+def test_codexs_older_rules_are_replaced_by_ones_that_allow_following_a_lead(home):
+    older = 'prefix_rule(pattern = [["sidecar"], "trust"], decision = "prompt")'
+    path = write(home.root / ".codex/rules/sidecar.rules", f"# Added by sidecar install\n{older}\n")
+    home.run("install", "codex", "--yes")
+    assert path.read_text().count('"trust"') == 1
+    assert re.findall(r'"(\w+)"\], decision = "allow"', path.read_text()) == ["show", "search"]
 
 
 def test_an_edit_made_while_the_person_reads_is_kept(home):

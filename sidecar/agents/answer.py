@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import time
 from contextlib import suppress
 from typing import Literal
@@ -11,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sidecar import files, text
-from sidecar.agents import dialects, transcript
+from sidecar.agents import known, transcript
 from sidecar.agents.own_files import OwnFiles
 from sidecar.api.service import Service
 from sidecar.caller import Caller
@@ -26,18 +25,13 @@ from sidecar.sessions.statements import looks_like_a_correction
 from sidecar.state import faults
 
 _MOST_PINNED = 100
-_MOST_BYTES = {"codex": 7_000, "gemini": 24_000}
-"""Of UTF-8, which is never fewer than the characters or tokens that an agent counts. Codex takes about 2,500 tokens."""
-_USUAL_MOST_BYTES = 10_000
-_START_CONTEXT = re.compile(r"\A(?:\s*<hook_context>.*?</hook_context>)+\s*", re.DOTALL)
-"""Gemini CLI puts it in front of a headless prompt."""
 _NUDGE = (
     "If the user's correction should outlast this task, propose it as a note with Knowledge Sidecar's propose tool."
 )
 
 
 class AgentEvent(Record):
-    """As `dialects.understood` gives it."""
+    """An event of any agent, as `Agent.read_event` gives it."""
 
     agent: str
     name: str
@@ -96,8 +90,11 @@ def answer(service: Service, request: Request) -> str:
         context = SEPARATOR.join(filter(None, [context, _NUDGE]))
     guard = outcomes[-1].decision if outcomes else None
     guardian = _guardian(outcomes[-1]) if guard else ""
-    context = without_angle_brackets(context) if sent.agent == "gemini" else context
-    return dialects.output(sent.agent, sent.name, context, guard, guardian, message)
+    agent = known.by_dialect(sent.agent)
+    if agent.escapes_angle_brackets:
+        context = without_angle_brackets(context)
+    reply = agent.reply(sent.name, context, guard, guardian, message)
+    return json.dumps(reply) if reply else ""
 
 
 def _guardian(result: EventResult) -> str:
@@ -106,7 +103,12 @@ def _guardian(result: EventResult) -> str:
 
 
 def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[EventResult]:
-    run, session, is_gemini, outcomes = service.pipeline.run, sent.session, sent.agent == "gemini", []
+    run, session, is_gemini, outcomes = (
+        service.pipeline.run,
+        sent.session,
+        known.by_dialect(sent.agent).compacts_silently,
+        [],
+    )
     own_files = OwnFiles(sent.agent, sent.cwd, service.config.environ.get("HOME"), sent.home)
     event = Event(
         "session.start",
@@ -114,7 +116,7 @@ def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[EventResult
         limit=_MOST_PINNED,
         leads=service.settings.injection.leads,
         cwd=os.path.realpath(sent.cwd),
-        budget_bytes=_MOST_BYTES.get(sent.agent, _USUAL_MOST_BYTES),
+        budget_bytes=known.by_dialect(sent.agent).most_context_bytes,
         is_loaded=own_files.has_file,
         has_text=own_files.has_text,
     )
@@ -139,7 +141,7 @@ def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[EventResult
     if sent.kind in ("start", "subagent") or owes_pins:
         outcomes.append(run(event, caller))
     if sent.kind == "prompt":
-        prompt, reply = _START_CONTEXT.sub("", sent.prompt), transcript.last_reply(sent.transcript)
+        prompt, reply = known.by_dialect(sent.agent).typed_prompt(sent.prompt), transcript.last_reply(sent.transcript)
         outcomes.append(run(replace(event, name="prompt", prompt=prompt, reply=reply, limit=3), caller))
     return outcomes
 

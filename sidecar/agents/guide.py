@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from sidecar import files, text
+from sidecar.agents import known
 
 VERSION = 3
 """Raise it when the guide changes, so that `sidecar doctor` flags older copies."""
@@ -43,9 +44,13 @@ feedback on a note.
 
 
 def outdated_copies(root: Path) -> list[Path]:
-    found = []
-    for path in (root / name for name in ("AGENTS.md", "CLAUDE.md", "GEMINI.md")):
-        content = text.decode(files.read_if_present(path) or b"") if path.is_file() else ""
-        if any(int(each) < VERSION for each in re.findall(r"<!-- sidecar-agents-guide v(\d{1,9}) -->", content)):
-            found.append(path)
-    return found
+    """Return the agents' instruction files in a project that hold an older version of the guide."""
+    names = {name for agent in known.by_name().values() for name in agent.instructions.project}
+    paths = [root / name for name in sorted(names)]
+    return [path for path in paths if path.is_file() and _holds_an_older_guide(path)]
+
+
+def _holds_an_older_guide(path: Path) -> bool:
+    content = text.decode(files.read_if_present(path) or b"")
+    versions = re.findall(r"<!-- sidecar-agents-guide v(\d{1,9}) -->", content)
+    return any(int(version) < VERSION for version in versions)

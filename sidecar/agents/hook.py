@@ -12,7 +12,7 @@ import os
 import sys
 import time
 
-from sidecar.agents import address, dialects
+from sidecar.agents import address, known
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 DEADLINE = 4.0
-_HOME_VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME", "copilot": "COPILOT_HOME"}
 _SERVER_TIMEOUT = 2.0
 _MARGIN = 0.3
 """Work stops this long before its caller does, so that a note is never marked as delivered and then not printed."""
@@ -70,38 +69,56 @@ def main() -> None:
         os._exit(0)
     try:
         _thread.start_new_thread(leave.when_time_is_up, ())
-        if len(sys.argv) != 2 or sys.argv[1] not in dialects.AGENTS:
-            usage = f"usage: sidecar-hook {'|'.join(dialects.AGENTS)}, with the agent's event on standard input"
-            print(usage, file=sys.stderr, flush=True)
-            raise ValueError(usage)
-        event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
-        if not isinstance(event, dict):
-            raise ValueError("the input is not a JSON object")
-        event = dialects.understood(sys.argv[1], event)
-        leave.is_start, event["cwd"] = event["kind"] == "start", os.path.abspath(event["cwd"])
-        event["home"] = os.environ.get(_HOME_VARIABLES.get(event["agent"], ""))
-        request: dict[str, object] = {"event": event, "environ": address.environment()}
-        if event["kind"] in ("before", "after"):
-            request["isListed"] = is_named = _is_named_by_a_note(event)
-            if is_named is False:
-                leave.with_output("")
-        elif event["kind"] == "other" or os.environ.get("SIDECAR_ENGINE_CALL"):
-            leave.with_output("")
-        # With the list out of date, a server may be too.
-        output = None if request.get("isListed", True) is None else _from_a_server(request, event["cwd"])
-        if output is None:
-            gc.disable()  # nearly every object of so short a run lasts to its end
-            from sidecar.agents import one_shot
-
-            output, leave.afterwards = one_shot.answer_here(request, started + DEADLINE - _MARGIN)
+        event = _read_event()
+        leave.is_start = event["kind"] == "start"
+        output, leave.afterwards = _answer(event, expires=started + DEADLINE - _MARGIN)
         leave.with_output(output)
     except BaseException as error:
         leave.with_fault(f"{type(error).__name__}: {error}")
 
 
+def _read_event() -> "dict[str, Any]":
+    """Return the event on standard input, in the shape of `answer.AgentEvent`."""
+    dialects = known.dialects()
+    if len(sys.argv) != 2 or sys.argv[1] not in dialects:
+        usage = f"usage: sidecar-hook {'|'.join(dialects)}, with the agent's event on standard input"
+        print(usage, file=sys.stderr, flush=True)
+        raise ValueError(usage)
+    sent = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+    if not isinstance(sent, dict):
+        raise ValueError("the input is not a JSON object")
+    sender = known.by_dialect(sys.argv[1]).sender(sent)
+    agent = known.by_dialect(sender)
+    event = agent.read_event(sent)
+    event["cwd"] = os.path.abspath(event["cwd"])
+    event["home"] = os.environ.get(agent.home_variable)
+    return event
+
+
+def _answer(event: "dict[str, Any]", expires: float) -> "tuple[str, Callable[[], None] | None]":
+    """Return what to print, and what to finish afterwards."""
+    if event["kind"] == "other" or os.environ.get("SIDECAR_ENGINE_CALL"):
+        return "", None
+    request: dict[str, object] = {"event": event, "environ": address.environment()}
+    may_ask_a_server = True
+    if event["kind"] in ("before", "after"):
+        is_named = _is_named_by_a_note(event)
+        if is_named is False:
+            return "", None
+        request["isListed"] = is_named
+        may_ask_a_server = is_named is not None  # with the list out of date, a server may be too
+    output = _from_a_server(request, event["cwd"]) if may_ask_a_server else None
+    if output is not None:
+        return output, None
+    gc.disable()  # nearly every object of so short a run lasts to its end
+    from sidecar.agents import one_shot
+
+    return one_shot.answer_here(request, expires)
+
+
 def _is_named_by_a_note(event: "dict[str, Any]") -> bool | None:
     """None if the list of triggers is missing or out of date."""
-    if not (event["command"] or event["files"]) or os.environ.get("SIDECAR_ENGINE_CALL"):
+    if not (event["command"] or event["files"]):
         return False
     from sidecar.actions import action_list
 

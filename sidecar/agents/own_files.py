@@ -4,89 +4,20 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from sidecar import text
+from sidecar.agents import known
 from sidecar.config import git
 from sidecar.files import Stamp, stamp_of
 from sidecar.notes import copies, frontmatter
 from sidecar.notes.bundles import read_file
 from sidecar.record import Record
 
-
-class Habits(Record):
-    """Where one agent looks. A place that starts with `~/` is in its own folder."""
-
-    home: str
-    """Its own folder, under the user's."""
-    instructions: tuple[str, ...]
-    user_instructions: tuple[str, ...] = ()
-    takes_only_the_first: bool = False
-    """Of the instruction files in one folder."""
-    rules: tuple[str, ...] = ()
-    rule_suffix: str = ".md"
-    rule_header: str = ""
-    """A pattern that a rule's frontmatter has to hold, or the agent waits to be handed that rule."""
-    skills: tuple[str, ...] = ()
-    follows_imports: bool = False
-    reads_above_the_repository: bool = False
-
-
-_HABITS = {
-    "claude": Habits(
-        home=".claude",
-        instructions=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"),
-        user_instructions=("CLAUDE.md",),
-        rules=(".claude/rules", "~/rules"),
-        skills=(".claude/skills",),
-        follows_imports=True,
-        reads_above_the_repository=True,
-    ),
-    "codex": Habits(
-        home=".codex",
-        instructions=("AGENTS.override.md", "AGENTS.md"),
-        user_instructions=("AGENTS.override.md", "AGENTS.md"),
-        takes_only_the_first=True,
-        skills=(".agents/skills", ".codex/skills"),
-    ),
-    "gemini": Habits(
-        home=".gemini",
-        instructions=("GEMINI.md",),
-        user_instructions=("GEMINI.md",),
-        skills=(".agents/skills", ".gemini/skills"),
-        follows_imports=True,
-    ),
-    "cursor": Habits(
-        home=".cursor",
-        instructions=("AGENTS.md", ".cursorrules"),
-        rules=(".cursor/rules",),
-        rule_suffix=".mdc",
-        rule_header=r"""(?m)^(?:alwaysApply: *true|(?:globs|description):\s*?(?: |\n *- )["'\[]*[^\s"'\]])""",
-        skills=(".cursor/skills",),
-    ),
-    "copilot": Habits(
-        home=".copilot",
-        instructions=("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"),
-        user_instructions=("copilot-instructions.md",),
-        rules=(".github/instructions", "~/instructions"),
-        rule_suffix=".instructions.md",
-        rule_header=r"(?m)^applyTo:",
-        skills=(".github/skills",),
-    ),
-    "opencode": Habits(
-        home=".config/opencode",
-        instructions=("AGENTS.md", "CLAUDE.md"),
-        user_instructions=("AGENTS.md", "../../.claude/CLAUDE.md"),
-        takes_only_the_first=True,
-        skills=(".agents/skills", ".claude/skills", ".opencode/skills"),
-    ),
-}
-_CODEX_BYTES = 32 * 1024
-"""Codex drops what a project's instructions hold beyond this, unless its settings say otherwise."""
 _MOST_IMPORT_HOPS = 5
 _MOST_FILES = 1_000
 _FENCED_CODE = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)")
@@ -107,12 +38,11 @@ class Content(Record):
 class OwnFiles:
     """What one agent has at one event. No file is looked at until a note is about to be offered."""
 
-    def __init__(self, agent: str, cwd: str, user_home: str | None, agent_home: str | None = None) -> None:
-        self._agent = agent
-        self._habits = _HABITS[agent]
+    def __init__(self, dialect: str, cwd: str, user_home: str | None, agent_home: str | None = None) -> None:
+        self._agent = known.by_dialect(dialect)
         self._cwd = cwd
         self._user_home = user_home or os.path.expanduser("~")
-        self._home = agent_home or os.path.join(self._user_home, self._habits.home)
+        self._home = agent_home or os.path.join(self._user_home, self._agent.home)
 
     def has_file(self, file: Path) -> bool:
         """Return whether the agent loads this note, or else all that its body says."""
@@ -137,20 +67,18 @@ class OwnFiles:
         """The folders that the agent reads, from the outermost down to its working folder."""
         cwd = Path(os.path.realpath(self._cwd))
         folders = [*reversed(cwd.parents), cwd]
-        if self._habits.reads_above_the_repository:
+        if self._agent.reads_above_the_repository:
             return folders
         return folders[folders.index(git.checkout_of(cwd) or cwd) :]
 
     @cached_property
     def _opened_on_demand(self) -> tuple[str, ...]:
         """The folders of its skills and its memory, whose files the agent knows of and opens when it needs them."""
-        found = [f"{folder}/{name}" for folder in (*self._folders, self._user_home) for name in self._habits.skills]
+        found = [
+            f"{folder}/{name}" for folder in (*self._folders, self._user_home) for name in self._agent.skill_folders
+        ]
         found.append(f"{self._home}/skills")
-        if self._agent == "claude":
-            cwd = self._folders[-1]
-            root = git.checkout_of(cwd) or cwd
-            for project in {cwd, root, git.home_of(root)}:
-                found.append(f"{self._home}/projects/{re.sub(r'[^A-Za-z0-9]', '-', str(project))}/memory")
+        found += self._agent.memory_folders(self._home, self._folders[-1])
         return tuple(os.path.realpath(folder) + os.sep for folder in found if os.path.isdir(folder))
 
     @cached_property
@@ -162,7 +90,7 @@ class OwnFiles:
             if content.real_path in found or len(found) >= _MOST_FILES:
                 continue
             found[content.real_path] = content
-            if self._habits.follows_imports and hops < _MOST_IMPORT_HOPS:
+            if self._agent.follows_imports and hops < _MOST_IMPORT_HOPS:
                 for name in content.imports:
                     imported = self._resolve(name, file)
                     if imported_content := _content(imported):
@@ -175,47 +103,30 @@ class OwnFiles:
         return os.path.join(os.path.dirname(importer), name)
 
     def _instructions(self) -> Iterator[tuple[str, Content]]:
-        names = self._habits.instructions
-        user_names = self._habits.user_instructions
-        room = None
-        if self._agent == "codex":
-            settings = _settings(f"{self._home}/config.toml", tomllib.loads)
-            names += _names(settings.get("project_doc_fallback_filenames"))
-            most_bytes = settings.get("project_doc_max_bytes")
-            room = most_bytes if isinstance(most_bytes, int) else _CODEX_BYTES
-        if self._agent == "gemini" and (chosen := self._gemini_names()):
-            names = chosen
-            user_names = chosen
-        yield from self._in_folder(self._home, user_names, None)
+        names = self._agent.configured_instructions(self._home, str(self._folders[-1]), _settings)
+        room = names.most_bytes
+        yield from self._in_folder(self._home, names.user, None)
         for folder in self._folders:
-            for file, content in self._in_folder(str(folder), names, room):
+            for file, content in self._in_folder(str(folder), names.project, room):
                 yield file, content
                 if room is not None:
                     room = max(room - content.size, 0)
-
-    def _gemini_names(self) -> tuple[str, ...]:
-        """Return the names that Gemini CLI's settings give its instruction files, if they give any."""
-        for folder in (f"{self._folders[-1]}/.gemini", self._home):
-            context = _settings(f"{folder}/settings.json", json.loads).get("context")
-            if isinstance(context, dict) and (names := _names(context.get("fileName"))):
-                return names
-        return ()
 
     def _in_folder(self, folder: str, names: tuple[str, ...], room: int | None) -> Iterator[tuple[str, Content]]:
         for name in names:
             file = os.path.normpath(os.path.join(folder, name))
             if content := _content(file, room):
                 yield file, content
-                if self._habits.takes_only_the_first:
+                if self._agent.takes_only_the_first:
                     return
 
     def _rules(self) -> Iterator[tuple[str, Content]]:
-        for place in self._habits.rules:
+        for place in self._agent.rule_folders:
             parents = [self._home] if place.startswith("~/") else self._folders
             for parent in parents:
-                for file in _files_under(os.path.join(parent, place.removeprefix("~/")), self._habits.rule_suffix):
+                for file in _files_under(os.path.join(parent, place.removeprefix("~/")), self._agent.rule_suffix):
                     content = _content(file)
-                    if content and re.search(self._habits.rule_header, content.header):
+                    if content and re.search(self._agent.rule_header, content.header):
                         yield file, content
 
 
@@ -266,16 +177,11 @@ def _read(file: str) -> bytes:
     return b""
 
 
-def _settings(file: str, parse: Callable[[str], Any]) -> dict[str, Any]:
+def _settings(file: str) -> dict[str, Any]:
     """Return an agent's settings, or none if they cannot be read."""
+    parse = tomllib.loads if file.endswith(".toml") else json.loads
     with suppress(ValueError):
         settings = parse(text.decode(_read(os.path.realpath(file))))
         if isinstance(settings, dict):
             return settings
     return {}
-
-
-def _names(setting: object) -> tuple[str, ...]:
-    """Return the file names in a setting that holds one or a list of them."""
-    listed = setting if isinstance(setting, list) else [setting]
-    return tuple(name for name in listed if isinstance(name, str))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from sidecar.agents import guide
+from sidecar.agents import guide, known
 from sidecar.agents.install import installed
 from sidecar.api.service import Service
 from sidecar.cli import terminal
@@ -43,7 +43,7 @@ def _agents(service: Service) -> Iterator[Diagnosis]:
             "agents",
             "advice",
             "No agent is connected.",
-            "Run: sidecar install claude-code|codex|gemini|cursor|copilot|opencode",
+            f"Run: sidecar install {'|'.join(known.by_name())}",
         )
     remedy = f"See {config.places.log}. The message goes once that has worked again, or after three days."
     for cause, at in list(faults.recent(config.places, service.now()).items())[:10]:

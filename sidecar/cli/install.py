@@ -5,13 +5,16 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 import click
 
+from sidecar.agents import known
 from sidecar.agents.install.installed import installations
 from sidecar.agents.install.plan import connecting, disconnecting
 from sidecar.agents.install.settings_files import SettingsFile, save
-from sidecar.agents.install.targets import AGENTS, CLAUDE, Scope, Target, target
+from sidecar.agents.install.targets import Target, target
+from sidecar.agents.permissions import Scope
 from sidecar.cli import terminal
 from sidecar.cli.commands import confirm, examples, offer, refusals_exit, usable_service, yes_option
 from sidecar.cli.terminal import say
@@ -19,11 +22,17 @@ from sidecar.config import load
 from sidecar.errors import Refusal
 from sidecar.health.doctor import missing_action_hook
 
-_agent_argument = click.argument("agent", type=click.Choice(list(AGENTS)))
+_RULES_QUESTION = (
+    "Also make the agent ask you before it accepts a proposal or changes a bundle, but not before it reads a note?"
+)
+_AGENTS = known.by_name()
+_WITH_LOCAL_SCOPE = " and ".join(agent.title for agent in _AGENTS.values() if "local" in agent.scopes)
+
+_agent_argument = click.argument("agent", type=click.Choice(list(_AGENTS)))
 _scope_option = click.option(
     "--scope",
-    type=click.Choice(CLAUDE.scopes),
-    help="local: yours, in this project (Claude Code only, and its default). "
+    type=click.Choice(get_args(Scope)),
+    help=f"local: yours, in this project ({_WITH_LOCAL_SCOPE} only, and its default). "
     "user: yours, everywhere (the others' default). team: the files that the project commits.",
 )
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, and write nothing.")
@@ -35,7 +44,8 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change,
 @click.option(
     "--permissions/--no-permissions",
     default=None,
-    help="Add rules that ask you before the agent accepts a proposal or edits a bundle. Offered by default.",
+    help="Add rules that ask you before the agent accepts a proposal or edits a bundle, "
+    "and let it read notes without asking. Offered by default.",
 )
 @_dry_run_option
 @yes_option
@@ -49,16 +59,10 @@ def install(agent: str, scope: Scope | None, permissions: bool | None, dry_run: 
             return connecting(config, where, with_rules=with_rules)
 
         if permissions is None:
-            question = "Also make the agent ask you before it accepts a proposal or changes a bundle?"
+            question = _RULES_QUESTION
             permissions = _diff(plan(True)) != _diff(plan(False)) and offer(question, yes or dry_run)
         if _apply(lambda: plan(permissions), f"{agent} is already connected.", dry_run, yes):
-            if where.scope == "local" and _git_would_add(where.hooks):
-                terminal.warn(f"{where.hooks} holds paths of this machine. Add it to .gitignore.")
-            if where.scope == "team":
-                say("Each person needs sidecar and sidecar-hook on their PATH.")
-            if where.scope == "team" and agent == "gemini":
-                say("Gemini CLI ignores a project's permission rules. Each person adds them: sidecar install gemini")
-            say(where.agent.next_step)
+            _say_next_steps(where)
         if warning := missing_action_hook(config):
             terminal.warn(" ".join(warning))
 
@@ -73,32 +77,53 @@ def uninstall(agent: str, scope: Scope | None, dry_run: bool, yes: bool) -> None
     with refusals_exit():
         config = load.load(Path.cwd(), os.environ)  # broken settings must not keep anyone from leaving
         where = _target(config, agent, scope)
-        _apply(lambda: disconnecting(config, where), f"There is nothing to remove from {where.hooks}.", dry_run, yes)
-        for left in () if dry_run else installations(config):
+        _apply(
+            lambda: disconnecting(config, where), f"There is nothing to remove from {where.paths.hooks}.", dry_run, yes
+        )
+        if dry_run:
+            return
+        for left in installations(config):
             if left.agent == agent and not left.problem:
                 terminal.warn(f"{left.path} still runs the hook, in another scope or inside a command of your own.")
 
 
+def _say_next_steps(where: Target) -> None:
+    agent = where.agent
+    if where.scope == "local" and _git_would_add(where.paths.hooks):
+        terminal.warn(f"{where.paths.hooks} holds paths of this machine. Add it to .gitignore.")
+    if where.scope == "team":
+        say("Each person needs sidecar and sidecar-hook on their PATH.")
+        if agent.ignores_team_rules:
+            command = f"sidecar install {agent.name}"
+            say(f"{agent.title} ignores a project's permission rules. Each person adds them: {command}")
+    say(agent.next_step)
+
+
 def _target(config: load.Config, name: str, scope: Scope | None) -> Target:
-    agent = AGENTS[name]
+    agent = _AGENTS[name]
     if scope and scope not in agent.scopes:
         raise click.UsageError(f"{name} has no {scope} settings. Choose {' or '.join(agent.scopes)}.")
     return target(config, agent, scope or agent.scopes[0])
 
 
 def _diff(edited_files: list[SettingsFile]) -> list[str]:
-    def title(path: Path) -> str:
-        return str(path) if (real := os.path.realpath(path)) == str(path) else f"{path} -> {real}"
+    """Return the change to each file, under its path."""
+    return ["\n".join([_title(edited.path), *edited.diff]) for edited in edited_files]
 
-    return ["\n".join([title(edited.path), *edited.diff]) for edited in edited_files]
+
+def _title(path: Path) -> str:
+    real_path = os.path.realpath(path)
+    return str(path) if real_path == str(path) else f"{path} -> {real_path}"
 
 
 def _apply(plan: Callable[[], list[SettingsFile]], nothing: str, dry_run: bool, yes: bool) -> bool:
-    if not (shown := _diff(plan())):
+    """Show a plan and, with consent, write it. Return whether anything was written."""
+    shown = _diff(plan())
+    if not shown:
         say(nothing)
         return False
-    for each in shown:
-        click.echo(terminal.coloured(terminal.styled(each)) + "\n")
+    for change in shown:
+        click.echo(terminal.coloured(terminal.styled(change)) + "\n")
     if dry_run:
         return False
     confirm("Make this change?", yes)

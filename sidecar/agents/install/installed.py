@@ -7,19 +7,22 @@ import shlex
 import shutil
 from pathlib import PureWindowsPath
 
-from sidecar.agents import dialects
+from sidecar.agents import known
 from sidecar.agents.install.json_edit import Keys
-from sidecar.agents.install.settings_files import Plugin, Tree, opencode_plugin
-from sidecar.agents.install.targets import AGENTS, OPENCODE, Target, target
+from sidecar.agents.install.settings_files import Plugin, Tree
+from sidecar.agents.install.targets import Target, target
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.record import Record
 
 HARMLESS_ENDING = "; exit 0"
 """Where the program is missing, the shell's own status would block a prompt or deny a tool."""
+_RUNS_THE_HOOK = re.compile(rf"""(?<![\w-])sidecar-hook(?:\.exe)?["']?\s+(?:{"|".join(known.dialects())})\b""")
 
 
 class Installation(Record):
+    """One settings file that holds the hook, and what is wrong with it, if anything."""
+
     agent: str
     path: str
     problem: str | None = None
@@ -36,70 +39,95 @@ class Handler(Record):
 
 
 def installations(config: Config) -> list[Installation]:
-    """One for each file that holds the hook, or that cannot be read."""
-    found: dict[str, Installation] = {}
-    for agent in AGENTS.values():
+    """Return an installation for each file that holds the hook, or that cannot be read."""
+    by_path: dict[str, Installation] = {}
+    for agent in known.by_name().values():
         for scope in agent.scopes:
-            if each := _inspect(config, target(config, agent, scope)):
-                found.setdefault(each.path, each)
-    return list(found.values())
+            if installation := _inspect(config, target(config, agent, scope)):
+                by_path.setdefault(installation.path, installation)
+    return list(by_path.values())
 
 
-def entries(tree: Tree, event: str, is_flat: bool) -> list[Handler]:
-    groups = range(len(tree.get(["hooks", event], list)))
-    lists: list[Keys] = [["hooks", event]] if is_flat else [["hooks", event, group, "hooks"] for group in groups]
+def handlers(tree: Tree, event: str, is_flat: bool) -> list[Handler]:
+    """Return the handlers of one event that run the hook."""
+    event_keys: Keys = ["hooks", event]
+    handler_lists = [event_keys]
+    if not is_flat:
+        handler_lists = [[*event_keys, group, "hooks"] for group in range(len(tree.get(event_keys, list)))]
     found = []
-    for handlers in lists:
-        for number in range(len(tree.get(handlers, list))):
-            command = tree.get([*handlers, number, "command"], str)
-            if re.search(rf"""(?<![\w-])sidecar-hook(?:\.exe)?["']?\s+(?:{"|".join(dialects.AGENTS)})\b""", command):
-                found.append(Handler([*handlers, number], _program(command), command.endswith(HARMLESS_ENDING)))
+    for list_keys in handler_lists:
+        for number in range(len(tree.get(list_keys, list))):
+            keys = [*list_keys, number]
+            command = tree.get([*keys, "command"], str)
+            if _RUNS_THE_HOOK.search(command):
+                is_harmless = command.endswith(HARMLESS_ENDING)
+                found.append(Handler(keys=keys, program=_program(command), is_harmless=is_harmless))
     return found
 
 
 def is_named(program: str, name: str) -> bool:
-    return PureWindowsPath(program).name.removesuffix(".exe") == name  # it reads both kinds of slash
+    """Return whether a path, with either kind of slash, is that of the program `name`."""
+    return PureWindowsPath(program).name.removesuffix(".exe") == name
 
 
 def _program(command: str) -> str | None:
+    """Return the hook's path, if the command does nothing but run it."""
     try:
         words = shlex.split(command.removesuffix(HARMLESS_ENDING).removeprefix("& "))
     except ValueError:
         return None
-    return words[0] if len(words) == 2 and is_named(words[0], "sidecar-hook") else None
-
-
-def _inspect_plugin(config: Config, where: Target) -> Installation | None:
-    plugin, again = Plugin(where.hooks), f"Run: {where.install_command}"
-    if not plugin.is_ours():
-        return None
-    program = json.loads(found[1]) if (found := re.search(r'const HOOK = (".*");', plugin.text)) else ""
-    if plugin.text != opencode_plugin(program):
-        return Installation(where.agent.name, str(where.hooks), "The plugin is from another release.", again)
-    if not shutil.which(program, path=config.environ.get("PATH")):
-        return Installation(where.agent.name, str(where.hooks), f"The hook's command {program} cannot be run.", again)
-    return Installation(where.agent.name, str(where.hooks))
+    if len(words) == 2 and is_named(words[0], "sidecar-hook"):
+        return words[0]
+    return None
 
 
 def _inspect(config: Config, where: Target) -> Installation | None:
-    name, path, again = where.agent.name, str(where.hooks), f"Run: {where.install_command}"
     try:
-        if where.agent is OPENCODE:
+        if where.agent.plugin:
             return _inspect_plugin(config, where)
-        tree = Tree(where.hooks, comments=where.agent.allows_comments)
-        by_event = {event: entries(tree, event, where.agent.is_flat) for event in where.agent.events}
+        return _inspect_hooks(config, where)
     except Refusal as refusal:
-        return Installation(name, path, refusal.message, refusal.hint)
+        return _installation(where, refusal.message, refusal.hint)
     except OSError as error:
-        return Installation(name, path, f"{path} cannot be read: {error.strerror}.", "Check its permissions.")
-    if not any(by_event.values()):
+        return _installation(where, f"{where.paths.hooks} cannot be read: {error.strerror}.", "Check its permissions.")
+
+
+def _inspect_plugin(config: Config, where: Target) -> Installation | None:
+    plugin = Plugin(where.paths.hooks)
+    if not plugin.is_ours():
         return None
-    for program in sorted({entry.program for found in by_event.values() for entry in found if entry.program}):
+    declaration = re.search(r'const HOOK = (".*");', plugin.text)
+    program = json.loads(declaration[1]) if declaration else ""
+    if plugin.text != where.plugin_text(program):
+        return _to_install_again(where, "The plugin is from another release.")
+    if not shutil.which(program, path=config.environ.get("PATH")):
+        return _to_install_again(where, f"The hook's command {program} cannot be run.")
+    return _installation(where)
+
+
+def _inspect_hooks(config: Config, where: Target) -> Installation | None:
+    agent = where.agent
+    tree = Tree(where.paths.hooks, comments=agent.allows_comments)
+    by_event = {event: handlers(tree, event, agent.is_flat) for event in agent.events}
+    installed = [handler for of_event in by_event.values() for handler in of_event]
+    if not installed:
+        return None
+    for program in sorted({handler.program for handler in installed if handler.program}):
         if "$" not in program and not shutil.which(os.path.expanduser(program), path=config.environ.get("PATH")):
-            remedy = again if os.path.dirname(program) else "Put the folder that holds sidecar-hook on your PATH."
-            return Installation(name, path, f"The hook's command {program} cannot be found or run.", remedy)
-    if missing := [event for event, found in by_event.items() if not found]:
-        return Installation(name, path, f"The hook is not set for {' or '.join(missing)}.", again)
-    if any(entry.program and not entry.is_harmless for found in by_event.values() for entry in found):
-        return Installation(name, path, "It is from an older release, and blocks the agent if the sidecar goes.", again)
-    return Installation(name, path)
+            problem = f"The hook's command {program} cannot be found or run."
+            if os.path.dirname(program):
+                return _to_install_again(where, problem)
+            return _installation(where, problem, "Put the folder that holds sidecar-hook on your PATH.")
+    if missing := [event for event, of_event in by_event.items() if not of_event]:
+        return _to_install_again(where, f"The hook is not set for {' or '.join(missing)}.")
+    if any(handler.program and not handler.is_harmless for handler in installed):
+        return _to_install_again(where, "It is from an older release, and blocks the agent if the sidecar goes.")
+    return _installation(where)
+
+
+def _to_install_again(where: Target, problem: str) -> Installation:
+    return _installation(where, problem, f"Run: {where.install_command}")
+
+
+def _installation(where: Target, problem: str | None = None, remedy: str | None = None) -> Installation:
+    return Installation(agent=where.agent.name, path=str(where.paths.hooks), problem=problem, remedy=remedy)

@@ -16,7 +16,8 @@ from sidecar.notes import secrets
 T = TypeVar("T")
 
 _SHAPES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
-_OUR_BLOCK = "# Added by sidecar install"
+_OUR_COMMENT = "# Added by sidecar install"
+_OUR_BLOCK = re.compile(rf"\n?^{_OUR_COMMENT}\n(?:.+\n?)+", re.MULTILINE)
 
 
 class SettingsFile:
@@ -44,17 +45,21 @@ class SettingsFile:
 class Rules(SettingsFile):
     """A file of blocks with blank lines between them, of which ours start with a comment that says so."""
 
-    def add(self, block: str) -> None:
-        block = f"{_OUR_BLOCK}\n{block}"
-        if block not in self.text:
-            self.text = f"{self.text.rstrip()}\n\n{block}\n".lstrip("\n")
-            self._record("+", block)
+    def add(self, block: str, replacing: str) -> None:
+        """Add a block that is not there yet, in place of those of ours that hold the text `replacing`."""
+        block = f"{_OUR_COMMENT}\n{block}"
+        if block in self.text:
+            return
+        self.remove_ours(holding=replacing)
+        self.text = f"{self.text.rstrip()}\n\n{block}\n".lstrip("\n")
+        self._record("+", block)
 
-    def remove_ours(self) -> None:
-        ours = re.compile(rf"\n?^{_OUR_BLOCK}\n(?:.+\n?)+", re.MULTILINE)
-        for block in ours.findall(self.text):
-            self._record("-", block.strip())
-        self.text = ours.sub("", self.text)
+    def remove_ours(self, holding: str = "") -> None:
+        """Remove our blocks, or only those that hold some text."""
+        for block in _OUR_BLOCK.findall(self.text):
+            if holding in block:
+                self._record("-", block.strip())
+        self.text = _OUR_BLOCK.sub(lambda block: "" if holding in block[0] else block[0], self.text)
 
 
 class Plugin(SettingsFile):
@@ -69,11 +74,6 @@ class Plugin(SettingsFile):
         if content != self.text:
             self._record("+" if content else "-", (content or self.text).rstrip())
             self.text = content
-
-
-def opencode_plugin(program: str) -> str:
-    source = Path(__file__).with_name("opencode_plugin.js").read_text("utf-8")
-    return source.replace('"sidecar-hook"', json.dumps(program))
 
 
 class Tree(SettingsFile):

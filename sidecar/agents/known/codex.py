@@ -1,0 +1,87 @@
+"""Codex CLI."""
+
+import json
+
+from sidecar.agents.known.agent import Agent, InstructionFiles, SettingsPaths, file_names, folder_named_by
+
+TYPE_CHECKING = False  # not from `typing`, which takes too long to import
+if TYPE_CHECKING:
+    from sidecar.agents.known.agent import Json, ReadSettings
+    from sidecar.agents.permissions import Permissions, Scope
+    from sidecar.config.load import Config
+
+_MOST_INSTRUCTION_BYTES = 32 * 1024
+"""Codex drops what a project's instructions hold beyond this, unless its settings say otherwise."""
+_PASSED_ON = (
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_CACHE_HOME",
+    "XDG_STATE_HOME",
+    "XDG_RUNTIME_DIR",
+    "HF_HOME",
+    "HF_HUB_CACHE",
+    "SIDECAR_BUNDLE_DIR",
+    "SIDECAR_HOOK_ALLOWLIST",
+    "SIDECAR_QUEUE_URL",
+    "SIDECAR_QUEUE_IDS",
+)
+"""Codex starts a server with few variables. Without these, it would see other settings than the hook does."""
+
+
+class Codex(Agent):
+    name = "codex"
+    dialect = "codex"
+    title = "Codex"
+
+    context_kinds = ("start", "subagent", "prompt", "before", "after")
+    most_context_bytes = 7_000  # it takes about 2,500 tokens
+
+    events = {"UserPromptSubmit": "", "SessionStart": "", "PreToolUse": "Bash|apply_patch", "SubagentStart": ""}
+    next_step = "Restart Codex and trust the hooks under /hooks. Until then it skips them."
+
+    home = ".codex"
+    home_variable = "CODEX_HOME"
+    instructions = InstructionFiles(
+        project=("AGENTS.override.md", "AGENTS.md"), user=("AGENTS.override.md", "AGENTS.md")
+    )
+    takes_only_the_first = True
+    skill_folders = (".agents/skills", ".codex/skills")
+
+    def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
+        if scope == "team":
+            folder = config.root / ".codex"
+        else:
+            folder = folder_named_by(self.home_variable, config) or config.places.home / self.home
+        return SettingsPaths(
+            hooks=folder / "hooks.json",
+            servers=folder / "config.toml",
+            server_keys=("mcp_servers", "sidecar"),
+            rules=folder / "rules/sidecar.rules",
+        )
+
+    def server_entry(self, program: str) -> "Json":
+        return super().server_entry(program) | {"env_vars": list(_PASSED_ON)}
+
+    def rule_blocks(self, permissions: "Permissions") -> dict[str, str]:
+        """Return rules for commands. Codex has none for edits, and goes by an MCP tool's read-only hint."""
+        return {
+            'decision = "prompt"': _prefix_rules(permissions.programs, permissions.asked_commands, "prompt"),
+            'decision = "allow"': _prefix_rules(permissions.programs, permissions.allowed_commands, "allow"),
+        }
+
+    def configured_instructions(self, home: str, cwd: str, read_settings: "ReadSettings") -> InstructionFiles:
+        settings = read_settings(f"{home}/config.toml")
+        most_bytes = settings.get("project_doc_max_bytes")
+        return InstructionFiles(
+            project=self.instructions.project + file_names(settings.get("project_doc_fallback_filenames")),
+            user=self.instructions.user,
+            most_bytes=most_bytes if isinstance(most_bytes, int) else _MOST_INSTRUCTION_BYTES,
+        )
+
+
+def _prefix_rules(programs: tuple[str, ...], commands: tuple[str, ...], decision: str) -> str:
+    patterns = [json.dumps([programs, *words.split()], ensure_ascii=False) for words in commands]
+    return "\n".join(f'prefix_rule(pattern = {pattern}, decision = "{decision}")' for pattern in patterns)
+
+
+AGENT = Codex()

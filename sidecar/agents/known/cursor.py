@@ -1,0 +1,53 @@
+"""Cursor."""
+
+from sidecar.actions.tool_calls import action_of
+from sidecar.agents.known.agent import Agent, InstructionFiles, SettingsPaths
+
+TYPE_CHECKING = False  # not from `typing`, which takes too long to import
+if TYPE_CHECKING:
+    from sidecar.agents.known.agent import Json
+    from sidecar.agents.permissions import Scope
+    from sidecar.config.load import Config
+
+_SHELL_EVENT = "beforeShellExecution"
+
+
+class Cursor(Agent):
+    name = "cursor"
+    dialect = "cursor"
+    title = "Cursor"
+
+    context_kinds = ("start", "after")
+    shows_messages = False
+
+    events = {"sessionStart": "", _SHELL_EVENT: "", "preToolUse": "Write|Delete", "postToolUse": "", "preCompact": ""}
+    is_flat = True
+    next_step = "Restart Cursor. Notes come at a session's start, at tool calls and through MCP, but not at a prompt."
+
+    home = ".cursor"
+    instructions = InstructionFiles(project=("AGENTS.md", ".cursorrules"))
+    rule_folders = (".cursor/rules",)
+    rule_suffix = ".mdc"
+    rule_header = r"""(?m)^(?:alwaysApply: *true|(?:globs|description):\s*?(?: |\n *- )["'\[]*[^\s"'\]])"""
+    skill_folders = (".cursor/skills",)
+
+    def action(self, name: str, sent: "Json") -> "Json":
+        if name == _SHELL_EVENT:  # it names no tool, and has the command at the top level
+            return action_of("shell", sent)
+        return super().action(name, sent)
+
+    def can_ask(self, name: str) -> bool:
+        return name == _SHELL_EVENT
+
+    def guard_reply(self, name: str, decision: str, reason: str, context: str) -> "Json":
+        return {"permission": decision, "agent_message": reason, "user_message": reason}
+
+    def context_reply(self, name: str, context: str) -> "Json":
+        return {"additional_context": context}
+
+    def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
+        folder = (config.root if scope == "team" else config.places.home) / ".cursor"
+        return SettingsPaths(hooks=folder / "hooks.json", servers=folder / "mcp.json")
+
+
+AGENT = Cursor()

@@ -1,0 +1,45 @@
+"""The agent opencode, which has a plugin in place of hooks."""
+
+from sidecar.agents.known.agent import Agent, InstructionFiles, SettingsPaths
+
+TYPE_CHECKING = False  # not from `typing`, which takes too long to import
+if TYPE_CHECKING:
+    from sidecar.agents.known.agent import Json
+    from sidecar.agents.permissions import Scope
+    from sidecar.config.load import Config
+
+
+class Opencode(Agent):
+    name = "opencode"
+    dialect = "opencode"
+    title = "opencode"
+
+    context_kinds = ("start", "prompt", "after")
+
+    events = {}
+    plugin = "opencode.js"
+    allows_comments = True
+    lists_server_command = True
+    next_step = "Restart opencode."
+
+    home = ".config/opencode"
+    instructions = InstructionFiles(project=("AGENTS.md", "CLAUDE.md"), user=("AGENTS.md", "../../.claude/CLAUDE.md"))
+    takes_only_the_first = True
+    skill_folders = (".agents/skills", ".claude/skills", ".opencode/skills")
+
+    def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
+        if scope == "team":
+            folder = config.root / ".opencode"
+            settings = config.root / "opencode.json"
+        else:
+            folder = config.places.config.parent.parent / "opencode"
+            settings = folder / "opencode.json"
+        if settings.with_suffix(".jsonc").exists():
+            settings = settings.with_suffix(".jsonc")
+        return SettingsPaths(hooks=folder / "plugins/sidecar.js", servers=settings, server_keys=("mcp", "sidecar"))
+
+    def server_entry(self, program: str) -> "Json":
+        return {"type": "local", "command": [program, "mcp"]}
+
+
+AGENT = Opencode()
