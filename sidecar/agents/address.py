@@ -11,12 +11,12 @@ _PREFIXES = ("SIDECAR_", "HF_HOME", "HF_HUB_CACHE", "XDG_CONFIG_HOME", "XDG_DATA
 
 
 def environment() -> dict[str, str]:
-    """The variables that bear on a result."""
+    """Return the environment variables that bear on a result."""
     return {key: value for key, value in os.environ.items() if key == "HOME" or key.startswith(_PREFIXES)}
 
 
 def folder(create: bool = False) -> str | None:
-    """A folder that only this user can enter, or None if there can be none."""
+    """Return the folder for sockets, which only this user can enter, or None if there can be none."""
     if not hasattr(os, "getuid"):
         return None
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
@@ -33,19 +33,25 @@ def folder(create: bool = False) -> str | None:
 
 
 def name(cwd: str) -> str:
-    """Stands for the version and all that settings are resolved from, in the folder `cwd`.
+    """Return how a socket's name starts: a checksum of the version and of what settings come from in `cwd`.
 
     It only has to find likely servers: each one resolves the caller's settings in full before it answers.
     """
     environ = environment()
     config = environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    sources = [f"{config}/sidecar/config.toml"]
-    at = os.path.realpath(cwd)
-    while not os.path.isfile(f"{at}/sidecar.toml") and not os.path.exists(f"{at}/.git") and at != os.path.dirname(at):
-        at = os.path.dirname(at)
-    sources.append(f"{at}/sidecar.toml")
+    sources = [f"{config}/sidecar/config.toml", f"{_workspace_root(cwd)}/sidecar.toml"]
     checksum = zlib.crc32(ascii((__version__, sorted(environ.items()), sources)).encode())
     for source in filter(os.path.isfile, sources):
         with open(source, "rb") as stream:
             checksum = zlib.crc32(stream.read(), checksum)
     return f"{checksum:08x}"
+
+
+def _workspace_root(cwd: str) -> str:
+    """Return the nearest folder that holds sidecar.toml or .git, or else the top of the file system."""
+    root = os.path.realpath(cwd)
+    while root != os.path.dirname(root):
+        if os.path.isfile(f"{root}/sidecar.toml") or os.path.exists(f"{root}/.git"):
+            break
+        root = os.path.dirname(root)
+    return root

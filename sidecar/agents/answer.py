@@ -4,6 +4,7 @@ import json
 import os
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -11,8 +12,10 @@ from msgspec.structs import replace
 
 from sidecar import files, text
 from sidecar.agents import known, transcript
+from sidecar.agents.known.agent import Agent
 from sidecar.agents.own_files import OwnFiles
 from sidecar.api.service import Service
+from sidecar.api.table import METHODS
 from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.errors import Cancelled, Refusal
@@ -24,7 +27,9 @@ from sidecar.record import Record
 from sidecar.sessions.statements import looks_like_a_correction
 from sidecar.state import faults
 
+_HOOK_RUN = METHODS["hook/run"]
 _MOST_PINNED = 100
+_MOST_AT_A_PROMPT = 3
 _NUDGE = (
     "If the user's correction should outlast this task, propose it as a note with Knowledge Sidecar's propose tool."
 )
@@ -51,12 +56,16 @@ class AgentEvent(Record):
 
 
 class Request(Record):
+    """What the hook asks: an event, the variables that bear on its answer, and the time when that is too late."""
+
     event: AgentEvent
     environ: dict[str, str]
     expires: float = 0
 
 
 class Until(Caller):
+    """A caller that gives up at a set time."""
+
     def __init__(self, expires: float) -> None:
         self._expires = expires
 
@@ -66,35 +75,40 @@ class Until(Caller):
 
 
 def decode(data: bytes) -> Request:
-    """By way of `json`, which takes the half emoji that JavaScript's slicing leaves."""
+    """Return the request in `data`, read by `json`, which takes the half emoji that JavaScript's slicing leaves."""
     return msgspec.json.decode(text.whole(json.dumps(json.loads(data), ensure_ascii=False)), type=Request)
 
 
 def answer(service: Service, request: Request) -> str:
-    """What the hook prints."""
+    """Return what the hook prints."""
     sent = request.event
-    outcomes = _run(service, sent, Until(request.expires))
-    context = SEPARATOR.join(each.text for each in outcomes if each.text)
-    problems = [problem for outcome in outcomes for problem in outcome.problems]
-    broken = [problem.text for problem in problems if problem.is_failure]
-    places, source = service.config.places, f"hook in {service.config.root}"
-    for cause in dict.fromkeys(broken):
-        faults.record(places, source, cause)
-    if sent.kind == "prompt" and not broken:
-        faults.clear(places, source, "hook")
-    message = _status_line(service, problems, bool(broken)) if sent.kind == "start" else None
-    if service.config.trusted and service.config.waiting and sent.kind in ("start", "prompt"):
-        line = _trust_line(service.config)
-        message = message or f"Knowledge Sidecar: {line}." if _is_first(service, sent.session, line) else message
-    if sent.kind == "prompt" and sent.takes_context and not broken and _should_nudge(service, sent):
-        context = SEPARATOR.join(filter(None, [context, _NUDGE]))
-    guard = outcomes[-1].decision if outcomes else None
-    guardian = _guardian(outcomes[-1]) if guard else ""
     agent = known.by_dialect(sent.agent)
+    results = _run_hooks(service, agent, sent, Until(request.expires))
+    problems = [problem for result in results for problem in result.problems]
+    failures = [problem.text for problem in problems if problem.is_failure]
+    _record_failures(service.config, sent, failures)
+    message = _message_for_the_person(service, sent, problems, is_broken=bool(failures))
+
+    texts = [result.text for result in results if result.text]
+    if not failures and _should_nudge(service, sent):
+        texts.append(_NUDGE)
+    context = SEPARATOR.join(texts)
     if agent.escapes_angle_brackets:
         context = without_angle_brackets(context)
+
+    guard = results[-1].decision if results else None
+    guardian = _guardian(results[-1]) if guard else ""
     reply = agent.reply(sent.name, context, guard, guardian, message)
     return json.dumps(reply) if reply else ""
+
+
+def _record_failures(config: Config, sent: AgentEvent, failures: list[str]) -> None:
+    """Keep what failed for `sidecar doctor`, until a prompt is served without a failure."""
+    source = f"hook in {config.root}"
+    for cause in dict.fromkeys(failures):
+        faults.record(config.places, source, cause)
+    if sent.kind == "prompt" and not failures:
+        faults.clear(config.places, source, "hook")
 
 
 def _guardian(result: EventResult) -> str:
@@ -102,53 +116,73 @@ def _guardian(result: EventResult) -> str:
     return "A note" if result.decided_by == "action_inject" else f"The hook {result.decided_by}"
 
 
-def _run(service: Service, sent: AgentEvent, caller: Caller) -> list[EventResult]:
-    run, session, is_gemini, outcomes = (
-        service.pipeline.run,
-        sent.session,
-        known.by_dialect(sent.agent).compacts_silently,
-        [],
-    )
+def _run_hooks(service: Service, agent: Agent, sent: AgentEvent, caller: Caller) -> list[EventResult]:
+    """Return the results of the sidecar's events that an agent's event stands for, in the order in which they ran."""
+
+    def run(event: Event) -> EventResult:
+        return _HOOK_RUN.perform(service, partial(_run_pipeline, service, event, caller), caller)
+
+    start = _start_event(service, agent, sent)
+    if sent.kind in ("before", "after"):
+        return [run(_tool_event(start, sent))]
+
+    results = []
+    # An agent that compacts with no event leaves a new summary in its transcript.
+    may_have_compacted = agent.compacts_silently and sent.kind == "prompt"
+    summary = transcript.last_summary(sent.transcript) if may_have_compacted else None
+    has_new_summary = summary and _is_first(service, sent.session, summary)
+    starts_afresh = sent.kind == "start" and sent.source in ("compact", "clear")
+    if sent.kind == "forget" or has_new_summary or starts_afresh:
+        results.append(run(Event("compact", sent.session)))
+        if summary:
+            _is_first(service, sent.session, summary)  # compacting forgot that this summary has been seen
+    if not sent.takes_context:
+        return results
+
+    # Such an agent has no start that takes context after a clear or a compaction, so pins then come with a prompt.
+    owes_pins = agent.compacts_silently and _is_first(service, sent.session, "pins") and sent.session
+    if sent.kind in ("start", "subagent") or owes_pins:
+        results.append(run(start))
+    if sent.kind == "prompt":
+        prompt = agent.typed_prompt(sent.prompt)
+        reply = transcript.last_reply(sent.transcript)
+        results.append(run(replace(start, name="prompt", prompt=prompt, reply=reply, limit=_MOST_AT_A_PROMPT)))
+    return results
+
+
+def _run_pipeline(service: Service, event: Event, caller: Caller) -> EventResult:
+    if event.name == "tool.pre":
+        return service.pipeline.guard_agent_call(event, caller)
+    if event.name == "tool.post":
+        return service.pipeline.run(event, caller, only="action_inject")
+    return service.pipeline.run(event, caller)
+
+
+def _start_event(service: Service, agent: Agent, sent: AgentEvent) -> Event:
+    """Return the event for a session's start, from which those for prompts and tool calls are made."""
     own_files = OwnFiles(sent.agent, sent.cwd, service.config.environ.get("HOME"), sent.home)
-    event = Event(
-        "session.start",
-        session,
+    return Event(
+        name="session.start",
+        session_id=sent.session,
         limit=_MOST_PINNED,
         leads=service.settings.injection.leads,
         cwd=os.path.realpath(sent.cwd),
-        budget_bytes=known.by_dialect(sent.agent).most_context_bytes,
+        budget_bytes=agent.most_context_bytes,
         is_loaded=own_files.has_file,
         has_text=own_files.has_text,
     )
-    if sent.kind in ("before", "after"):
-        tool = Tool(sent.tool, "mutating" if sent.writes else "readonly", command=sent.command, files=sent.files)
-        name: Literal["tool.pre", "tool.post"] = "tool.pre" if sent.kind == "before" else "tool.post"
-        event = replace(event, name=name, tool=tool, takes_context=sent.takes_context)
-        if sent.kind == "before":
-            return [service.pipeline.guard_agent_call(event, caller)]
-        return [run(event, caller, only="action_inject")]
-    # Gemini CLI does not say when it has compacted by itself, but its transcript then holds a new summary.
-    summary = transcript.last_summary(sent.transcript) if is_gemini and sent.kind == "prompt" else None
-    has_compacted = summary and _is_first(service, session, summary)
-    if sent.kind == "forget" or has_compacted or (sent.kind == "start" and sent.source in ("compact", "clear")):
-        outcomes.append(run(Event("compact", session), caller))
-        if summary:
-            _is_first(service, session, summary)
-    if not sent.takes_context:
-        return outcomes
-    # Gemini CLI has no start that takes context after a clear or a compaction, so pins then come with a prompt.
-    owes_pins = is_gemini and _is_first(service, session, "pins") and session
-    if sent.kind in ("start", "subagent") or owes_pins:
-        outcomes.append(run(event, caller))
-    if sent.kind == "prompt":
-        prompt, reply = known.by_dialect(sent.agent).typed_prompt(sent.prompt), transcript.last_reply(sent.transcript)
-        outcomes.append(run(replace(event, name="prompt", prompt=prompt, reply=reply, limit=3), caller))
-    return outcomes
+
+
+def _tool_event(start: Event, sent: AgentEvent) -> Event:
+    tool = Tool(sent.tool, "mutating" if sent.writes else "readonly", command=sent.command, files=sent.files)
+    name: Literal["tool.pre", "tool.post"] = "tool.pre" if sent.kind == "before" else "tool.post"
+    return replace(start, name=name, tool=tool, takes_context=sent.takes_context)
 
 
 def _should_nudge(service: Service, sent: AgentEvent) -> bool:
-    """At most once a session, and only where a proposal has somewhere to go."""
-    if not (service.settings.learn.nudge and sent.session and looks_like_a_correction(sent.prompt)):
+    """Return whether to suggest proposing a correction: once a session, and only where a proposal can go."""
+    can_be_nudged = sent.kind == "prompt" and sent.takes_context and sent.session
+    if not (can_be_nudged and service.settings.learn.nudge and looks_like_a_correction(sent.prompt)):
         return False
     with suppress(Refusal):
         service.bundles.write_target(None)
@@ -156,15 +190,26 @@ def _should_nudge(service: Service, sent: AgentEvent) -> bool:
     return False
 
 
-def _status_line(service: Service, problems: list[Problem], is_broken: bool) -> str | None:
-    """One line for the person, so that silence is never a mystery."""
-    config, kinds, parts = service.config, {problem.kind for problem in problems}, []
-    if config.trust_warning:
-        parts.append(_trust_line(config))
+def _message_for_the_person(service: Service, sent: AgentEvent, problems: list[Problem], is_broken: bool) -> str | None:
+    """Return one line on what needs the person, so that silence is never a mystery."""
+    config = service.config
+    parts = _status(service, problems, is_broken) if sent.kind == "start" else []
+    if config.trusted and config.waiting and sent.kind in ("start", "prompt"):
+        line = _trust_line(config)
+        is_news = _is_first(service, sent.session, line)
+        if is_news and not parts:
+            parts = [line]
+    return f"Knowledge Sidecar: {'; '.join(parts)}." if parts else None
+
+
+def _status(service: Service, problems: list[Problem], is_broken: bool) -> list[str]:
+    """Return what the person is told at a session's start."""
+    config = service.config
+    parts = [_trust_line(config)] if config.trust_warning else []
     try:
         if waiting := service.queue.count_pending():
             parts.append(f"{waiting} proposal{' is' if waiting == 1 else 's are'} waiting (sidecar review)")
-        if disputed := sum(len(service.library.ratings.of(each).disputed) for each in service.library.snapshots()):
+        if disputed := _count_disputed(service):
             parts.append(f"{disputed} note{' is' if disputed == 1 else 's are'} disputed (sidecar review)")
     except (Refusal, OSError) as error:
         is_broken = True
@@ -173,11 +218,16 @@ def _status_line(service: Service, problems: list[Problem], is_broken: bool) -> 
         # The same pins are left out at every start, so the workspace is told, and not each of its sessions.
         if problem.kind == "pins_left_out" and _is_first(service, f"workspace:{config.root}", problem.text):
             parts.append(problem.text)
-    if "indexing" in kinds:
+    if any(problem.kind == "indexing" for problem in problems):
         parts.append("notes are still being indexed (sidecar index finishes that now)")
     if is_broken or any(not problem.awaits_trust for problem in config.problems):
         parts.append("something is broken (sidecar doctor)")
-    return f"Knowledge Sidecar: {'; '.join(parts)}." if parts else None
+    return parts
+
+
+def _count_disputed(service: Service) -> int:
+    library = service.library
+    return sum(len(library.ratings.of(snapshot).disputed) for snapshot in library.snapshots())
 
 
 def _trust_line(config: Config) -> str:
@@ -187,7 +237,7 @@ def _trust_line(config: Config) -> str:
 
 
 def _is_first(service: Service, session: str | None, what: str) -> bool:
-    """True the first time that a session, since it was last compacted, meets `what`."""
+    """Return whether a session meets `what` for the first time since it was compacted, and record that it has."""
     key = f"once:{files.short_digest(what)}"
     with suppress(Refusal, OSError), service.state.deliveries.transaction(writes=True) as transaction:
         if not transaction.already_delivered(session or "", [key]):

@@ -37,6 +37,7 @@ class _Exit:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that nothing a library prints can spoil the JSON
 
     def with_output(self, output: str, fault: str | None = None) -> None:
+        """Print the output, finish what is left, record a fault if there was one, and exit."""
         self._once.acquire()
         try:
             data = output.encode()
@@ -53,6 +54,7 @@ class _Exit:
             os._exit(0)
 
     def with_fault(self, fault: str) -> None:
+        """Record a fault and exit. The person is told only at a session's start."""
         notice = json.dumps({"systemMessage": "Knowledge Sidecar is not working. See why with: sidecar doctor"})
         self.with_output(notice if self.is_start else "", fault)
 
@@ -62,6 +64,7 @@ class _Exit:
 
 
 def main() -> None:
+    """Answer the event on standard input, and exit."""
     started = time.time()
     try:
         leave = _Exit()
@@ -117,12 +120,13 @@ def _answer(event: "dict[str, Any]", expires: float) -> "tuple[str, Callable[[],
 
 
 def _is_named_by_a_note(event: "dict[str, Any]") -> bool | None:
-    """None if the list of triggers is missing or out of date."""
+    """Return whether a tool call needs an answer, or None if the list of triggers is missing or out of date."""
     if not (event["command"] or event["files"]):
         return False
     from sidecar.actions import action_list
 
-    if not (listed := action_list.read(action_list.path_for(event["cwd"], os.environ))):
+    listed = action_list.read(action_list.path_for(event["cwd"], os.environ))
+    if not listed:
         return None
     if listed.has_plugin and event["kind"] == "before":
         return True
@@ -134,10 +138,14 @@ def _is_named_by_a_note(event: "dict[str, Any]") -> bool | None:
 
 
 def _from_a_server(request: dict[str, object], cwd: str) -> str | None:
-    if not (folder := address.folder()):
+    """Return the answer of a running server with the same settings, or None if none gives one."""
+    folder = address.folder()
+    if not folder:
         return None
-    name, deadline = address.name(cwd), time.time() + _SERVER_TIMEOUT
-    for path in [f"{folder}/{each}" for each in os.listdir(folder) if each.startswith(name)]:
+    prefix = address.name(cwd)
+    deadline = time.time() + _SERVER_TIMEOUT
+    paths = [f"{folder}/{name}" for name in os.listdir(folder) if name.startswith(prefix)]
+    for path in paths:
         connection = _socket.socket(_socket.AF_UNIX)
         try:
             connection.settimeout(max(deadline - time.time(), 0.001))

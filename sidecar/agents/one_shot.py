@@ -26,22 +26,27 @@ _WAIT_FOR_COMMIT = 0.7
 
 
 def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], None]]:
-    """What to print, and what to do before exiting."""
-    config, kind = load.load(Path(raw["event"]["cwd"]), os.environ), raw["event"]["kind"]
-    turn, is_first = ExitStack(), True
-    if ranks := kind in ("start", "subagent", "prompt"):
-        is_first = _take_turn(config, turn, 0)
-        if is_first:
-            start_prescan(config)
+    """Return what to print, and what to do before exiting."""
+    config = load.load(Path(raw["event"]["cwd"]), os.environ)
+    kind = raw["event"]["kind"]
+    needs_fresh_index = kind in ("start", "subagent", "prompt")
+    turn = ExitStack()
+    is_first = needs_fresh_index and _take_turn(config, turn, 0)
+    if is_first:
+        start_prescan(config)
     # These imports run beside the scan.
     from sidecar.agents import answer
     from sidecar.api.service import Service
 
-    request, service = answer.decode(json.dumps(raw | {"expires": expires}).encode()), Service(config)
+    request = answer.decode(json.dumps(raw | {"expires": expires}).encode())
+    service = Service(config)
     due = time.monotonic() + expires - time.time()
-    indexing = _catch_up(service.library, due, turn, is_first, with_model=kind == "prompt") if ranks else None
-    for index in service.library.indexes.values() if raw.get("isListed") else ():
-        index.adopt()  # the list is current, and so the index is
+    indexing = None
+    if needs_fresh_index:
+        indexing = _catch_up(service.library, due, turn, is_first, with_model=kind == "prompt")
+    if raw.get("isListed"):
+        for index in service.library.indexes.values():
+            index.adopt()  # the list of triggers is current, and so the index is
 
     def finish() -> None:
         if indexing:
@@ -59,37 +64,13 @@ def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], 
 
 
 def _catch_up(library: "Library", due: float, turn: ExitStack, is_first: bool, with_model: bool) -> threading.Thread:
-    """Gives the thread that indexes, which may still be committing."""
-
-    def index_all() -> None:
-        with turn:
-            was_scanned = not is_first and _take_turn(library.config, turn, due - _INDEX - time.monotonic())
-            for index in library.indexes.values():
-                try:
-                    is_adopted = not is_first and index.adopt()
-                    if not (is_adopted and was_scanned):
-                        index.refresh(until=due - _INDEX)
-                except (OSError, Refusal) as error:
-                    index.fail(str(error))
-
-    def load_model() -> None:
-        """Loading takes a core for half a second, so of many hooks at once only a few do, and the rest go by words."""
-        turn = library.config.places.cache / f"model-{os.getpid() % max((os.cpu_count() or 1) // 2, 1)}.lock"
-        with ExitStack() as held:
-            try:
-                held.enter_context(locks.lock(turn, due - _WAIT_FOR_MODEL_TURN - time.monotonic()))
-            except Refusal:
-                library.semantic.switch_off()
-            except OSError:
-                pass  # in a read-only cache nobody takes turns
-            library.semantic.embeddings()
-        with suppress(Exception):  # the request will meet the fault and report it
-            library.semantic.embed(library.snapshots(), only_few=True)
-
+    """Start indexing, load what ranking needs meanwhile, and return the indexing thread, which may still run."""
     for index in library.indexes.values():
         index.expect_scan(by=due - _WAIT_FOR_COMMIT)
-    indexing = _start(index_all)
-    model = _start(load_model) if with_model and library.semantic.has_model() else None
+    indexing = _start(lambda: _index_all(library, due, turn, is_first))
+    model = None
+    if with_model and library.semantic.has_model():
+        model = _start(lambda: _load_model(library, due))
     library.load_weights()
     if model:
         model.join(due - _WAIT_FOR_MODEL - time.monotonic())
@@ -98,9 +79,44 @@ def _catch_up(library: "Library", due: float, turn: ExitStack, is_first: bool, w
     return indexing
 
 
+def _index_all(library: "Library", due: float, turn: ExitStack, is_first: bool) -> None:
+    """Refresh every index, unless another hook has just scanned and its result can be taken over."""
+    with turn:
+        was_scanned = not is_first and _take_turn(library.config, turn, due - _INDEX - time.monotonic())
+        for index in library.indexes.values():
+            try:
+                is_adopted = not is_first and index.adopt()
+                if not (is_adopted and was_scanned):
+                    index.refresh(until=due - _INDEX)
+            except (OSError, Refusal) as error:
+                index.fail(str(error))
+
+
+def _load_model(library: "Library", due: float) -> None:
+    """Load the embedding model, and embed the few notes that lack vectors.
+
+    Loading takes a core for half a second, so of many hooks at once only a few do, and the rest go by words.
+    """
+    most_at_once = max((os.cpu_count() or 1) // 2, 1)
+    lock_file = library.config.places.cache / f"model-{os.getpid() % most_at_once}.lock"
+    with ExitStack() as held:
+        try:
+            held.enter_context(locks.lock(lock_file, due - _WAIT_FOR_MODEL_TURN - time.monotonic()))
+        except Refusal:
+            library.semantic.switch_off()
+        except OSError:
+            pass  # in a read-only cache nobody takes turns
+        library.semantic.embeddings()
+    with suppress(Exception):  # the request will meet the fault and report it
+        library.semantic.embed(library.snapshots(), only_few=True)
+
+
 def _take_turn(config: Config, turn: ExitStack, timeout: float) -> bool:
-    """Of many hooks at once, one scans and the rest use its result. False if another still has the turn."""
-    folders = repr([(each.path, each.exclude) for each in config.settings.bundles.values()])
+    """Take the turn to scan, and return False if another hook still has it.
+
+    Of many hooks at once, one scans and the rest use its result.
+    """
+    folders = repr([(bundle.path, bundle.exclude) for bundle in config.settings.bundles.values()])
     try:
         turn.enter_context(locks.lock(config.places.cache / "scans" / files.folder_name(folders), timeout))
     except Refusal:

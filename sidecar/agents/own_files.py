@@ -29,6 +29,7 @@ class Content(Record):
 
     real_path: str
     header: str
+    """Its frontmatter."""
     lines: frozenset[str]
     imports: tuple[str, ...]
     size: int
@@ -47,7 +48,8 @@ class OwnFiles:
     def has_file(self, file: Path) -> bool:
         """Return whether the agent loads this note, or else all that its body says."""
         real = os.path.realpath(file)
-        if (real in self._files and self._files[real].is_whole) or real.startswith(self._opened_on_demand):
+        is_loaded_whole = real in self._files and self._files[real].is_whole
+        if is_loaded_whole or real.startswith(self._opened_on_demand):
             return True
         if not self._lines:
             return False
@@ -103,6 +105,7 @@ class OwnFiles:
         return os.path.join(os.path.dirname(importer), name)
 
     def _instructions(self) -> Iterator[tuple[str, Content]]:
+        """Yield the user's instruction files, and then the project's for as long as the agent has room."""
         names = self._agent.configured_instructions(self._home, str(self._folders[-1]), _settings)
         room = names.most_bytes
         yield from self._in_folder(self._home, names.user, None)

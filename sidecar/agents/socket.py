@@ -32,49 +32,62 @@ class AnsweringHost(Host):
         config = self.service.config
         with suppress(OSError):  # without a socket the hook does its own work
             # Settings from a client's options are no hook's, so such a server would only ever decline.
-            if _gives_the_same(config, config.start, address.environment()) and (folder := address.folder(create=True)):
+            if not _has_the_same_settings(config, config.start, address.environment()):
+                return
+            if folder := address.folder(create=True):
                 _sweep(folder)
-                path = f"{folder}/{address.name(str(config.start))}-{os.getpid()}"
-                listener = socket.socket(socket.AF_UNIX)
-                self._bound = listener, path
-                listener.bind(path)
-                os.chmod(path, 0o600)
-                listener.listen()
-                threading.Thread(target=self._accept, args=(listener,), name="hook socket", daemon=True).start()
+                self._bind(f"{folder}/{address.name(str(config.start))}-{os.getpid()}")
+
+    def _bind(self, path: str) -> None:
+        listener = socket.socket(socket.AF_UNIX)
+        self._bound = (listener, path)
+        listener.bind(path)
+        os.chmod(path, 0o600)
+        listener.listen()
+        threading.Thread(target=self._accept, args=(listener,), name="hook socket", daemon=True).start()
 
     def _unbind(self) -> None:
-        if bound := self._bound:
-            self._bound = None
-            with suppress(OSError), bound[0] as listener:
-                os.unlink(bound[1])
-                listener.shutdown(socket.SHUT_RDWR)  # which wakes the thread in `accept`
+        bound = self._bound
+        if not bound:
+            return
+        self._bound = None
+        listener, path = bound
+        with suppress(OSError), listener:
+            os.unlink(path)
+            listener.shutdown(socket.SHUT_RDWR)  # which wakes the thread in `accept`
 
     def _accept(self, listener: socket.socket) -> None:
         with suppress(OSError):
             while True:
-                threading.Thread(target=self._answer, args=(listener.accept()[0],), daemon=True).start()
+                connection, _ = listener.accept()
+                threading.Thread(target=self._answer, args=(connection,), daemon=True).start()
 
     def _answer(self, connection: socket.socket) -> None:
-        """Hanging up with no reply sends the hook to its own process."""
+        """Answer one request, or hang up with no reply, which makes the hook do the work itself."""
         try:
             connection.settimeout(5)
             with connection, connection.makefile("rb") as stream:
-                if data := stream.read(_MOST_BYTES):
-                    request, service = answer.decode(data), self.service
-                    if _gives_the_same(service.config, Path(request.event.cwd), request.environ):
-                        connection.sendall(json.dumps({"output": answer.answer(service, request)}).encode())
+                data = stream.read(_MOST_BYTES)
+                if not data:
+                    return
+                request = answer.decode(data)
+                service = self.service
+                if _has_the_same_settings(service.config, Path(request.event.cwd), request.environ):
+                    reply = {"output": answer.answer(service, request)}
+                    connection.sendall(json.dumps(reply).encode())
         except Exception as error:
             _log.warning("A hook's request went unanswered: %r", error)
 
 
-def _gives_the_same(ours: Config, cwd: Path, environ: dict[str, str]) -> bool:
+def _has_the_same_settings(ours: Config, cwd: Path, environ: dict[str, str]) -> bool:
+    """Return whether a hook with this folder and these variables would load the settings that we have."""
     theirs = load.load(cwd, environ)
-    same_root = ours.root == theirs.root
-    return same_root and (ours.settings, ours.workspace, ours.trust_warning, ours.error) == (
-        theirs.settings,
-        theirs.workspace,
-        theirs.trust_warning,
-        theirs.error,
+    return (
+        ours.root == theirs.root
+        and ours.settings == theirs.settings
+        and ours.workspace == theirs.workspace
+        and ours.trust_warning == theirs.trust_warning
+        and ours.error == theirs.error
     )
 
 
@@ -82,7 +95,8 @@ def _sweep(folder: str) -> None:
     """Remove the sockets of servers that were killed."""
     for entry in os.scandir(folder):
         with suppress(OSError, ValueError):
+            process_id = int(entry.name.rpartition("-")[2])
             try:
-                os.kill(int(entry.name.rpartition("-")[2]), 0)
+                os.kill(process_id, 0)  # signal 0 only asks whether it exists
             except ProcessLookupError:
                 os.unlink(entry)

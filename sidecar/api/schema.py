@@ -20,7 +20,8 @@ Written by `sidecar schema --markdown`. [schema.json](schema.json) has the same 
 [wire.md](wire.md) covers framing, the lifecycle and errors. A field marked `?` may be left out."""
 
 
-def schema() -> dict[str, Any]:
+def schema() -> Json:
+    """Return the JSON Schema of every method and notification."""
     shapes = [shape for method in METHODS.values() for shape in (method.params, method.result)]
     shapes += NOTIFICATIONS.values()
     pointers, definitions = msgspec.json.schema_components(shapes)
@@ -44,6 +45,7 @@ def schema() -> dict[str, Any]:
 
 
 def reference() -> str:
+    """Return the reference of methods and types, as Markdown."""
     whole = schema()
     shapes: Json = whole["$defs"]
     parts = [_INTRODUCTION]
@@ -65,19 +67,25 @@ def reference() -> str:
 
 
 def _table(shape: Json, heading: str) -> str:
+    """Return a table of a type's fields, or nothing if it has none."""
     rows = []
     for name, field in shape["properties"].items():
         mark = "" if name in shape["required"] else "?"
-        default = f" Default: `{json.dumps(field['default'])}`." if field.get("default") else ""
-        rows.append(f"| `{name}{mark}` | {_type_name(field)} | {(field.get('description', '') + default).strip()} |")
-    return "\n".join([f"| {heading} | Type | Meaning |", "| --- | --- | --- |", *rows]) if rows else ""
+        meaning = field.get("description", "")
+        if field.get("default"):
+            meaning += f" Default: `{json.dumps(field['default'])}`."
+        rows.append(f"| `{name}{mark}` | {_type_name(field)} | {meaning.strip()} |")
+    if not rows:
+        return ""
+    return "\n".join([f"| {heading} | Type | Meaning |", "| --- | --- | --- |", *rows])
 
 
 def _type_name(field: Json) -> str:
+    """Return a field's type in words, with links to the types that it names."""
     if "$ref" in field:
         return f"[{_name(field)}](#{_name(field).lower()})"
     if "anyOf" in field:
-        return " or ".join(_type_name(each) for each in field["anyOf"] if each.get("type") != "null")
+        return " or ".join(_type_name(option) for option in field["anyOf"] if option.get("type") != "null")
     if "enum" in field:
         return ", ".join(f"`{value}`" for value in field["enum"])
     if field.get("type") == "array":

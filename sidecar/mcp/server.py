@@ -18,7 +18,7 @@ from sidecar import __version__
 from sidecar.agents.socket import AnsweringHost
 from sidecar.api.host import Host, Listener
 from sidecar.api.proposals import with_cues
-from sidecar.api.table import call_by_name
+from sidecar.api.table import METHODS, call_by_name
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.improve.cues import guidance
 from sidecar.lifetime import Lifetime
@@ -38,12 +38,19 @@ _HAND_BACK_LESSONS = (
     '[{"id": 0, "quote": "..."}], ...}], or with [] for none. That gives the next batch.'
 )
 
-_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-_ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False)
+_METHODS_OF_TOOLS = {
+    "search": ("knowledge/search",),
+    "show": ("knowledge/show",),
+    "propose": ("proposal/create",),
+    "cues": ("cues/write", "cues/propose"),
+    "learn": ("session/turns",),
+    "feedback": ("feedback/record",),
+}
+"""Each tool, with the methods that do its work. What they may do gives the tool's hints."""
 
 
 class Tools:
-    """A method's docstring is its description, which costs an agent context in every session."""
+    """The tools. Each one's docstring is its description, which costs an agent context in every session."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -58,19 +65,23 @@ class Tools:
             for hit in found["hits"]:
                 if hit.get("mark") == "secret":
                     hit["title"] = secrets.redact(hit["title"])
-                hit |= _cautions(self._host.service.bundles.named(hit["ref"].partition("//")[0]), hit.get("mark"))
+                bundle_name = hit["ref"].partition("//")[0]
+                hit.update(_cautions(self._host.service.bundles.named(bundle_name), hit.get("mark")))
             return found
 
     def show(self, ref: Annotated[str, Field(description="bundle//path, or bundle//path#heading.")]) -> dict[str, Any]:
         """Read a note. Its hash is the baseHash for an update."""
         with _tool_errors():
-            shown, service = self._call("knowledge/show", ref=ref), self._host.service
+            shown = self._call("knowledge/show", ref=ref)
+            service = self._host.service
             found = service.bundles.locate(shown["ref"])
             mark = service.library.eligibility.note_reason(service.library.snapshot(found.bundle), found.path)
             # The index may lag behind the disk, so credentials are looked for in the very text that goes out.
             for key in shown.keys() & {"content", "section"}:
-                if any(each.fingerprint not in service.settings.secrets.allow for each in secrets.find(shown[key])):
-                    shown[key], mark = secrets.redact(shown[key]), Reason.SECRET
+                fingerprints = {secret.fingerprint for secret in secrets.find(shown[key])}
+                if not fingerprints.issubset(service.settings.secrets.allow):
+                    shown[key] = secrets.redact(shown[key])
+                    mark = Reason.SECRET
             return shown | _cautions(found.bundle, mark)
 
     def propose(
@@ -92,22 +103,19 @@ class Tools:
         """Propose a new note, an update or a retirement. Nothing changes until a person accepts it."""
         with _tool_errors(), self._naming:
             self._host.service.check_settings()
-            is_retirement = successorRef or (ref and reason and not content)
-            kind = kind or ("retire" if is_retirement else "update" if baseHash else "create")
+            kind = kind or _implied_kind(content, ref, baseHash, successorRef, reason)
             if kind == "update" and not baseHash:
                 raise InvalidParams("An update needs `baseHash`: the hash that show gives for the note.")
-            if not ref and (kind != "create" or not content or not content.strip()):
+            is_new_memory = kind == "create" and content and content.strip()
+            if not (ref or is_new_memory):
                 raise InvalidParams("Give `content` to remember something, or the `ref` of the note to change.")
             if cues or genre:
                 content = with_cues(self._host.service, content, cues or (), genre)
             if not ref:
                 content = memories.compose(content or "")
-                ref = self._name(content, bundle)
-            elif (
-                content and secrets.STAND_IN in content and kind == "update" and self.show(ref).get("mark") == "secret"
-            ):
-                message = f"{secrets.STAND_IN} would overwrite what is hidden in {ref}."
-                raise Refusal("secret", message, "Leave that part out.")
+                ref = self._new_ref(content, bundle)
+            elif content and kind == "update":
+                self._refuse_overwriting_secrets(ref, content)
             change = {"content": content, "baseHash": baseHash, "successorRef": successorRef, "reason": reason}
             try:
                 made = self._call(
@@ -133,7 +141,9 @@ class Tools:
         """When asked to learn from past sessions: call with nothing for instructions."""
         with _tool_errors():
             batch = self._call("session/turns", lessons=lessons)
-            return batch | {"instructions": batch["instructions"] + _HAND_BACK_LESSONS} if batch["turns"] else batch
+            if batch["turns"]:
+                batch["instructions"] += _HAND_BACK_LESSONS
+            return batch
 
     def feedback(
         self,
@@ -148,31 +158,68 @@ class Tools:
     def _call(self, name: str, **params: object) -> dict[str, Any]:
         return call_by_name(self._host.service, name, params)
 
-    def _name(self, content: str, bundle_name: str | None) -> str:
-        """A ref for a new memory. A repeat of a note or of a pending proposal is refused."""
+    def _refuse_overwriting_secrets(self, ref: str, content: str) -> None:
+        """Refuse an update that would write the stand-in for a credential over the credential itself."""
+        if secrets.STAND_IN in content and self.show(ref).get("mark") == "secret":
+            message = f"{secrets.STAND_IN} would overwrite what is hidden in {ref}."
+            raise Refusal("secret", message, "Leave that part out.")
+
+    def _new_ref(self, content: str, bundle_name: str | None) -> str:
+        """Return a ref for a new memory. A repeat of a note or of a pending proposal is refused."""
         service = self._host.service
         bundle = service.bundles.write_target(bundle_name)
         service.queue.catch_up([bundle])
         pending = service.queue.find([bundle], statuses=["pending"])
         subject = memories.check_new(service.queue, service.library.indexes[bundle.name], content)
-        said = note.parse("new.md", content.encode()).prose
-        for each in pending:
-            if (
-                each.kind == "create"
-                and note.parse(each.path, service.queue.blob(each.content_hash) or b"").prose == said
-            ):
-                raise Refusal("duplicate", f"Proposal {each.id[:8]} already proposes this.")
-        return refs.name_of(memories.free_path(bundle, subject, {each.path for each in pending}))
+        prose = note.parse("new.md", content.encode()).prose
+        for proposal in pending:
+            if proposal.kind != "create":
+                continue
+            proposed = service.queue.blob(proposal.content_hash) or b""
+            if note.parse(proposal.path, proposed).prose == prose:
+                raise Refusal("duplicate", f"Proposal {proposal.id[:8]} already proposes this.")
+        taken_paths = {proposal.path for proposal in pending}
+        return refs.name_of(memories.free_path(bundle, subject, taken_paths))
+
+
+def _implied_kind(
+    content: str | None, ref: str | None, base_hash: str | None, successor_ref: str | None, reason: str | None
+) -> Literal["create", "update", "retire"]:
+    """Return the kind of proposal that an agent means by the arguments that it gave."""
+    gives_only_a_reason = ref and reason and not content
+    if successor_ref or gives_only_a_reason:
+        return "retire"
+    return "update" if base_hash else "create"
 
 
 def _cautions(bundle: Bundle, mark: str | None) -> dict[str, object]:
-    said = [*([] if bundle.trusted else [Reason.UNTRUSTED.in_words]), *([Reason(mark).in_words] if mark else [])]
-    fields = {"mark": mark and str(mark), "untrusted": not bundle.trusted, "caution": " ".join(said)}
-    return {key: value for key, value in fields.items() if value}
+    """Return the fields that warn an agent of a marked note or an untrusted bundle."""
+    fields: dict[str, object] = {}
+    reasons = []
+    if not bundle.trusted:
+        fields["untrusted"] = True
+        reasons.append(Reason.UNTRUSTED)
+    if mark:
+        fields["mark"] = str(mark)
+        reasons.append(Reason(mark))
+    if reasons:
+        fields["caution"] = " ".join(reason.in_words for reason in reasons)
+    return fields
+
+
+def _hints(method_names: tuple[str, ...]) -> ToolAnnotations:
+    """Return what a client is told of a tool that calls these methods."""
+    powers = {METHODS[name].may for name in method_names}
+    if powers == {"read"}:
+        return ToolAnnotations(read_only_hint=True, open_world_hint=False)
+    return ToolAnnotations(
+        read_only_hint=False, destructive_hint="decide" in powers, idempotent_hint=False, open_world_hint=False
+    )
 
 
 @contextmanager
 def _tool_errors() -> Iterator[None]:
+    """Turn refusals and bad input into errors that the agent can read."""
     try:
         yield
     except Refusal as refusal:
@@ -183,15 +230,13 @@ def _tool_errors() -> Iterator[None]:
 
 
 def serve() -> NoReturn:
+    """Serve the tools on standard input and output until the client goes."""
     lifetime = Lifetime()
     host = AnsweringHost(Path.cwd(), None, Listener())
-    server, tools = MCPServer("sidecar", version=__version__, log_level="WARNING"), Tools(host)
-    server.add_tool(tools.search, annotations=_READS)
-    server.add_tool(tools.show, annotations=_READS)
-    server.add_tool(tools.propose, annotations=_ADDS)
-    server.add_tool(tools.cues, annotations=_ADDS)
-    server.add_tool(tools.learn, annotations=_ADDS)
-    server.add_tool(tools.feedback, annotations=_ADDS)
+    server = MCPServer("sidecar", version=__version__, log_level="WARNING")
+    tools = Tools(host)
+    for name, method_names in _METHODS_OF_TOOLS.items():
+        server.add_tool(getattr(tools, name), annotations=_hints(method_names))
 
     def run() -> None:
         try:

@@ -14,14 +14,24 @@ _DECODER = json.JSONDecoder()
 
 
 class _Member(NamedTuple):
+    """One member of an object or array, with its positions in the text."""
+
     key: str | int
     start: int
-    value: int
+    value_start: int
     end: int
 
 
+class _Container(NamedTuple):
+    """An object or array, with the positions of its brackets."""
+
+    opening: int
+    members: list[_Member]
+    closing: int
+
+
 def without_comments(text: str) -> str:
-    """Comments become spaces, so that positions hold for both texts."""
+    """Return the text with spaces in place of comments, so that positions hold for both texts."""
     return _STRING_OR_COMMENT.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
 
 
@@ -30,17 +40,28 @@ def put(text: str, keys: Keys, value: Any) -> str:
     bare = without_comments(text)
     opening, members, closing = _container(bare, keys[:-1])
     if old := _named(members, keys[-1]):
-        return text[: old.value] + json.dumps(value, ensure_ascii=False) + text[old.end :]
+        return text[: old.value_start] + json.dumps(value, ensure_ascii=False) + text[old.end :]
+
     label = f"{json.dumps(keys[-1], ensure_ascii=False)}: " if isinstance(keys[-1], str) else ""
-    at = opening + len(text[opening:closing].rstrip(_SPACE))  # past a comment, which belongs to the member before it
-    before = text[: members[-1].end] + "," + text[members[-1].end : at] if members else text[:at]
-    if members and "\n" not in text[opening:closing]:
-        return f"{before} {label}{json.dumps(value, ensure_ascii=False)}{text[at:]}"
-    step = found[1] if (found := re.search(r'\n([ \t]+)"', bare)) else "  "
-    outer = _indent(text, opening)
-    inner = _indent(text, members[-1].start) if members else outer + step
-    added = f"\n{label}{json.dumps(value, ensure_ascii=False, indent=step)}".replace("\n", "\n" + inner)
-    return before + added + ("" if "\n" in text[opening:closing] else "\n" + outer) + text[at:]
+    # The new member goes past any comment, which belongs to the member before it.
+    position = opening + len(text[opening:closing].rstrip(_SPACE))
+    before = text[:position]
+    after = text[position:]
+    if members:
+        last_end = members[-1].end
+        before = before[:last_end] + "," + before[last_end:]
+    is_on_one_line = "\n" not in text[opening:closing]
+    if members and is_on_one_line:
+        return f"{before} {label}{json.dumps(value, ensure_ascii=False)}{after}"
+
+    first_indented_key = re.search(r'\n([ \t]+)"', bare)
+    step = first_indented_key[1] if first_indented_key else "  "
+    outer_indent = _indent(text, opening)
+    inner_indent = _indent(text, members[-1].start) if members else outer_indent + step
+    added = f"\n{label}{json.dumps(value, ensure_ascii=False, indent=step)}".replace("\n", "\n" + inner_indent)
+    if is_on_one_line:
+        added += "\n" + outer_indent
+    return before + added + after
 
 
 def remove(text: str, keys: Keys) -> str:
@@ -49,8 +70,11 @@ def remove(text: str, keys: Keys) -> str:
     opening, members, closing = _container(bare, keys[:-1])
     member = _named(members, keys[-1])
     assert member
-    start, end = len(text[: member.start].rstrip(_SPACE)), member.end
-    if bare[start - 1].isspace() and not re.match(r"\s*?\n|,\s*?\n", text[end:]):
+    start = len(text[: member.start].rstrip(_SPACE))
+    end = member.end
+    follows_a_comment = bare[start - 1].isspace()
+    ends_its_line = re.match(r"\s*?\n|,\s*?\n", text[end:])
+    if follows_a_comment and not ends_its_line:
         start = member.start  # the line break ends a comment, which would otherwise swallow what follows
     if member is not members[-1]:
         comma = bare.index(",", end)
@@ -62,34 +86,40 @@ def remove(text: str, keys: Keys) -> str:
     return text[: opening + 1] + (inside if inside.strip() else "") + text[closing:]
 
 
-def _container(bare: str, keys: Keys) -> tuple[int, list[_Member], int]:
-    """Where the object or array at `keys` opens, its members, and where it closes."""
+def _container(bare: str, keys: Keys) -> _Container:
+    """Return the object or array at `keys`, in a text without comments."""
     opening = _skip(bare, 0)
     if keys:
-        parent = _named(_container(bare, keys[:-1])[1], keys[-1])
+        parent = _named(_container(bare, keys[:-1]).members, keys[-1])
         assert parent
-        opening = parent.value
+        opening = parent.value_start
     members: list[_Member] = []
-    at = opening + 1
-    while bare[start := _skip(bare, at)] not in "]}":
-        key, at = _DECODER.raw_decode(bare, start) if bare[opening] == "{" else (len(members), start)
-        value = _skip(bare, at)
-        at = _DECODER.raw_decode(bare, value)[1]
-        members.append(_Member(key, start, value, at))
-    return opening, members, start
+    start = _skip(bare, opening + 1)
+    while bare[start] not in "]}":
+        key: str | int = len(members)
+        value_start = start
+        if bare[opening] == "{":
+            key, key_end = _DECODER.raw_decode(bare, start)
+            value_start = _skip(bare, key_end)
+        _, end = _DECODER.raw_decode(bare, value_start)
+        members.append(_Member(key=key, start=start, value_start=value_start, end=end))
+        start = _skip(bare, end)
+    return _Container(opening=opening, members=members, closing=start)
 
 
 def _named(members: list[_Member], key: str | int) -> _Member | None:
-    """Of a repeated key, parsers keep the last."""
+    """Return the member with a key. Of a repeated key that is the last, which is the one that parsers keep."""
     return next((member for member in reversed(members) if member.key == key), None)
 
 
 def _skip(bare: str, at: int) -> int:
+    """Return the first position from `at` on that is not a space, a comma or a colon."""
     filler = _FILLER.match(bare, at)
     assert filler
     return filler.end()
 
 
 def _indent(text: str, at: int) -> str:
+    """Return the indentation of the line that holds a position."""
     line = text[text.rfind("\n", 0, at) + 1 : at]
     return line[: len(line) - len(line.lstrip(" \t"))]

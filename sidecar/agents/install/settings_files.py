@@ -21,7 +21,10 @@ _OUR_BLOCK = re.compile(rf"\n?^{_OUR_COMMENT}\n(?:.+\n?)+", re.MULTILINE)
 
 
 class SettingsFile:
-    """A file's next text. `diff` is built from the edits, since neighbouring lines may hold credentials."""
+    """A settings file, with edits that are not yet saved.
+
+    `diff` is built from the edits alone, since neighbouring lines may hold credentials.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -33,7 +36,7 @@ class SettingsFile:
         return not self.text.strip()
 
     def after(self) -> bytes | None:
-        """None when nothing is left. A link's target is someone's dotfile, and stays."""
+        """Return the bytes to save, or None to remove an empty file. A link leads to someone's dotfile, and stays."""
         if self.is_empty() and not self.path.is_symlink():
             return None
         return text.encode_like(self.before or b"", self.text)
@@ -69,6 +72,7 @@ class Plugin(SettingsFile):
         return self.text.startswith("// Added by sidecar install")
 
     def become(self, content: str) -> None:
+        """Replace the whole text. Someone else's file of the same name is refused."""
         if self.text and not self.is_ours():
             raise Refusal("conflict", f"{self.path} is another plugin.", "Rename it and try again.")
         if content != self.text:
@@ -81,7 +85,8 @@ class Tree(SettingsFile):
 
     def __init__(self, path: Path, *, comments: bool = False) -> None:
         super().__init__(path)
-        self._is_toml, self._comments = path.suffix == ".toml", comments
+        self._is_toml = path.suffix == ".toml"
+        self._allows_comments = comments
         if not self._is_toml and not self.text.strip():
             self.text = "{}\n"
         self._parse()
@@ -90,28 +95,31 @@ class Tree(SettingsFile):
         return "".join(self.text.split()) in ("", "{}")
 
     def get(self, keys: Keys, shape: type[T]) -> T:
-        """The value at `keys`, which is empty when absent. A value of another shape is refused."""
+        """Return the value at `keys`, which is empty when absent. A value of another shape is refused."""
         value = self._at(keys)
         if value is not None and not isinstance(value, shape):
             raise self._unusable(f"{_dotted(keys) or 'the top level'} is not {_SHAPES[shape]}")
         return shape() if value is None else value
 
     def put(self, keys: Keys, value: Any) -> None:
-        if (old := self._at(keys)) == value:
+        """Set the value at `keys`, and make the objects and lists that lead to it."""
+        old = self._at(keys)
+        if old == value:
             return
         self.diff.append(f"@@ {_dotted(keys)}")
         if old is not None:
             self._record("-", _shown(old))
         self._record("+", _shown(value))
         while len(keys) > 1 and self._at(keys[:-1]) is None:
-            keys, value = keys[:-1], [value] if isinstance(keys[-1], int) else {keys[-1]: value}
+            value = [value] if isinstance(keys[-1], int) else {keys[-1]: value}
+            keys = keys[:-1]
         self._edit(keys, value)
 
     def append(self, keys: Keys, value: Any) -> None:
         self.put([*keys, len(self.get(keys, list))], value)
 
     def remove(self, keys: Keys) -> None:
-        """Also removes the objects and lists that held nothing else."""
+        """Remove the value at `keys`, and the objects and lists that held nothing else."""
         self.diff.append(f"@@ {_dotted(keys)}")
         self._record("-", _shown(self._at(keys)))
         while len(keys) > 1 and len(self._at(keys[:-1])) == 1:
@@ -121,22 +129,29 @@ class Tree(SettingsFile):
     def _at(self, keys: Keys) -> Any:
         if not keys:
             return self._value
-        if isinstance(key := keys[-1], str):
+        key = keys[-1]
+        if isinstance(key, str):
             return self.get(keys[:-1], dict).get(key)
         items = self.get(keys[:-1], list)
         return items[key] if key < len(items) else None
 
     def _edit(self, keys: Keys, value: Any) -> None:
-        form = toml_edit if self._is_toml else json_edit
-        self.text = form.remove(self.text, keys) if value is None else form.put(self.text, keys, value)
+        """Put a value into the text, or remove it if it is None."""
+        editor = toml_edit if self._is_toml else json_edit
+        if value is None:
+            self.text = editor.remove(self.text, keys)
+        else:
+            self.text = editor.put(self.text, keys, value)
         self._parse()
 
     def _parse(self) -> None:
         try:
             if self._is_toml:
                 self._value = tomllib.loads(self.text)
+            elif self._allows_comments:
+                self._value = json.loads(json_edit.without_comments(self.text))
             else:
-                self._value = json.loads(json_edit.without_comments(self.text) if self._comments else self.text)
+                self._value = json.loads(self.text)
         except (ValueError, RecursionError) as error:
             raise self._unusable(str(error)) from None
         if not isinstance(self._value, dict):
@@ -150,9 +165,7 @@ def save(edited_files: list[SettingsFile]) -> None:
     """Write all the files, once it is known that each can be encoded and written."""
     contents = [(edited, edited.after()) for edited in edited_files]
     for edited in edited_files:
-        real = Path(os.path.realpath(edited.path))
-        folder = next(each for each in real.parents if each.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK) and (edited.before is None or os.access(real, os.W_OK))):
+        if not _is_writable(edited):
             raise Refusal("read_only", f"{edited.path} cannot be written.", "Check its permissions and its folder's.")
     for edited, content in contents:
         if content is None:
@@ -161,11 +174,21 @@ def save(edited_files: list[SettingsFile]) -> None:
             files.replace(edited.path, content, mode=0o600 if edited.before is None else None)
 
 
+def _is_writable(file: SettingsFile) -> bool:
+    real_path = Path(os.path.realpath(file.path))
+    nearest_folder = next(parent for parent in real_path.parents if parent.exists())
+    if not (nearest_folder.is_dir() and os.access(nearest_folder, os.W_OK)):
+        return False
+    return file.before is None or os.access(real_path, os.W_OK)
+
+
 def _dotted(keys: Keys) -> str:
+    """Return keys as a person reads them, such as `hooks.SessionStart[0]`."""
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
 
 
 def _shown(value: Any) -> str:
+    """Return a value for the diff, without a server's variables, which may be credentials."""
     if isinstance(value, dict) and "env" in value:
         value = {**value, "env": "(not shown)"}
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -13,15 +13,18 @@ from sidecar.agents.install.json_edit import Keys
 
 
 def put(source: str, keys: Keys, value: Any) -> str:
+    """Return the text with a value set at `keys`."""
     document = tomlkit.parse(source)
     _holder(document, keys)[keys[-1]] = value
-    if tomllib.loads(edited := tomlkit.dumps(document)) == document.unwrap():
+    edited = tomlkit.dumps(document)
+    if tomllib.loads(edited) == document.unwrap():
         return edited
     # Among dotted keys, tomlkit opens a table that swallows the keys after it.
     return f"{source.rstrip()}\n\n{tomlkit.dumps({str(keys[0]): {keys[1]: value}})}"
 
 
 def remove(source: str, keys: Keys) -> str:
+    """Return the text without the value at `keys`."""
     document = tomlkit.parse(source)
     del _holder(document, keys)[keys[-1]]
     edited = tomlkit.dumps(document)
@@ -37,4 +40,5 @@ def remove(source: str, keys: Keys) -> str:
 
 
 def _holder(document: Any, keys: Keys) -> Any:
+    """Return the table that holds the last key."""
     return reduce(getitem, keys[:-1], document)
