@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Container, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ import click
 from sidecar import files
 from sidecar.api.table import METHODS
 from sidecar.cli import commands, terminal
-from sidecar.cli.commands import FORMAT, confirm, examples, refusals_exit, usable_service, yes_option
+from sidecar.cli.commands import FORMAT, confirm, examples, refusals_exit, usable_config, usable_service, yes_option
 from sidecar.cli.terminal import count, say
 from sidecar.config import edit, git, load
 from sidecar.config.load import BUNDLE_NAME, Config
@@ -23,6 +24,21 @@ from sidecar.notes.bundles import read_file
 from sidecar.notes.scan import scan
 from sidecar.notes.scopes import RULE_FOLDERS
 from sidecar.review import diff, export
+
+_GIT_URL = r"://|::|^[^/]+@[^/]+:"
+
+
+@dataclass(frozen=True)
+class _NewBundle:
+    """A bundle that is about to be added."""
+
+    settings: dict[str, object]
+    path: Path
+    """The folder that holds its notes."""
+    named_for: Path
+    """The path from which it takes its name, unless the person gives one."""
+    is_users: bool
+    """Whether it goes into the user's own settings, and not into the workspace's."""
 
 
 @click.command(
@@ -42,47 +58,61 @@ def add(
 ) -> None:
     """Use a folder of notes where it is, or a git repository at its newest commit. What you add is trusted."""
     with refusals_exit():
-        config = usable_service()[0].config
-        name = checked_name(name, config) if name else None
-        entry: dict[str, object]
-        if re.search(r"://|::|^[^/]+@[^/]+:", source):
-            entry, path = _from_git(config, source, folder.strip("/"), branch)
-            named_for = Path(re.sub(r"\.git$", "", source.rstrip("/").replace(":", "/")))
-            is_own = user or not (config.workspace or git.checkout_of(config.start))
-        elif folder or branch:
+        config = usable_config()
+        if name:
+            _check_name(name, config)
+        is_url = re.search(_GIT_URL, source)
+        if not is_url and (folder or branch):
             raise InvalidParams("--folder and --branch go only with a URL.")
+        folder = folder.strip("/")
+        if is_url:
+            bundle = _from_git(config, source, folder, branch, user)
         else:
-            if not (named_for := (path := config.path(source))).is_dir():
-                raise Refusal("not_found", f"There is no folder {path}.")
-            is_own = user or not (
-                config.workspace or (git.checkout_of(config.start) and path.is_relative_to(config.root))
-            )
-            entry = {"path": str(path) if is_own else Path(os.path.relpath(path, config.root)).as_posix()}
-            is_rules = path.as_posix().endswith(tuple(RULE_FOLDERS))
-            entry |= {"writable": False} if (is_rules if read_only is None else read_only) else {}
-        for known, other in config.settings.bundles.items():
-            if other.path == str(path) or (other.git, other.folder) == (source, folder.strip("/")):
-                raise Refusal("duplicate", f"{source} is already the bundle {known}.")
-        name, notes = name or name_for(named_for, config.settings.bundles), count(len(scan(path).stamps), "note")
-        if "git" in entry and terminal.is_interactive():
-            confirm(f"Let its {notes}, now in {path}, reach your agents' prompts?", yes)
-        with nullcontext(config.places.config) if is_own else editing_workspace(config) as file:
-            edit.set_key(file, ["bundles", name], entry)
+            bundle = _from_folder(config, source, read_only, user)
+        for known_name, known in config.settings.bundles.items():
+            if known.path == str(bundle.path) or (known.git == source and known.folder == folder):
+                raise Refusal("duplicate", f"{source} is already the bundle {known_name}.")
+        name = name or name_for(bundle.named_for, config.settings.bundles)
+        notes = count(len(scan(bundle.path).stamps), "note")
+        if is_url and terminal.is_interactive():
+            confirm(f"Let its {notes}, now in {bundle.path}, reach your agents' prompts?", yes)
+        with _editing_settings(config, bundle.is_users) as file:
+            edit.set_key(file, ["bundles", name], bundle.settings)
         say(f"Added the bundle {name}, with {notes}, to {file}")
 
 
-def _from_git(config: Config, url: str, folder: str, branch: str | None) -> tuple[dict[str, object], Path]:
-    """Its settings, and its checkout."""
+def _from_folder(config: Config, source: str, read_only: bool | None, user: bool) -> _NewBundle:
+    path = config.path(source)
+    if not path.is_dir():
+        raise Refusal("not_found", f"There is no folder {path}.")
+    belongs_to_project = config.workspace or (git.checkout_of(config.start) and path.is_relative_to(config.root))
+    is_users = user or not belongs_to_project
+    written_path = str(path) if is_users else Path(os.path.relpath(path, config.root)).as_posix()
+    settings: dict[str, object] = {"path": written_path}
+    holds_another_tools_rules = path.as_posix().endswith(tuple(RULE_FOLDERS))
+    if read_only or (read_only is None and holds_another_tools_rules):
+        settings["writable"] = False
+    return _NewBundle(settings=settings, path=path, named_for=path, is_users=is_users)
+
+
+def _from_git(config: Config, url: str, folder: str, branch: str | None, user: bool) -> _NewBundle:
+    """Check out the newest commit of a repository, and return it as a bundle."""
     if problem := load.git_problem({"git": url, "rev": "to come", "folder": folder}):
         raise Refusal("refused", f"A bundle from git {problem}.")
     if branch and not re.fullmatch(BRANCH_NAME, branch):
         raise InvalidParams(f"{branch!r} cannot name a branch.")
     commit = checkouts.newest(config, url, branch)
-    if not (path := checkouts.check_out(config, url, commit) / folder).is_dir():
+    path = checkouts.check_out(config, url, commit) / folder
+    if not path.is_dir():
         raise Refusal("not_found", f"That repository has no notes in {folder}.")
-    return {
-        key: value for key, value in {"git": url, "rev": commit, "folder": folder, "branch": branch}.items() if value
-    }, path
+    settings = {"git": url, "rev": commit, "folder": folder, "branch": branch}
+    is_in_project = config.workspace or git.checkout_of(config.start)
+    return _NewBundle(
+        settings={key: value for key, value in settings.items() if value},
+        path=path,
+        named_for=Path(url.rstrip("/").replace(":", "/").removesuffix(".git")),
+        is_users=user or not is_in_project,
+    )
 
 
 @click.command(epilog=examples("bundle update", "bundle update org --yes"))
@@ -91,12 +121,14 @@ def _from_git(config: Config, url: str, folder: str, branch: str | None) -> tupl
 def update(names: tuple[str, ...], yes: bool) -> None:
     """Show how the notes of bundles from git have changed upstream, and move to that commit."""
     with refusals_exit():
-        service = usable_service()[0]
+        service, _ = usable_service()
         if service.config.trust_warning:
             raise Refusal("read_only", service.config.trust_warning)
         if local := [name for name in names if not service.bundles.named(name).upstream]:
             raise Refusal("refused", f"The bundle {local[0]} is a folder, and does not come from git.")
-        if not (names := names or tuple(each.name for each in service.bundles if each.upstream)):
+        if not names:
+            names = tuple(bundle.name for bundle in service.bundles if bundle.upstream)
+        if not names:
             say("No bundle comes from git. Add one with: sidecar bundle add URL")
         for name in names:
             _update(service.config, name, yes)
@@ -106,26 +138,37 @@ def _update(config: Config, name: str, yes: bool) -> None:
     settings = config.settings.bundles[name]
     assert settings.git and settings.rev
     commit = checkouts.newest(config, settings.git, settings.branch)
-    old, new = (checkouts.check_out(config, settings.git, each) / settings.folder for each in (settings.rev, commit))
+    old_root = checkouts.check_out(config, settings.git, settings.rev) / settings.folder
+    new_root = checkouts.check_out(config, settings.git, commit) / settings.folder
     if commit == settings.rev:
         say(f"{name} is up to date.")
         return
-    sides = [{path: read_file(root / path) for path in scan(root, settings.exclude).stamps} for root in (old, new)]
-    changed = [path for path in sorted({*sides[0], *sides[1]}) if sides[0].get(path) != sides[1].get(path)]
+    old = {path: read_file(old_root / path) for path in scan(old_root, settings.exclude).stamps}
+    new = {path: read_file(new_root / path) for path in scan(new_root, settings.exclude).stamps}
+    changed = [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
     for path in changed:
-        kind = "new" if path not in sides[0] else "changed" if path in sides[1] else "removed"
-        heading = terminal.styled(f"{name}//{path} ({kind})")
-        click.echo(terminal.coloured(f"{heading}\n{diff.readable(sides[0].get(path), sides[1].get(path))}"))
+        _show_change(f"{name}//{path}", old.get(path), new.get(path))
     confirm(f"Move {name} to {commit[:12]}, which changes {count(len(changed), 'note')}?", yes)
-    with nullcontext(config.places.config) if _is_own(config, name) else editing_workspace(config) as file:
+    with _editing_settings(config, _is_in_users_settings(config, name)) as file:
         edit.set_key(file, ["bundles", name, "rev"], commit)
     say(f"Moved {name} to {commit[:12]} in {file}")
-    service = usable_service()[0]
+    service, _ = usable_service()
     if merged := export.close_merged(service.queue, service.bundles.named(name)):
         say(f"{count(merged, 'proposal')} had been merged upstream.")
 
 
-def _is_own(config: Config, name: str) -> bool:
+def _show_change(label: str, before: bytes | None, after: bytes | None) -> None:
+    if before is None:
+        kind = "new"
+    elif after is None:
+        kind = "removed"
+    else:
+        kind = "changed"
+    heading = terminal.styled(f"{label} ({kind})")
+    click.echo(terminal.coloured(f"{heading}\n{diff.readable(before, after)}"))
+
+
+def _is_in_users_settings(config: Config, name: str) -> bool:
     own = load.parse_toml(files.read_if_present(config.places.config) or b"", str(config.places.config))
     return name in own.get("bundles", {})
 
@@ -142,14 +185,16 @@ def list_bundles(output: str) -> None:
 def remove(name: str, yes: bool) -> None:
     """Stop using a bundle. Its files and its history stay."""
     with refusals_exit():
-        service = usable_service()[0]
-        config, bundle = service.config, service.bundles.named(name)
-        if _is_own(config, name):
-            _remove_from(file := config.places.config, name)
+        service, _ = usable_service()
+        config = service.config
+        bundle = service.bundles.named(name)
+        if _is_in_users_settings(config, name):
+            file = config.places.config
         elif config.workspace and name in load.parse_toml(config.workspace.content, FILE_NAME).get("bundles", {}):
-            _remove_from(file := config.workspace.file, name)
+            file = config.workspace.file
         else:
             raise Refusal("refused", f"The bundle {name} comes from SIDECAR_BUNDLE_DIR.", "Unset that variable.")
+        _remove_from(file, name)
         say(f"Removed the bundle {name} from {file}. Its notes are still in {bundle.root}")
 
 
@@ -161,26 +206,43 @@ def _remove_from(file: Path, name: str) -> None:
             terminal.warn(f"It was the `{key}`, so writes now go elsewhere. `sidecar bundle list` shows where.")
 
 
+def _editing_settings(config: Config, is_users: bool) -> AbstractContextManager[Path]:
+    """Return a context in which to edit the user's own settings file, or else the workspace's."""
+    return nullcontext(config.places.config) if is_users else editing_workspace(config)
+
+
 @contextmanager
 def editing_workspace(config: Config) -> Iterator[Path]:
-    """The workspace's file, made if need be. The edit is trusted, and so it must not carry others' grants along."""
+    """Yield the workspace's settings file for an edit, and trust the result.
+
+    It refuses while the file waits for trust, since the edit would carry other people's grants along.
+    """
     if config.trust_warning:
         raise Refusal("read_only", config.trust_warning)
-    yield (file := config.root / FILE_NAME)
+    file = config.root / FILE_NAME
+    yield file
     Workspace(config.root, file.read_bytes()).trust(config.places)
 
 
-def checked_name(name: str, config: Config) -> str:
+def _check_name(name: str, config: Config) -> None:
     if not BUNDLE_NAME.fullmatch(name):
         raise InvalidParams(f"{name!r} cannot name a bundle. Use letters, digits, _ . and -")
     if name in config.settings.bundles:
         raise Refusal("conflict", f"There is already a bundle {name}.", "Choose another with --name.")
-    return name
 
 
 def name_for(folder: Path, taken: Container[str]) -> str:
-    """`docs` for docs, `cursor-rules` for .cursor/rules, and more of the path where that is taken."""
-    parts = [re.sub(r"[^\w.-]+", "-", part).strip(".-").lower() or "notes" for part in folder.parts[1:] or ["notes"]]
-    shortest = 2 if folder.parent.name.startswith(".") else 1
-    names = ["-".join(parts[-length:]) for length in range(shortest, shortest + 2)]
-    return next(name for name in [*names, *(f"{names[0]}-{n}" for n in range(2, 1_000))] if name not in taken)
+    """Return a free name for the bundle in a folder: `docs` for docs, and `cursor-rules` for .cursor/rules.
+
+    Where that is taken, one more part of the path is used, and after that a number.
+    """
+    parts = [_name_part(part) for part in folder.parts[1:]] or ["notes"]
+    length = 2 if folder.parent.name.startswith(".") else 1
+    short_name = "-".join(parts[-length:])
+    longer_name = "-".join(parts[-length - 1 :])
+    numbered_names = [f"{short_name}-{number}" for number in range(2, 1_000)]
+    return next(name for name in [short_name, longer_name, *numbered_names] if name not in taken)
+
+
+def _name_part(folder_name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", folder_name).strip(".-").lower() or "notes"

@@ -16,6 +16,7 @@ from sidecar.caller import working_for
 from sidecar.cli import terminal, views
 from sidecar.cli.parameters import parameters, params_from
 from sidecar.config import load
+from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.record import Record
 
@@ -30,12 +31,19 @@ FORMAT = click.Option(
 yes_option = click.option("--yes", "-y", is_flag=True, help="Answer yes to every question.")
 
 
-_RANKED = ("knowledge/search", "context/inject", "context/explain")
-_WITHOUT_BUNDLES = ("legacy/", "task/", "session/writeMetadata", "hook/list", "knowledge/test", "context/census")
+_RANKING_METHODS = ("knowledge/search", "context/inject", "context/explain")
+_METHODS_WITHOUT_BUNDLES = (
+    "legacy/",
+    "task/",
+    "session/writeMetadata",
+    "hook/list",
+    "knowledge/test",
+    "context/census",
+)
 
 
 def open_service(bundle: str | None = None) -> tuple[Service, str | None]:
-    """The service for the working directory, and the name of `bundle`, which may be given as a folder."""
+    """Return the service for the working directory, and the name of `bundle`, which may be given as a folder."""
     config = load.load(Path.cwd(), os.environ)
     if bundle and bundle not in config.settings.bundles and os.path.isdir(bundle):
         config, bundle = config.with_folder(Path(bundle))
@@ -47,18 +55,25 @@ def open_service(bundle: str | None = None) -> tuple[Service, str | None]:
 
 
 def usable_service(bundle: str | None = None) -> tuple[Service, str | None]:
+    """Return what `open_service` does, or refuse if the settings are broken."""
     service, bundle = open_service(bundle)
     service.check_settings()
     return service, bundle
 
 
+def usable_config() -> Config:
+    """Return the settings for the working directory as they are now, or refuse if they are broken."""
+    service, _ = usable_service()
+    return service.config
+
+
 def offer(question: str, yes: bool) -> bool:
-    """A question whose default is yes, which is also what a script gets."""
+    """Return whether the person agrees to a question whose default is yes. A script gets the default."""
     return yes or not terminal.is_interactive() or click.confirm(terminal.styled(question), default=True)
 
 
 def confirm(question: str, yes: bool) -> None:
-    """Go on only with the person's consent."""
+    """Ask for the person's consent unless `yes` gives it, and refuse without it."""
     if yes:
         return
     try:
@@ -71,7 +86,7 @@ def confirm(question: str, yes: bool) -> None:
 
 @contextmanager
 def refusals_exit(output: str = "text") -> Iterator[None]:
-    """Status 1 for a refusal and 2 for a usage error."""
+    """Turn errors into a message and an exit status: 1 for a refusal, and 2 for a usage error."""
     try:
         with working_for(terminal.Person()):
             yield
@@ -92,9 +107,11 @@ def refusals_exit(output: str = "text") -> Iterator[None]:
 
 
 def _with_flags(message: str) -> str:
-    """The core names a parameter as the wire does, such as `successorRef`. A person typed --successor-ref."""
+    """Return a message with each parameter named as it is typed: --successor-ref for `successorRef`."""
     context = click.get_current_context(silent=True)
-    for param in context.command.params if context else ():
+    if not context:
+        return message
+    for param in context.command.params:
         field = re.sub("_(.)", lambda found: found[1].upper(), param.name or "")
         typed = param.opts[0] if isinstance(param, click.Option) else param.human_readable_name
         message = message.replace(f"`{field}`", typed)
@@ -102,42 +119,51 @@ def _with_flags(message: str) -> str:
 
 
 def examples(*lines: str) -> str | None:
-    """An epilog that click will not rewrap."""
-    return "\b\nExamples:\n" + "\n".join(f"  sidecar {line}" for line in lines) if lines else None
+    """Return a help epilog that lists these command lines, and that click will not rewrap."""
+    if not lines:
+        return None
+    return "\b\nExamples:\n" + "\n".join(f"  sidecar {line}" for line in lines)
 
 
 def command(method: Method, name: str) -> click.Command:
+    """Build the command that calls a method, with an argument or option for each of its params."""
     params = [*parameters(method), FORMAT]
-    if all(each.name != "bundle" for each in params) and not method.name.startswith(_WITHOUT_BUNDLES):
+    has_bundle_option = any(param.name == "bundle" for param in params)
+    if not has_bundle_option and not method.name.startswith(_METHODS_WITHOUT_BUNDLES):
         params.append(click.Option(["--bundle"], help="Also use this folder of notes as a bundle."))
     if method.name == "context/inject":
         params.append(click.Option(["--explain"], is_flag=True, help="Show the evidence, and record nothing."))
-
     if method.name == "context/explain":
         params.append(click.Option(["--add-test"], is_flag=True, help="Add this as a case to sidecar.tests.toml."))
 
     def callback(output: str, explain: bool = False, add_test: bool = False, **given: Any) -> None:
         if add_test:
             _add_test(method, given)
+        elif explain:
+            run(METHODS["context/explain"], given, output)
         else:
-            run(METHODS["context/explain"] if explain else method, given, output)
+            run(method, given, output)
 
-    return click.Command(name, None, callback, params, help=method.description, epilog=examples(*method.examples))
+    return click.Command(
+        name, callback=callback, params=params, help=method.description, epilog=examples(*method.examples)
+    )
 
 
 def _add_test(method: Method, given: dict[str, Any]) -> None:
+    """Add the prompt, command or file to the test cases, expecting what it gets today."""
     from sidecar.api import cases
     from sidecar.memory_tests.cases import FILE_NAME, Case
 
     with refusals_exit():
         params = params_from(method, given)
-        if len([each for each in (params.prompt, params.command, *params.files) if each]) != 1:
+        subjects = [subject for subject in (params.prompt, params.command, *params.files) if subject]
+        if len(subjects) != 1:
             raise InvalidParams("A case has one prompt, one command or one file.")
-        asked = Case(params.prompt, params.command or "", "".join(params.files), params.reply)
-        added = cases.add(usable_service()[0], asked, terminal.Person())
-        terminal.say(
-            f"Added to {FILE_NAME}, expecting {', '.join(added.deliver) or 'silence'}. Edit it if that is wrong."
-        )
+        asked = Case(prompt=params.prompt, command=params.command or "", file="".join(params.files), reply=params.reply)
+        service, _ = usable_service()
+        added = cases.add(service, asked, terminal.Person())
+        expected = ", ".join(added.deliver) or "silence"
+        terminal.say(f"Added to {FILE_NAME}, expecting {expected}. Edit it if that is wrong.")
 
 
 def call(service: Service, method_name: str, params: Record) -> Any:
@@ -146,16 +172,20 @@ def call(service: Service, method_name: str, params: Record) -> Any:
 
 
 def run(method: Method, given: dict[str, Any], output: str) -> None:
+    """Call a method with what the command line gave, and print its result."""
     with refusals_exit(output):
         service, bundle = open_service(given.get("bundle"))
-        params, person = params_from(method, given | {"bundle": bundle}), terminal.Person()
-        if method.name in _RANKED or given.get("event") in ("prompt", "session.start"):
+        params = params_from(method, given | {"bundle": bundle})
+        person = terminal.Person()
+        ranks_notes = method.name in _RANKING_METHODS or given.get("event") in ("prompt", "session.start")
+        if ranks_notes:
             service.prepare(person)
         result = method.call(service, params, person)
-        report(service, method, result, output, getattr(params, "dry_run", False))
+        report(service, method, result, output, dry_run=getattr(params, "dry_run", False))
 
 
 def report(service: Service, method: Method, result: Record, output: str, dry_run: bool) -> None:
+    """Print a result and its warnings, and exit with status 1 if the result is a failure."""
     if output == "json":
         terminal.say_json(result)
     else:

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,10 +11,11 @@ import click
 
 from sidecar import files
 from sidecar.api import tasks
+from sidecar.api.service import Service
 from sidecar.api.table import METHODS, call_by_name
 from sidecar.cli import commands, terminal
 from sidecar.cli.bundles import editing_workspace, name_for
-from sidecar.cli.commands import examples, offer, refusals_exit, usable_service, yes_option
+from sidecar.cli.commands import examples, offer, refusals_exit, usable_config, usable_service, yes_option
 from sidecar.cli.settings import ask_for_trust
 from sidecar.cli.terminal import say
 from sidecar.config import edit, git, workspace
@@ -28,6 +30,8 @@ from sidecar.sessions import transcripts
 
 _PROJECT_FOLDER = "knowledge-base"
 _MOST_TRIES = 10
+_MOST_LINES = 12
+_LEARN_QUESTION = "Read your past agent sessions in this project for corrections? Nothing leaves this machine."
 
 
 @click.command(epilog=examples("init", "init --yes --no-model"))
@@ -40,7 +44,7 @@ def init(yes: bool, no_model: bool) -> None:
     Folders of rules and docs that are already there are offered as read-only bundles.
     """
     with refusals_exit():
-        config = usable_service()[0].config
+        config = usable_config()
         if config.workspace:
             say(f"{config.workspace.file} is already there.")
             ask_for_trust(config, config.workspace, yes)
@@ -48,87 +52,115 @@ def init(yes: bool, no_model: bool) -> None:
             _create_workspace(config, git.checkout_of(config.start) or config.start)
             _offer_folders(yes)
         if "personal" not in config.settings.bundles:
-            (personal := config.places.data / "personal").mkdir(parents=True, exist_ok=True)
-            edit.set_key(config.places.config, ["bundles", "personal"], {"path": str(personal)})
-            say(f"Added the bundle personal, in {personal}")
-        semantic = config.settings.semantic
-        is_wanted = semantic.enabled and not (no_model or semantic.model or model.locate(semantic, os.environ))
-        if is_wanted and offer(f"Fetch {model.REPOSITORY} (23 MB), to search by meaning?", yes):
-            try:
-                model.pull()
-            except Refusal as refusal:
-                terminal.warn(f"{refusal.message} {refusal.hint}")
+            _add_personal_bundle(config)
+        if not no_model:
+            _offer_model(config, yes)
         if not config.workspace and (yes or terminal.is_interactive()):
             _offer_task(yes)
     commands.run(METHODS["index/sync"], {}, "text")
     with refusals_exit():
         _show_a_delivery()
-    # Never under --yes: past sessions are read only when a person says so.
-    question = "Read your past agent sessions in this project for corrections? Nothing leaves this machine."
-    if not yes and terminal.is_interactive() and _has_transcripts() and click.confirm(question, default=False):
+    if not yes and terminal.is_interactive():  # past sessions are read only when a person says so
+        _offer_learning()
+
+
+def _add_personal_bundle(config: Config) -> None:
+    folder = config.places.data / "personal"
+    folder.mkdir(parents=True, exist_ok=True)
+    edit.set_key(config.places.config, ["bundles", "personal"], {"path": str(folder)})
+    say(f"Added the bundle personal, in {folder}")
+
+
+def _offer_model(config: Config, yes: bool) -> None:
+    semantic = config.settings.semantic
+    is_missing = semantic.enabled and not semantic.model and not model.locate(semantic, os.environ)
+    if is_missing and offer(f"Fetch {model.REPOSITORY} (23 MB), to search by meaning?", yes):
+        try:
+            model.pull()
+        except Refusal as refusal:
+            terminal.warn(f"{refusal.message} {refusal.hint}")
+
+
+def _offer_learning() -> None:
+    """Offer to learn from this project's past sessions. Until the person agrees, only the files' names are read."""
+    if transcripts.of_workspace(usable_config()) and click.confirm(_LEARN_QUESTION, default=False):
         commands.run(METHODS["session/learn"], {"max_engine_calls": 0}, "text")
 
 
-def _has_transcripts() -> bool:
-    """By their names alone."""
-    return bool(transcripts.of_workspace(usable_service()[0].config))
-
-
 def _offer_task(yes: bool) -> None:
-    service = usable_service()[0]
-    root, bundle = service.config.root, service.bundles.write_target_name
+    service, _ = usable_service()
+    root = service.config.root
+    bundle = service.bundles.write_target_name
     name = f"improve-{memories.slug(root.name)[:40]}-{files.folder_name(str(root))[:4]}"
     if offer(f"Look for improvements to {bundle} each night? They only ever become proposals.", yes):
+        params = {"bundle": bundle, "skipIfLocked": True}
+        task = tasks.AddParams(name=name, schedule="15 3 * * *", method="improve/run", params=params)
         with suppress(Refusal):  # it is there from an earlier workspace in this folder
-            task = tasks.AddParams(name, "15 3 * * *", "improve/run", {"bundle": bundle, "skipIfLocked": True})
-            tasks.add(service, task, terminal.Person())
+            commands.call(service, "task/add", task)
         say(f"Added the task {name}. To let cron start it, run: sidecar task install")
 
 
 def _create_workspace(config: Config, root: Path) -> None:
-    project = "project" if "project" not in config.settings.bundles else "workspace"
-    if not (root / _PROJECT_FOLDER).resolve().is_relative_to(root):
-        raise Refusal("refused", f"{root / _PROJECT_FOLDER} is a link that leads out of the workspace.")
-    id = f"{re.sub(r'[^a-z0-9]+', '-', root.name.lower()).strip('-')[:40] or 'notes'}-{os.urandom(4).hex()}"
-    created = Workspace(
-        root, f'defaultBundle = "{project}"\n\n[bundles.{project}]\npath = "{_PROJECT_FOLDER}"\nid = "{id}"\n'.encode()
-    )
-    if not (root / _PROJECT_FOLDER).exists():
-        files.replace(root / _PROJECT_FOLDER / ".gitkeep", b"")
+    """Write and trust a settings file in `root`, with one bundle for the project."""
+    name = "workspace" if "project" in config.settings.bundles else "project"
+    folder = root / _PROJECT_FOLDER
+    if not folder.resolve().is_relative_to(root):
+        raise Refusal("refused", f"{folder} is a link that leads out of the workspace.")
+    slug = re.sub(r"[^a-z0-9]+", "-", root.name.lower()).strip("-")[:40] or "notes"
+    id = f"{slug}-{os.urandom(4).hex()}"
+    content = f'defaultBundle = "{name}"\n\n[bundles.{name}]\npath = "{_PROJECT_FOLDER}"\nid = "{id}"\n'
+    created = Workspace(root, content.encode())
+    if not folder.exists():
+        files.replace(folder / ".gitkeep", b"")
     files.replace(created.file, created.content)
     created.trust(config.places)
     say(f"Wrote and trusted {root / workspace.FILE_NAME}. Commit it with {_PROJECT_FOLDER}/.")
 
 
 def _offer_folders(yes: bool) -> None:
-    service = usable_service()[0]
-    config, taken = service.config, {*service.config.settings.bundles, "personal"}
+    service, _ = usable_service()
+    config = service.config
+    taken = {*config.settings.bundles, "personal"}
     for folder in unused_folders(service.library):
         if offer(f"Add {folder.description} as a read-only bundle?", yes):
-            taken.add(name := name_for(config.root / folder.path, taken))
+            name = name_for(config.root / folder.path, taken)
+            taken.add(name)
             with editing_workspace(config) as file:
                 edit.set_key(file, ["bundles", name], {"path": folder.path, "writable": False})
             say(f"Added {folder.description} as the read-only bundle {name}.")
-    for path in [each for each in SINGLE_FILES if (config.root / each).is_file()]:
-        say(f"{path} is not read, since a bundle is a folder of notes.")
+    for path in SINGLE_FILES:
+        if (config.root / path).is_file():
+            say(f"{path} is not read, since a bundle is a folder of notes.")
 
 
 def _show_a_delivery() -> None:
-    """Asks about the first notes in their own words, until one arrives. Nothing is recorded."""
-    service = usable_service()[0]
+    """Show a prompt that gets a note, and what an agent would be given for it. Nothing is recorded."""
+    service, _ = usable_service()
+    for prompt in _sample_prompts(service):
+        delivery = call_by_name(service, "context/explain", {"prompt": prompt, "limit": 1})["text"]
+        if delivery:
+            say(f"\nAn agent would now get this, and you can try it: sidecar inject {shlex.quote(prompt)}\n")
+            say(_shortened(delivery), dim=True)
+            say("\nConnect an agent with: sidecar install AGENT")
+            return
+    say("Store a first note with: sidecar remember 'Staging deploys need the VPN'")
+
+
+def _sample_prompts(service: Service) -> Iterator[str]:
+    """Yield prompts in the words of each bundle's first notes: a cue, the opening words, and the title."""
     for snapshot in service.library.snapshots():
         for path in snapshot.paths[:_MOST_TRIES]:
-            if not service.library.eligibility.delivery_reason(snapshot, path) and (
-                first := snapshot.reader.section(path, 0)
-            ):
-                opening = " ".join(re.sub(r"(?m)^\w+: ?|[#*`>\"]", "", first.text).split()[:10])
-                for prompt in filter(None, [*first.cues[:1], opening, first.title]):
-                    if text := call_by_name(service, "context/explain", {"prompt": prompt, "limit": 1})["text"]:
-                        say(
-                            f"\nAn agent would now get this, and you can try it: sidecar inject {shlex.quote(prompt)}\n"
-                        )
-                        lines = text.split("\n")
-                        say("\n".join(lines if len(lines) <= 12 else [*lines[:10], "…", lines[-1]]), dim=True)
-                        say("\nConnect an agent with: sidecar install AGENT")
-                        return
-    say("Store a first note with: sidecar remember 'Staging deploys need the VPN'")
+            if service.library.eligibility.delivery_reason(snapshot, path):
+                continue
+            section = snapshot.reader.section(path, 0)
+            if section:
+                words = re.sub(r"(?m)^\w+: ?|[#*`>\"]", "", section.text).split()
+                opening = " ".join(words[:10])
+                yield from filter(None, [*section.cues[:1], opening, section.title])
+
+
+def _shortened(text: str) -> str:
+    lines = text.split("\n")
+    if len(lines) <= _MOST_LINES:
+        return text
+    return "\n".join([*lines[: _MOST_LINES - 2], "…", lines[-1]])

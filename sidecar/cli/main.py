@@ -7,31 +7,35 @@ import os
 import sys
 from contextlib import suppress
 
-_SCANNING = ("search", "inject", "explain")
+_COMMANDS_THAT_SCAN = ("search", "inject", "explain")
 
 
 def main() -> None:
+    """Run the command that the arguments name."""
     gc.set_threshold(500_000)  # most objects of a short run last to its end, so looking for cycles often is waste
-    status: list[object] = []
-    atexit.register(_exit_at_once, status)
+    exit_codes: list[object] = []
+    atexit.register(_exit_at_once, exit_codes)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    if sys.argv[1:] and sys.argv[1] in _SCANNING:
+    if sys.argv[1:] and sys.argv[1] in _COMMANDS_THAT_SCAN:
         _scan_ahead()
     from sidecar.cli.root import root
 
     try:
         root().main(prog_name="sidecar")
     except SystemExit as ending:
-        status.append(ending.code)
+        exit_codes.append(ending.code)
         raise
 
 
-def _exit_at_once(status: list[object]) -> None:
-    """The last thing to run. Freeing every object one by one would take a twentieth of a search."""
-    if status == [0]:
+def _exit_at_once(exit_codes: list[object]) -> None:
+    """End a successful run without freeing its objects one by one, which would take a twentieth of a search.
+
+    It is registered first, and so it is the last thing to run at exit.
+    """
+    if exit_codes == [0]:
         with suppress(OSError):
             sys.stdout.flush()
             sys.stderr.flush()
@@ -39,7 +43,7 @@ def _exit_at_once(status: list[object]) -> None:
 
 
 def _scan_ahead() -> None:
-    """Scanning 10,000 notes takes about as long as the remaining imports, so the two run side by side."""
+    """Start to scan the bundles during the remaining imports, which take about as long as 10,000 notes do."""
     from pathlib import Path
 
     from sidecar.config import load

@@ -16,16 +16,20 @@ _PROSE = ("query", "prompt", "text")
 
 
 class _Json(click.ParamType[Any]):
+    """A value written as JSON, or `-` for JSON on standard input."""
+
     name = "json"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        written = read_text("-") if value == "-" else _as_text(value)
         try:
-            return msgspec.json.decode(read_text("-") if value == "-" else _as_text(value))
+            return msgspec.json.decode(written)
         except (msgspec.DecodeError, RecursionError) as error:
             self.fail(str(error), param, ctx)
 
 
 def parameters(method: Method) -> list[click.Parameter]:
+    """Return the arguments and options of a method's command."""
     shape = inspect.type_info(method.params)
     assert isinstance(shape, inspect.StructType)
     fields = {field.name: field for field in shape.fields}
@@ -40,16 +44,16 @@ def parameters(method: Method) -> list[click.Parameter]:
 
 
 def params_from(method: Method, given: dict[str, Any]) -> Any:
-    values = {}
+    """Return a method's params, made from the values that click parsed."""
     if file := given.get("content_file"):
         given = given | {"content": read_text(file)}
+    is_about_an_action = given.get("command") or given.get("files")
+    values = {}
     for field in msgspec.structs.fields(method.params):
         value = given.get(field.name)
-        is_optional = not field.required and value == () and (given.get("command") or given.get("files"))
-        if field.name in _PROSE and isinstance(value, tuple) and not is_optional:
-            if not value and sys.stdin.isatty():
-                raise click.UsageError(f"Missing argument '{field.name.upper()}'.")
-            value = read_text("-") if value in ((), ("-",)) else " ".join(value)
+        needs_no_prose = is_about_an_action and not field.required and value == ()
+        if field.name in _PROSE and isinstance(value, tuple) and not needs_no_prose:
+            value = _prose(field.name, value)
         if value not in (None, ()):
             values[field.encode_name] = _as_text(value)
     try:
@@ -58,13 +62,21 @@ def params_from(method: Method, given: dict[str, Any]) -> Any:
         raise InvalidParams(str(error).replace("$.", "")) from None
 
 
+def _prose(name: str, words: tuple[str, ...]) -> str:
+    """Return the words as one text. With no words, or only `-`, return standard input."""
+    if not words and sys.stdin.isatty():
+        raise click.UsageError(f"Missing argument '{name.upper()}'.")
+    return read_text("-") if words in ((), ("-",)) else " ".join(words)
+
+
 def read_text(file: str) -> str:
+    """Return the text of a file, or of standard input for `-`."""
     with click.open_file(file, "rb") as stream:
         return text.decode(stream.read())
 
 
 def _as_text(value: Any) -> Any:
-    """A shell can pass bytes that are not UTF-8."""
+    """Return a value with its strings as valid text, since a shell can pass bytes that are not UTF-8."""
     if isinstance(value, tuple):
         return tuple(map(_as_text, value))
     return text.decode(value.encode(errors="surrogateescape")) if isinstance(value, str) else value
@@ -77,7 +89,8 @@ def _argument(field: inspect.Field) -> click.Argument:
     if isinstance(kind, inspect.CollectionType):
         return click.Argument([field.name], nargs=-1, required=field.required)
     metavar = "|".join(map(str, kind.values)) if isinstance(kind, inspect.LiteralType) else field.name.upper()
-    metavar = metavar if field.required else f"[{metavar}]"
+    if not field.required:
+        metavar = f"[{metavar}]"
     return click.Argument([field.name], type=_click_type(kind), required=field.required, metavar=metavar)
 
 
@@ -90,7 +103,8 @@ def _option(field: inspect.Field) -> click.Option:
         aliases = ["--plan"] if field.name == "dry_run" else []
         return click.Option([flag, *aliases, field.name], is_flag=True, help=description)
     if isinstance(kind, inspect.CollectionType):
-        flags = [*dict.fromkeys([flag.removesuffix("s"), flag]), field.name]
+        singular_and_plural = dict.fromkeys([flag.removesuffix("s"), flag])
+        flags = [*singular_and_plural, field.name]
         return click.Option(flags, multiple=True, required=field.required, help=f"{description} Repeatable.")
     if field.default not in (None, "", msgspec.NODEFAULT):
         description += f" [default: {field.default}]"
@@ -98,16 +112,15 @@ def _option(field: inspect.Field) -> click.Option:
 
 
 def _unwrap(kind: inspect.Type) -> tuple[inspect.Type, str]:
-    """A field's type without its `| None`, and its description."""
+    """Return a field's type without its `| None`, and its description."""
     description = ""
     while True:
         if isinstance(kind, inspect.Metadata):
-            description, kind = (
-                description or (kind.extra_json_schema or {}).get("description", ""),
-                kind.type,
-            )
+            schema = kind.extra_json_schema or {}
+            description = description or schema.get("description", "")
+            kind = kind.type
         elif isinstance(kind, inspect.UnionType):
-            kind = next(each for each in kind.types if not isinstance(each, inspect.NoneType))
+            kind = next(member for member in kind.types if not isinstance(member, inspect.NoneType))
         else:
             return kind, description
 

@@ -11,7 +11,7 @@ from sidecar.api.table import METHODS
 from sidecar.cli import commands
 from sidecar.cli.commands import examples
 
-_BY_HAND = {
+_HAND_WRITTEN = {
     "init": "init.init",
     "trust": "settings.trust",
     "bundle add": "bundles.add",
@@ -42,7 +42,8 @@ _BY_HAND = {
     "schema": "tools.schema",
     "completion": "tools.completion",
 }
-_BY_TABLE = {" ".join(method.words): method for method in METHODS.values()}
+"""The commands that are not built from a method, each with its place in this package as `module.name`."""
+_FROM_METHODS = {" ".join(method.words): method for method in METHODS.values()}
 _GROUPS = {
     "bundle": "Add, update, list and remove bundles.",
     "queue": "Move a queue into a team's database, or out of it.",
@@ -57,28 +58,33 @@ _GROUPS = {
 
 
 class _Commands(click.Group):
+    """The group of the commands whose words begin with `prefix`."""
+
     def __init__(self, prefix: str, **details: Any) -> None:
         super().__init__(**details)
         self._prefix = prefix
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        inside = [words for words in (*_BY_HAND, *_BY_TABLE) if words.startswith(self._prefix)]
+        inside = [words for words in (*_HAND_WRITTEN, *_FROM_METHODS) if words.startswith(self._prefix)]
         return sorted({words.removeprefix(self._prefix).split()[0] for words in inside})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         words = self._prefix + cmd_name
-        if words in _BY_HAND:
-            module, name = _BY_HAND[words].split(".")
+        if words in _HAND_WRITTEN:
+            module, name = _HAND_WRITTEN[words].split(".")
             command: click.Command = getattr(importlib.import_module(f"sidecar.cli.{module}"), name)
             return command
-        if words in _BY_TABLE:
-            return commands.command(_BY_TABLE[words], cmd_name)
-        return _Commands(f"{words} ", name=cmd_name, help=_GROUPS[words]) if words in _GROUPS else None
+        if words in _FROM_METHODS:
+            return commands.command(_FROM_METHODS[words], cmd_name)
+        if words in _GROUPS:
+            return _Commands(f"{words} ", name=cmd_name, help=_GROUPS[words])
+        return None
 
 
 def root() -> click.Group:
-    commands = _Commands(
-        "",
+    """Return the `sidecar` command."""
+    group = _Commands(
+        prefix="",
         help="Keeps Markdown notes for coding agents, and gives a prompt the right ones or none.",
         epilog=examples("init", "remember 'Staging deploys need the VPN'", "inject 'how do I deploy to staging?'"),
         context_settings={
@@ -87,4 +93,4 @@ def root() -> click.Group:
             "color": False if os.environ.get("NO_COLOR") else None,
         },
     )
-    return click.version_option(__version__, message="%(prog)s %(version)s")(commands)
+    return click.version_option(__version__, message="%(prog)s %(version)s")(group)

@@ -7,7 +7,7 @@ import click
 
 from sidecar import files, text
 from sidecar.cli import terminal
-from sidecar.cli.commands import confirm, examples, refusals_exit, usable_service, yes_option
+from sidecar.cli.commands import confirm, examples, refusals_exit, usable_config, yes_option
 from sidecar.cli.terminal import say
 from sidecar.config import edit, load
 from sidecar.config.load import Config
@@ -29,7 +29,7 @@ _OVERRIDE = "SIDECAR_HOOK_ALLOWLIST"
 def trust(yes: bool, revoke: bool, hash: str | None) -> None:
     """Trust this workspace's sidecar.toml, as it stands now."""
     with refusals_exit():
-        config = usable_service()[0].config
+        config = usable_config()
         if not config.workspace:
             raise Refusal("not_found", "There is no sidecar.toml here.", "Make one with: sidecar init")
         if hash not in (None, files.digest(config.workspace.content)):
@@ -57,16 +57,18 @@ def allow(fingerprint: str) -> None:
     if len(fingerprint) != 12 or fingerprint.strip("0123456789abcdef"):
         raise click.UsageError("A fingerprint is 12 hexadecimal digits, not the text itself.")
     with refusals_exit():
-        config = usable_service()[0].config
+        config = usable_config()
         edit.add_to_list(config.places.config, ["secrets", "allow"], fingerprint)
         say(f"Allowed {fingerprint} in {config.places.config}")
 
 
 def ask_for_trust(config: Config, found: Workspace, yes: bool) -> None:
+    """Show what a workspace asks for and, with the person's consent, trust it and fetch its bundles from git."""
     if config.trust_warning:
         say(f"{found.file}:\n", bold=True)
         if config.trusted:
-            click.echo(terminal.coloured(diff.readable(found.trusted_versions(config.places)[0], found.content)))
+            last_trusted = found.trusted_versions(config.places)[0]
+            click.echo(terminal.coloured(diff.readable(last_trusted, found.content)))
             say(f"\nSince you last trusted it, it also asks for {', '.join(config.waiting)}.")
         else:
             say(text.decode(found.content).replace("\r\n", "\n"))
@@ -98,16 +100,23 @@ def disable(name: str) -> None:
 
 
 def _switch(name: str, on: bool) -> None:
+    """Write the list of hooks to the user's settings, with one hook put in or taken out."""
     with refusals_exit():
         environ = {key: value for key, value in os.environ.items() if key != _OVERRIDE}
-        config = load.load(usable_service()[0].config.start, environ)
+        config = load.load(usable_config().start, environ)
         registry = Registry(config.settings.hooks, config.places)
-        if all(hook.name != name for hook in registry.known) and (on or name not in registry.listed):
+        is_known = any(hook.name == name for hook in registry.known)
+        removes_unknown_name = not on and name in registry.listed
+        if not is_known and not removes_unknown_name:
             raise Refusal("not_found", registry.not_a_hook(name), "See them with: sidecar hook list")
-        names = [*dict.fromkeys([*registry.listed, name])] if on else [each for each in registry.listed if each != name]
+        if on:
+            names = list(dict.fromkeys([*registry.listed, name]))
+        else:
+            names = [listed for listed in registry.listed if listed != name]
         edit.set_key(config.places.config, ["hooks", "allowlist"], names)
-        terminal.say(f"The hooks in {config.places.config} are now: {', '.join(names) or 'none'}")
-        overridden = [f"{_OVERRIDE} is set, and overrides this list."] if os.environ.get(_OVERRIDE) else []
+        say(f"The hooks in {config.places.config} are now: {', '.join(names) or 'none'}")
         registry = Registry(load.load(config.start, environ).settings.hooks, config.places)
-        for warning in as_warnings(registry.problems) + overridden:
+        for warning in as_warnings(registry.problems):
             terminal.warn(warning)
+        if os.environ.get(_OVERRIDE):
+            terminal.warn(f"{_OVERRIDE} is set, and overrides this list.")

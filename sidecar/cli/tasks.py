@@ -36,7 +36,9 @@ def add(
     output: str, name: str, preset: str | None, schedule: str | None, command: str | None, bundle: str | None
 ) -> None:
     if preset:
-        schedule, command = schedule or _PRESETS[preset][0], command or _PRESETS[preset][1]
+        preset_schedule, preset_command = _PRESETS[preset]
+        schedule = schedule or preset_schedule
+        command = command or preset_command
     if not (schedule and command):
         raise click.UsageError("Give --preset, or both --schedule and --command.")
     with refusals_exit(output):
@@ -47,15 +49,18 @@ def add(
 
 
 def _parsed(command: str) -> tuple[str, Any]:
-    """The method and params of a command line, read by that command's own parser. No shell ever sees it."""
+    """Return the method and params of a command line, read by that command's own parser. No shell ever sees it."""
     try:
         words = shlex.split(command)
     except ValueError as error:
         raise click.UsageError(f"--command cannot be read: {error}") from None
-    words = words[1:] if words[:1] == ["sidecar"] else words
-    for method in (METHODS[name] for name in get_args(tasks.Schedulable)):
+    if words[:1] == ["sidecar"]:
+        words = words[1:]
+    for name in get_args(tasks.Schedulable):
+        method = METHODS[name]
         if words[: len(method.words)] == method.words:
-            given = commands.command(method, "--command").make_context("--command", words[len(method.words) :]).params
+            arguments = words[len(method.words) :]
+            given = commands.command(method, "--command").make_context("--command", arguments).params
             return method.name, msgspec.to_builtins(params_from(method, given))
     raise click.UsageError("--command must be improve, learn, proposal drain or index.")
 
@@ -69,7 +74,11 @@ def install(remove: bool) -> None:
         if not crontab.is_available():
             say("There is no cron here. Have your scheduler run `sidecar task run --due` every few minutes, as in:")
             say(line)
-        elif not crontab.set_line(None if remove else line):
+            return
+        has_changed = crontab.set_line(None if remove else line)
+        if not has_changed:
             say("Your crontab needs no change.")
+        elif remove:
+            say("Took the line out of your crontab.")
         else:
-            say("Took the line out of your crontab." if remove else f"Added to your crontab:\n{line}")
+            say(f"Added to your crontab:\n{line}")
