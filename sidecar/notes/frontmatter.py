@@ -33,12 +33,15 @@ _COMMENT_LINE = re.compile(r"^(?:#|[ \t]+#(?!\S)).*", re.MULTILINE)
 
 
 _NOTHING = ("", "~", "null")
+_YAML_KEYWORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+_YAML_VALUE_OPENERS = "[{\"'|>&*!"
+"""A value that begins with one of these is not plain text to YAML."""
 
 
 MAX_DEPTH = 32
 MAX_NODES = 10_000
 _MOST_OPEN = 200
-"""Brackets left open. Far above the depth limit, since those in a text do not nest."""
+"""The most brackets that may be left open. It is far above the depth limit, since those in a text do not nest."""
 
 Value: TypeAlias = "str | list[Value] | dict[str, Value]"
 
@@ -69,11 +72,11 @@ class Header(Record):
     is_toml: bool = False
 
     def entry(self, key: str) -> RawField | None:
-        """Of a repeated key the last, which is the one that counts."""
+        """Return the entry of a key. Of a repeated key it is the last, which is the one that counts."""
         return next((entry for entry in reversed(self.entries) if entry.key == key), None)
 
     def texts(self, *keys: str) -> list[str]:
-        """The scalars under a key or a path of keys, whether written as one or as a list."""
+        """Return the scalars under a key or a path of keys, whether written as one or as a list."""
         if keys[0] not in self.fields:
             return []
         value: Value = self.fields
@@ -82,47 +85,59 @@ class Header(Record):
         return [item for item in map(str.strip, _scalars(value)) if item not in _NOTHING]
 
     def text(self, *keys: str) -> str:
+        """Return the scalars under a key or a path of keys, as one line."""
         return " ".join(" ".join(self.texts(*keys)).split())
 
 
 def _scalars(value: Value) -> list[str]:
-    """To YAML, the wiki link `[[a]]` is a list in a list."""
+    """Return the scalars in a value and in its nested lists. To YAML, the wiki link `[[a]]` is a list in a list."""
     if isinstance(value, list):
-        return [item for each in value for item in _scalars(each)]
+        return [scalar for item in value for scalar in _scalars(item)]
     return [value] if isinstance(value, str) else []
 
 
 def canonical(key: str) -> str:
-    """Makes `superseded_by`, `supersededBy` and `Superseded-By` one key."""
+    """Return the spelling that makes `superseded_by`, `supersededBy` and `Superseded-By` one key."""
     return key.lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
 def parse(text: str) -> Header:
+    """Return the header of a note's text, which is empty if it has none. Refuse one that is past a limit."""
     text = _with_lf(text)
-    opening = _OPENING.match(text)
-    if not opening:
-        return _parse_toml(found) if (found := _TOML_HEADER.match(text)) else Header({}, [])
-    closing = _CLOSING.search(text, opening.end())
-    source = text[opening.end() : closing.start() if closing else _paragraph_end(text, opening.end())]
-    entries = list(_entries(source[:MAX_BYTES], opening.end()))
-    if not source.strip() and closing:
-        return Header({}, entries, opening.end(), closing.end())
+    if opening := _OPENING.match(text):
+        return _parse_yaml(text, opening.end())
+    if toml_header := _TOML_HEADER.match(text):
+        return _parse_toml(toml_header)
+    return Header(fields={}, entries=[])
+
+
+def _parse_yaml(text: str, start: int) -> Header:
+    """Return the header that begins at `start`, below its `---`. One that is never closed ends with its paragraph."""
+    closing = _CLOSING.search(text, start)
+    end = closing.start() if closing else _paragraph_end(text, start)
+    source = text[start:end]
+    entries = list(_entries(source[:MAX_BYTES], start))
+    if closing and not source.strip():
+        return Header(fields={}, entries=entries, start=start, end=closing.end())
     content = [entry for entry in entries if _is_content(entry)]
-    if 2 * sum(bool(entry.key) for entry in content) < max(len(content), 1):  # a rule above prose, not a header
-        return Header({}, [])
+    keyless = [entry for entry in content if not entry.key]
+    is_prose_below_a_rule = not content or 2 * len(keyless) > len(content)
+    if is_prose_below_a_rule:
+        return Header(fields={}, entries=[])
     if closing and len(source) > MAX_BYTES:
-        raise Refusal("too_large", f"its frontmatter is over {MAX_BYTES // 1024} KiB")
+        raise _too_long()
     fields, unread = _fields(entries)
     if not closing:
-        return Header(fields, [], opening.end(), problem="its frontmatter is never closed with ---")
-    unread += [entry for entry in content if not entry.key]
+        return Header(fields=fields, entries=[], start=start, problem="its frontmatter is never closed with ---")
+    unread += keyless
     problem = f"its frontmatter is not valid YAML at {unread[0].source.strip()[:40]!r}" if unread else None
-    return Header(fields, entries, opening.end(), closing.end(), problem)
+    return Header(fields=fields, entries=entries, start=start, end=closing.end(), problem=problem)
 
 
 def with_key(text: str, key: str, value: Value) -> str:
-    """`text` with one key set, and every other character as it was. A header that was left open is closed."""
-    header, newline = parse(text), _newline(text)
+    """Return `text` with one key set, and every other character as it was. A header that was left open is closed."""
+    header = parse(text)
+    newline = _newline(text)
     if newline == "\r":
         return with_key(_with_lf(text), key, value).replace("\n", "\r")
     if header.is_toml:
@@ -142,27 +157,31 @@ def with_key(text: str, key: str, value: Value) -> str:
 
 
 def _parse_toml(found: re.Match[str]) -> Header:
-    """A header between `+++` lines, as Hugo and Zola write it."""
+    """Return the header between two `+++` lines, as Hugo and Zola write it."""
     import tomllib
 
-    source, start = found[2], found.start(2)
+    source = found[2]
+    start = found.start(2)
     if len(source) > MAX_BYTES:
-        raise Refusal("too_large", f"its frontmatter is over {MAX_BYTES // 1024} KiB")
+        raise _too_long()
     keys = list(_TOML_KEY.finditer(source))
-    ends = [*(each.start() for each in keys[1:]), len(source)]
+    ends = [*(key.start() for key in keys[1:]), len(source)]
     entries = [
-        RawField(canonical(k[1]), source[k.start() : end], start + k.start())
-        for k, end in zip(keys, ends, strict=False)
+        RawField(key=canonical(key[1]), source=source[key.start() : end], start=start + key.start())
+        for key, end in zip(keys, ends, strict=False)
     ]
     try:
         fields = {canonical(key): _as_text(value) for key, value in tomllib.loads(source).items()}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        if not keys:
+            return Header(fields={}, entries=[])
         problem = f"its frontmatter is not valid TOML: {error}"
-        return Header({}, entries, start, found.end(), problem, is_toml=True) if keys else Header({}, [])
-    return Header(fields, entries, start, found.end(), is_toml=True)
+        return Header(fields={}, entries=entries, start=start, end=found.end(), problem=problem, is_toml=True)
+    return Header(fields=fields, entries=entries, start=start, end=found.end(), is_toml=True)
 
 
 def _as_text(value: object) -> Value:
+    """Return a TOML value with each of its scalars as text."""
     if isinstance(value, dict):
         return {key: _as_text(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -182,13 +201,15 @@ def _with_toml_key(text: str, header: Header, key: str, value: Value) -> str:
 
 
 def missing_rule(text: str, header: Header) -> tuple[int, str] | None:
-    """For a header that was left open, where to close it and with what."""
+    """Return where to close a header that was left open and with what text, or None for any other header."""
     if header.end or not header.start:
         return None
-    text, newline = _with_lf(text), _newline(text)
+    newline = _newline(text)
+    text = _with_lf(text)
     entries = _entries(text[header.start : _paragraph_end(text, header.start)], header.start)
     at = max(entry.end for entry in entries if entry.key)
-    return at, f"---{newline}" if text[at - 1] == "\n" else f"{newline}---{newline}"
+    rule = f"---{newline}" if text[at - 1] == "\n" else f"{newline}---{newline}"
+    return at, rule
 
 
 def _newline(text: str) -> str:
@@ -198,88 +219,106 @@ def _newline(text: str) -> str:
 
 
 def _with_lf(text: str) -> str:
-    """For a file whose lines all end in CR alone. Every offset stays as it is."""
+    """Return a text whose lines all end in CR alone with LF instead, and any other as it is. No offset changes."""
     return text if "\n" in text else text.replace("\r", "\n")
 
 
 def _paragraph_end(text: str, start: int) -> int:
-    return found.end() if (found := _BEFORE_BLANK_LINE.search(text, start)) else len(text)
+    found = _BEFORE_BLANK_LINE.search(text, start)
+    return found.end() if found else len(text)
 
 
 def _plain(source: str) -> str:
-    """What follows the key on its own line. Only `# ` opens a comment, so `see #42` stays whole."""
-    return _COMMENT.split(source.partition("\n")[0].partition(":")[2], maxsplit=1)[0].strip()
+    """Return what follows the key on its own line. Only `# ` opens a comment, so `see #42` stays whole."""
+    first_line = source.partition("\n")[0]
+    after_key = first_line.partition(":")[2]
+    return _COMMENT.split(after_key, maxsplit=1)[0].strip()
 
 
 def _is_content(entry: RawField) -> bool:
+    """Return whether an entry is more than blank lines or a comment."""
     return bool(entry.source.strip()) and not entry.source.lstrip().startswith("#")
 
 
 def _entries(source: str, start: int) -> Iterator[RawField]:
-    key, lines = "", list[str]()
+    """Yield each top-level key of a YAML header with its lines. `start` is where `source` stands in the note."""
+    key = ""
+    lines: list[str] = []
     all_lines = split_lines(source)
     for number, line in enumerate(all_lines, 1):
-        # An item at the margin continues only a key that has no value of its own.
-        continues = line[0] in " \t\r\n]}" or (line[0] == "-" and not (lines and _plain(lines[0])))
         if line[0] == "#":  # a comment belongs to the key above when that key's value goes on below it
             continues = number < len(all_lines) and all_lines[number][0] in " \t-"
+        elif line[0] == "-":  # an item at the margin continues only a key that has no value of its own
+            continues = not (lines and _plain(lines[0]))
+        else:
+            continues = line[0] in " \t\r\n]}"
         if lines and not continues:
-            yield (entry := RawField(key, "".join(lines), start))
-            lines, start = [], entry.end
+            entry = RawField(key=key, source="".join(lines), start=start)
+            yield entry
+            lines = []
+            start = entry.end
         if not lines:
-            key = canonical(found[1]) if (found := _KEY.match(line)) else ""
+            found = _KEY.match(line)
+            key = canonical(found[1]) if found else ""
         lines.append(line)
     if lines:
-        yield RawField(key, "".join(lines), start)
+        yield RawField(key=key, source="".join(lines), start=start)
 
 
 def _fields(entries: list[RawField]) -> tuple[dict[str, Value], list[RawField]]:
+    """Return each key's value, and the entries that are not valid YAML. Their values are kept as text."""
     fields: dict[str, Value] = {}
     unread: list[RawField] = []
     reader = _YamlReader()
     for entry in entries:
         if not entry.key:
             continue
-        first, _, rest = entry.source.partition(":")[2].partition("\n")
-        first, rest = first.strip(), _COMMENT_LINE.sub("", rest)
+        first_line, _, below = entry.source.partition(":")[2].partition("\n")
+        below = _COMMENT_LINE.sub("", below)
         plain = _plain(entry.source)
-        if (plain and plain[0] not in "[{\"'|>&*!") or not (plain or rest.strip()):
-            fields[entry.key] = " ".join([plain, *rest.split()])
-        elif (value := reader.read(entry.source)) is not None:
-            fields[entry.key] = value
-        else:
-            fields[entry.key] = " ".join([first, *rest.split()]).strip()
-            if entry.key not in GLOB_KEYS and (rest.strip() or first.count("[") != first.count("]")):
+        needs_yaml = plain[0] in _YAML_VALUE_OPENERS if plain else bool(below.strip())
+        if not needs_yaml:
+            fields[entry.key] = " ".join([plain, *below.split()])
+            continue
+        value = reader.read(entry.source)
+        if value is None:
+            value = " ".join([first_line.strip(), *below.split()]).strip()
+            was_meant_as_yaml = below.strip() or first_line.count("[") != first_line.count("]")
+            if was_meant_as_yaml and entry.key not in GLOB_KEYS:
                 unread.append(entry)
+        fields[entry.key] = value
     return fields, unread
 
 
 class _YamlReader:
-    """Builds values from YAML's events, where depth and alias expansion can be bounded as they grow."""
+    """A reader that builds values from YAML's events, so that depth and aliases are bounded as they grow."""
 
     def __init__(self) -> None:
         self._anchors: dict[str, tuple[Value, int]] = {}
         self._nodes = 0
 
     def read(self, source: str) -> "Value | None":
-        """The value of a one-key mapping, or None if the source is not one."""
+        """Return the value of a one-key mapping, or None if the source is not one."""
         import yaml
 
         if source.count("[") + source.count("{") > _MOST_OPEN and _nesting(source) > _MOST_OPEN:
             raise _too_deep()  # before YAML's scanner, which is quadratic in it
         events = yaml.parse(source, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         try:
-            next(events), next(events)  # the starts of the stream and of the document
+            next(events)  # the start of the stream
+            next(events)  # the start of the document
             document = self._value(events, 0)
-            next(events)
+            next(events)  # the end of the document
         except (yaml.YAMLError, KeyError, StopIteration):
             return None
         return next(iter(document.values()), None) if isinstance(document, dict) else None
 
     def _value(self, events: Iterator[object], depth: int) -> "Value | None":
+        """Return the next value, or None at the end of a collection."""
         import yaml
 
-        event, nodes_before = next(events), self._nodes
+        event = next(events)
+        nodes_before = self._nodes
         if depth > MAX_DEPTH:
             raise _too_deep()
         value: Value
@@ -290,9 +329,7 @@ class _YamlReader:
         if isinstance(event, yaml.ScalarEvent):
             value = event.value
         elif isinstance(event, yaml.CollectionStartEvent):
-            value = []
-            while (item := self._value(events, depth + 1)) is not None:
-                value.append(item)
+            value = self._items(events, depth + 1)
             if isinstance(event, yaml.MappingStartEvent):
                 value = {key: item for key, item in zip(value[::2], value[1::2], strict=True) if isinstance(key, str)}
         else:
@@ -302,6 +339,15 @@ class _YamlReader:
             self._anchors[event.anchor] = value, self._nodes - nodes_before
         return value
 
+    def _items(self, events: Iterator[object], depth: int) -> "list[Value]":
+        """Return the values up to the end of a collection. A mapping gives its keys and values by turns."""
+        items: list[Value] = []
+        while True:
+            item = self._value(events, depth)
+            if item is None:
+                return items
+            items.append(item)
+
     def _count(self, nodes: int) -> None:
         self._nodes += nodes
         if self._nodes > MAX_NODES:
@@ -309,17 +355,18 @@ class _YamlReader:
 
 
 def render(key: str, value: Value) -> str:
-    """One key with its value, as lines."""
+    """Return one key with its value, as lines of YAML."""
     if isinstance(value, dict) and value:
         return f"{key}:\n" + "".join(f"  {_flow(name)}: {_flow(item)}\n" for name, item in value.items())
     return f"{key}: {_flow(value)}\n"
 
 
 def _flow(value: Value) -> str:
+    """Return a value as YAML on one line, in quotes unless it is a word that YAML reads as text."""
     if isinstance(value, list):
         return f"[{', '.join(map(_flow, value))}]"
-    is_plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./-]*", value)
-    if is_plain and str(value).lower() not in ("y", "n", "yes", "no", "on", "off", "true", "false", "null"):
+    is_one_word = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./-]*", value)
+    if is_one_word and str(value).lower() not in _YAML_KEYWORDS:
         return str(value)
     # JSON is YAML, once the characters that YAML takes for line breaks or controls are escaped too.
     quoted = json.dumps(value, ensure_ascii=False)
@@ -327,7 +374,13 @@ def _flow(value: Value) -> str:
 
 
 def _nesting(source: str) -> int:
-    return max(accumulate(1 if bracket in "[{" else -1 for bracket in re.findall(r"[\[\]{}]", source)))
+    """Return the most brackets that are open at once."""
+    brackets = re.findall(r"[\[\]{}]", source)
+    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets))
+
+
+def _too_long() -> Refusal:
+    return Refusal("too_large", f"its frontmatter is over {MAX_BYTES // 1024} KiB")
 
 
 def _too_deep() -> Refusal:
@@ -335,7 +388,7 @@ def _too_deep() -> Refusal:
 
 
 def body_start(text: str) -> int:
-    """Also for a text whose header is past a limit."""
+    """Return where a note's body begins. A header that is past a limit counts as body."""
     try:
         return parse(text).end
     except Refusal:

@@ -42,6 +42,8 @@ MAX_SECTION_CHARS = 2_000
 
 
 class Heading(Record):
+    """A heading, with the offset of its line."""
+
     level: int
     text: str
     start: int
@@ -66,67 +68,79 @@ class Markdown:
     """
 
     def __init__(self, text: str, start: int = 0, *, any_file: bool = False) -> None:
-        self.text, self._start = text, start
+        self.text = text
+        self._start = start
         self._file_target = _ANY_FILE_TARGET if any_file else _FILE_TARGET
         self._definitions: dict[str, Any] = {}
 
     @classmethod
     def of_note(cls, content: str) -> "Markdown":
-        """All that follows a file's frontmatter."""
+        """Return the Markdown that follows a file's frontmatter."""
         return cls(content, frontmatter.body_start(content))
 
     @cached_property
     def headings(self) -> list[Heading]:
-        """Those of the note itself, and not of a quotation or a list item."""
+        """The headings of the note itself, without those in a quotation or a list item."""
         if not _MAY_HAVE_HEADING.search(self.text, self._start):
             return []
         return [
-            Heading(int(token.tag[1]), " ".join(inline.content.split())[:_LONGEST_HEADING], self._span(token)[0])
-            for token, inline in zip(self._blocks, self._blocks[1:], strict=False)
+            Heading(level=int(token.tag[1]), text=_heading_text(inline.content), start=self._span(token)[0])
+            for token, inline in pairwise(self._blocks)
             if token.type == "heading_open" and token.level == 0 and inline.content
         ]
 
     @property
     def first_heading(self) -> Heading | None:
-        """A plain heading on the very first line cannot be inside anything, so most notes need no parse for a title."""
+        """The first heading, if there is one.
+
+        A plain heading on the very first line cannot be inside anything, so most notes need no parse for a title.
+        """
         if plain := _PLAIN_FIRST_HEADING.match(self.text, self._start):
-            return Heading(len(plain[1]), " ".join(plain[2].split())[:_LONGEST_HEADING], self._start)
+            return Heading(level=len(plain[1]), text=_heading_text(plain[2]), start=self._start)
         return next(iter(self.headings), None)
 
     @property
     def fenced_code(self) -> list[Span]:
-        """Each block with its fences."""
+        """The span of each fenced block of code, with its fences."""
         has_fence = "```" in self.text or "~~~" in self.text
-        return [self._span(token) for token in self._blocks if token.type == "fence"] if has_fence else []
+        if not has_fence:
+            return []
+        return [self._span(token) for token in self._blocks if token.type == "fence"]
 
     @cached_property
     def links(self) -> list[Link]:
-        """Wiki links, links to Markdown files, and full refs, in order."""
+        """The wiki links, links to Markdown files and full refs, in order."""
         if not may_have_links(self.text):
             return []
         inlines = (token for token in self._blocks if token.type == "inline" and may_have_links(token.content))
         found = [link for token in inlines for link in self._links_in(token)]
         for definition in self._definitions.get("references", {}).values():
             first, last = (self._line_starts[line] for line in definition["map"])
-            if self._file_target.fullmatch(target := definition["href"]):
-                span = self._find(target, self.text.find("]:", first), last)
-                found.append(Link("file", target, *span or (first, last)))
+            target = definition["href"]
+            if self._file_target.fullmatch(target):
+                start, end = self._find(target, self.text.find("]:", first), last) or (first, last)
+                found.append(Link(kind="file", target=target, start=start, end=end))
         hidden = self.comments if "%%" in self.text else []
         shown = (link for link in found if not any(start <= link.start < end for start, end in hidden))
         return sorted(shown, key=lambda link: link.start)
 
     @cached_property
     def comments(self) -> list[Span]:
-        """HTML's, Obsidian's and MDX's, outside code. One that is never closed is text."""
+        """The comments of HTML, Obsidian and MDX, outside code. One that is never closed is text."""
         found: list[Span] = []
-        at, unclosed = self._start, set[str]()
+        missing_closings: set[str] = set()
+        at = self._start
         while opening := _COMMENT_OPENING.search(self.text, at):
-            closing, at = _COMMENT_CLOSINGS[opening[0]], opening.end()
-            if closing not in unclosed and not self._is_code(opening.start()):
-                if (end := self.text.find(closing, at)) < 0:
-                    unclosed.add(closing)
-                else:
-                    found.append((opening.start(), at := end + len(closing)))
+            closing = _COMMENT_CLOSINGS[opening[0]]
+            at = opening.end()
+            if closing in missing_closings or self._is_code(opening.start()):
+                continue
+            closing_at = self.text.find(closing, at)
+            if closing_at < 0:
+                missing_closings.add(closing)
+            else:
+                at = closing_at + len(closing)
+                found.append((opening.start(), at))
         return found
 
     def _is_code(self, at: int) -> bool:
@@ -135,51 +149,75 @@ class Markdown:
 
     @cached_property
     def _code(self) -> list[Span]:
-        """Blocks and spans, in order."""
+        """The blocks of code, and the inline code that may hold the opening of a comment, in order."""
         found = []
         for block in self._blocks:
             if block.type in ("fence", "code_block", "math_block"):
                 found.append(self._span(block))
             elif block.type == "inline" and "`" in block.content and _COMMENT_OPENING.search(block.content):
-                at, end = self._span(block)
-                for token in _parser().inline.parse(block.content, _parser(), self._definitions, []):
-                    if span := self._find(token.content, at, end):
-                        at = span[1]
-                        found += [span] if token.type == "code_inline" else []
+                found += self._inline_code_in(block)
         return found
 
-    def _links_in(self, paragraph: "Token") -> Iterator[Link]:
-        """markdown-it gives an inline token no position, so each is looked for from where the one before it ended."""
+    def _inline_code_in(self, paragraph: "Token") -> Iterator[Span]:
         at, end = self._span(paragraph)
-        opened, opened_at = None, at
-        for token in _parser().inline.parse(paragraph.content, _parser(), self._definitions, []):
-            if token.type == "link_open":
-                opened, opened_at = token, self.text.find("[", at, end)
-            elif token.type == "link_close" and opened:
-                target, is_label = str(opened.attrs["href"]), "label" in opened.meta
-                span = None if is_label else self._find(target, at, end)
-                if self._file_target.fullmatch(target):
-                    yield Link("file", target, *span or (max(opened_at, 0), at), is_label)
-                opened, at = None, span[1] if span else at
-            elif token.type == "image" and (
-                span := self._find(str(token.attrs["src"]), self._after_text(at, end), end)
-            ):
+        for token in self._inline_tokens(paragraph):
+            if span := self._find(token.content, at, end):
                 at = span[1]
-                if self._file_target.fullmatch(source := str(token.attrs["src"])):
-                    yield Link("file", source, *span)
+                if token.type == "code_inline":
+                    yield span
+
+    def _inline_tokens(self, paragraph: "Token") -> list["Token"]:
+        return _parser().inline.parse(paragraph.content, _parser(), self._definitions, [])
+
+    def _links_in(self, paragraph: "Token") -> Iterator[Link]:
+        """Yield the links in a paragraph.
+
+        markdown-it gives an inline token no position, so each is looked for from where the one before it ended.
+        """
+        at, end = self._span(paragraph)
+        opened = None
+        opened_at = at
+        for token in self._inline_tokens(paragraph):
+            if token.type == "link_open":
+                opened = token
+                opened_at = max(self.text.find("[", at, end), 0)
+            elif token.type == "link_close" and opened:
+                target = str(opened.attrs["href"])
+                is_label = "label" in opened.meta
+                span = None if is_label else self._find(target, at, end)
+                yield from self._file_link(target, span or (opened_at, at), is_label)
+                opened = None
+                if span:
+                    at = span[1]
+            elif span := self._image_source(token, at, end):
+                at = span[1]
+                yield from self._file_link(str(token.attrs["src"]), span)
             elif span := self._find(token.content, at, end):
                 at = span[1]
                 if token.type == "wiki_link":
-                    yield Link("wiki", token.content.strip(), *span)
+                    yield Link(kind="wiki", target=token.content.strip(), start=span[0], end=span[1])
                 elif token.type == "text" and "//" in token.content:
-                    yield from (Link("ref", each[0], *each.span()) for each in _FULL_REF.finditer(self.text, *span))
+                    for ref in _FULL_REF.finditer(self.text, *span):
+                        yield Link(kind="ref", target=ref[0], start=ref.start(), end=ref.end())
+
+    def _file_link(self, target: str, span: Span, is_label: bool = False) -> Iterator[Link]:
+        """Yield the link to `target`, if that is a file of a kind that counts."""
+        if self._file_target.fullmatch(target):
+            yield Link(kind="file", target=target, start=span[0], end=span[1], is_label=is_label)
+
+    def _image_source(self, token: "Token", at: int, end: int) -> Span | None:
+        """Return where an image's source is written, or None if the token is no inline image."""
+        if token.type != "image":
+            return None
+        return self._find(str(token.attrs["src"]), self._after_text(at, end), end)
 
     def _after_text(self, at: int, end: int) -> int:
-        """Where the next inline target may begin, or `end` if there is none."""
-        return found if (found := self.text.find("](", at, end)) >= 0 else end
+        """Return where the next inline target may begin, or `end` if there is none."""
+        found = self.text.find("](", at, end)
+        return found if found >= 0 else end
 
     def place_of(self, fragment: str) -> int | None:
-        """Where a link's `#fragment` leads, as on GitHub or in Obsidian. A block or a line counts as the top."""
+        """Return where a link's `#fragment` leads, as on GitHub or in Obsidian. A block or a line counts as the top."""
         last = fragment.rpartition("#")[2]
         if re.fullmatch(r"|top|\^.*|L\d+(?:-L\d+)?", last):
             return 0
@@ -187,11 +225,14 @@ class Markdown:
         for token, inline in pairwise(self._blocks):
             if token.type == "heading_open" and wanted & {_letters(inline.content), _letters(plain(inline.content))}:
                 return self._span(token)[0]
-        return next((each.start() for each in _OTHER_ANCHOR.finditer(self.text) if last in each.groups()), None)
+        for other_anchor in _OTHER_ANCHOR.finditer(self.text):
+            if last in other_anchor.groups():
+                return other_anchor.start()
+        return None
 
     @cached_property
     def _blocks(self) -> list["Token"]:
-        """The text within each block is left unparsed."""
+        """The tokens of the blocks. The text within each block is left unparsed."""
         tokens: list[Token] = []
         source = re.sub(r"\r\n?", "\n", self.text[self._start :].removeprefix("\ufeff"))
         _parser().block.parse(source, _parser(), self._definitions, tokens)
@@ -200,7 +241,7 @@ class Markdown:
     @cached_property
     def _line_starts(self) -> list[int]:
         ends = re.compile(r"\r\n?|\n").finditer(self.text, self._start)
-        return [self._start, *(each.end() for each in ends), len(self.text), len(self.text)]
+        return [self._start, *(end.end() for end in ends), len(self.text), len(self.text)]
 
     def _span(self, block: "Token") -> Span:
         first, last = block.map or (0, 0)
@@ -211,8 +252,17 @@ class Markdown:
         return (at, at + len(wanted)) if at >= 0 else None
 
 
+def _heading_text(written: str) -> str:
+    return " ".join(written.split())[:_LONGEST_HEADING]
+
+
 def without_comments(text: str) -> str:
-    if not ("<!--" in text or "%%" in text or "{/*" in text) or not (comments := Markdown(text).comments):
+    """Return a text without its comments."""
+    may_have_comments = "<!--" in text or "%%" in text or "{/*" in text
+    if not may_have_comments:
+        return text
+    comments = Markdown(text).comments
+    if not comments:
         return text
     cuts = [0, *(edge for span in comments for edge in span), len(text)]
     kept = "\0".join(text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
@@ -220,14 +270,17 @@ def without_comments(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """The words without their markup, and each block on a line of its own."""
+    """Return the words without their markup, with each block on a line of its own."""
+    blocks = (_words(token).strip() for token in _parser().parse(without_comments(text)))
+    return "\n".join(block for block in blocks if block)
 
-    def words(token: "Token") -> str:
-        if token.children is not None:
-            return "".join(map(words, token.children))
-        return " " if token.type.endswith("break") else "" if token.type.startswith("html") else token.content
 
-    return "\n".join(filter(None, (words(token).strip() for token in _parser().parse(without_comments(text)))))
+def _words(token: "Token") -> str:
+    if token.children is not None:
+        return "".join(map(_words, token.children))
+    if token.type.endswith("break"):
+        return " "
+    return "" if token.type.startswith("html") else token.content
 
 
 def _letters(heading: str) -> str:
@@ -235,6 +288,7 @@ def _letters(heading: str) -> str:
 
 
 def may_have_links(text: str) -> bool:
+    """Return whether a text is worth parsing for links."""
     return "[" in text or "//" in text
 
 
@@ -244,8 +298,8 @@ def _parser() -> "MarkdownIt":
     from mdit_py_plugins.dollarmath import dollarmath_plugin
 
     class Parser(MarkdownIt):
-        def normalizeLink(self, url: str) -> str:
-            """A target stays as it was written, so that it can be found in the text."""
+        def normalizeLink(self, url: str) -> str:  # noqa: N802
+            """Return a target as it was written, so that it can be found in the text."""
             return url
 
     parser = Parser("commonmark", {"store_labels": True})
@@ -255,56 +309,74 @@ def _parser() -> "MarkdownIt":
 
 
 def _wiki_link(state: "StateInline", silent: bool) -> bool:
-    """An inline rule for markdown-it."""
-    if not (found := _WIKI_LINK.match(state.src, state.pos, state.posMax)):
+    """Read a wiki link at the parser's position, and return whether there is one. It is a rule for markdown-it."""
+    found = _WIKI_LINK.match(state.src, state.pos, state.posMax)
+    if not found:
         return False
     if not silent:
-        state.push("wiki_macro" if found["target"] in _WIKI_MACROS else "wiki_link", "", 0).content = found["target"]
+        token_type = "wiki_macro" if found["target"] in _WIKI_MACROS else "wiki_link"
+        token = state.push(token_type, "", 0)
+        token.content = found["target"]
     state.pos = found.end()
     return True
 
 
 class Section(Record):
+    """A part of a note that is indexed and delivered on its own."""
+
     heading: str
     """Empty for a whole note, and for what stands above a long note's first heading."""
     text: str
 
 
 def split_sections(markdown: Markdown) -> list[Section]:
+    """Return a short note as one section, and a long one cut at its headings and to `MAX_SECTION_CHARS`."""
     body = markdown.text
     if len(body) <= MAX_SECTION_CHARS:
         return [Section("", body)]
-    marks = [Heading(0, "", 0), *markdown.headings, Heading(0, "", len(body))]
+    top = Heading(level=0, text="", start=0)
+    bottom = Heading(level=0, text="", start=len(body))
     sections: list[Section] = []
     start = 0
-    for heading, following in pairwise(marks):
-        own = body[heading.start : following.start].strip()
-        if following.level and (not own or ("\n" not in own if heading.level else _PROPERTIES.fullmatch(own))):
-            continue  # a heading with nothing under it introduces the next one, and so do the note's properties
+    for heading, following in pairwise([top, *markdown.headings, bottom]):
+        own_text = body[heading.start : following.start].strip()
+        if following is not bottom and _only_introduces(heading, own_text):
+            continue
         sections += [Section(heading.text, piece) for piece in _pieces(body[start : following.start])]
         start = following.start
     return sections
 
 
+def _only_introduces(heading: Heading, own_text: str) -> bool:
+    """Return whether a part belongs with the next one: it is a bare heading, or the properties at a note's top."""
+    if heading.level:
+        return "\n" not in own_text
+    return not own_text or bool(_PROPERTIES.fullmatch(own_text))
+
+
 def section_under(body: str, wanted: str) -> Section | None:
-    """All that stands under a heading, which is named by its text or its anchor."""
-    marks = Markdown(body).headings
-    for number, heading in enumerate(marks):
+    """Return all that stands under a heading, which is named by its text or its anchor."""
+    headings = Markdown(body).headings
+    for number, heading in enumerate(headings):
         if anchor(heading.text) == anchor(wanted):
-            end = next((each.start for each in marks[number + 1 :] if each.level <= heading.level), len(body))
+            ends = (later.start for later in headings[number + 1 :] if later.level <= heading.level)
+            end = next(ends, len(body))
             return Section(heading.text, body[heading.start : end].strip())
     return None
 
 
 def anchor(heading: str) -> str:
+    """Return the form of a heading that stands after `#` in a link."""
     return "-".join(re.findall(r"\w+", fold(heading)))
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Pieces of about equal size, each ending at the strongest break near its limit."""
-    text, start = text.strip("\n").rstrip(), 0
-    while (left := len(text) - start) > MAX_SECTION_CHARS:
-        limit = start + min(MAX_SECTION_CHARS, left // 2 + MAX_SECTION_CHARS // 4)
+    """Yield a text in pieces of about equal size, each ending at the strongest break near its limit."""
+    text = text.strip("\n").rstrip()
+    start = 0
+    while len(text) - start > MAX_SECTION_CHARS:
+        remaining = len(text) - start
+        limit = start + min(MAX_SECTION_CHARS, remaining // 2 + MAX_SECTION_CHARS // 4)
         breaks = (text.rfind(mark, start + MAX_SECTION_CHARS // 4, limit) for mark in ("\n\n", "\n", ". ", "。", " "))
         end = next((at + 1 for at in breaks if at > 0), limit)
         yield text[start:end].strip("\n")

@@ -37,6 +37,7 @@ _CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
 
 # Keys that say when a note is needed. They are never delivered, however they are written.
 _SELECTION_KEYS = ("cues", "genre", "commands", "guard", "alwaysapply", "globs", "applyto", "filematchpattern")
+_LONGEST_TITLE = 200
 _SUMMARIES = ("title", "description")
 _DISTINGUISHING = ("date", "id", "version")
 """Bookkeeping that still tells one note from another."""
@@ -70,7 +71,7 @@ class Facts(Record, gc=False):
     guard: Guard | None = None
     pinned: bool = False
     is_on_request: bool = False
-    """It says outright that it does not always apply."""
+    """Whether it says outright that it does not always apply."""
     promoted_from: str = ""
     sources: tuple[tuple[str, str], ...] = ()
     """Each path with its recorded hash, or with none."""
@@ -85,14 +86,14 @@ class Note(Record):
     hash: str
     header: Header
     title: str
-    """As the note gives it, or empty. A file's name is a title only for want of one."""
+    """The title that the note gives itself, or empty. A file's name is a title only for want of one."""
     tags: list[str]
     body: str
     prose: str
     """What a reader needs: the body without comments, under whatever in the header is not bookkeeping."""
     facts: Facts
     markdown: Markdown
-    """Of `prose`."""
+    """The structure of `prose`."""
     problem: str | None
     cues: tuple[str, ...] = ()
     """Things that someone would type when the note is needed."""
@@ -100,6 +101,7 @@ class Note(Record):
 
     @property
     def body_key(self) -> int:
+        """A key that is equal for notes with the same body, whatever their frontmatter."""
         return body_key(self.body or self.prose)
 
     @property
@@ -112,29 +114,33 @@ class Note(Record):
     @property
     def properties(self) -> dict[str, str]:
         """What its frontmatter says of its subject, such as `port: 7001`. Notes that differ in these are no copies."""
-        fields, entries = self.header.fields, (each for each in self.header.entries if each.key in self.header.fields)
-        said = (
-            e.key
-            for e in entries
-            if e.key in _DISTINGUISHING or not (e.key in _BOOKKEEPING or _is_bookkeeping(e, self.header))
-        )
-        return {key: text.essence(str(fields[key])) for key in said if fields[key] and key not in _SUMMARIES}
+        header = self.header
+        return {
+            entry.key: text.essence(str(header.fields[entry.key]))
+            for entry in header.entries
+            if header.fields.get(entry.key) and _is_property(entry, header)
+        }
 
     @property
     def properties_key(self) -> int:
-        properties = self.header.fields and self.properties
+        """A key that is equal for notes with the same properties, and 0 for a note with none."""
+        properties = self.properties if self.header.fields else {}
         return files.short_digest(repr(sorted(properties.items()))) if properties else 0
 
     def slices(self) -> list[Markdown]:
-        """Its prose, cut at blank lines into parts of at most `SLICE_CHARS`."""
-        prose, cuts = self.prose, [0]
+        """Return its prose, cut at blank lines into parts of at most `SLICE_CHARS`."""
+        prose = self.prose
+        if len(prose) <= SLICE_CHARS:
+            return [self.markdown]
+        cuts = [0]
         while len(prose) - cuts[-1] > SLICE_CHARS:
             end = cuts[-1] + SLICE_CHARS
             cuts.append(prose.rfind("\n\n", end - SLICE_CHARS // 2, end) + 1 or end)
-        return [Markdown(prose[a:b]) for a, b in pairwise([*cuts, len(prose)])] if cuts[1:] else [self.markdown]
+        return [Markdown(prose[start:end]) for start, end in pairwise([*cuts, len(prose)])]
 
     @property
     def may_link(self) -> bool:
+        """Whether it is worth parsing for links."""
         return may_have_links(self.body) or any(key in self.header.fields for key in frontmatter.REF_KEYS)
 
     @property
@@ -145,63 +151,103 @@ class Note(Record):
 
 
 def body_key(body: str) -> int:
-    """Equal for bodies that differ only in spacing or Unicode form."""
+    """Return a key that is equal for bodies that differ only in spacing or Unicode form."""
     return files.short_digest(text.essence(body))
 
 
 def check_size(size: int, what: str = "it") -> None:
+    """Refuse a size that is too large for a note. `what` names the thing in the message."""
     if size > MAX_BYTES:
         raise Refusal("too_large", f"{what} is over the limit of {MAX_BYTES >> 20} MiB for a note")
 
 
 def parse(path: str, data: bytes) -> Note:
-    """Refuses a file that is past a limit or is not text, in words that can follow its path."""
+    """Return the note in a file. Refuse one that is past a limit or is not text, in words that can follow its path."""
     check_size(len(data))
+    content = _decoded(data)
+    header = frontmatter.parse(content)
+    body = content[header.end :].strip("\n").rstrip()
+    header_prose = "".join(entry.source for entry in header.entries if not _is_bookkeeping(entry, header)).strip()
+    readable_body = _readable(path, body)
+    prose = f"{header_prose}\n\n{readable_body}".strip("\n") if header_prose else readable_body
+    markdown = Markdown(prose)
+    if header_prose or len(readable_body) > SLICE_CHARS:
+        title = _title(header, Markdown(readable_body[: MAX_SECTION_CHARS * 2]))
+    else:
+        title = _title(header, markdown)
+
+    expires, expiry_problem = _expiry(header)
+    facts = Facts(
+        reason=_reason(path, header, content, has_text=bool(readable_body or header.text("description"))),
+        expires=expires,
+        secrets=_credentials(content),
+    )
+    if header.fields:
+        facts = _with_header_facts(facts, header)
+    if facts.secrets and MAX_SECTION_CHARS < len(prose) <= SLICE_CHARS:
+        facts = replace(facts, secret_sections=_secret_sections(markdown, f"{title}\n{content[: header.end]}"))
+    problem = expiry_problem or header.problem
+    if is_conflict_copy(path):
+        problem = "it is a sync tool's conflict copy, so it is never delivered. Merge it into the original"
+    return Note(
+        path=path,
+        hash=files.digest(data),
+        header=header,
+        title=title,
+        tags=[tag.lstrip("#") for tag in items(header, "tags")],
+        body=body,
+        prose=prose,
+        facts=facts,
+        markdown=markdown,
+        problem=problem,
+        cues=tuple(dict.fromkeys(header.texts("cues")))[:MOST_CUES],
+        genre=_genre(header),
+    )
+
+
+def _decoded(data: bytes) -> str:
+    """Return a file's text with LF line ends and without NUL characters. Refuse a file that is not text."""
     content = text.decode(data).rstrip("\0\x1a")
     if "\0" in content:
-        if 50 * len(re.findall("[\0-\x08\x0e-\x1a]", content[:8_000])) > max(len(content[:8_000]), 100):
+        if _looks_binary(content[:8_000]):
             raise Refusal("refused", "it is not a text file")
         content = content.replace("\0", "")
     if "\r" in content:
-        content = re.sub(r"\r+\n?", lambda ends: "\n" * (1 if "\n" in ends[0] else len(ends[0])), content)
-    header = frontmatter.parse(content)
-    body = content[header.end :].strip("\n").rstrip()
-    above = "".join(entry.source for entry in header.entries if not _is_bookkeeping(entry, header)).strip()
-    shown = _readable(path, body)
-    prose = f"{above}\n\n{shown}".strip("\n") if above else shown
-    written_expiry = header.text("expires")
-    expires = _expiry(written_expiry) if written_expiry else None
-    problem = header.problem
-    if written_expiry and expires is None:
-        problem = f"`expires: {written_expiry[:40]}` is not a date like 2030-12-31, so it counts as expired"
-        expires = 0
-    if is_conflict_copy(path):
-        problem = "it is a sync tool's conflict copy, so it is never delivered. Merge it into the original"
-    facts = Facts(
-        reason=_reason(path, header, content, has_text=bool(shown or header.text("description"))),
-        expires=expires,
-        secrets=tuple({(secret.kind, secret.fingerprint): None for secret in secrets.find(_without_files(content))}),
+        content = re.sub(r"\r+\n?", _as_line_feeds, content)
+    return content
+
+
+def _looks_binary(sample: str) -> bool:
+    """Return whether more than one character in 50 is a control character. A short text may have two."""
+    controls = re.findall("[\0-\x08\x0e-\x1a]", sample)
+    return 50 * len(controls) > max(len(sample), 100)
+
+
+def _as_line_feeds(line_ends: re.Match[str]) -> str:
+    """Return one LF for any number of CRs before an LF, and otherwise one for each CR."""
+    return "\n" if "\n" in line_ends[0] else "\n" * len(line_ends[0])
+
+
+def _credentials(content: str) -> tuple[tuple[str, str], ...]:
+    """Return the kind and fingerprint of each different credential."""
+    found = [(secret.kind, secret.fingerprint) for secret in secrets.find(_without_files(content))]
+    return tuple(dict.fromkeys(found))
+
+
+def _with_header_facts(facts: Facts, header: Header) -> Facts:
+    written_guard = header.text("guard").lower()
+    return replace(
+        facts,
+        supersedes=tuple(items(header, "supersedes")),
+        triggers=(*items(header, "keywords"), *items(header, "match", "keywords")),
+        commands=tuple(items(header, "commands")),
+        guard=next((guard for guard in GUARDS if guard == written_guard), None),
+        paths=scopes.paths(header),
+        sources=sources(header),
+        promoted_from=header.text("promotedfrom"),
+        pinned=scopes.is_pinned(header),
+        is_on_request=scopes.is_on_request(header),
     )
-    if header.fields:
-        facts = replace(
-            facts,
-            supersedes=tuple(items(header, "supersedes")),
-            triggers=(*items(header, "keywords"), *items(header, "match", "keywords")),
-            commands=tuple(items(header, "commands")),
-            guard=next((each for each in get_args(Guard) if each == header.text("guard").lower()), None),
-            paths=scopes.paths(header),
-            sources=sources(header),
-            promoted_from=header.text("promotedfrom"),
-            pinned=scopes.is_pinned(header),
-            is_on_request=scopes.is_on_request(header),
-        )
-    tags = [tag.lstrip("#") for tag in items(header, "tags")]
-    markdown = Markdown(prose)
-    cues, genre = tuple(dict.fromkeys(header.texts("cues")))[:MOST_CUES], _genre(header)
-    title = _title(header, Markdown(shown[: MAX_SECTION_CHARS * 2]) if above or len(shown) > SLICE_CHARS else markdown)
-    if facts.secrets and MAX_SECTION_CHARS < len(prose) <= SLICE_CHARS:
-        facts = replace(facts, secret_sections=_secret_sections(markdown, f"{title}\n{content[: header.end]}"))
-    return Note(path, files.digest(data), header, title, tags, body, prose, facts, markdown, problem, cues, genre)
 
 
 def _secret_sections(markdown: Markdown, label: str) -> tuple[tuple[str, int], ...]:
@@ -231,19 +277,22 @@ def _secret_sections(markdown: Markdown, label: str) -> tuple[tuple[str, int], .
 
 
 def is_conflict_copy(path: str) -> bool:
+    """Return whether a file is named as sync tools name the second version of a file that was edited twice."""
     return "onflict" in path and bool(_CONFLICT_COPY.search(path))
 
 
 def _without_files(content: str) -> str:
+    """Return a text without the files that are embedded in it as base64."""
     return _INLINE_FILE.sub("data:…", content) if ";base64," in content else content
 
 
 def _readable(path: str, body: str) -> str:
-    """Without what a reader of the rendered page would not see. A huge note keeps its comments, to spare a parse."""
+    """Return a body as a reader of the rendered page sees it. A huge note keeps its comments, to spare a parse."""
     shown = _without_files(body)
     if path.endswith(".mdx"):
         shown = _MDX_IMPORTS.sub("", shown)
-    shown = without_comments(shown) if len(shown) <= SLICE_CHARS else shown
+    if len(shown) <= SLICE_CHARS:
+        shown = without_comments(shown)
     return body if shown is body else shown.strip("\n").rstrip()
 
 
@@ -253,33 +302,41 @@ def _genre(header: Header) -> Genre | None:
 
 
 def _is_bookkeeping(entry: RawField, header: Header) -> bool:
-    """`Status: the cluster is down until Monday` is prose: tools write no capitals and no sentences."""
-    if (
-        entry.key
-        and entry.source.rstrip().endswith(":")
-        and entry.source[0].islower()
-        and not header.fields.get(entry.key)
-    ):
-        return True  # a key that a template left empty
+    """Return whether an entry of the header is meant for a tool, and so is not delivered.
+
+    `Status: the cluster is down until Monday` is prose, since tools write no capitals and no sentences.
+    """
+    if not entry.key:
+        return False
+    value = header.fields.get(entry.key)
+    is_lower_case = entry.source[0].islower()
+    was_left_empty_by_a_template = is_lower_case and not value and entry.source.rstrip().endswith(":")
+    if was_left_empty_by_a_template:
+        return True
     if entry.key in _SELECTION_KEYS or scopes.is_mode(header, entry.key):
         return True
     if entry.key == "reason":  # why the note was written, where it stands beside the other two
         return "origin" in header.fields and "created" in header.fields
-    value = header.fields.get(entry.key)
     is_sentence = isinstance(value, str) and any(len(item.split()) > 3 for item in value.split(","))
-    return entry.key in _BOOKKEEPING and entry.source[0].islower() and not is_sentence
+    return entry.key in _BOOKKEEPING and is_lower_case and not is_sentence
+
+
+def _is_property(entry: RawField, header: Header) -> bool:
+    if entry.key in _DISTINGUISHING:
+        return True
+    return not (entry.key in _SUMMARIES or entry.key in _BOOKKEEPING or _is_bookkeeping(entry, header))
 
 
 def _title(header: Header, body: Markdown) -> str:
     if title := header.text("title"):
-        return title[:200]
+        return title[:_LONGEST_TITLE]
     first = body.first_heading
     is_title = first and (first.start == 0 or (first.level == 1 and first.start < MAX_SECTION_CHARS))
-    return first.text if first and is_title else header.text("name")[:200]
+    return first.text if first and is_title else header.text("name")[:_LONGEST_TITLE]
 
 
 def items(header: Header, *keys: str) -> list[str]:
-    """A list, whether written as one or as `a, b`. A comma inside braces belongs to a glob."""
+    """Return the list under a key, whether written as one or as `a, b`. A comma inside braces belongs to a glob."""
     found = header.texts(*keys) if header.fields else []
     if len(found) == 1:
         found = split_list(found[0])
@@ -287,18 +344,33 @@ def items(header: Header, *keys: str) -> list[str]:
 
 
 def split_list(written: str) -> list[str]:
-    """The items of `a, b` or of `["a", "b"]`."""
-    listed = written[1:-1] if re.fullmatch(r"\[(?!\[).*\]", written := written.strip()) else written
-    return [item for each in re.findall(r"(?:\{[^{}]*\}|[^,])+", listed) if (item := each.strip(" \"'"))]
+    """Return the items of `a, b` or of `["a", "b"]`."""
+    listed = written.strip()
+    if re.fullmatch(r"\[(?!\[).*\]", listed):
+        listed = listed[1:-1]
+    unquoted = (item.strip(" \"'") for item in re.findall(r"(?:\{[^{}]*\}|[^,])+", listed))
+    return [item for item in unquoted if item]
 
 
 def sources(header: Header) -> tuple[tuple[str, str], ...]:
-    """A URL is a source of another kind."""
-    return tuple((each, header.text("sourcehashes", each)) for each in items(header, "sources") if "://" not in each)
+    """Return each file under `sources` with its recorded hash, which may be empty. URLs are left out."""
+    paths = [source for source in items(header, "sources") if "://" not in source]
+    return tuple((path, header.text("sourcehashes", path)) for path in paths)
 
 
-def _expiry(written: str) -> float | None:
-    """A bare date holds to the end of that day."""
+def _expiry(header: Header) -> tuple[float | None, str | None]:
+    """Return when a note expires, and the problem with its `expires` if that cannot be read."""
+    written = header.text("expires")
+    if not written:
+        return None, None
+    expires = _parse_expiry(written)
+    if expires is None:
+        return 0, f"`expires: {written[:40]}` is not a date like 2030-12-31, so it counts as expired"
+    return expires, None
+
+
+def _parse_expiry(written: str) -> float | None:
+    """Return the time that an `expires` names, or None if it names none. A bare date holds to the end of that day."""
     if date := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", written):
         start = clock.parse_time(f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}")
         return None if start is None else start + clock.DAY
@@ -306,18 +378,23 @@ def _expiry(written: str) -> float | None:
 
 
 def _reason(path: str, header: Header, content: str, has_text: bool) -> Reason | None:
-    if is_conflict_copy(path):
+    """Return why a note is never delivered, as far as its own path and text tell."""
+    if is_conflict_copy(path) or _has_conflict_markers(content):
         return Reason.MERGE_CONFLICT
-    if "<<<<<<<" in content and all(re.search(marker, content, re.MULTILINE) for marker in _CONFLICT):
-        return Reason.MERGE_CONFLICT
-    if header.fields:
-        status = (header.text("status") or header.text("metadata", "status")).lower()
-        is_lesson = "match" in header.fields or refs.type_of(path) == "lessons"
-        if (
-            header.text("supersededby").lower() not in frontmatter.NO_REF
-            or _RETIRED.match(status)
-            or _RETIRED.match(header.text("beliefstate"))
-            or (is_lesson and status not in ("", "active", "living"))
-        ):
-            return Reason.SUPERSEDED
+    if header.fields and _is_superseded(path, header):
+        return Reason.SUPERSEDED
     return None if has_text else Reason.EMPTY
+
+
+def _has_conflict_markers(content: str) -> bool:
+    return "<<<<<<<" in content and all(re.search(marker, content, re.MULTILINE) for marker in _CONFLICT)
+
+
+def _is_superseded(path: str, header: Header) -> bool:
+    if header.text("supersededby").lower() not in frontmatter.NO_REF:
+        return True
+    status = (header.text("status") or header.text("metadata", "status")).lower()
+    if _RETIRED.match(status) or _RETIRED.match(header.text("beliefstate")):
+        return True
+    follows_gptme = "match" in header.fields or refs.type_of(path) == "lessons"
+    return follows_gptme and status not in ("", "active", "living")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
+from msgspec.structs import replace
+
 from sidecar.errors import Refusal
 from sidecar.files import digest
 from sidecar.record import Record
@@ -12,6 +14,8 @@ STAND_IN = "[credential]"
 
 
 class Secret(Record):
+    """A credential's place in a text, with its kind and its fingerprint."""
+
     kind: str
     start: int
     end: int
@@ -19,7 +23,7 @@ class Secret(Record):
 
 
 _VALUE = r"""[^\s"'`<>{}()\[\],;]"""
-_CUES = ("passw", "passph", "_pass", "secret", "token", "key")
+_CREDENTIAL_WORDS = ("passw", "passph", "_pass", "secret", "token", "key")
 _ASSIGNED = (
     r"(?i:passw(?:or)?d|passphrase|_pass|secret(?:_key_base)?|(?<!publickey)(?<!public key )(?<!\.svg\?)token"
     r"|(?:api|access|secret|private|account)[ _-]?key)"
@@ -51,11 +55,11 @@ _RULES = (
     ("authorization header", ("bearer ", "basic "), r"(?i:\bbearer|: ?basic) +(?P<guess>[\w.~+/=-]{16,})"),
     ("password in a command", ("--passw",), rf"--passw(?:or)?d +[\"']?(?P<guess>{_VALUE}{{8,200}}+)"),
     ("password in a command", ("curl ",), rf" (?:-u|--user) [\"']?[\w.@-]{{1,64}}:(?P<guess>{_VALUE}{{8,200}}+)"),
-    ("password or key", _CUES, rf"""{_ASSIGNED}(["'`])(?P<guess>[^\s"'`<{{]{{8,200}}+)\1"""),
-    ("password or key", _CUES, rf"""{_ASSIGNED}["'`]?(?P<guess>{_VALUE}{{8,200}}+)(?![(\[])"""),
+    ("password or key", _CREDENTIAL_WORDS, rf"""{_ASSIGNED}(["'`])(?P<guess>[^\s"'`<{{]{{8,200}}+)\1"""),
+    ("password or key", _CREDENTIAL_WORDS, rf"""{_ASSIGNED}["'`]?(?P<guess>{_VALUE}{{8,200}}+)(?![(\[])"""),
 )
-_SPELLED_OUT = re.compile(r"(?i)[_-](?:your|example|placeholder|redacted|fake|dummy)[_-]|x{12}|0{16}")
-"""In a token of a well-known form, what shows that it stands for one."""
+_EXAMPLE_MARK = re.compile(r"(?i)[_-](?:your|example|placeholder|redacted|fake|dummy)[_-]|x{12}|0{16}")
+"""What shows that a token of a well-known form is only an example."""
 _PLACEHOLDER = (
     r"^(?:[$%~.]|/[a-z]+/|\w+\(.*\)$)|://|(?i:your|example|placeholder|redacted|changeme|x{4})|\*{3}|\.{3}"
     r"|^[A-Z]+\d*(?:_[A-Z0-9]+)+$"  # the name of a variable
@@ -81,15 +85,9 @@ _ADJECTIVE = (
 
 
 def find(text: str) -> list[Secret]:
-    """Credentials in order of position. Where two rules match one, the more specific names it."""
-    matches = _matches(text)
-    # Delivery drops colour codes and the like, so they must not hide anything.
-    if not text.replace("\n", "").isprintable() and UNSEEN.search(text):
-        kept = [
-            at for at, character in enumerate(UNSEEN.sub(lambda run: "\0" * len(run[0]), text)) if character != "\0"
-        ]
-        cleaned = _matches(UNSEEN.sub("", text))
-        matches = (Secret(each.kind, kept[each.start], kept[each.end - 1] + 1, each.fingerprint) for each in cleaned)
+    """Return the credentials in order of position. Where two rules match one, the more specific names it."""
+    has_unseen_characters = not text.replace("\n", "").isprintable() and UNSEEN.search(text)
+    matches = _matches_as_delivered(text) if has_unseen_characters else _matches(text)
     found: list[Secret] = []
     for secret in sorted(matches, key=lambda secret: secret.start):
         if not found or secret.start >= found[-1].end:
@@ -97,24 +95,43 @@ def find(text: str) -> list[Secret]:
     return found
 
 
+def _matches_as_delivered(text: str) -> Iterator[Secret]:
+    """Yield the matches in a text without its unseen characters, at their positions in the whole text.
+
+    Delivery drops colour codes and the like, so they must not hide anything.
+    """
+    masked = UNSEEN.sub(lambda run: "\0" * len(run[0]), text)
+    positions = [at for at, character in enumerate(masked) if character != "\0"]
+    for secret in _matches(UNSEEN.sub("", text)):
+        yield replace(secret, start=positions[secret.start], end=positions[secret.end - 1] + 1)
+
+
 def without_suspects(text: str) -> str:
-    """For text that is kept unasked: also drops whatever could be a credential of a kind that is not recognised."""
+    """Return a text without its credentials, or anything that could be one of a kind that is not recognised.
+
+    It is for text that is stored without anyone having asked for that.
+    """
     return re.sub(rf"{_ASSIGNED}\S+|(?<!\S)(?=\S*?\d)(?=\S*?[A-Za-z])\S{{16,}}", " ", redact(text, " "))
 
 
 def redact(text: str, stand_in: str = STAND_IN, allowed: Collection[str] = ()) -> str:
-    pieces, at = [], 0
-    for secret in (each for each in find(text) if each.fingerprint not in allowed):
-        pieces += [text[at : secret.start], stand_in]
-        at = secret.end
+    """Return a text with `stand_in` for each credential whose fingerprint is not `allowed`."""
+    pieces = []
+    at = 0
+    for secret in find(text):
+        if secret.fingerprint not in allowed:
+            pieces += [text[at : secret.start], stand_in]
+            at = secret.end
     return "".join(pieces) + text[at:]
 
 
 def describe(kind: str, fingerprint: str) -> str:
+    """Return a warning about a credential, in words that can follow a note's name."""
     return f"holds a credential ({kind}). If that is a false match, run: sidecar secret allow {fingerprint}"
 
 
 def refuse_any(text: str, allowed: Collection[str], what: str = "The text") -> None:
+    """Refuse a text that holds a credential whose fingerprint is not `allowed`."""
     for secret in find(text):
         if secret.fingerprint not in allowed:
             line = text.count("\n", 0, secret.start) + 1
@@ -127,24 +144,29 @@ def refuse_any(text: str, allowed: Collection[str], what: str = "The text") -> N
 
 def _matches(text: str) -> Iterator[Secret]:
     lowered = text.lower()
-    for kind, cues, pattern in _RULES:
-        for cue in cues:
-            if cue in lowered:
+    for kind, words, pattern in _RULES:
+        for word in words:  # a plain loop is faster than any(), and this runs on every note
+            if word in lowered:
                 break
         else:
             continue
         for match in re.finditer(pattern, text):
             group = match.lastgroup or 0
-            if _looks_real(match[group]) if group else not _SPELLED_OUT.search(match[0]):
+            is_real = _looks_real(match[group]) if group else not _EXAMPLE_MARK.search(match[0])
+            if is_real:
                 value = "".join(match[group].split()).encode(errors="replace")
-                yield Secret(kind, *match.span(group), digest(value)[:12])
+                yield Secret(kind=kind, start=match.start(group), end=match.end(group), fingerprint=digest(value)[:12])
 
 
 def _looks_real(value: str) -> bool:
+    """Return whether a value looks like a credential, and not like a word, a name or a placeholder."""
     value = value[:200].rstrip(".")
-    mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
-    scrambled = len(re.findall(r"[a-z][A-Z]", value)) * 6 >= len(value) >= 20
-    return bool(mixed or scrambled) and not re.search(_PLACEHOLDER, value) and not _describes_one(value)
+    has_digits_and_letters = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    case_changes = len(re.findall(r"[a-z][A-Z]", value))
+    is_scrambled = len(value) >= 20 and case_changes * 6 >= len(value)
+    if not has_digits_and_letters and not is_scrambled:
+        return False
+    return not re.search(_PLACEHOLDER, value) and not _describes_one(value)
 
 
 def _describes_one(value: str) -> bool:
