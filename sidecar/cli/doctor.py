@@ -14,6 +14,8 @@ from sidecar.health.doctor import Diagnosis, examine
 from sidecar.state import faults
 
 _COLOURS = {"ok": "green", "advice": "yellow", "problem": "red"}
+_LEVEL_WIDTH = 8
+_MOST_FAULTS = 10
 
 
 @click.command(params=[FORMAT])
@@ -21,34 +23,44 @@ def doctor(output: str) -> None:
     """Check settings, trust, bundles, index, model, engines, tasks and agents' hooks, and say how to mend each."""
     with refusals_exit(output):
         service, _ = open_service()
-        found = examine(service.library, service.state, service.problems(), terminal.Person())
-        findings = list(dict.fromkeys([*found, *_agents(service)]))
+        of_core = examine(service.library, service.state, service.problems(), terminal.Person())
+        diagnoses = list(dict.fromkeys([*of_core, *_examine_agents(service)]))
     if output == "json":
-        terminal.say_json({"findings": findings})
+        terminal.say_json({"findings": diagnoses})
         return
-    for each in findings:
-        click.echo(f"{styled(each.level.ljust(8), fg=_COLOURS[each.level])}{styled(f'{each.check}: {each.message}')}")
-        if each.remedy:
-            terminal.say(f"{'':8}{each.remedy}", dim=True)
+    for diagnosis in diagnoses:
+        level = styled(diagnosis.level.ljust(_LEVEL_WIDTH), fg=_COLOURS[diagnosis.level])
+        click.echo(level + styled(f"{diagnosis.check}: {diagnosis.message}"))
+        if diagnosis.remedy:
+            terminal.say(" " * _LEVEL_WIDTH + diagnosis.remedy, dim=True)
 
 
-def _agents(service: Service) -> Iterator[Diagnosis]:
+def _examine_agents(service: Service) -> Iterator[Diagnosis]:
+    """Yield whether agents are connected, how their hook has failed of late, and where their guide is out of date."""
     config = service.config
     installations = installed.installations(config)
-    for each in installations:
-        message = f"{each.agent}, in {each.path}: {each.problem or 'connected.'}"
-        yield Diagnosis("agents", "problem" if each.problem else "ok", message, each.remedy)
+    for installation in installations:
+        yield Diagnosis(
+            check="agents",
+            level="problem" if installation.problem else "ok",
+            message=f"{installation.agent}, in {installation.path}: {installation.problem or 'connected.'}",
+            remedy=installation.remedy,
+        )
     if not installations:
         yield Diagnosis(
-            "agents",
-            "advice",
-            "No agent is connected.",
-            f"Run: sidecar install {'|'.join(known.by_name())}",
+            check="agents",
+            level="advice",
+            message="No agent is connected.",
+            remedy=f"Run: sidecar install {'|'.join(known.by_name())}",
         )
     remedy = f"See {config.places.log}. The message goes once that has worked again, or after three days."
-    for cause, at in list(faults.recent(config.places, service.now()).items())[:10]:
-        yield Diagnosis("hook", "problem", f"At {at}: {cause}", remedy)
+    recent_faults = list(faults.recent(config.places, service.now()).items())
+    for cause, at in recent_faults[:_MOST_FAULTS]:
+        yield Diagnosis(check="hook", level="problem", message=f"At {at}: {cause}", remedy=remedy)
     for path in guide.outdated_copies(config.root):
         yield Diagnosis(
-            "agents", "advice", f"{path} has an old copy of the guide.", "Replace it with: sidecar help agents"
+            check="agents",
+            level="advice",
+            message=f"{path} has an old copy of the guide.",
+            remedy="Replace it with: sidecar help agents",
         )
