@@ -297,12 +297,9 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
     from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-    class Parser(MarkdownIt):
-        def normalizeLink(self, url: str) -> str:  # noqa: N802
-            """Return a target as it was written, so that it can be found in the text."""
-            return url
-
-    parser = Parser("commonmark", {"store_labels": True})
+    parser = MarkdownIt("commonmark", {"store_labels": True})
+    # A target stays as it was written, so that it can be found in the text.
+    parser.normalizeLink = lambda url: url  # type: ignore[method-assign]
     parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True)
     parser.inline.ruler.before("link", "wiki_link", _wiki_link)
     return parser
