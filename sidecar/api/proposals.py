@@ -29,7 +29,6 @@ from sidecar.recall import links
 from sidecar.record import Record
 from sidecar.review import broad_cues, bulk, decisions, diff, kinds, memories, submissions
 from sidecar.review.bulk import Tally
-from sidecar.review.decisions import staleness
 from sidecar.review.description import describe
 from sidecar.review.related import Related, related
 from sidecar.state.queue import Kind, PastReview, Quality, Quote, Review, Status, StoredProposal
@@ -91,15 +90,17 @@ class Proposal(Record):
 
 
 def presented(service: Service, stored: StoredProposal) -> Proposal:
+    """Return a stored proposal as a client sees it, without its content."""
     bundle = service.queue.bundle_of(stored)
+    was_written = stored.status in ("accepted", "reverted")
     return Proposal(
-        stored.id,
-        stored.kind,
-        bundle.ref(stored.path),
-        stored.status,
-        stored.generator,
-        stored.created_at,
-        stale=stored.status not in ("accepted", "reverted") and bool(staleness(service.queue, stored)),
+        id=stored.id,
+        kind=stored.kind,
+        ref=bundle.ref(stored.path),
+        status=stored.status,
+        generator=stored.generator,
+        created_at=stored.created_at,
+        stale=not was_written and bool(decisions.staleness(service.queue, stored)),
         review_history=list(stored.review_history),
         review=stored.review,
         quality=stored.quality,
@@ -127,25 +128,44 @@ class CreateParams(Record):
 
 def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
     """Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable nor delivered."""
-    shared = [name for name in params.__struct_fields__ if name in submissions.Submission.__struct_fields__]
-    draft = submissions.Submission(**{name: getattr(params, name) for name in shared})
+    submission = submissions.Submission(
+        kind=params.kind,
+        ref=params.ref,
+        content=_submitted_content(service, params),
+        successor_ref=params.successor_ref,
+        reason=params.reason,
+        generator=params.generator,
+        base_hash=params.base_hash,
+        bundle=params.bundle,
+    )
+    stored = submissions.propose(service.queue, submission)
+    warnings = []
+    if linking := _links_that_break(service, stored):
+        warnings.append(f"These notes link to it: {', '.join(linking)}")
+    proposal = presented(service, stored)
+    warnings += as_warnings(service.state.problems())
+    return replace(proposal, warnings=tuple(warnings))
+
+
+def _submitted_content(service: Service, params: CreateParams) -> str | None:
+    """Return the content with the cues, genre and provenance that were asked for in its frontmatter."""
+    content = params.content
     if params.cues or params.genre:
-        draft = replace(draft, content=with_cues(service, params.content, params.cues, params.genre))
-    if params.provenance and params.kind == "create" and draft.content and draft.content.strip():
-        content = memories.with_provenance(draft.content, service.timestamp(), params.generator, params.reason)
-        draft = replace(draft, content=content)
-    stored = submissions.propose(service.queue, draft)
-    broken = _links_that_break(service, stored)
-    warnings = (f"These notes link to it: {', '.join(broken)}",) if broken else ()
-    return replace(presented(service, stored), warnings=(*warnings, *as_warnings(service.state.problems())))
+        content = with_cues(service, content, params.cues, params.genre)
+    if params.provenance and params.kind == "create" and content and content.strip():
+        content = memories.with_provenance(content, service.timestamp(), params.generator, params.reason)
+    return content
 
 
 def _links_that_break(service: Service, stored: StoredProposal) -> list[str]:
-    located = Located(service.queue.bundle_of(stored), stored.path)
-    return links.linking_refs(service.library, located) if stored.retirement else []
+    """Return the refs of the notes that link to the note that a proposal retires, if it retires one."""
+    if not stored.retirement:
+        return []
+    return links.linking_refs(service.library, Located(service.queue.bundle_of(stored), stored.path))
 
 
 def with_cues(service: Service, content: str | None, given: Sequence[str], genre: str | None) -> str:
+    """Return a note's content with these cues and this genre in its frontmatter."""
     if not content or not content.strip():
         raise InvalidParams("Cues and a genre go into a note's content, and none is given.")
     return cues.added(content, given, genre, service.settings.secrets.allow)
@@ -184,10 +204,15 @@ def list_proposals(service: Service, params: ProposalListParams, caller: Caller)
         after=position(params.cursor),
         limit=params.limit + 1,
     )
-    cursor = str(found[-2].seq) if len(found) > params.limit else None
-    present, drafted = _in_detail if params.detail else presented, service.state.drafts.ids()
-    page = [replace(present(service, each), has_draft=each.id in drafted) for each in found[: params.limit]]
-    return Proposals(page, cursor, tuple(as_warnings(service.state.problems())))
+    page = found[: params.limit]
+    has_more = len(found) > params.limit
+    present = _in_detail if params.detail else presented
+    ids_with_draft = service.state.drafts.ids()
+    return Proposals(
+        proposals=[replace(present(service, stored), has_draft=stored.id in ids_with_draft) for stored in page],
+        cursor=str(page[-1].seq) if has_more else None,
+        warnings=tuple(as_warnings(service.state.problems())),
+    )
 
 
 class IdParams(Record):
@@ -210,7 +235,8 @@ def _in_detail(service: Service, stored: StoredProposal) -> Proposal:
 
 
 def _with_content(service: Service, stored: StoredProposal) -> Proposal:
-    data, draft = service.queue.blob(stored.content_hash), service.state.drafts.get(stored.id)
+    data = service.queue.blob(stored.content_hash)
+    draft = service.state.drafts.get(stored.id)
     content = None if data is None else diff.as_text(data)
     return replace(presented(service, stored), content=content, has_draft=draft is not None, draft=draft)
 
@@ -231,7 +257,6 @@ def cue_warnings(service: Service, stored: StoredProposal, draft: str | None = N
 
 def _diff(service: Service, stored: StoredProposal) -> Diff:
     kind = kinds.of(service.queue, stored)
-    bundle, ref = kind.bundle, kind.ref
     plain = Diff(
         id=stored.id,
         ref=kind.ref,
@@ -241,11 +266,15 @@ def _diff(service: Service, stored: StoredProposal) -> Diff:
         after=diff.as_text(kind.after()),
         related=related(service.library, service.queue, stored),
     )
-    if not (retiring := stored.retirement):
+    if not isinstance(kind, kinds.NoteRetirement):
         return plain
-    successor = stored.successor and bundle.ref(stored.successor)
     verdict = Retirement(
-        ref, successor, retiring.judge_label, stored.reason or "", retiring.cosine, retiring.continuity_risk
+        retired_ref=kind.ref,
+        successor_ref=stored.successor and kind.bundle.ref(stored.successor),
+        judge_label=kind.retiring.judge_label,
+        judge_reason=stored.reason or "",
+        cosine=kind.retiring.cosine,
+        continuity_risk=kind.retiring.continuity_risk,
     )
     return replace(
         plain,
@@ -257,8 +286,10 @@ def _diff(service: Service, stored: StoredProposal) -> Diff:
 
 
 def queued_by(service: Service, older_than: str | None) -> str | None:
-    """The time by which a proposal must have joined the queue to be so old."""
-    return None if older_than is None else clock.timestamp(service.now() - clock.parse_duration(older_than))
+    """Return the time by which a proposal must have joined the queue to be this old."""
+    if older_than is None:
+        return None
+    return clock.timestamp(service.now() - clock.parse_duration(older_than))
 
 
 class AcceptParams(Record):
@@ -272,12 +303,15 @@ class AcceptParams(Record):
 
 def accept(service: Service, params: AcceptParams, caller: Caller) -> Proposal:
     """Write exactly what the diff shows. The change is searchable when this returns, and repeating it is harmless."""
-    id, content = params.id, params.content
+    id = params.id
+    content = params.content
     if params.draft and content is None:
         id = service.queue.pick(id, "pending").id
-        if (content := service.state.drafts.get(id)) is None:
+        content = service.state.drafts.get(id)
+        if content is None:
             raise Refusal("not_found", f"You have no draft of {params.id}.")
-    return _decided(service, params.id, decisions.accept(service.queue, id, content, caller, over=params.over_hash))
+    accepted = decisions.accept(service.queue, id, content, caller, over=params.over_hash)
+    return _decided(service, params.id, accepted)
 
 
 class DraftParams(Record):
@@ -290,7 +324,8 @@ def save_draft(service: Service, params: DraftParams, caller: Caller) -> Proposa
     """Keep your edit of a proposal on this machine, until you accept the proposal or discard the draft."""
     if params.discard == (params.content is not None):
         raise InvalidParams("Give either `content` or `discard`.")
-    if (stored := service.queue.pick(params.id, "pending")).retirement:
+    stored = service.queue.pick(params.id, "pending")
+    if stored.retirement:
         raise InvalidParams("A retirement has no content to edit.")
     if params.content is None or params.content == diff.as_text(service.queue.blob(stored.content_hash)):
         service.state.drafts.discard(stored.id)
@@ -306,15 +341,21 @@ class RejectParams(Record):
 
 def reject(service: Service, params: RejectParams, caller: Caller) -> Proposal:
     """Turn a proposal down. It can be reopened."""
-    return _decided(service, params.id, decisions.reject(service.queue, params.id, params.reason, caller))
+    rejected = decisions.reject(service.queue, params.id, params.reason, caller)
+    return _decided(service, params.id, rejected)
 
 
 def _decided(service: Service, asked: str, stored: StoredProposal) -> Proposal:
-    """A ref means the newest of a note's proposals, which may not be the one that was read."""
-    queue, result = service.queue, presented(service, stored)
-    if not (others := queue.for_ref(asked.strip(), ["pending"], queue.bundle_of(stored).name)):
+    """Return a decided proposal, with a warning if `asked` is a ref whose note has more pending.
+
+    A ref means the newest of a note's proposals, which may not be the one that the reviewer read.
+    """
+    result = presented(service, stored)
+    bundle = service.queue.bundle_of(stored)
+    still_pending = service.queue.for_ref(asked.strip(), ["pending"], bundle.name)
+    if not still_pending:
         return result
-    ids = ", ".join(each.id for each in others)
+    ids = ", ".join(other.id for other in still_pending)
     return replace(result, warnings=(f"This was the newest proposal for {result.ref}. Still pending: {ids}",))
 
 
@@ -341,7 +382,8 @@ class ReopenParams(Record):
 
 def reopen(service: Service, params: ReopenParams, caller: Caller) -> Proposals:
     """Put rejected or expired proposals back to pending: all of them, or none with every refusal listed."""
-    return Proposals([presented(service, each) for each in decisions.reopen(service.queue, params.ids, params.reason)])
+    reopened = decisions.reopen(service.queue, params.ids, params.reason)
+    return Proposals([presented(service, stored) for stored in reopened])
 
 
 class DrainParams(Record):
@@ -359,22 +401,26 @@ class DecideManyParams(DrainParams, kw_only=True):
 
 def decide_many(service: Service, params: DecideManyParams, caller: Caller) -> Tally:
     """Accept or reject every pending proposal that matches. Accepting defers what is stale or flagged for review."""
-    only = None if params.ids is None else set(params.ids)
-    selected = [each for each in _selected(service, params) if only is None or each.id in only]
+    selected = _selected(service, params)
+    if params.ids is not None:
+        ids = set(params.ids)
+        selected = [stored for stored in selected if stored.id in ids]
     reason = params.reason or f"{params.outcome.capitalize()} in bulk."
-    return bulk.decide(service.queue, selected, params.outcome, reason, lambda *_: None, params.dry_run, caller)
+    return bulk.decide(service.queue, selected, params.outcome, reason, bulk.defer_none, params.dry_run, caller)
 
 
 def drain(service: Service, params: DrainParams, caller: Caller) -> Tally:
     """Accept what your drain policy allows, which with no policy is nothing. It never accepts a retirement."""
-    queue, reason = service.queue, "Accepted by the drain policy."
-    return bulk.decide(
-        queue, _selected(service, params), "accepted", reason, bulk.drain_policy(queue), params.dry_run, caller
-    )
+    selected = _selected(service, params)
+    policy = bulk.drain_policy(service.queue)
+    reason = "Accepted by the drain policy."
+    return bulk.decide(service.queue, selected, "accepted", reason, policy, params.dry_run, caller)
 
 
 def _selected(service: Service, params: DrainParams) -> list[StoredProposal]:
-    bundles, latest = service.bundles.selected(params.bundle), queued_by(service, params.older_than)
+    """Return the pending proposals that match a bulk method's filters."""
+    bundles = service.bundles.selected(params.bundle)
+    latest = queued_by(service, params.older_than)
     service.queue.require_store(bundles)
     service.queue.catch_up(bundles)
     return service.queue.find(bundles, statuses=["pending"], generator=params.generator, queued_by=latest)

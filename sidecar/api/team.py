@@ -9,13 +9,13 @@ from sidecar.api.proposals import IdParams, Proposal, presented
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.config import edit
+from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.problems import as_warnings
 from sidecar.record import Record
 from sidecar.review import export
 from sidecar.review.export import Exported
 from sidecar.review.queue import require, short
-from sidecar.state.queue import Transition
 
 
 class ExportParams(Record):
@@ -29,13 +29,15 @@ def export_proposals(service: Service, params: ExportParams, caller: Caller) -> 
     """Make a git branch with one commit for each proposal, without touching the working tree."""
     queue = service.queue
     chosen = [queue.pick(id, "pending") for id in params.ids]
-    chosen = chosen or queue.find(service.bundles.selected(params.bundle), statuses=["pending"])
-    for each in chosen:
-        require(each, "pending", "exported")
+    if not chosen:
+        chosen = queue.find(service.bundles.selected(params.bundle), statuses=["pending"])
+    for proposal in chosen:
+        require(proposal, "pending", "exported")
     if not chosen:
         raise Refusal("not_found", "No proposal is pending.")
-    if len(names := {queue.bundle_of(each).name for each in chosen}) > 1:
-        raise Refusal("wrong_bundle", f"These are for {', '.join(sorted(names))}.", "Choose one with `bundle`.")
+    bundle_names = sorted({queue.bundle_of(proposal).name for proposal in chosen})
+    if len(bundle_names) > 1:
+        raise Refusal("wrong_bundle", f"These are for {', '.join(bundle_names)}.", "Choose one with `bundle`.")
     branch = params.branch or f"sidecar/{short(chosen[-1])}"
     return export.export(queue, queue.bundle_of(chosen[0]), chosen, branch, params.quotes)
 
@@ -45,10 +47,11 @@ def send(service: Service, params: IdParams, caller: Caller) -> Proposal:
     queue = service.queue
     with queue.holding(params.id, "pending") as proposal:
         require(proposal, "pending", "sent")
-        if proposal.bundle not in (team := service.state.require_team()).shared_ids:
+        team = service.state.require_team()
+        if proposal.bundle not in team.shared_ids:
             raise Refusal("refused", f"The bundle {queue.bundle_of(proposal).name} is not in the team's queue.")
         if not team.is_shared(proposal):
-            team.send(Transition(proposal, "pending", queue.event("proposal_created", proposal, proposal.reason)))
+            team.send(queue.creating(proposal, expected="pending"))
         return replace(presented(service, queue.reread(proposal)), warnings=tuple(as_warnings(team.problems())))
 
 
@@ -66,19 +69,28 @@ class QueueMoved(Record):
 
 def move_queue(service: Service, params: MoveQueueParams, caller: Caller) -> QueueMoved:
     """Move the shared bundles' proposals, feedback and log into the team's queue, or copy them out and leave it."""
-    team, config = service.state.require_team(), service.config
-    if not (bundles := [each for each in service.bundles.selected(params.bundle) if each.key in team.shared_ids]):
+    team = service.state.require_team()
+    bundles = [bundle for bundle in service.bundles.selected(params.bundle) if bundle.key in team.shared_ids]
+    if not bundles:
         raise Refusal("refused", f"The bundle {params.bundle} is not in the team's queue.")
+    move = team.move_in if params.direction == "in" else team.move_out
     with service.queue.locked(bundles):
-        moved = [(team.move_in if params.direction == "in" else team.move_out)(each.key) for each in bundles]
-    warnings, left = as_warnings(team.problems()), {team.shared_ids[each.key] for each in bundles}
-    if params.direction == "out" and config.environ.get("SIDECAR_QUEUE_IDS"):
-        warnings.append(f"Now take {', '.join(sorted(left))} out of SIDECAR_QUEUE_IDS.")
-    elif params.direction == "out":
-        edit.set_key(config.places.config, ["queue", "ids"], [e for e in config.settings.queue.ids if e not in left])
+        moved = [move(bundle.key) for bundle in bundles]
+    warnings = as_warnings(team.problems())
+    if params.direction == "out":
+        warnings += _leave_queue(service.config, {team.shared_ids[bundle.key] for bundle in bundles})
     return QueueMoved(
-        sum(len(each.proposals) for each in moved),
-        sum(len(each.feedback) for each in moved),
-        sum(len(each.events) for each in moved),
-        warnings,
+        proposals=sum(len(rows.proposals) for rows in moved),
+        feedback=sum(len(rows.feedback) for rows in moved),
+        events=sum(len(rows.events) for rows in moved),
+        warnings=warnings,
     )
+
+
+def _leave_queue(config: Config, ids: set[str]) -> list[str]:
+    """Take these ids out of the user's settings. If the environment sets them, return what the user must do."""
+    if config.environ.get("SIDECAR_QUEUE_IDS"):
+        return [f"Now take {', '.join(sorted(ids))} out of SIDECAR_QUEUE_IDS."]
+    remaining = [id for id in config.settings.queue.ids if id not in ids]
+    edit.set_key(config.places.config, ["queue", "ids"], remaining)
+    return []

@@ -26,79 +26,105 @@ from sidecar.record import Record
 _BANNER = "# What people type when they need a note of a read-only bundle. Add missing entries with: sidecar cues\n"
 _TABLE_START = re.compile(r"^[ \t]*\[", re.MULTILINE)
 
-
 _BINS = 64
 _ALPHABET = "0123456789abcdefghijklmnopqrstuv"
 _EMPTY = "-"
 _WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"  # Chinese and Japanese put no spaces between words
 _LEAST_SHARED = 0.4
-"""Between what a light edit keeps and what a rewrite on the same subject does. docs/cues.md has the figures."""
+"""The share of its fingerprint that a note must keep for its entry to count.
+
+It lies between what a light edit keeps and what a rewrite on the same subject does. docs/cues.md has the figures.
+"""
 
 
 class CueEntry(Record, forbid_unknown_fields=True):
-    """One note's entry."""
+    """One note's entry in the cue file."""
 
     cues: tuple[str, ...] = ()
     genre: str | None = None
     fingerprint: str | None = None
-    """Of the note that the cues were written for. An entry that a person wrote without one never lapses."""
+    """The fingerprint of the note that the cues were written for. An entry without one never lapses."""
 
     @property
     def key(self) -> int:
-        """Changes whenever the entry does."""
+        """A number that changes whenever the entry does."""
         return files.short_digest(repr(msgspec.structs.astuple(self)))
 
     def has_lapsed(self, note: Note) -> bool:
+        """Whether the note has changed so much that these cues were not written for it."""
         return self.fingerprint is not None and not still_fits(self.fingerprint, note)
 
     def applied_to(self, note: Note) -> Note:
-        """What the note's own frontmatter says wins."""
+        """Return the note with this entry's cues and genre, where its own frontmatter has none."""
         return replace(note, cues=note.cues or self.cues, genre=note.genre or cues.known_genre(self.genre))
 
 
 class CueFile(Record):
-    """The file as it was read."""
+    """The cue file as it was read."""
 
     data: bytes | None
     content: str
     """Its text, with LF line ends."""
     entries: dict[str, CueEntry]
-    """By ref."""
+    """The entries that could be read, by ref."""
     spans: dict[str, tuple[int, int]]
     """Where each entry stands in `content`."""
     problems: list[str]
 
     def source_of(self, ref: str) -> str | None:
-        """An entry as it is written."""
-        return self.content[slice(*self.spans[ref])] if ref in self.spans else None
+        """Return a note's entry as it is written, or None if it has none."""
+        if ref not in self.spans:
+            return None
+        start, end = self.spans[ref]
+        return self.content[start:end]
 
     def with_entry(self, ref: str, source: str | None) -> bytes | None:
-        """The file with one entry set, in sorted order, or removed. None when nothing is left to keep."""
-        content = self.content or _BANNER
+        """Return the file with one entry set, or removed if `source` is None. Return None if nothing is left in it."""
         if ref in self.spans:
-            start, end = self.spans[ref]
-            if source is None and content.endswith("\n\n", 0, start):
-                start -= 1
-            elif source is None and content.startswith("\n", end):
-                end += 1
-            content = content[:start] + (source or "") + content[end:]
+            content = self._without(ref) if source is None else self._replacing(ref, source)
         elif source:
-            at = self._place_for(ref) if self.spans else len(content)
-            content = f"{content[:at]}\n{source}{content[at:]}" if at else f"{source}\n{content}"
-        return None if content == _BANNER else text.encode_like(self.data or b"", content)
+            content = self._inserting(ref, source)
+        else:
+            content = self.content or _BANNER
+        if content == _BANNER:
+            return None
+        return text.encode_like(self.data or b"", content)
+
+    def _without(self, ref: str) -> str:
+        """Return the content without an entry, and without one blank line beside it."""
+        start, end = self.spans[ref]
+        if self.content.endswith("\n\n", 0, start):
+            start -= 1
+        elif self.content.startswith("\n", end):
+            end += 1
+        return self.content[:start] + self.content[end:]
+
+    def _replacing(self, ref: str, source: str) -> str:
+        start, end = self.spans[ref]
+        return self.content[:start] + source + self.content[end:]
+
+    def _inserting(self, ref: str, source: str) -> str:
+        """Return the content with a new entry in its sorted place."""
+        content = self.content or _BANNER
+        position = self._place_for(ref) if self.spans else len(content)
+        if position == 0:
+            return f"{source}\n{content}"
+        return f"{content[:position]}\n{source}{content[position:]}"
 
     def _place_for(self, ref: str) -> int:
-        """After the entry that sorts before it, or else above the first entry and that entry's comment."""
+        """Return where a new entry goes: after the one that sorts before it, or above the first and its comment."""
         if earlier := [other for other in self.spans if other < ref]:
-            return self.spans[max(earlier)][1]
-        return self.content.rfind("\n\n", 0, min(self.spans.values())[0]) + 1
+            _, previous_end = self.spans[max(earlier)]
+            return previous_end
+        first_start, _ = min(self.spans.values())
+        return self.content.rfind("\n\n", 0, first_start) + 1
 
 
-_NO_FILE = CueFile(None, "", {}, {}, [])
+_NO_FILE = CueFile(data=None, content="", entries={}, spans={}, problems=[])
 
 
 def load(path: Path | None) -> CueFile:
-    """Never fails: whatever cannot be read is among the result's `problems`."""
+    """Return the cue file at a path. It never fails: whatever cannot be read is among the result's `problems`."""
     try:
         data = read_file(path) if path else None
     except OSError as error:
@@ -108,12 +134,13 @@ def load(path: Path | None) -> CueFile:
 
 @lru_cache(maxsize=2)
 def parse(data: bytes, name: str) -> CueFile:
+    """Return the cue file that has these bytes. Its problems call it `name`."""
     if len(data) > MAX_BYTES:
         return replace(_NO_FILE, problems=[f"{name} is over the limit of {MAX_BYTES >> 20} MiB, and is ignored."])
     content = re.sub(r"\r+\n?", "\n", text.decode(data))
     if content and not content.endswith("\n"):
         content += "\n"
-    found = CueFile(data, content, {}, {}, [])
+    found = CueFile(data=data, content=content, entries={}, spans={}, problems=[])
     for start, end in _tables(content):
         try:
             ref, cue_entry = _entry(content[start:end])
@@ -123,7 +150,8 @@ def parse(data: bytes, name: str) -> CueFile:
             line = content.count("\n", 0, start) + 1
             found.problems.append(f"{name}: the entry that starts on line {line} is ignored: {error}.")
         else:
-            found.entries[ref], found.spans[ref] = cue_entry, (start, end)
+            found.entries[ref] = cue_entry
+            found.spans[ref] = (start, end)
     return found
 
 
@@ -136,30 +164,42 @@ def entries_in(content: str) -> Iterator[tuple[str, CueEntry, tuple[int, int]]]:
 
 
 def rendered(ref: str, cue_entry: CueEntry) -> str:
-    """One cue a line, so that a change to one is a small diff."""
+    """Return an entry as TOML. It has one cue a line, so that a change to one is a small diff."""
     lines = [f"[{_quoted(ref)}]"]
-    lines += [f"{key} = {_quoted(value)}" for key in ("fingerprint", "genre") if (value := getattr(cue_entry, key))]
-    return "\n".join([*lines, "cues = [", *(f"  {_quoted(cue)}," for cue in cue_entry.cues), "]", ""])
+    if cue_entry.fingerprint:
+        lines.append(f"fingerprint = {_quoted(cue_entry.fingerprint)}")
+    if cue_entry.genre:
+        lines.append(f"genre = {_quoted(cue_entry.genre)}")
+    lines.append("cues = [")
+    lines += [f"  {_quoted(cue)}," for cue in cue_entry.cues]
+    lines.append("]")
+    return "\n".join(lines) + "\n"
 
 
 def _quoted(value: str) -> str:
-    """A JSON string is a TOML string too, given that neither a ref nor a cue holds a control character."""
+    """Return a TOML string. JSON writes the same, given that neither a ref nor a cue holds a control character."""
     return json.dumps(value, ensure_ascii=False)
 
 
 def _tables(content: str) -> Iterator[tuple[int, int]]:
-    """Where each table stands, without the blank lines and comments below it. Stray text on top counts as one."""
-    for start, end in pairwise([0, *(found.start() for found in _TABLE_START.finditer(content)), len(content)]):
-        lines = text.split_lines(content[start:end])
-        while lines and lines[-1].lstrip()[:1] in ("", "#"):
+    """Yield where each table stands, without the blank lines and comments below it. Stray text on top is one too."""
+    starts = [header.start() for header in _TABLE_START.finditer(content)]
+    for start, next_start in pairwise([0, *starts, len(content)]):
+        lines = text.split_lines(content[start:next_start])
+        end = next_start
+        while lines and _is_blank_or_comment(lines[-1]):
             end -= len(lines.pop())
         if lines:
             yield start, end
 
 
+def _is_blank_or_comment(line: str) -> bool:
+    return line.lstrip()[:1] in ("", "#")
+
+
 @lru_cache(maxsize=16_384)  # accepting many proposals reads the file again after each
 def _entry(source: str) -> tuple[str, CueEntry]:
-    """Raises ValueError with the cause."""
+    """Return the ref and the entry that one table holds, or raise ValueError with the cause."""
     try:
         tables = parse_toml(source.encode(), "it")
         ref = next(iter(tables), "")
@@ -168,7 +208,8 @@ def _entry(source: str) -> tuple[str, CueEntry]:
         cue_entry = msgspec.convert(tables[ref], CueEntry)
         cues.known_genre(cue_entry.genre)
     except (BadSettings, Refusal, msgspec.ValidationError) as error:
-        raise ValueError(str(error).replace("$.", "").replace("(at line", "(at its line").rstrip(".")) from None
+        cause = str(error).replace("$.", "").replace("(at line", "(at its line")
+        raise ValueError(cause.rstrip(".")) from None
     if len(cue_entry.cues) > MOST_CUES:
         raise ValueError(f"it has {len(cue_entry.cues)} cues, and the most for a note is {MOST_CUES}")
     if not all(cue.strip() for cue in cue_entry.cues):
@@ -179,15 +220,17 @@ def _entry(source: str) -> tuple[str, CueEntry]:
 
 
 def fingerprint_of(note: Note) -> str:
-    """A short text that tells whether a note is still much the same. It is committed, so the method must never change.
+    """Return a short text that tells whether a note is still much the same.
 
     It is a MinHash with one permutation. The note's words and pairs of words are hashed into bins, and each bin gives
     one character, from its lowest hash. The share of bins on which two fingerprints agree estimates the share of words
-    and pairs that the two texts have in common.
+    and pairs that the two texts have in common. Fingerprints are committed, so the method must never change.
     """
     words = re.findall(_WORD, text.fold(note.body or note.prose))
+    word_pairs = map(" ".join, pairwise(words))
+    hashes = map(files.short_digest, {*words, *word_pairs})
     bins = [_EMPTY] * _BINS
-    for hash in sorted(map(files.short_digest, {*words, *map(" ".join, pairwise(words))}), reverse=True):
+    for hash in sorted(hashes, reverse=True):  # a bin's lowest hash comes last, and stays
         bins[hash % _BINS] = _ALPHABET[hash // _BINS % len(_ALPHABET)]
     return "".join(bins)
 
@@ -198,7 +241,6 @@ def _is_fingerprint(fingerprint: str) -> bool:
 
 def still_fits(fingerprint: str, note: Note) -> bool:
     """Whether `note` is much the same as the one that the fingerprint was taken of."""
-    agreements = [
-        old == new for old, new in zip(fingerprint, fingerprint_of(note), strict=True) if not old == new == _EMPTY
-    ]
+    bins = zip(fingerprint, fingerprint_of(note), strict=True)
+    agreements = [old == new for old, new in bins if old != _EMPTY or new != _EMPTY]
     return sum(agreements) >= _LEAST_SHARED * len(agreements)

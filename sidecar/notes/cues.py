@@ -9,20 +9,21 @@ from sidecar.notes.note import GENRES, MOST_CUES, Genre
 from sidecar.record import Record
 
 LONGEST_CUE = 200
-"""In characters. A cue stands for one request, and anything longer is a summary."""
+"""The most characters in a cue. A cue stands for one request, and anything longer is a summary."""
 
 
 class Cues(Record):
-    """What says when one note is needed."""
+    """The cues and the genre of one note, which say when it is needed."""
 
     cues: tuple[str, ...]
     genre: Genre | None
 
 
 def checked(written: Sequence[str], genre: str | None, allowed_secrets: Collection[str]) -> Cues:
-    """Each cue on one line, and a repeat counted once. Refuses anything else that is amiss, and names it."""
+    """Return the cues, each on one line and without repeats. Refuse anything else that is amiss, and name it."""
     distinct: dict[str, str] = {}
-    for number, cue in enumerate((" ".join(each.split()) for each in written), 1):
+    for number, written_cue in enumerate(written, 1):
+        cue = " ".join(written_cue.split())
         if len(cue) > LONGEST_CUE:
             raise Refusal("too_large", f"Cue {number} has {len(cue):,} characters, and the most is {LONGEST_CUE}.")
         secrets.refuse_any(cue, allowed_secrets, f"Cue {number}")
@@ -33,20 +34,22 @@ def checked(written: Sequence[str], genre: str | None, allowed_secrets: Collecti
         distinct.setdefault(text.fold(cue), cue)
     if len(distinct) > MOST_CUES:
         raise Refusal("too_large", f"There are {len(distinct)} cues, and the most for a note is {MOST_CUES}.")
-    return Cues(tuple(distinct.values()), known_genre(genre))
+    return Cues(cues=tuple(distinct.values()), genre=known_genre(genre))
 
 
 def known_genre(written: str | None) -> Genre | None:
-    """None where none is given. An unknown one is refused."""
+    """Return the genre with this name, or None if no name is given. An unknown name is refused."""
     name = (written or "").strip().lower()
-    genre = next((each for each in GENRES if each == name), None)
-    if name and not genre:
-        raise Refusal("refused", f"The genre {secrets.redact(name)[:40]!r} is not one of: {', '.join(GENRES)}.")
-    return genre
+    if not name:
+        return None
+    for genre in GENRES:
+        if genre == name:
+            return genre
+    raise Refusal("refused", f"The genre {secrets.redact(name)[:40]!r} is not one of: {', '.join(GENRES)}.")
 
 
 def added(content: str, written: Sequence[str], genre: str | None, allowed_secrets: Collection[str]) -> str:
-    """`content` with this genre, and with these cues beside any that it has. All other characters stay."""
+    """Return `content` with this genre, and with these cues beside any that it has. All other characters stay."""
     own = frontmatter.parse(content).texts("cues") if written else []
     new = checked([*written, *own], genre, allowed_secrets)
     if new.genre:

@@ -1,1 +1,1 @@
-"""Changes to notes: proposals, their diffs, and the one routine that writes to a bundle."""
+"""Changes to notes: proposals and their kinds, decisions, moves, and the one routine that writes to a bundle."""

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from sidecar import text
 from sidecar.config import git
@@ -14,10 +15,13 @@ from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 from sidecar.review import decisions, kinds
 from sidecar.review.bulk import Deferred
+from sidecar.review.kinds import CueEntryUpdate, NoteChange
 from sidecar.review.queue import Queue
 from sidecar.state.queue import StoredProposal
 
 _VERBS = {"create": "Add", "update": "Update", "retire": "Retire"}
+_PLAIN_FILE_MODE = "100644"
+_MOST_REASONS_SHOWN = 5
 
 
 class Exported(Record):
@@ -29,80 +33,125 @@ class Exported(Record):
     """The command that publishes the branch."""
 
 
+class _Destination(NamedTuple):
+    """Where the branch for a bundle's proposals is made."""
+
+    repository: Repository
+    folder: str
+    """The bundle's folder in the repository."""
+    base: str
+    """The commit that the branch starts at."""
+    push: list[str]
+    """The command that publishes a branch, without the branch's name."""
+
+
 def export(queue: Queue, bundle: Bundle, proposals: list[StoredProposal], branch: str, with_quotes: bool) -> Exported:
-    """The branch starts at the bundle's commit, or for a folder at HEAD. The proposals stay pending."""
-    settings = queue.settings.bundles[bundle.name]
-    if settings.git:
-        repository, folder, base = checkouts.repository_of(queue.config, settings.git), settings.folder, settings.rev
-    elif checkout := git.checkout_of(bundle.root):
-        repository, folder = Repository(checkout, queue.config.environ), bundle.root.relative_to(checkout).as_posix()
-        base = repository.commit("HEAD")
-    else:
-        raise Refusal("refused", f"The bundle {bundle.name} is in no git repository.")
-    if not base:
-        raise Refusal("refused", f"{repository.folder} has no commit yet.")
+    """Make a branch with a commit for each proposal that fits it. The proposals stay pending."""
+    destination = _destination(queue, bundle)
+    repository = destination.repository
     if not re.fullmatch(BRANCH_NAME, branch):
         raise InvalidParams(f"{branch!r} cannot name a branch.")
     if repository.commit(f"refs/heads/{branch}"):
         raise Refusal("conflict", f"The branch {branch} exists.", "Choose another with `branch`.")
-    where = ["--git-dir" if settings.git else "-C", str(repository.folder)]
-    result = Exported(str(repository.folder), branch, [], [], ["git", *where, "push", settings.git or "origin", branch])
+    exported = []
+    skipped = []
+    tip = destination.base
     with tempfile.TemporaryDirectory() as scratch:
-        repository.run("read-tree", base, index=(index := Path(scratch, "index")))
-        for each in proposals:
+        index = Path(scratch, "index")
+        repository.run("read-tree", tip, index=index)
+        for proposal in proposals:
             try:
-                _stage(queue, repository, index, Path(folder, each.path).as_posix(), each)
+                _stage(queue, destination, index, proposal)
             except Refusal as refusal:
-                result.skipped.append(Deferred(each.id, refusal.message))
-            else:
-                tree, message = repository.line("write-tree", index=index), _message(each, with_quotes)
-                base = repository.line("commit-tree", tree, "-p", base, input=message.encode())
-                result.exported.append(each.id)
-    if not result.exported:
-        raise Refusal(
-            "refused", " ".join(["There is nothing to export.", *(each.reason for each in result.skipped[:5])])
-        )
-    repository.run("update-ref", f"refs/heads/{branch}", base, "")
-    return result
+                skipped.append(Deferred(id=proposal.id, reason=refusal.message))
+                continue
+            tree = repository.line("write-tree", index=index)
+            message = _commit_message(proposal, with_quotes)
+            tip = repository.line("commit-tree", tree, "-p", tip, input=message.encode())
+            exported.append(proposal.id)
+    if not exported:
+        reasons = [deferred.reason for deferred in skipped[:_MOST_REASONS_SHOWN]]
+        raise Refusal("refused", " ".join(["There is nothing to export.", *reasons]))
+    repository.run("update-ref", f"refs/heads/{branch}", tip, "")
+    return Exported(
+        repository=str(repository.folder),
+        branch=branch,
+        exported=exported,
+        skipped=skipped,
+        push=[*destination.push, branch],
+    )
 
 
 def close_merged(queue: Queue, bundle: Bundle) -> int:
-    """Record as accepted the pending proposals that a bundle from git now holds. Gives their number."""
+    """Record as accepted the pending proposals that a bundle from git now holds, and return their number."""
     with queue.locked([bundle]):
         pending = [kinds.of(queue, proposal) for proposal in queue.find([bundle], statuses=["pending"])]
-        merged = [kind.proposal for kind in pending if isinstance(kind, kinds.NoteChange) and kind.is_in_checkout()]
-        for each in merged:
-            queue.store.commit([queue.deciding(each, "accepted", "It was merged upstream.")])
+        merged = [kind.proposal for kind in pending if isinstance(kind, NoteChange) and kind.is_in_checkout()]
+        for proposal in merged:
+            queue.store.commit([queue.deciding(proposal, "accepted", "It was merged upstream.")])
     return len(merged)
 
 
-def _stage(queue: Queue, repository: Repository, index: Path, path: str, proposal: StoredProposal) -> None:
-    def stored(hash: str | None) -> str:
-        """Git's id for these bytes, once it has turned their line ends as it would for that file."""
-        data = queue.blob(hash)
-        return "" if data is None else repository.line("hash-object", "-w", "--stdin", f"--path={path}", input=data)
+def _destination(queue: Queue, bundle: Bundle) -> _Destination:
+    """Return where to make the branch: at the pinned commit of a bundle from git, or at HEAD of a folder's checkout."""
+    settings = queue.settings.bundles[bundle.name]
+    if settings.git:
+        repository = checkouts.repository_of(queue.config, settings.git)
+        folder = settings.folder
+        base = settings.rev
+        push = ["git", "--git-dir", str(repository.folder), "push", settings.git]
+    elif checkout := git.checkout_of(bundle.root):
+        repository = Repository(checkout, queue.config.environ)
+        folder = bundle.root.relative_to(checkout).as_posix()
+        base = repository.commit("HEAD")
+        push = ["git", "-C", str(repository.folder), "push", "origin"]
+    else:
+        raise Refusal("refused", f"The bundle {bundle.name} is in no git repository.")
+    if not base:
+        raise Refusal("refused", f"{repository.folder} has no commit yet.")
+    return _Destination(repository=repository, folder=folder, base=base, push=push)
 
-    if isinstance(kinds.of(queue, proposal), kinds.CueEntryUpdate):
+
+def _stage(queue: Queue, destination: _Destination, index: Path, proposal: StoredProposal) -> None:
+    """Make a proposal's change in a git index. Refuse if the file there is not the one that it was made from."""
+    repository = destination.repository
+    path = Path(destination.folder, proposal.path).as_posix()
+    kind = kinds.of(queue, proposal)
+    if isinstance(kind, CueEntryUpdate):
         raise Refusal("refused", f"{path} gets cues in this workspace's cue file. Accept that proposal instead.")
     decisions.check_as_input(queue, proposal)
-    mode, present, *_ = repository.line("ls-files", "--stage", "--", f":(literal){path}", index=index).split() or [
-        "100644",
-        "",
-    ]
-    if present != stored(proposal.base_hash) or not mode.startswith("100"):
+    mode, staged_id = _staged(repository, index, path)
+    is_regular_file = mode.startswith("100")
+    if staged_id != _stored_object(repository, path, kind.before()) or not is_regular_file:
         raise Refusal("target_changed", f"On the branch, {path} is not what the proposal was made from.")
-    after = stored(proposal.content_hash)
-    line = f"{mode} {after}\t{path}\0" if after else f"0 {present}\t{path}\0"
-    repository.run("update-index", "-z", "--index-info", input=line.encode(), index=index)
+    new_id = _stored_object(repository, path, kind.after())
+    entry = f"{mode} {new_id}" if new_id else f"0 {staged_id}"  # the mode 0 removes a file
+    repository.run("update-index", "-z", "--index-info", input=f"{entry}\t{path}\0".encode(), index=index)
 
 
-def _message(proposal: StoredProposal, with_quotes: bool) -> str:
-    evidence = proposal.learned.evidence if proposal.learned and with_quotes else ()
-    paragraphs = [
-        f"{_VERBS[proposal.kind]} {refs.name_of(proposal.path)}",
-        proposal.reason,
-        proposal.successor and f"Its successor is {refs.name_of(proposal.successor)}.",
-        "\n".join(f"> {' '.join(each.quote.split())}" for each in evidence),
-        f"Sidecar-Proposal: {proposal.id}",
-    ]
-    return text.visible("\n\n".join(filter(None, paragraphs))) + "\n"
+def _staged(repository: Repository, index: Path, path: str) -> tuple[str, str]:
+    """Return a file's mode and object id in a git index. A file that is not there has an empty id."""
+    fields = repository.line("ls-files", "--stage", "--", f":(literal){path}", index=index).split()
+    if not fields:
+        return _PLAIN_FILE_MODE, ""
+    return fields[0], fields[1]
+
+
+def _stored_object(repository: Repository, path: str, data: bytes | None) -> str:
+    """Store bytes in git, with the line ends that it gives `path`, and return their id, or "" for no file."""
+    if data is None:
+        return ""
+    return repository.line("hash-object", "-w", "--stdin", f"--path={path}", input=data)
+
+
+def _commit_message(proposal: StoredProposal, with_quotes: bool) -> str:
+    paragraphs = [f"{_VERBS[proposal.kind]} {refs.name_of(proposal.path)}"]
+    if proposal.reason:
+        paragraphs.append(proposal.reason)
+    if proposal.successor:
+        paragraphs.append(f"Its successor is {refs.name_of(proposal.successor)}.")
+    if with_quotes and proposal.learned and proposal.learned.evidence:
+        quotes = [" ".join(evidence.quote.split()) for evidence in proposal.learned.evidence]
+        paragraphs.append("\n".join(f"> {quote}" for quote in quotes))
+    paragraphs.append(f"Sidecar-Proposal: {proposal.id}")
+    return text.visible("\n\n".join(paragraphs)) + "\n"

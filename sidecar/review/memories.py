@@ -1,6 +1,5 @@
 """New memories: their names and content, and a person's direct write of one."""
 
-import itertools
 import re
 import unicodedata
 from collections.abc import Container, Sequence
@@ -16,67 +15,101 @@ from sidecar.review.queue import Queue
 from sidecar.review.submissions import Submission
 from sidecar.state.queue import StoredProposal
 
-_MAX_WORDS = 8
-_MAX_BYTES = 80
+_MOST_NAME_WORDS = 8
+_MOST_NAME_BYTES = 80
+_CHARS_READ_FOR_NAME = 2_000
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
 def remember(queue: Queue, index: Index, written: str, name: str | None, reason: str | None) -> StoredProposal:
-    """A person's direct write of a new memory."""
+    """Write a person's new memory without review, and return the accepted proposal that records it."""
     bundle = index.bundle
     with queue.locked([bundle]):
         subject = check_new(queue, index, written)
         path = named_path(name) if name else free_path(bundle, subject)
-        content = with_provenance(written, queue.timestamp(), "remember", reason)
-        return write_directly(
-            queue, Submission("create", f"{bundle.name}//{path}", content, reason=reason, generator="remember")
+        submission = Submission(
+            kind="create",
+            ref=f"{bundle.name}//{path}",
+            content=with_provenance(written, queue.timestamp(), "remember", reason),
+            reason=reason,
+            generator="remember",
         )
+        return write_directly(queue, submission)
 
 
 def with_provenance(content: str, now: str, origin: str, reason: str | None) -> str:
-    """Says in the frontmatter when, whence and why a note was made, so that this travels through git with it."""
-    for key, value in {"created": now[:10], "origin": origin, "reason": " ".join((reason or "").split())}.items():
+    """Return a note's content with its date, origin and reason in the frontmatter, so that they travel through git.
+
+    A key that the note already has is left as it is.
+    """
+    provenance = {
+        "created": now[: len("YYYY-MM-DD")],
+        "origin": origin,
+        "reason": " ".join((reason or "").split()),
+    }
+    for key, value in provenance.items():
         if value and key not in frontmatter.parse(content).fields:
             content = frontmatter.with_key(content, key, value)
     return content
 
 
 def check_new(queue: Queue, index: Index, written: str) -> str:
-    """Refuse what cannot be a memory, or is a note already. Gives the text to name its file after."""
+    """Refuse what cannot be a memory, or is a note already. Return the text to name its file after."""
     parsed = submissions.checked_content("memories/new.md", None, written, queue.settings.secrets.allow).note
     index.refresh()
     snapshot = index.current()
     for path in snapshot.by_body.get(parsed.body_key, ()):
-        if parsed.properties_key in (0, snapshot.notes[path].properties):
-            raise Refusal("duplicate", f"{index.bundle.ref(path)} already says this.", ref=index.bundle.ref(path))
+        adds_no_properties = parsed.properties_key in (0, snapshot.notes[path].properties)
+        if adds_no_properties:
+            ref = index.bundle.ref(path)
+            raise Refusal("duplicate", f"{ref} already says this.", ref=ref)
     return parsed.title or parsed.body or written
 
 
 def slug(text: str, *, marks_cuts: bool = True) -> str:
-    """A file name from the first words of a text, in the text's own script.
+    """Return a file name made of the first words of a text, in the text's own script.
 
-    One that is cut short ends in a hash of the whole text, so that two branches do not give it to different notes.
+    With `marks_cuts`, a name that leaves words out ends in a hash of the whole text, so that two branches do not give
+    it to different notes.
     """
-    line = next((line for line in text[:2_000].splitlines() if any(map(str.isalnum, line))), "")
-    name = "-".join(_words(line)[:_MAX_WORDS]).encode()[:_MAX_BYTES].decode(errors="ignore").rstrip("-") or "note"
-    if marks_cuts and len(name) < len("-".join(_words(text[:2_000]))):
-        return f"{name}-{files.digest(' '.join(text.split()).encode())[:6]}"
-    return f"{name}-note" if _WINDOWS_DEVICE.fullmatch(name) else name
+    opening = text[:_CHARS_READ_FOR_NAME]
+    first_line = next((line for line in opening.splitlines() if any(map(str.isalnum, line))), "")
+    first_words = "-".join(_words(first_line)[:_MOST_NAME_WORDS])
+    shortened = first_words.encode()[:_MOST_NAME_BYTES].decode(errors="ignore")
+    name = shortened.rstrip("-") or "note"
+    is_cut_short = len(name) < len("-".join(_words(opening)))
+    if marks_cuts and is_cut_short:
+        digest = files.digest(" ".join(text.split()).encode())
+        return f"{name}-{digest[:6]}"
+    if _WINDOWS_DEVICE.fullmatch(name):
+        return f"{name}-note"
+    return name
 
 
 def _words(text: str) -> list[str]:
+    """Return a text's words in lower case. An apostrophe does not split a word."""
     plain = re.sub("['’]", "", unicodedata.normalize("NFKC", text).lower())
-    return "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in plain).split()
+    return "".join(character if _is_part_of_word(character) else " " for character in plain).split()
+
+
+def _is_part_of_word(character: str) -> bool:
+    """Whether a character is a letter, a mark such as an accent, or a number."""
+    return unicodedata.category(character)[0] in "LMN"
 
 
 def free_path(bundle: Bundle, text: str, taken: Container[str] = (), folder: str = "memories") -> str:
-    """A path that is named for the text, and that no file has."""
+    """Return a path that is named for the text, that no file has, and that is not among `taken`."""
     stem = f"{folder}/{slug(text)}"
-    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(f"{name}.md" for name in names if f"{name}.md" not in taken and not bundle.is_occupied(f"{name}.md"))
+    path = f"{stem}.md"
+    number = 1
+    while path in taken or bundle.is_occupied(path):
+        number += 1
+        path = f"{stem}-{number}.md"
+    return path
 
 
 def named_path(name: str) -> str:
+    """Return the path of the memory that a person has given this name."""
     ref = refs.parse(name)
     if ref.bundle or "#" in name:
         raise Refusal("invalid_ref", f"{name!r} cannot name a memory.", "Use a plain name, such as staging-vpn.")
@@ -84,10 +117,14 @@ def named_path(name: str) -> str:
 
 
 def compose(text: str, **lists: Sequence[str]) -> str:
+    """Return a note's content: the text, with each list added to the frontmatter key of the same name."""
     content = text.strip("\r\n").rstrip() + "\n"
-    for key, items in lists.items():
-        if items := [part for item in items for part in (note.split_list(item) if key == "tags" else [item])]:
-            content = frontmatter.with_key(
-                content, key, list(dict.fromkeys([*note.items(frontmatter.parse(content), key), *items]))
-            )
+    for key, given in lists.items():
+        items = list(given)
+        if key == "tags":
+            items = [tag for item in given for tag in note.split_list(item)]
+        if items:
+            present = note.items(frontmatter.parse(content), key)
+            distinct = dict.fromkeys([*present, *items])
+            content = frontmatter.with_key(content, key, list(distinct))
     return content

@@ -19,7 +19,7 @@ from sidecar.review.queue import Queue
 from sidecar.review.relinking import Relinker
 from sidecar.review.writer import Change
 from sidecar.state import origins
-from sidecar.state.queue import Feedback, StoredEvent, StoredProposal, Transition
+from sidecar.state.queue import Feedback, Retiring, StoredEvent, StoredProposal, Transition
 
 
 class Rewrite(Record):
@@ -30,81 +30,119 @@ class Rewrite(Record):
     before: bytes
     after: bytes
     feedback: list[Feedback]
-    """What stands, as it will be filed."""
+    """The feedback that still counts for the note, with its new path and body."""
 
 
 class Plan(Record):
+    """All that a move changes."""
+
     rewrites: list[Rewrite]
     """The notes that move come first."""
     proposals: list[tuple[StoredProposal, list[bytes]]]
-    """Pending ones as they will be, with their new texts."""
+    """The pending proposals that change, as they will be, each with its new texts."""
     warnings: list[str]
 
 
 def check(bundle: Bundle, old: str, new: str) -> None:
-    """Refuse a path that the note cannot have."""
+    """Refuse a new path that the note at the path `old` cannot have."""
     refs.parse(f"{writable(bundle).name}//{new}")
-    if re.search(r"[#\[\]|,]", new.rpartition("/")[2]):
+    file_name = new.rpartition("/")[2]
+    if re.search(r"[#\[\]|,]", file_name):
         raise Refusal("invalid_ref", f"No link could lead to {bundle.ref(new)}.", "Leave out # [ ] | and commas.")
     submissions.check_place(bundle, new)
-    others = set(bundle.matches(refs.spellings(refs.name_of(new)))) - {old}
-    if others or os.path.lexists(bundle.root / new):
+    namesakes = set(bundle.matches(refs.spellings(refs.name_of(new)))) - {old}
+    if namesakes or os.path.lexists(bundle.root / new):
         raise Refusal("conflict", f"{bundle.ref(new)} exists.", "Choose another name.")
 
 
 def path_for(old: str, name: str) -> str:
-    """The file keeps its kind of suffix, unless the name has one."""
+    """Return the path of the note at `old` once it has this name. It keeps its suffix, unless the name has one."""
     path = refs.path_for(name)
-    return f"{name}.{old.rpartition('.')[2]}" if path == f"{name}.md" else path
+    if path != f"{name}.md":
+        return path
+    old_suffix = old.rpartition(".")[2]
+    return f"{name}.{old_suffix}"
+
+
+def writable_bundles(queue: Queue) -> list[Bundle]:
+    """Return the bundles that a move locks, since a link or a proposal in any of them may have to follow it."""
+    return [bundle for bundle in queue.bundles if bundle.writable]
 
 
 def plan(library: Library, queue: Queue, relinker: Relinker) -> Plan:
-    rewrites, warnings = [], relinker.warnings
-    standing = {e.bundle: ratings.standing(e, queue.store.feedback(e.bundle.key)) for e in library.snapshots()}
+    """Return what the relinker's moves would change. Nothing is written."""
+    rewrites = []
+    standing_feedback = {
+        snapshot.bundle: ratings.standing(snapshot, queue.store.feedback(snapshot.bundle.key))
+        for snapshot in library.snapshots()
+    }
     for old in relinker.affected():
-        new, after = relinker.moved(old), relinker.rewritten(old, before := old.read())
+        new = relinker.moved(old)
+        before = old.read()
+        after = relinker.rewritten(old, before)
         if new == old and after == before:
             continue
-        if old.bundle.writable:
-            body = str(note.parse(new.path, after).body_key)
-            feedback = [replace(each, path=new.path, body=body) for each in standing[old.bundle].get(old.path, ())]
-            rewrites.append(Rewrite(old, new, before, after, feedback))
-        else:
-            warnings.append(f"{old.ref} is read-only, so its link will break.")
-    carried = list(_carried(queue, relinker, rewrites))
-    return Plan(rewrites, carried, [*dict.fromkeys(warnings)])
-
-
-def _carried(queue: Queue, relinker: Relinker, rewrites: list[Rewrite]) -> Iterator[tuple[StoredProposal, list[bytes]]]:
-    """Both sides of a proposal are relinked, so that one which was fresh stays so."""
-    by_note = {each.old: each for each in rewrites}
-    for old in queue.find(writable_bundles(queue), statuses=["pending"]):
-        if isinstance(origins.parse(old.origin), origins.CueEntryOrigin):
+        if not old.bundle.writable:
+            relinker.warnings.append(f"{old.ref} is read-only, so its link will break.")
             continue
-        at = Located(queue.bundle_of(old), old.path)
-        sides = [data and relinker.rewritten(at, data) for data in map(queue.blob, (old.base_hash, old.content_hash))]
-        base, content = (None if data is None else files.digest(data) for data in sides)
-        new = replace(old, path=relinker.moved(at).path, base_hash=base, content_hash=content)
-        if (retiring := old.retirement) and (successor := by_note.get(Located(at.bundle, retiring.successor_path))):
-            is_fresh = retiring.successor_hash == files.digest(successor.before)
-            hash = files.digest(successor.after) if is_fresh else retiring.successor_hash
-            new = replace(new, retirement=replace(retiring, successor_path=successor.new.path, successor_hash=hash))
-        if new != old:
-            yield new, [data for data in sides if data is not None]
+        body = str(note.parse(new.path, after).body_key)
+        ratings_of_note = standing_feedback[old.bundle].get(old.path, ())
+        feedback = [replace(rating, path=new.path, body=body) for rating in ratings_of_note]
+        rewrites.append(Rewrite(old=old, new=new, before=before, after=after, feedback=feedback))
+    proposals = list(_carried_proposals(queue, relinker, rewrites))
+    return Plan(rewrites=rewrites, proposals=proposals, warnings=list(dict.fromkeys(relinker.warnings)))
+
+
+def _carried_proposals(
+    queue: Queue, relinker: Relinker, rewrites: list[Rewrite]
+) -> Iterator[tuple[StoredProposal, list[bytes]]]:
+    """Yield each pending proposal that the move changes, as it will be, with its new texts.
+
+    Both sides of a proposal are relinked, so that one which was fresh stays so.
+    """
+    rewrite_by_note = {rewrite.old: rewrite for rewrite in rewrites}
+    for proposal in queue.find(writable_bundles(queue), statuses=["pending"]):
+        if isinstance(origins.parse(proposal.origin), origins.CueEntryOrigin):
+            continue  # its sides are no note's text
+        located = Located(queue.bundle_of(proposal), proposal.path)
+        before = _relinked(relinker, located, queue.blob(proposal.base_hash))
+        after = _relinked(relinker, located, queue.blob(proposal.content_hash))
+        carried = replace(
+            proposal,
+            path=relinker.moved(located).path,
+            base_hash=None if before is None else files.digest(before),
+            content_hash=None if after is None else files.digest(after),
+        )
+        if retiring := proposal.retirement:
+            successor = rewrite_by_note.get(Located(located.bundle, retiring.successor_path))
+            if successor:
+                carried = replace(carried, retirement=_following_successor(retiring, successor))
+        if carried != proposal:
+            yield carried, [side for side in (before, after) if side is not None]
+
+
+def _relinked(relinker: Relinker, located: Located, side: bytes | None) -> bytes | None:
+    return relinker.rewritten(located, side) if side else side
+
+
+def _following_successor(retiring: Retiring, successor: Rewrite) -> Retiring:
+    """Return a retirement's record once its successor is rewritten. One that was stale stays so."""
+    retiring = replace(retiring, successor_path=successor.new.path)
+    was_fresh = retiring.successor_hash == files.digest(successor.before)
+    if was_fresh:
+        return replace(retiring, successor_hash=files.digest(successor.after))
+    return retiring
 
 
 def move(library: Library, queue: Queue, old: Located, to: str, *, dry_run: bool) -> tuple[Plan, str | None]:
-    """Gives what was done, and the id of the accepted proposal that records it."""
+    """Move a note to the path `to`. Return what was done, and the id of the accepted proposal that records it."""
     with queue.locked(writable_bundles(queue)):
         planned = _checked_plan(library, queue, old, to)
         if dry_run:
             return planned, None
-        record = replace(
-            _record(queue, planned.rewrites[0], f"Moved from {old.ref}"),
-            origin=origins.to_stored(origins.MoveOrigin(old.path)),
-        )
-        _write(queue, planned, queue.deciding(record, "accepted", record.reason or "", is_new=True))
-    return planned, record.id
+        accepted = _recording(queue, planned.rewrites[0], f"Moved from {old.ref}", origins.MoveOrigin(old.path))
+        _write(queue, planned, accepted)
+    return planned, accepted.proposal.id
 
 
 def repeat(library: Library, queue: Queue, decision: Transition, *, old_path: str, new_path: str) -> None:
@@ -114,71 +152,105 @@ def repeat(library: Library, queue: Queue, decision: Transition, *, old_path: st
     _write(queue, _checked_plan(library, queue, old, new_path), decision)
 
 
-def writable_bundles(queue: Queue) -> list[Bundle]:
-    """A link or a proposal in any of these may have to follow a move."""
-    return [each for each in queue.bundles if each.writable]
-
-
 def _checked_plan(library: Library, queue: Queue, old: Located, to: str) -> Plan:
+    """Return the plan for one move, or refuse if any part of it could not be written."""
     check(old.bundle, old.path, to)
     queue.require_store(queue.bundles)
     library.refresh()
     planned = plan(library, queue, Relinker(library, old.bundle, {old.path: to}))
-    for each in planned.rewrites:
-        queue.writer.check_writable(each.old.bundle, each.old.path)
+    for rewrite in planned.rewrites:
+        queue.writer.check_writable(rewrite.old.bundle, rewrite.old.path)
     return planned
 
 
-def _record(queue: Queue, rewrite: Rewrite, reason: str) -> StoredProposal:
-    now, hashes = queue.timestamp(), (files.digest(rewrite.before), files.digest(rewrite.after))
-    key, path = rewrite.new.bundle.key, rewrite.new.path
-    return StoredProposal(str(uuid.uuid4()), key, path, "update", "pending", "move", now, now, *hashes, reason)
+def _recording(queue: Queue, rewrite: Rewrite, reason: str, origin: origins.Origin) -> Transition:
+    """Return the step that records a rewrite as a proposal that is accepted at once."""
+    now = queue.timestamp()
+    proposal = StoredProposal(
+        id=str(uuid.uuid4()),
+        bundle=rewrite.new.bundle.key,
+        path=rewrite.new.path,
+        kind="update",
+        status="pending",
+        generator="move",
+        created_at=now,
+        queued_at=now,
+        base_hash=files.digest(rewrite.before),
+        content_hash=files.digest(rewrite.after),
+        reason=reason,
+        origin=origins.to_stored(origin),
+    )
+    return queue.deciding(proposal, "accepted", reason, is_new=True)
 
 
-def _write(queue: Queue, planned: Plan, transition: Transition) -> None:
-    """The note's own bundle changes in one journalled write, and then each note of another in its own."""
-    own, *others = planned.rewrites
-    bundle, mode = own.old.bundle, (own.old.bundle.root / own.old.path).stat().st_mode & 0o777
-    near = [Change(each.old.path, each.before, each.after) for each in others if each.old.bundle is bundle]
-    changes = [Change(own.new.path, None, own.after, mode), *near, Change(own.old.path, own.before, None, mode)]
-    queue.writer.write(bundle, changes, transition)
-    for each in [each for each in others if each.old.bundle is not bundle]:
-        reason = f"Follows a move to {own.new.ref}"
-        accepted = queue.deciding(_record(queue, each, reason), "accepted", reason, is_new=True)
+def _write(queue: Queue, planned: Plan, decision: Transition) -> None:
+    """Carry out a plan: one journalled write for the note's own bundle, and then one for each note of another."""
+    moved, *relinked = planned.rewrites
+    bundle = moved.old.bundle
+    mode = (bundle.root / moved.old.path).stat().st_mode & 0o777
+    changes = [
+        Change(path=moved.new.path, before=None, after=moved.after, mode=mode),
+        *(_change_in_place(rewrite) for rewrite in relinked if rewrite.old.bundle is bundle),
+        Change(path=moved.old.path, before=moved.before, after=None, mode=mode),
+    ]
+    queue.writer.write(bundle, changes, decision)
+    for rewrite in relinked:
+        if rewrite.old.bundle is bundle:
+            continue
+        accepted = _recording(queue, rewrite, f"Follows a move to {moved.new.ref}", origins.NoteOrigin(None))
         try:
-            queue.writer.write(each.old.bundle, [Change(each.old.path, each.before, each.after)], accepted)
+            queue.writer.write(rewrite.old.bundle, [_change_in_place(rewrite)], accepted)
         except Refusal as refusal:
-            planned.warnings.append(f"The link in {each.old.ref} is left as it was: {refusal.message}")
+            planned.warnings.append(f"The link in {rewrite.old.ref} is left as it was: {refusal.message}")
     carry(queue, planned)
 
 
+def _change_in_place(rewrite: Rewrite) -> Change:
+    return Change(path=rewrite.old.path, before=rewrite.before, after=rewrite.after)
+
+
 def carry(queue: Queue, planned: Plan) -> None:
-    """Once the files have moved. It is harmless to repeat.
+    """Make feedback and pending proposals follow files that have moved. It is harmless to repeat.
 
     Feedback is copied, since a teammate who has not yet pulled still has the note at its old path.
     """
     with queue.locked(writable_bundles(queue)):
-        for each in planned.rewrites:
-            _carry_feedback(queue, each)
+        for rewrite in planned.rewrites:
+            _carry_feedback(queue, rewrite)
         for proposal, contents in planned.proposals:
-            if (now := queue.reread(proposal)).status == "pending" and replace(now, seq=proposal.seq) != proposal:
-                queue.store.commit(
-                    [Transition(proposal, "pending", queue.event("proposal_updated", proposal))], contents
-                )
+            stored = queue.reread(proposal)
+            is_carried = replace(stored, seq=proposal.seq) == proposal
+            if stored.status == "pending" and not is_carried:
+                queue.store.commit([queue.updating(proposal)], contents)
 
 
 def _carry_feedback(queue: Queue, rewrite: Rewrite) -> None:
-    key, path, is_moved = rewrite.new.bundle.key, rewrite.new.path, rewrite.new != rewrite.old
-    filed = [each for each in queue.store.feedback(key) if each.path == path]
-    has_praise = {(each.at, each.reason) for each in filed if each.signal == "positive"}
-    new = [
-        e for e in rewrite.feedback if e not in filed and (e.signal != "positive" or (e.at, e.reason) not in has_praise)
-    ]
-    if is_moved:
+    """Store the feedback of a rewritten note that its new path does not have yet."""
+    key = rewrite.new.bundle.key
+    path = rewrite.new.path
+    stored = [rating for rating in queue.store.feedback(key) if rating.path == path]
+    missing = _missing_feedback(rewrite.feedback, stored)
+    if rewrite.new != rewrite.old:
         queue.state.deliveries.follow_move(key, rewrite.old.path, path)
         # A note that comes back to a path must not meet complaints that were settled while it was away.
-        if any(e.signal == "negative" for e in filed) and all(e.signal != "negative" for e in rewrite.feedback):
-            new.append(Feedback(path, "settled", None, queue.timestamp(), ""))
-    for each in new:
-        details = {"signal": each.signal, "reason": f"from {rewrite.old.ref}", "of": each.at}
-        queue.store.add_feedback(each, StoredEvent("feedback_moved", queue.timestamp(), key, path, details))
+        if _has_complaint(stored) and not _has_complaint(rewrite.feedback):
+            missing.append(Feedback(path=path, signal="settled", reason=None, at=queue.timestamp(), body=""))
+    for rating in missing:
+        details = {"signal": rating.signal, "reason": f"from {rewrite.old.ref}", "of": rating.at}
+        event = StoredEvent(type="feedback_moved", at=queue.timestamp(), bundle=key, path=path, details=details)
+        queue.store.add_feedback(rating, event)
+
+
+def _missing_feedback(wanted: list[Feedback], stored: list[Feedback]) -> list[Feedback]:
+    """Return the wanted feedback that is not stored. Praise is stored once, whichever body it was given for."""
+    stored_praise = {(rating.at, rating.reason) for rating in stored if rating.signal == "positive"}
+    missing = []
+    for rating in wanted:
+        is_known_praise = rating.signal == "positive" and (rating.at, rating.reason) in stored_praise
+        if rating not in stored and not is_known_praise:
+            missing.append(rating)
+    return missing
+
+
+def _has_complaint(feedback: list[Feedback]) -> bool:
+    return any(rating.signal == "negative" for rating in feedback)

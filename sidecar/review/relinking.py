@@ -17,84 +17,135 @@ from sidecar.recall.library import Library
 from sidecar.record import Record
 
 
-class Edit(Record):
+class LinkEdit(Record):
+    """A link's new target, which replaces the characters from `start` to `end`."""
+
     start: int
     end: int
     text: str
 
 
 class Relinker:
-    """For notes of one bundle that go from one path to another. Use it before they move, while links still resolve."""
+    """Works out how links must change when notes of one bundle move. `paths` maps their old paths to the new ones.
+
+    Use it before the notes move, while their links still resolve. What it cannot rewrite, it says in `warnings`.
+    """
 
     def __init__(self, library: Library, bundle: Bundle, paths: Mapping[str, str]) -> None:
-        self._library, self.bundle, self.paths = library, bundle, paths
+        self._library = library
+        self.bundle = bundle
+        self.paths = paths
         self.warnings: list[str] = []
 
     def moved(self, note: Located) -> Located:
-        return Located(note.bundle, self.paths.get(note.path, note.path)) if note.bundle is self.bundle else note
+        """Return where a note will be after the move."""
+        if note.bundle is not self.bundle:
+            return note
+        return Located(note.bundle, self.paths.get(note.path, note.path))
 
     def affected(self) -> list[Located]:
-        """The notes that move, and those that may link to them."""
-        own = [Located(self.bundle, path) for path in self.paths]
-        return [*dict.fromkeys([*own, *links.notes_naming(self._library, self.paths)])]
+        """Return the notes that move, and then those that may link to them."""
+        moving = [Located(self.bundle, path) for path in self.paths]
+        linking = links.notes_naming(self._library, self.paths)
+        return list(dict.fromkeys([*moving, *linking]))
 
-    def rewritten(self, origin: Located, data: bytes) -> bytes:
+    def rewritten(self, note: Located, data: bytes) -> bytes:
+        """Return a note's bytes with its links rewritten."""
         content = text.decode(data)
-        for edit in reversed(edits := self.edits(origin, content)):
+        edits = self.edits(note, content)
+        if not edits:
+            return data
+        for edit in reversed(edits):
             content = content[: edit.start] + edit.text + content[edit.end :]
-        return text.encode_like(data, content) if edits else data
+        return text.encode_like(data, content)
 
-    def edits(self, origin: Located, content: str) -> list[Edit]:
-        """In order."""
+    def edits(self, note: Located, content: str) -> list[LinkEdit]:
+        """Return the edits that a note's content needs, from first to last."""
         try:
-            return sorted(set(self._edits(origin, content)), key=lambda edit: edit.start)
+            return sorted(set(self._edits(note, content)), key=lambda edit: edit.start)
         except Refusal as refusal:
-            self.warnings.append(f"The links in {origin.ref} cannot be read: {refusal.message}.")
+            self.warnings.append(f"The links in {note.ref} cannot be read: {refusal.message}.")
             return []
 
-    def _edits(self, origin: Located, content: str) -> Iterator[Edit]:
+    def _edits(self, note: Located, content: str) -> Iterator[LinkEdit]:
         for link in links.links_in(content, frontmatter.parse(content), any_file=True):
-            if link.is_label or not (name := link.target.partition("#")[0]):
+            written = link.target.partition("#")[0]
+            if link.is_label or not written:
                 continue
-            new = self._path(origin, name) if link.kind == "file" else self._name(origin, link, name)
-            if new in (None, name):
+            new = self._new_path(note, written) if link.kind == "file" else self._new_name(note, link, written)
+            if new is None or new == written:
                 continue
-            start = content.find(name, link.start, link.end)
-            if new and start >= 0 and (link.kind != "ref" or re.fullmatch(r"[\w./-]+", new)):
-                yield Edit(start, start + len(name), new)
+            start = content.find(written, link.start, link.end)
+            fits_link = link.kind != "ref" or re.fullmatch(r"[\w./-]+", new)
+            if new and start >= 0 and fits_link:
+                yield LinkEdit(start=start, end=start + len(written), text=new)
             else:
-                self.warnings.append(f"The link to {name} in {origin.ref} could not be rewritten.")
+                self.warnings.append(f"The link to {written} in {note.ref} could not be rewritten.")
 
-    def _path(self, origin: Located, written: str) -> str | None:
-        """For a link by path, to any file."""
-        root, is_rooted = origin.bundle.root, written.startswith("/")
-        start, new_start = (root if is_rooted else (root / e.path).parent for e in (origin, self.moved(origin)))
-        new = old = Path(os.path.normpath(start / unquote(written).lstrip("/")))
-        if old.is_relative_to(self.bundle.root):
-            path = old.relative_to(self.bundle.root).as_posix()
-            new = self.bundle.root / self.paths.get(path, path)
-        relative = Path(os.path.relpath(new, new_start)).as_posix()
-        if not os.path.exists(old) or relative == Path(os.path.relpath(old, start)).as_posix():
+    def _new_path(self, note: Located, written: str) -> str | None:
+        """Return what a link by path, to any file, must say after the move, or None if it can stay."""
+        root = note.bundle.root
+        if written.startswith("/"):
+            old_folder = root
+            new_folder = root
+        else:
+            old_folder = (root / note.path).parent
+            new_folder = (root / self.moved(note).path).parent
+        old_target = Path(os.path.normpath(old_folder / unquote(written).lstrip("/")))
+        old_relative = Path(os.path.relpath(old_target, old_folder)).as_posix()
+        new_relative = Path(os.path.relpath(self._moved_file(old_target), new_folder)).as_posix()
+        if not os.path.exists(old_target) or new_relative == old_relative:
             return None
-        lead = "/" if is_rooted else "./" if written.startswith("./") and not relative.startswith("../") else ""
-        return (
-            lead + re.sub(r"[\s()<>%?:]", lambda found: quote(found[0]), relative) + ("/" if written[-1] == "/" else "")
-        )
+        return _in_style_of(written, new_relative)
 
-    def _name(self, origin: Located, link: Link, written: str) -> str | None:
-        """For a link by name, which may have meant a neighbour. One by title or alias stays as it is."""
-        if not (old := links.target(self._library, origin, link)):
+    def _moved_file(self, file: Path) -> Path:
+        """Return where any file will be after the move."""
+        if not file.is_relative_to(self.bundle.root):
+            return file
+        path = file.relative_to(self.bundle.root).as_posix()
+        return self.bundle.root / self.paths.get(path, path)
+
+    def _new_name(self, note: Located, link: Link, written: str) -> str | None:
+        """Return what a link by name must say after the move, or None if it can stay.
+
+        A short name may have meant a neighbour, so it can break when only the linking note moves. A link by title or
+        alias always stays.
+        """
+        old_target = links.target(self._library, note, link)
+        if not old_target:
             return None
-        bundle, slashes, name = written.rpartition("//")
-        new, here = self.moved(old), self.moved(origin)
-        if new.path == old.path:
-            still = links.target(self._library, here, link)
-            if still and (still.bundle, still.path) == (old.bundle, old.path):
-                return None
-        elif links.tail(name) != links.tail(old.path):
+        bundle_name, slashes, name = written.rpartition("//")
+        new_target = self.moved(old_target)
+        moved_note = self.moved(note)
+        target_moves = new_target.path != old_target.path
+        if target_moves:
+            can_stay = links.tail(name) != links.tail(old_target.path)  # it names a title or an alias
+        else:
+            can_stay = _is_same_note(links.target(self._library, moved_note, link), old_target)
+        if can_stay:
             return None
-        full = new.path if refs.is_markdown(name) else refs.name_of(new.path)
-        short = posixpath.basename(full)
-        rival = links.target(self._library, here, Link("wiki", short, 0, 0))
-        is_clear = not rival or ((rival.bundle, rival.path) == (old.bundle, old.path) and new.path != old.path)
-        return short if link.kind == "wiki" and "/" not in written and is_clear else bundle + slashes + full
+        full_name = new_target.path if refs.is_markdown(name) else refs.name_of(new_target.path)
+        short_name = posixpath.basename(full_name)
+        namesake = links.target(self._library, moved_note, Link("wiki", short_name, 0, 0))
+        short_name_is_free = not namesake or (target_moves and _is_same_note(namesake, old_target))
+        was_short = link.kind == "wiki" and "/" not in written
+        if was_short and short_name_is_free:
+            return short_name
+        return bundle_name + slashes + full_name
+
+
+def _in_style_of(written: str, path: str) -> str:
+    """Return a path as a link's target that begins and ends as the written one does."""
+    target = re.sub(r"[\s()<>%?:]", lambda unsafe: quote(unsafe[0]), path)
+    if written.startswith("/"):
+        target = "/" + target
+    elif written.startswith("./") and not path.startswith("../"):
+        target = "./" + target
+    if written.endswith("/"):
+        target += "/"
+    return target
+
+
+def _is_same_note(found: Located | None, note: Located) -> bool:
+    """Whether both are in the same file, whatever their headings."""
+    return found is not None and found.bundle == note.bundle and found.path == note.path

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sidecar import files, locks
 from sidecar.errors import Cancelled, Refusal
 from sidecar.notes.bundles import Bundle, read_file, writable
@@ -22,7 +24,7 @@ from sidecar.state.stores import State
 
 
 class Change(Record):
-    """One file goes from these bytes to those. None is no file."""
+    """One file's bytes before and after a write. None is no file."""
 
     path: str
     before: bytes | None
@@ -43,14 +45,17 @@ class BundleWriter:
         written: Callable[[Bundle, list[str]], None],
         has_unsaved_edits: Callable[[Path], bool],
     ) -> None:
-        self._state, self._written, self._has_unsaved_edits = state, written, has_unsaved_edits
+        self._state = state
+        self._written = written
+        self._has_unsaved_edits = has_unsaved_edits
         self._journal = state.journal
+        # For each thread and key of a bundle that the thread has locked, the paths written under that lock.
         self._touched: dict[tuple[int, str], list[str]] = {}
 
     @contextmanager
     def locked(self, bundle: Bundle, timeout: float = locks.LONGEST_WAIT) -> Iterator[None]:
-        """Hold the bundle and its queue, against every process and every worktree. The holder may ask again."""
-        holder = threading.get_ident(), bundle.key
+        """Lock a bundle and its queue against every process and every worktree. The holder may lock it again."""
+        holder = (threading.get_ident(), bundle.key)
         if holder in self._touched:
             yield
             return
@@ -66,6 +71,7 @@ class BundleWriter:
                     self._written(bundle, touched)
 
     def check_writable(self, bundle: Bundle, path: str) -> None:
+        """Refuse if the bundle is read-only, or if the file has unsaved edits in the editor."""
         if self._has_unsaved_edits(writable(bundle).root / path):
             raise Refusal(
                 "conflict", f"{bundle.ref(path)} has unsaved edits in the editor.", "Save or discard them first."
@@ -76,16 +82,12 @@ class BundleWriter:
     ) -> None:
         """Make the changes, then store the decision. The caller is inside `locked`.
 
-        The files' bytes are stored for a revert, unless a change of one file names others to `keep`.
+        The files' bytes are stored for a revert. A change of a single file may give other bytes to `keep` instead.
         """
         for change in changes:
             self.check_writable(bundle, change.path)
-        steps = [Step(each.path, _hash_of(each.before), _hash_of(each.after)) for each in changes]
-        contents = [data for each in changes for data in (each.before, each.after) if data is not None]
-        contents = contents if keep is None else keep
-        intent = Intent(
-            os.urandom(8).hex(), str(bundle.root), steps, transition.proposal, transition.event, transition.expected
-        )
+        contents = _contents_of(changes) if keep is None else keep
+        intent = _intent(bundle, changes, transition)
         self._journal.begin(intent, contents)
         done: list[Change] = []
         try:
@@ -103,44 +105,83 @@ class BundleWriter:
             with suppress(OSError, Refusal, Cancelled):  # the journal row then stays, for the next holder of the lock
                 self._take_back(intent, done)
             if isinstance(error, OSError):
-                denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
-                message = f"{bundle.root / change.path} cannot be written: {error.strerror}. Nothing was changed."
-                raise Refusal("read_only" if denied else "refused", message) from None
+                raise _cannot_write(bundle.root / change.path, error) from None
             raise
         with suppress(OSError, Refusal, Cancelled):  # the write stands, and the next holder of the lock ends the row
             self._journal.end(intent)
         self._touched[threading.get_ident(), intent.proposal.bundle] += [change.path for change in changes]
 
     def _settle(self, intent: Intent) -> None:
-        """Finish or take back a write that a crash cut off. In a team, someone else may have decided meanwhile."""
-        proposal, last, content, store = intent.proposal, intent.steps[-1], self._journal.content, self._state.queue
-        if store.has_committed(Transition(proposal, intent.expected, intent.event)):
+        """Finish or take back a write that a crash cut off."""
+        transition = Transition(proposal=intent.proposal, expected=intent.expected, event=intent.event)
+        if self._state.queue.has_committed(transition):
             self._journal.end(intent)
             return
-        if _hash_of(read_file(Path(intent.root, last.path))) == last.after:
-            stored = store.proposals([proposal.bundle], ProposalFilter(id_prefix=proposal.id))
-            expected = intent.expected or (stored[0].status if stored else None)
-            try:
-                store.commit([Transition(proposal, expected, intent.event)])
-            except Refusal as refusal:
-                if not (isinstance(refusal, StatusChanged) or refusal.kind == "read_only"):
-                    raise
-            else:
-                self._journal.end(intent)
-                return
-        self._take_back(intent, [Change(step.path, content(step.before), content(step.after)) for step in intent.steps])
+        last_step = intent.steps[-1]
+        all_files_written = _hash_of(read_file(Path(intent.root, last_step.path))) == last_step.after
+        if all_files_written and self._commit_late(transition):
+            self._journal.end(intent)
+            return
+        content = self._journal.content
+        changes = [
+            Change(path=step.path, before=content(step.before), after=content(step.after)) for step in intent.steps
+        ]
+        self._take_back(intent, changes)
+
+    def _commit_late(self, transition: Transition) -> bool:
+        """Store a decision that a crash kept from being stored, and return whether that is still possible.
+
+        In a team, someone else may have decided meanwhile, or the right to decide may be gone.
+        """
+        store = self._state.queue
+        proposal = transition.proposal
+        stored = store.proposals([proposal.bundle], ProposalFilter(id_prefix=proposal.id))
+        if stored and not transition.expected:
+            transition = replace(transition, expected=stored[0].status)
+        try:
+            store.commit([transition])
+        except Refusal as refusal:
+            if isinstance(refusal, StatusChanged) or refusal.kind == "read_only":
+                return False
+            raise
+        return True
 
     def _take_back(self, intent: Intent, done: list[Change]) -> None:
+        """Undo the changes that were made, remove any temporary file, and end the journal's row."""
         for step in intent.steps:
             with suppress(OSError):
-                _draft(intent, step.path).unlink()
+                _temporary_file(intent, step.path).unlink()
         for change in reversed(done):
             if read_file(Path(intent.root, change.path)) == change.after:  # an edit from outside is not ours to undo
-                _apply(intent, Change(change.path, change.after, change.before, change.mode))
+                _apply(intent, replace(change, before=change.after, after=change.before))
         self._journal.end(intent)
 
 
+def _intent(bundle: Bundle, changes: list[Change], transition: Transition) -> Intent:
+    """Return the journal's row for a write."""
+    steps = [Step(path=change.path, before=_hash_of(change.before), after=_hash_of(change.after)) for change in changes]
+    return Intent(
+        id=os.urandom(8).hex(),
+        root=str(bundle.root),
+        steps=steps,
+        proposal=transition.proposal,
+        event=transition.event,
+        expected=transition.expected,
+    )
+
+
+def _contents_of(changes: list[Change]) -> list[bytes]:
+    return [data for change in changes for data in (change.before, change.after) if data is not None]
+
+
+def _cannot_write(file: Path, error: OSError) -> Refusal:
+    is_denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+    message = f"{file} cannot be written: {error.strerror}. Nothing was changed."
+    return Refusal("read_only" if is_denied else "refused", message)
+
+
 def _check_base(bundle: Bundle, change: Change) -> None:
+    """Refuse unless the file is still as the change expects to find it."""
     if not bundle.is_direct(change.path):
         raise Refusal("invalid_ref", f"{bundle.root / change.path} lies behind a link, and no write follows one.")
     is_occupied = change.before is None and os.path.lexists(bundle.root / change.path)
@@ -151,7 +192,7 @@ def _check_base(bundle: Bundle, change: Change) -> None:
 def _apply(intent: Intent, change: Change) -> None:
     file = Path(intent.root, change.path)
     if change.after is not None:
-        files.replace(file, change.after, mode=change.mode, temporary=_draft(intent, change.path))
+        files.replace(file, change.after, mode=change.mode, temporary=_temporary_file(intent, change.path))
         return
     files.remove(file)
     with suppress(OSError):  # as in git, a folder goes with its last file
@@ -159,7 +200,7 @@ def _apply(intent: Intent, change: Change) -> None:
             Path(intent.root, folder).rmdir()
 
 
-def _draft(intent: Intent, path: str) -> Path:
+def _temporary_file(intent: Intent, path: str) -> Path:
     return Path(intent.root, path).with_name(f".sidecar-{intent.id}.tmp")
 
 
