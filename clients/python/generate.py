@@ -46,13 +46,14 @@ class Methods(ABC):
 
 
 def annotation(schema: Schema, prefix: str = "") -> str:
-    """The Python type of a schema. `prefix` qualifies the names of shapes."""
+    """Return the Python type of a schema. `prefix` qualifies the names of shapes."""
     if "$ref" in schema:
         return prefix + shape_name(schema["$ref"])
     if choices := schema.get("anyOf") or schema.get("oneOf"):
         return " | ".join(dict.fromkeys(annotation(choice, prefix) for choice in choices))
     if "enum" in schema or "const" in schema:
-        return f"Literal[{', '.join(map(repr, schema.get('enum') or [schema['const']]))}]"
+        literals = schema.get("enum") or [schema["const"]]
+        return f"Literal[{', '.join(map(repr, literals))}]"
     if schema.get("type") == "array":
         return f"list[{annotation(schema.get('items') or {}, prefix)}]"
     if schema.get("type") == "object":
@@ -62,23 +63,31 @@ def annotation(schema: Schema, prefix: str = "") -> str:
 
 
 def shape_name(reference: str) -> str:
+    """Return the Python name of the shape that a `$ref` points to."""
     return re.sub(r"\W", "_", reference.rpartition("/")[2])
 
 
 def snake_case(name: str) -> str:
-    name = re.sub(r"\W", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)).lower()
-    return f"{name}_" if keyword.iskeyword(name) or name in ("self", "timeout") else name
+    """Return a name on the wire as a Python name. One that is taken gets an underscore at its end."""
+    name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)
+    name = re.sub(r"\W", "_", name).lower()
+    is_taken = keyword.iskeyword(name) or name in ("self", "timeout")
+    return f"{name}_" if is_taken else name
 
 
 def docstring(paragraphs: list[str], indent: str) -> list[str]:
-    escaped = [each.replace("\\", "\\\\").replace('"', '\\"') for each in paragraphs if each]
-    lines = "\n\n".join(textwrap.fill(" ".join(each.split()), 96) for each in escaped)
-    end = "\n" if "\n" in lines else ""
-    return [textwrap.indent(f'"""{lines}{end}"""', indent)] if lines else []
+    """Return a list that holds the source of a docstring, or an empty one if there is nothing to say."""
+    escaped = [paragraph.replace("\\", "\\\\").replace('"', '\\"') for paragraph in paragraphs if paragraph]
+    text = "\n\n".join(textwrap.fill(" ".join(paragraph.split()), 96) for paragraph in escaped)
+    if not text:
+        return []
+    if "\n" in text:
+        text += "\n"
+    return [textwrap.indent(f'"""{text}"""', indent)]
 
 
 def shape(name: str, schema: Schema) -> str:
-    """A TypedDict. Python 3.10 has no NotRequired, so required and optional keys are declared apart."""
+    """Return the source of a TypedDict. Python 3.10 has no NotRequired, so optional keys are declared apart."""
     if "properties" not in schema:
         return f"{name}: TypeAlias = {annotation(schema)!r}"
     keys = {key: annotation(value) for key, value in schema["properties"].items()}
@@ -100,11 +109,13 @@ def shape(name: str, schema: Schema) -> str:
 
 
 def typed_dict(head: str, about: list[str], keys: dict[str, str]) -> str:
+    """Return the source of a class with a docstring and annotated keys."""
     body = [*about, *(f"    {key}: {value}" for key, value in keys.items())]
     return "\n".join([f"class {head}:", *(body or ["    pass"])])
 
 
 def method(name: str, entry: Schema, definitions: Schema) -> str:
+    """Return the source of the client's method for one method of the server."""
     params = definitions[entry["params"]["$ref"].rpartition("/")[2]]
     properties = params.get("properties", {})
     arguments = []
@@ -133,16 +144,16 @@ def method(name: str, entry: Schema, definitions: Schema) -> str:
 
 
 def modules(schema: Schema) -> dict[str, str]:
-    """The text of each generated module, by file name."""
-    shapes = [shape(shape_name(name), each) for name, each in sorted(schema["$defs"].items())]
+    """Return the text of each generated module, by file name."""
+    shapes = [shape(shape_name(name), definition) for name, definition in sorted(schema["$defs"].items())]
     methods = [method(name, entry, schema["$defs"]) for name, entry in schema["methods"].items()]
     return {
         "shapes.py": HEADER.format(summary="The objects on the wire. Their keys are camelCase.")
         + "\nfrom typing import Any, Literal, TypeAlias, TypedDict\n"
-        + "".join(f"\n\n{each}\n" for each in shapes),
+        + "".join(f"\n\n{source}\n" for source in shapes),
         "methods.py": HEADER.format(summary="A typed method for each method of the server.")
         + METHODS_START
-        + "".join(f"\n{each}\n" for each in methods),
+        + "".join(f"\n{source}\n" for source in methods),
     }
 
 

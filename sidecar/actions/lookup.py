@@ -24,7 +24,7 @@ class MatchedNote(Record):
 
     snapshot: Snapshot
     note: Note
-    matched: str
+    trigger: str
     """The entry of the note's `commands`, or the file of the call, that matched."""
     is_guarded: bool
     """Whether the note's guard, if it has one, applies. It does not to a file that is only read."""
@@ -50,11 +50,11 @@ def _match_on_disk(library: Library, snapshot: Snapshot, path: str, action: Acti
     with suppress(OSError, Refusal):
         parsed = note.parse(path, snapshot.bundle.read(path) or b"")
         if match := action.match(parsed.facts.commands, parsed.facts.paths):
-            matched, is_guarded = match
+            trigger, is_guarded = match
             return MatchedNote(
                 snapshot=snapshot,
                 note=parsed,
-                matched=matched,
+                trigger=trigger,
                 is_guarded=is_guarded,
                 reason=library.eligibility.delivery_reason(snapshot, path, parsed.facts),
             )

@@ -28,7 +28,7 @@ class Tool(Record):
     command: str | None = None
     """The shell line that it runs."""
     files: tuple[str, ...] = ()
-    """Those that it reads or, by its category, writes."""
+    """The files that it reads or, by its category, writes."""
 
 
 class Event(Record):
@@ -43,7 +43,7 @@ class Event(Record):
     budget_chars: int = 6_000
     budget_bytes: int | None = None
     is_loaded: Callable[[Path], bool] | None = None
-    """Tells the files that the agent loads by itself, and their copies."""
+    """Whether a file is one that the agent loads by itself, or a copy of one."""
     tool: Tool | None = None
     observation: Observation | None = None
     reply: str = ""
@@ -53,13 +53,13 @@ class Event(Record):
     cwd: str | None = None
     """Where the agent's relative paths start, if not at the workspace's root."""
     takes_context: bool = True
-    """False where the agent would drop it, so that only a guard can be delivered."""
+    """Whether the agent reads text that is added at this event. If not, only a guard can be delivered."""
     already_given: frozenset[str] = frozenset()
     """For a replay, which has no session id: the keys of what its session has had."""
     leads: int = 0
     """The most leads to give to notes, and again into history."""
     has_text: Callable[[str], bool] | None = None
-    """Tells a text whose lines all stand in the files that the agent loads by itself."""
+    """Whether all the lines of a text stand in the files that the agent loads by itself."""
 
 
 class Context(Record):
@@ -95,20 +95,20 @@ class Offer(Record):
     """The keys of offers that say the same. Only one of them is ever given."""
     is_disputed: bool = False
     title: str | None = None
-    """With one, an offer that finds no room is still named to the agent."""
+    """The name by which the agent is told of the offer if it finds no room. Without one, it is not told."""
     guard: Literal["deny", "ask"] | None = None
-    """It stops the call, and so is delivered each time."""
+    """The note's guard, with which it is delivered at every call. What stops the call is the answer's `decision`."""
     aliases: tuple[str, ...] = ()
     """Further keys under which it counts as given, so that other offers can name them as their twins."""
 
     @property
     def key(self) -> str:
-        """By content, so that a renamed note, or its copy in another bundle, is not given twice."""
+        """What a session remembers the offer by. It goes by content, so a renamed or copied note is not given twice."""
         return self.hash if self.part is None else f"{self.hash}:{self.part}"
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """All that a session has had, once it is given this."""
+        """All the keys that a session has had, once it is given this."""
         return (self.key, *self.aliases)
 
 
@@ -123,7 +123,7 @@ class Lead(Record):
     how: str = ""
     """How to open it."""
     hash: str = ""
-    """That of the offers of the same thing, so that a session which has any part of it is not led to it."""
+    """The hash of the offers of the same thing, so that a session which has any part of it is not led to it."""
     source: str | None = None
     """Only for a lead into history: a transcript's path or a commit's hash."""
     note: tuple[str, str] | None = None
@@ -165,14 +165,17 @@ class Hook(Record):
     events: tuple[EventName, ...]
     run: Callable[[Event, Context], Answer]
     stores: Callable[[Context], list[Readable]] | None = None
-    """For the report of who can reach a prompt. A hook that does not say is reported as reading the unknown."""
+    """Returns the stores that it reads, for `sidecar readers`. Without it, they are reported as unknown."""
     confirms: bool = False
-    """Only such a hook can allow a tool."""
+    """Whether it is a confirmation hook. Only such a hook can allow a tool."""
     default: bool = False
+    """Whether it is on where the settings have no allowlist. A plugin never is."""
     sentinel: str = NOTES_SENTINEL
+    """The first line of its block."""
     extra_seconds: float = 0
     """Added to its deadline, for a hook that waits for a person."""
 
 
 def no_stores(context: Context) -> list[Readable]:
+    """Return no stores, for a hook that reads none."""
     return []

@@ -17,7 +17,7 @@ from sidecar.record import Record
 from sidecar.text import UNSEEN
 
 MOST_CHARS = 240
-"""In the line of one lead."""
+"""The longest that the line of one lead may be."""
 
 _OPENING = f"{LEADS_SENTINEL}\nThese may be relevant. Open one only if it bears on the task:"
 _DISPUTED = "(Disputed) "
@@ -25,7 +25,7 @@ _LEAST_ABOUT_CHARS = 40
 _MOST_WHY_CHARS = 50
 _MOST_WHY_WORDS = 4
 _SHORT_NOTE_CHARS = 160
-"""A note that is no longer is quoted whole."""
+"""A note of at most this length is quoted whole."""
 _NOTES_REMEMBERED = 256
 _OPENING_CHARS = 1_500
 """How far into a note to look for its first sentence."""
@@ -71,7 +71,7 @@ def to_notes(
 
 
 def _holds_credential(candidate: Candidate, context: Context) -> bool:
-    """Whether any section of the note has one. An agent that opened the file would read it."""
+    """Whether any section of the note has a credential. An agent that opened the file would read it."""
     facts = candidate.description.snapshot.facts.get(candidate.description.section.path)
     return bool(facts and context.library.eligibility.credentials(facts))
 
@@ -114,6 +114,7 @@ def _about(title: str, opening: str) -> str:
 
 
 def _why(candidate: Candidate, offer: Offer) -> str:
+    """Return a few words on why the note may apply."""
     evidence = offer.evidence or evidence_of(candidate, False)
     words = list(evidence.matched[:_MOST_WHY_WORDS])
     while len(words) > 1 and len(_matches(words)) > _MOST_WHY_CHARS:
@@ -145,15 +146,15 @@ def select(
     known.update([key.rpartition(":")[0] for key in known if ":" in key])  # one part of a note stands for the note
     note_blocks = notes.blocks()
     given: list[GivenLead] = []
-    counts = Counter[bool]()
+    counts = Counter[bool]()  # leads to notes and leads into history each have the event's limit
     for hook, lead in leads:
         is_history = lead.source is not None
         if counts[is_history] >= event.leads or _is_known(lead, known):
             continue
-        more = [*given, GivenLead(hook=hook, lead=lead, text=line(lead))]
-        text = "".join(SEPARATOR + block.text for block in note_blocks + blocks(more))
+        with_this_lead = [*given, GivenLead(hook=hook, lead=lead, text=line(lead))]
+        text = "".join(SEPARATOR + block.text for block in note_blocks + blocks(with_this_lead))
         if fits(text, event) and is_current(lead):
-            given = more
+            given = with_this_lead
             counts[is_history] += 1
             known.update(keys(lead))
     return given
@@ -165,6 +166,7 @@ def keys(lead: Lead) -> list[str]:
 
 
 def _key(name: str) -> str:
+    """Return the key of a lead to a ref or a hash. It has no colon, which in a key marks a part of a note."""
     return f"{name}@lead".replace(":", "@")
 
 
@@ -179,7 +181,8 @@ def line(lead: Lead) -> str:
     why = _shortened(_one_line(lead.why), _MOST_WHY_CHARS)
     why = f" ({why})" if why else ""
     how = as_text(f" | {_LINE_BREAK.sub(' ', lead.how)}") if lead.how else ""
-    ending = next(ending for ending in (why + how, how, why) if len(ending) <= MOST_CHARS - _LEAST_ABOUT_CHARS)
+    room = MOST_CHARS - _LEAST_ABOUT_CHARS
+    ending = next(choice for choice in (why + how, how, why) if len(choice) <= room)
     about = _one_line((_DISPUTED if lead.is_disputed else "") + lead.about)
     return _shortened(about, MOST_CHARS - len(ending)) + ending
 
@@ -189,7 +192,7 @@ def blocks(given: Sequence[GivenLead]) -> list[Block]:
     texts: dict[str, str] = {}
     for lead in given:
         texts[lead.hook.name] = f"{texts.get(lead.hook.name, _OPENING)}\n- {lead.text}"
-    return [Block(hook, text) for hook, text in texts.items()]
+    return [Block(hook=hook, text=text) for hook, text in texts.items()]
 
 
 def _one_line(text: str) -> str:

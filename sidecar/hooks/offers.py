@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 _MOST_ACTION_BYTES = 4_000
 """Within every agent's budget, or a long guard would be withheld and stop nothing."""
+_CUT_PART = -1
+"""The `part` of a note that was cut to that length. No section has this number."""
 _MOST_SECTIONS_READ = 60
 _MOST_CONTENTS_CHARS = 400
 _LINE_CHARS = 200
@@ -65,8 +67,8 @@ def offer_of(candidate: Candidate, event: Event) -> Offer:
     offer = section_offer(candidate.description.snapshot, candidate.description.section, candidate.reason)
     if offer.part is not None and candidate.is_whole_match and not candidate.reason:
         offer = _as_opening(offer, candidate)
-    is_wanted = event.explain or not candidate.reason  # a receipt favours the words that matched
-    evidence = evidence_of(candidate, event.explain) if is_wanted else None
+    needs_evidence = event.explain or not candidate.reason  # a receipt favours the words that matched
+    evidence = evidence_of(candidate, event.explain) if needs_evidence else None
     return replace(offer, score=round(candidate.score, 4), evidence=evidence)
 
 
@@ -112,7 +114,9 @@ def _contents_line(names: list[str], ref: str) -> str:
             listed.append("and more")
             break
         listed.append(name)
-    return f"(The note's other sections: {'; '.join(listed)}. {how})" if listed else f"(The note goes on. {how})"
+    if not listed:
+        return f"(The note goes on. {how})"
+    return f"(The note's other sections: {'; '.join(listed)}. {how})"
 
 
 def pinned_offer(snapshot: Snapshot, first: Document, event: Event, context: Context) -> Offer:
@@ -137,24 +141,27 @@ def pinned_offer(snapshot: Snapshot, first: Document, event: Event, context: Con
     )
 
 
-def action_offer(named: "MatchedNote", guard: Guard | None, event: Event, context: Context) -> Offer:
+def action_offer(matched: "MatchedNote", guard: Guard | None, event: Event, context: Context) -> Offer:
     """Return the offer of a note that names a tool call. A guard is offered even if the agent has its words."""
-    parsed = named.note
-    bundle = named.snapshot.bundle
+    parsed = matched.note
+    bundle = matched.snapshot.bundle
     ref = bundle.ref(parsed.path)
     prose = context.library.eligibility.deliverable_prose(parsed)
     shown = prose.encode()[:_MOST_ACTION_BYTES].decode(errors="ignore")
     is_cut = shown != prose
     whole = _copy_name(parsed.copy_key)
     alias = f"{whole}:cut" if is_cut else whole
-    rule: Rule = "command" if named.matched in parsed.facts.commands else "path"
+    rule: Rule = "command" if matched.trigger in parsed.facts.commands else "path"
+    withheld = matched.reason
+    if not (withheld or guard):
+        withheld = _reason_if_loaded(event, matched.snapshot, parsed.path)
     return Offer(
         ref=ref,
         hash=parsed.hash,
         text=f"{shown}…\n(The rest: sidecar show {ref})" if is_cut else shown,
-        evidence=Evidence(rule, 1, 1, (named.matched,)),
-        withheld=named.reason or (None if guard else _reason_if_loaded(event, named.snapshot, parsed.path)),
-        part=-1 if is_cut else None,
+        evidence=Evidence(rule, 1, 1, (matched.trigger,)),
+        withheld=withheld,
+        part=_CUT_PART if is_cut else None,
         source=(bundle.key, parsed.path),
         guard=guard,
         aliases=(alias,),
@@ -170,6 +177,7 @@ def section_offer(snapshot: Snapshot, section: Document, reason: Reason | None) 
     heading = section.heading
     if section.path in snapshot.facts and snapshot.facts[section.path].secrets:
         heading = secrets.redact(heading)
+    section_name = heading or f"part {section.number + 1}"
     whole = _copy_name(entry.copy)
     # Copies differ in their frontmatter, which can add a section in front, so sections are counted from the end.
     alias = f"{whole}:{len(entry.sections) - section.number}" if is_part else whole
@@ -177,7 +185,7 @@ def section_offer(snapshot: Snapshot, section: Document, reason: Reason | None) 
         ref=bundle.ref(section.path),
         hash=entry.hash,
         text=section.titled_text,
-        section=heading or f"part {section.number + 1}" if is_part else None,
+        section=section_name if is_part else None,
         withheld=reason,
         is_current=partial(_is_on_disk, bundle, section.path, entry.hash),
         part=section.number if is_part else None,
@@ -201,5 +209,6 @@ def _promoted_twins(snapshot: Snapshot, path: str) -> Iterator[str]:
 
 
 def _is_on_disk(bundle: Bundle, path: str, hash: str) -> bool:
+    """Whether the note's file still has the content with this hash."""
     data = bundle.read(path)
     return data is not None and files.digest(data) == hash

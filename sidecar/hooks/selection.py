@@ -15,10 +15,12 @@ _INTRODUCTION = "Stored notes that may be relevant:"
 # Whatever could open or close our block, gptme's, or the wrapper that an agent puts around a hook's output.
 _MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
 _IN_ATTRIBUTE = str.maketrans({"&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;", "\n": " "})
-
-
 _DISPUTED = "(Disputed: someone reported that this is wrong. Check before you rely on it.)\n"
 _LEFT_OUT = "\nThese pinned notes also apply and did not fit. Read one with `sidecar show REF`:"
+_NO_ROOM = (Reason.OVER_BUDGET, Reason.OVER_LIMIT)
+_MOST_LISTED = 200
+_MOST_TITLE_CHARS = 80
+_MOST_SOURCES_NAMED = 5
 
 
 class Verdict(Record):
@@ -29,6 +31,11 @@ class Verdict(Record):
     reason: Reason | str | None
     """Why the offer is withheld. None means that it is delivered. A plugin may give a word of its own."""
 
+    @property
+    def is_left_out(self) -> bool:
+        """Whether the offer found no room, and is named to the agent instead. Only one with a title is."""
+        return bool(self.offer.title) and self.reason in _NO_ROOM
+
 
 class Block(Record):
     hook: str
@@ -36,38 +43,50 @@ class Block(Record):
 
 
 class Selection(Record):
+    """The verdicts on all the offers for one event."""
+
     verdicts: list[Verdict]
     listing: str = ""
     """Names the pinned notes that found no room."""
 
     @property
     def left_out(self) -> list[Verdict]:
-        return [v for v in self.verdicts if v.offer.title and v.reason in (Reason.OVER_BUDGET, Reason.OVER_LIMIT)]
+        """The verdicts on the pinned notes that found no room."""
+        return [verdict for verdict in self.verdicts if verdict.is_left_out]
 
     def blocks(self) -> list[Block]:
-        """The legacy block goes first, so that the notes which replace it are read last."""
-        hooks = {each.hook.name: each.hook for each in self.verdicts}.values()
-        lister = self.left_out[0].hook if self.listing else None
-        found = []
+        """Return a block for each hook that delivers. The legacy one is first, so that its successors are read last."""
+        hooks = {verdict.hook.name: verdict.hook for verdict in self.verdicts}.values()
+        hook_with_listing = self.left_out[0].hook if self.listing else None
+        delivered = [verdict for verdict in self.verdicts if not verdict.reason]
+        blocks = []
         for hook in sorted(hooks, key=lambda hook: hook.sentinel != LEGACY_SENTINEL):
-            text = "".join(element(each.offer) for each in self.verdicts if each.hook is hook and not each.reason)
-            if text := text + (self.listing if hook is lister else ""):
-                found.append(Block(hook.name, _opening(hook) + text))
-        return found
+            text = "".join(element(verdict.offer) for verdict in delivered if verdict.hook is hook)
+            if hook is hook_with_listing:
+                text += self.listing
+            if text:
+                blocks.append(Block(hook=hook.name, text=_opening(hook) + text))
+        return blocks
 
 
 def select(offers: Sequence[tuple[Hook, Offer]], event: Event, delivered: Container[str]) -> Selection:
-    """Hooks share one limit and one budget, in their order. A listing takes its room from that budget too."""
+    """Return the verdict on each offer. `delivered` holds the keys of what the session has had.
+
+    Hooks share one limit and one budget, in their order. The listing of what is left out takes its room from that
+    budget too, which can leave out more, so the choice is made again until the listing fits.
+    """
     reserved = 0
     while True:
         most_bytes = event.budget_bytes and event.budget_bytes - reserved
         room = replace(event, budget_chars=event.budget_chars - reserved, budget_bytes=most_bytes)
-        selection = Selection(_verdicts(offers, room, delivered))
-        if not (listing := _listing(selection.left_out, event.budget_chars // 3)):
+        selection = Selection(verdicts=_verdicts(offers, room, delivered))
+        listing = _listing(selection.left_out, event.budget_chars // 3)
+        if not listing:
             return selection
-        if len(listing.encode()) <= reserved:
+        needed = len(listing.encode())
+        if needed <= reserved:
             return replace(selection, listing=listing)
-        reserved = len(listing.encode())
+        reserved = needed
 
 
 def has_room_for_all(hook: Hook, offers: Sequence[Offer], event: Event) -> bool:
@@ -77,19 +96,27 @@ def has_room_for_all(hook: Hook, offers: Sequence[Offer], event: Event) -> bool:
 
 
 def _listing(left_out: list[Verdict], most_chars: int) -> str:
-    lines = [as_text(f"\n- {' '.join(str(v.offer.title).split())[:80]} ({v.offer.ref})") for v in left_out[:200]]
+    """Return the text that names as many of the notes as fit, and counts the rest. It is empty if none fits."""
+    lines = [_listing_line(verdict.offer) for verdict in left_out[:_MOST_LISTED]]
     while lines:
-        more = f"\n- and {len(left_out) - len(lines)} more" if len(lines) < len(left_out) else ""
-        if len(listing := _LEFT_OUT + "".join(lines) + more) <= most_chars:
+        listing = _LEFT_OUT + "".join(lines)
+        if len(lines) < len(left_out):
+            listing += f"\n- and {len(left_out) - len(lines)} more"
+        if len(listing) <= most_chars:
             return listing
         lines.pop()
     return ""
 
 
+def _listing_line(offer: Offer) -> str:
+    title = " ".join(str(offer.title).split())
+    return as_text(f"\n- {title[:_MOST_TITLE_CHARS]} ({offer.ref})")
+
+
 def without_angle_brackets(text: str) -> str:
-    """The same blocks in square brackets, for an agent that would show `&lt;note`. No longer than they were."""
-    text = re.sub(r"(?im)^\[(?=/?note\b|sidecar-)", "(", text)
-    return re.sub(r"(?m)^<(?:!-- (sidecar-[\w-]+) --|(/?note\b.*))>$", lambda found: f"[{found[1] or found[2]}]", text)
+    """Return the blocks with tags in square brackets, for an agent that would show `&lt;note`. They get no longer."""
+    text = re.sub(r"(?im)^\[(?=/?note\b|sidecar-)", "(", text)  # so that no line of a note passes for such a tag
+    return re.sub(r"(?m)^<(?:!-- (sidecar-[\w-]+) --|(/?note\b.*))>$", lambda tag: f"[{tag[1] or tag[2]}]", text)
 
 
 def as_text(written: str) -> str:
@@ -98,42 +125,44 @@ def as_text(written: str) -> str:
 
 
 def _verdicts(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Container[str]) -> list[Verdict]:
+    """Return a verdict on each offer in turn. One that is delivered takes room from those after it."""
     verdicts = []
-    chosen: set[str] = set()
-    said: set[str] = set()
-    opened: set[str] = set()
+    chosen_keys: set[str] = set()
+    mentioned_keys: set[str] = set()  # of the offers that are delivered or listed
+    hooks_with_block: set[str] = set()
     text = ""  # as long as the real one, but for a leading separator
     for hook, offer in offers:
         reason = offer.withheld
         if reason is None:
-            longer = text + element(offer) + ("" if hook.name in opened else SEPARATOR + _opening(hook))
-            if not offer.guard and (offer.key in delivered or offer.hash in delivered):
-                reason = Reason.ALREADY_DELIVERED
-            elif _is_repeat(offer, said, delivered):
-                reason = Reason.DUPLICATE
-            elif len(chosen) >= event.limit:
+            reason = _reason_if_repeated(offer, mentioned_keys, delivered)
+        if reason is None:
+            opening = "" if hook.name in hooks_with_block else SEPARATOR + _opening(hook)
+            longer_text = text + element(offer) + opening
+            if len(chosen_keys) >= event.limit:
                 reason = Reason.OVER_LIMIT
-            elif not fits(longer, event):
+            elif not fits(longer_text, event):
                 reason = Reason.OVER_BUDGET
             elif not is_current(offer):
                 reason = Reason.NOT_CURRENT
             else:
-                text = longer
-                chosen.add(offer.key)
-                said.update(offer.keys)
-                opened.add(hook.name)
-        is_listed = offer.title and reason in (Reason.OVER_LIMIT, Reason.OVER_BUDGET)
-        if is_listed:
-            said.update(offer.keys)
-        verdicts.append(Verdict(hook, offer, reason))
+                text = longer_text
+                chosen_keys.add(offer.key)
+                hooks_with_block.add(hook.name)
+        verdict = Verdict(hook=hook, offer=offer, reason=reason)
+        if reason is None or verdict.is_left_out:
+            mentioned_keys.update(offer.keys)
+        verdicts.append(verdict)
     return verdicts
 
 
-def _is_repeat(offer: Offer, said: set[str], delivered: Container[str]) -> bool:
-    """Return whether this answer or the session has the same words. A guard fires whatever the session has had."""
-    if not said.isdisjoint((offer.key, *offer.twins)):
-        return True
-    return not offer.guard and any(key in delivered for key in offer.twins)
+def _reason_if_repeated(offer: Offer, mentioned_keys: set[str], delivered: Container[str]) -> Reason | None:
+    """Return a reason if the session or this answer has the same words. A guard comes whatever the session has had."""
+    if not offer.guard:
+        if offer.key in delivered or offer.hash in delivered:
+            return Reason.ALREADY_DELIVERED
+        if any(key in delivered for key in offer.twins):
+            return Reason.DUPLICATE
+    return None if mentioned_keys.isdisjoint((offer.key, *offer.twins)) else Reason.DUPLICATE
 
 
 def fits(text: str, event: Event) -> bool:
@@ -156,10 +185,11 @@ def _opening(hook: Hook) -> str:
 
 
 def element(offer: Offer) -> str:
-    """One offer, with the line break that sets it off from what goes before."""
+    """Return an offer as a `<note>` element, with the line break that sets it off from what goes before."""
     attributes = {"ref": offer.ref, "section": offer.section}
     tag = "".join(f' {name}="{value.translate(_IN_ATTRIBUTE)}"' for name, value in attributes.items() if value)
-    changed = ", ".join(offer.changed_sources[:5])
-    caution = f"(Possibly out of date: {changed} changed after this was written.)\n" if changed else ""
-    text = as_text((_DISPUTED if offer.is_disputed else "") + caution + offer.text)
+    cautions = _DISPUTED if offer.is_disputed else ""
+    if changed := ", ".join(offer.changed_sources[:_MOST_SOURCES_NAMED]):
+        cautions += f"(Possibly out of date: {changed} changed after this was written.)\n"
+    text = as_text(cautions + offer.text)
     return f"\n<note{UNSEEN.sub('', tag)}>\n{text}\n</note>"

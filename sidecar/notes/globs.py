@@ -12,45 +12,56 @@ _NOT_LITERAL = re.compile(r"\{.*\}|\[.*\]|[*?\\]|/")
 def matches(globs: Sequence[str], path: str) -> bool:
     """Whether one glob names `path` or a folder above it, and no `!` glob does. Exceptions alone name nothing."""
     parts = path.split("/")
-    found = [glob for glob in globs if any(_matches(each, parts) for each in _patterns(glob.removeprefix("!")))]
-    return bool(found) and not any(glob.startswith("!") for glob in found)
+    matching = [glob for glob in globs if _names(glob.removeprefix("!"), parts)]
+    return bool(matching) and not any(glob.startswith("!") for glob in matching)
 
 
 def literals(glob: str) -> list[str]:
-    """Texts that every matching path holds, which rule most globs out at little cost."""
-    return [each for each in _NOT_LITERAL.split(glob) if each not in ("", ".")]
+    """Return the texts that every matching path holds, which rule most globs out at little cost."""
+    return [text for text in _NOT_LITERAL.split(glob) if text not in ("", ".")]
 
 
 def names_everything(globs: Iterable[str]) -> bool:
-    """Such as `**/*`, which says nothing about when a note is needed."""
+    """Whether one of the globs is like `**/*`, which says nothing about when a note is needed."""
     return any(not re.search(r"\w", glob) and not glob.startswith("!") for glob in globs)
 
 
+def _names(glob: str, parts: list[str]) -> bool:
+    """Whether any alternative of the glob names the path with these parts."""
+    return any(_segments_match(segments, parts) for segments in _alternatives(glob))
+
+
 @lru_cache(maxsize=4_096)
-def _patterns(glob: str) -> list[list[str]]:
-    """Each alternative, as its segments from the root."""
-    pending, found = [glob], list[list[str]]()
-    while pending and len(pending) + len(found) <= _MOST_ALTERNATIVES:
-        line = pending.pop()
-        if braces := re.search(r"\{([^{}]*)\}", line):
-            pending += [line[: braces.start()] + each.strip() + line[braces.end() :] for each in braces[1].split(",")]
-        elif re.search(r"\w", line):
-            segments = [each for each in line.split("/") if each not in ("", ".")]
-            found.append(segments if "/" in line.rstrip("/") else ["**", *segments])
-    return found
+def _alternatives(glob: str) -> list[list[str]]:
+    """Return each glob that the braces expand to, as its segments from the root."""
+    pending = [glob]
+    expanded: list[list[str]] = []
+    while pending and len(pending) + len(expanded) <= _MOST_ALTERNATIVES:
+        pattern = pending.pop()
+        if braces := re.search(r"\{([^{}]*)\}", pattern):
+            before = pattern[: braces.start()]
+            after = pattern[braces.end() :]
+            pending += [before + choice.strip() + after for choice in braces[1].split(",")]
+        elif re.search(r"\w", pattern):
+            segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
+            starts_at_root = "/" in pattern.rstrip("/")
+            expanded.append(segments if starts_at_root else ["**", *segments])
+    return expanded
 
 
-def _matches(segments: list[str], parts: list[str]) -> bool:
-    """`reached` holds how many parts the segments so far can have used. `[slug]` also names a folder called that."""
-    reached = {0}
+def _segments_match(segments: list[str], parts: list[str]) -> bool:
+    """Whether the segments match the path's first parts, or all of them. `[slug]` also names a folder called that."""
+    reached = {0}  # how many parts the segments so far can have used
     for segment in segments:
         if segment == "**":
             reached = set(range(min(reached), len(parts) + 1))
         else:
             name = segment.replace("\\", "")
-            reached = {
-                at + 1 for at in reached if at < len(parts) and (parts[at] == name or fnmatchcase(parts[at], name))
-            }
+            reached = {used + 1 for used in reached if used < len(parts) and _part_matches(parts[used], name)}
         if not reached:
             return False
     return True
+
+
+def _part_matches(part: str, name: str) -> bool:
+    return part == name or fnmatchcase(part, name)

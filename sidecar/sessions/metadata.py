@@ -28,24 +28,28 @@ def write_session_metadata(artifacts_dir: str | os.PathLike[str], metadata: Mapp
 
 
 def write(artifacts_dir: str | os.PathLike[str], metadata: Mapping[str, object], now: float) -> tuple[Path, list[str]]:
-    """The path, and a warning for each field that was left out."""
-    id = metadata.get("sessionId", "")
-    if not isinstance(id, str) or not _is_folder_name(id):
-        raise InvalidParams(f'Invalid session id: "{id}"')
+    """Write `session.json`, and return its path with a warning for each field that was left out."""
+    session_id = metadata.get("sessionId", "")
+    if not isinstance(session_id, str) or not _is_folder_name(session_id):
+        raise InvalidParams(f'Invalid session id: "{session_id}"')
     given = {key: value for key, value in metadata.items() if value is not None}
     fields = {"schemaVersion": 1, "createdAt": clock.timestamp(now), "tags": [], **given}
-    if not isinstance(tags := fields["tags"], list | tuple) or not all(isinstance(tag, str) for tag in tags):
+    tags = fields["tags"]
+    if not isinstance(tags, list | tuple) or not all(isinstance(tag, str) for tag in tags):
         raise InvalidParams("`tags` must be a list of strings.")
     try:
-        path = Path(os.path.abspath(artifacts_dir), id, "session.json")
+        path = Path(os.path.abspath(artifacts_dir), session_id, "session.json")
         known = {key: fields[key] for key in _FIELDS if key in fields}
-        files.replace(path, (json.dumps(known, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode())
+        text = json.dumps(known, indent=2, ensure_ascii=False, allow_nan=False)
+        files.replace(path, f"{text}\n".encode())
     except (TypeError, ValueError) as error:
         raise InvalidParams(f"The metadata cannot be written: {error}") from None
     return path, [f"`{key}` is not session metadata, and was left out." for key in metadata if key not in _FIELDS]
 
 
-def _is_folder_name(id: str) -> bool:
-    if id in ("", ".", "..") or _UNSAFE.search(id) or os.path.splitdrive(id)[0]:
+def _is_folder_name(name: str) -> bool:
+    """Whether the text can be the name of one folder, and leads nowhere else."""
+    drive, _ = os.path.splitdrive(name)
+    if name in ("", ".", "..") or _UNSAFE.search(name) or drive:
         return False
-    return len(id.encode()) <= _MAX_NAME_BYTES
+    return len(name.encode()) <= _MAX_NAME_BYTES

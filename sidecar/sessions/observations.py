@@ -36,7 +36,8 @@ class Observation(Record):
 
 
 def empty_observation() -> Observation:
-    return Observation([])
+    """Return an observation with no nodes."""
+    return Observation(nodes=[])
 
 
 class Baselines:
@@ -45,30 +46,40 @@ class Baselines:
     def __init__(self) -> None:
         self._by_session: OrderedDict[str, tuple[Baseline, int]] = OrderedDict()
         self._bytes = 0
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
 
     def advance(self, session: str, observation: Observation) -> Observation:
-        """Make `observation` the baseline, and give it as it differs from the last."""
+        """Make `observation` the session's baseline, and return it as it differs from the last."""
         baseline = _baseline(observation)
-        size = len(session) + sum(_BYTES_A_NODE + len(str(ref)) for ref in baseline)
         last = self.forget(session)
-        with self._guard:
-            if size <= _MOST_BYTES:
-                self._by_session[session] = baseline, size
-                self._bytes += size
-            while len(self._by_session) > _MOST_SESSIONS or self._bytes > _MOST_BYTES:
-                self._bytes -= self._by_session.popitem(last=False)[1][1]
+        self._remember(session, baseline)
         changed = [node for node in observation.nodes if last.get(node["ref"]) != baseline[node["ref"]]]
         if len(changed) == len(observation.nodes):
-            return Observation(observation.nodes, observation.state)
-        added, removed = [ref for ref in baseline if ref not in last], [ref for ref in last if ref not in baseline]
-        return Observation(changed, observation.state, NodeDiff(added, removed, len(observation.nodes) - len(changed)))
+            return Observation(nodes=observation.nodes, state=observation.state)
+        diff = NodeDiff(
+            added=[ref for ref in baseline if ref not in last],
+            removed=[ref for ref in last if ref not in baseline],
+            unchanged=len(observation.nodes) - len(changed),
+        )
+        return Observation(nodes=changed, state=observation.state, diff=diff)
 
     def forget(self, session: str) -> Baseline:
-        with self._guard:
+        """Drop the session's baseline and return it. It is empty if the session had none."""
+        with self._lock:
             last, size = self._by_session.pop(session, ({}, 0))
             self._bytes -= size
             return last
+
+    def _remember(self, session: str, baseline: Baseline) -> None:
+        """Keep a baseline unless it alone is too large, and drop the oldest ones until all fit."""
+        size = len(session) + sum(_BYTES_A_NODE + len(str(ref)) for ref in baseline)
+        with self._lock:
+            if size <= _MOST_BYTES:
+                self._by_session[session] = (baseline, size)
+                self._bytes += size
+            while len(self._by_session) > _MOST_SESSIONS or self._bytes > _MOST_BYTES:
+                _, (_, oldest_size) = self._by_session.popitem(last=False)
+                self._bytes -= oldest_size
 
 
 def _baseline(observation: Observation) -> Baseline:

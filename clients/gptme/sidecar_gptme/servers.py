@@ -8,26 +8,30 @@ from pathlib import Path
 
 from sidecar_client import Client
 
-_MOST = 4  # gptme-server visits any number of workspaces, and each server holds an index in memory
+_MOST_SERVERS = 4  # gptme-server visits any number of workspaces, and each server holds an index in memory
 
 _lock = threading.Lock()
 _clients: dict[Path, Client] = {}
 
 
 def client_for(workspace: Path) -> Client:
+    """Return the workspace's client. With too many servers, the one that was used longest ago is closed."""
+    oldest = None
     with _lock:
         client = _clients.pop(workspace, None)
         if client is None:
             client = Client(workspace, command=shlex.split(os.environ.get("GPTME_SIDECAR_COMMAND", "")))
         _clients[workspace] = client
-        stalest = _clients.pop(next(iter(_clients))) if len(_clients) > _MOST else None
-    if stalest:
-        stalest.close()
+        if len(_clients) > _MOST_SERVERS:
+            oldest = _clients.pop(next(iter(_clients)))
+    if oldest:
+        oldest.close()
     return client
 
 
 @atexit.register
 def _close_all() -> None:
-    """A healthy server would follow its parent unasked, but one that hangs has to be killed."""
+    """Stop every server. A healthy one ends with its parent anyway, but one that hangs has to be killed."""
     while _clients:
-        _clients.popitem()[1].close()
+        _, client = _clients.popitem()
+        client.close()

@@ -25,6 +25,7 @@ _warned: set[str] = set()
 
 
 def deliver(manager: LogManager) -> Generator[Message | StopPropagation, None, None]:
+    """Yield the notes for the turn that is starting, as hidden system messages. A failure is only a warning."""
     prompt = latest_prompt(manager.log.messages)
     if prompt is None:
         return
@@ -38,7 +39,10 @@ def deliver(manager: LogManager) -> Generator[Message | StopPropagation, None, N
 
 
 def _blocks(workspace: Path, session: str, prompt: str, reply: str) -> Iterator[Block]:
-    """Lazy, so that pinned notes, which the server now counts as delivered, survive a failure of the last call."""
+    """Yield the pinned notes at a session's first turn, and then the notes for the prompt.
+
+    The pinned ones come out before the last call, which may fail, because the server already counts them as delivered.
+    """
     client = client_for(workspace)
     deadline = time.monotonic() + _timeout()
     leads = client.hook_list(timeout=deadline - time.monotonic()).get("leads")  # an older server has none
@@ -57,6 +61,7 @@ def _blocks(workspace: Path, session: str, prompt: str, reply: str) -> Iterator[
 
 
 def _timeout() -> float:
+    """Return how many seconds a turn may wait for its notes."""
     given = os.environ.get("GPTME_SIDECAR_TIMEOUT") or _TIMEOUT
     try:
         seconds = float(given)

@@ -12,13 +12,20 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent import futures
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sidecar_client.errors import CallTimeout, ServerGone
 from sidecar_client.methods import Methods
 from sidecar_client.process import Message, ServerProcess
 
 logger = logging.getLogger(__name__)
+
+
+class _Started(NamedTuple):
+    """A server process, and its answer to `initialize`, which may still be to come."""
+
+    server: ServerProcess
+    initialized: futures.Future[Any]
 
 
 class Client(Methods):
@@ -52,7 +59,7 @@ class Client(Methods):
         self._confirm = confirm
         self._callbacks = futures.ThreadPoolExecutor(1, "sidecar-callbacks")
         self._lock = threading.Lock()
-        self._current: tuple[ServerProcess, futures.Future[Any]] | None = None
+        self._current: _Started | None = None
         self._closed = False
 
     def __enter__(self) -> Client:
@@ -70,7 +77,7 @@ class Client(Methods):
     def pid(self) -> int | None:
         """The server's process id, while one is running."""
         current = self._current
-        return current[0].pid if current and current[0].running else None
+        return current.server.pid if current and current.server.running else None
 
     def call(self, method: str, params: Mapping[str, Any] | None = None, *, timeout: float | None = None) -> Any:
         """Call any method by its name on the wire. The timeout includes starting the server."""
@@ -85,26 +92,29 @@ class Client(Methods):
     def restart(self) -> None:
         """Stop the server, by force if it hangs. The next call starts another."""
         with self._lock:
-            current, self._current = self._current, None
+            current = self._current
+            self._current = None
         if current:
-            current[0].stop()
+            current.server.stop()
 
     def close(self) -> None:
+        """Stop the server for good. Any later call raises `ServerGone`."""
         self._closed = True
         self.restart()
         self._callbacks.shutdown(wait=False)
 
     def _ready_server(self, deadline: float) -> ServerProcess:
+        """Return a server that has answered `initialize`, starting one if none is running."""
         with self._lock:
             if self._closed:
                 raise ServerGone("The client is closed.")
-            if self._current is None or not self._current[0].running:
+            if self._current is None or not self._current.server.running:
                 self._current = self._start()
             server, initialized = self._current
         _await(initialized, deadline, "initialize")
         return server
 
-    def _start(self) -> tuple[ServerProcess, futures.Future[Any]]:
+    def _start(self) -> _Started:
         server = ServerProcess(self._command, self._root, self._env, self._queue_callback)
         params = {
             "processId": os.getpid(),
@@ -118,21 +128,23 @@ class Client(Methods):
             server.stop()
             raise
         initialized.add_done_callback(lambda _: server.send({"method": "initialized", "params": {}}))
-        return server, initialized
+        return _Started(server=server, initialized=initialized)
 
     def _queue_callback(self, server: ServerProcess, message: Message) -> None:
         with suppress(RuntimeError):  # closed, or the interpreter is exiting
             self._callbacks.submit(self._run_callback, server, message)
 
     def _run_callback(self, server: ServerProcess, message: Message) -> None:
-        method, params = message["method"], message.get("params")
+        """Hand a server's notification or request to the caller's function, and answer it if it is a request."""
+        method = message["method"]
         result = None
         try:
             if "id" not in message and self._on_notification:
-                self._on_notification(method, params)
+                self._on_notification(method, message.get("params"))
             elif method == "window/showMessageRequest" and self._confirm:
                 allowed = self._confirm(message["params"]["message"])
-                result = None if allowed is None else {"title": "Allow" if allowed else "Deny"}
+                if allowed is not None:
+                    result = {"title": "Allow" if allowed else "Deny"}
         except Exception:
             logger.exception("The callback for %s failed", method)
         if "id" in message:
@@ -140,12 +152,14 @@ class Client(Methods):
 
 
 def _installed_program() -> str:
-    """The `sidecar` of this Python environment, which need not be activated, else the one on PATH."""
+    """Return the `sidecar` of this Python environment, which need not be activated, else the one on PATH."""
     return shutil.which("sidecar", path=sysconfig.get_path("scripts")) or "sidecar"
 
 
 def _await(answer: futures.Future[Any], deadline: float, method: str) -> Any:
+    """Return the answer's result, or raise `CallTimeout` at the deadline."""
+    seconds_left = max(deadline - time.monotonic(), 0)
     try:
-        return answer.result(min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX))
+        return answer.result(min(seconds_left, threading.TIMEOUT_MAX))
     except futures.TimeoutError:
         raise CallTimeout(f"The server did not answer {method} in time.") from None

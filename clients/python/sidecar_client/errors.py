@@ -47,5 +47,6 @@ class Refusal(RpcError):
 
 
 def from_wire(error: dict[str, Any]) -> RpcError:
+    """Return the exception for a JSON-RPC error object."""
     error_type = {-32602: InvalidParams, -32803: Refusal}.get(error["code"], RpcError)
     return error_type(error["code"], error["message"], error.get("data") or {})

@@ -20,11 +20,11 @@ from sidecar_client.errors import ServerGone, from_wire
 Message = dict[str, Any]
 
 _EXIT_WAIT = 3  # seconds; the server promises 2
-_LAST_WORDS = 2000  # bytes of stderr to quote when the server ends
+_STDERR_BYTES = 2000  # how much to quote when the server ends
 
 
 class ServerProcess:
-    """Threads do all reading and writing, so a server that has stopped reading blocks no caller."""
+    """A running server. Threads do all reading and writing, so a server that has stopped reading blocks no caller."""
 
     def __init__(
         self,
@@ -48,24 +48,25 @@ class ServerProcess:
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
         self._pending: dict[int, Future[Any]] = {}
-        self._epitaph: str | None = None
-        self._outbox: SimpleQueue[tuple[bytes, Future[Any] | None] | None] = SimpleQueue()
+        self._why_ended: str | None = None
+        self._to_write: SimpleQueue[tuple[bytes, Future[Any] | None] | None] = SimpleQueue()
         threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True).start()
         threading.Thread(target=self._write, args=(self._process.stdin,), daemon=True).start()
 
     @property
     def running(self) -> bool:
-        return self._epitaph is None and self._process.poll() is None
+        return self._why_ended is None and self._process.poll() is None
 
     def request(self, method: str, params: object) -> tuple[int, Future[Any]]:
+        """Queue a request, and return its id and its future answer."""
         request_id = next(self._ids)
         data = _frame({"id": request_id, "method": method, "params": params})
         answer: Future[Any] = Future()
         with self._lock:
-            if self._epitaph:
-                raise ServerGone(self._epitaph)
+            if self._why_ended:
+                raise ServerGone(self._why_ended)
             self._pending[request_id] = answer
-        self._outbox.put((data, answer))
+        self._to_write.put((data, answer))
         return request_id, answer
 
     def withdraw(self, request_id: int) -> None:
@@ -76,16 +77,19 @@ class ServerProcess:
             self.send({"method": "$/cancelRequest", "params": {"id": request_id}})
 
     def send(self, message: Message) -> None:
-        self._outbox.put((_frame(message), None))
+        """Queue a message that gets no answer."""
+        self._to_write.put((_frame(message), None))
 
     def stop(self) -> None:
+        """Ask the server to exit, and kill it if it does not."""
         with suppress(ServerGone):
             self.request("shutdown", None)
             self.send({"method": "exit"})
-        self._reap()
+        self._wait_or_kill()
 
-    def _reap(self) -> int:
-        self._outbox.put(None)
+    def _wait_or_kill(self) -> int:
+        """Close the server's input once all is written, and return its exit status."""
+        self._to_write.put(None)
         try:
             return self._process.wait(_EXIT_WAIT)
         except subprocess.TimeoutExpired:
@@ -94,7 +98,7 @@ class ServerProcess:
 
     def _write(self, stream: IO[bytes]) -> None:
         with suppress(OSError), stream:  # the reader reports the server's end
-            for data, answer in iter(self._outbox.get, None):
+            for data, answer in iter(self._to_write.get, None):
                 with self._lock:
                     wanted = answer is None or (not answer.done() and answer.set_running_or_notify_cancel())
                 if wanted:
@@ -105,13 +109,15 @@ class ServerProcess:
         fault = ""
         try:
             with stream:
-                while (message := _read_message(stream)) is not None:
+                for message in iter(lambda: _read_message(stream), None):
                     self._take(message)
         except (OSError, ValueError, LookupError, TypeError) as error:
             fault = f" Its output was not JSON-RPC: {error}"
-        self._fail_pending(f"The server exited with status {self._reap()}.{fault}\n{self._last_words()}".strip())
+        status = self._wait_or_kill()
+        self._fail_pending(f"The server exited with status {status}.{fault}\n{self._end_of_stderr()}".strip())
 
     def _take(self, message: Message) -> None:
+        """Pass on a call from the server, or settle the request that the message answers."""
         if "method" in message:
             self._on_call(self, message)
             return
@@ -123,15 +129,17 @@ class ServerProcess:
         elif answer:
             answer.set_result(message.get("result"))
 
-    def _fail_pending(self, epitaph: str) -> None:
+    def _fail_pending(self, why_ended: str) -> None:
         with self._lock:
-            self._epitaph = epitaph
+            self._why_ended = why_ended
             while self._pending:
-                self._pending.popitem()[1].set_exception(ServerGone(epitaph))
+                _, answer = self._pending.popitem()
+                answer.set_exception(ServerGone(why_ended))
 
-    def _last_words(self) -> str:
+    def _end_of_stderr(self) -> str:
         with self._stderr as stream:
-            stream.seek(max(0, stream.seek(0, os.SEEK_END) - _LAST_WORDS))
+            size = stream.seek(0, os.SEEK_END)
+            stream.seek(max(0, size - _STDERR_BYTES))
             return stream.read().decode(errors="replace")
 
 
@@ -141,6 +149,7 @@ def _frame(message: Message) -> bytes:
 
 
 def _read_message(stream: IO[bytes]) -> Message | None:
+    """Return the next message, or None at the end of the stream."""
     length = 0
     while line := stream.readline():
         name, _, value = line.partition(b":")
