@@ -36,9 +36,18 @@ def run(service: Service, params: ImproveParams, caller: Caller) -> Improvement:
     named = [refs.parse(ref) for ref in params.refs]
     bundle = service.bundles.write_target(params.bundle, *named)
     only = sorted({service.bundles.locate_in(bundle, ref).path for ref in named})
-    cap = service.settings.improve.max_engine_calls if params.max_engine_calls is None else params.max_engine_calls
-    options = Options(only, params.dry_run, params.skip_if_locked, params.require_engines, cap)
+    options = Options(
+        only=only,
+        dry_run=params.dry_run,
+        skip_if_locked=params.skip_if_locked,
+        require_engines=params.require_engines,
+        max_engine_calls=_most_engine_calls(service, params.max_engine_calls),
+    )
     return improve(service.library, service.queue, bundle, options, caller)
+
+
+def _most_engine_calls(service: Service, asked: int | None) -> int:
+    return service.settings.improve.max_engine_calls if asked is None else asked
 
 
 class WriteCuesParams(Record):
@@ -62,27 +71,34 @@ class CueRun(Record):
 def write_cues(service: Service, params: WriteCuesParams, caller: Caller) -> CueRun:
     """Have the engine propose the missing cues, for rules first. With no engine, give a brief for your own agent."""
     engine = None if params.brief else Engine.chosen(service.settings, service.config.environ)
-    run, batch = CueRun([], [], [], []), list[Excerpt]()
-    calls_left = service.settings.improve.max_engine_calls
-    calls_left = calls_left if params.max_engine_calls is None else params.max_engine_calls
+    run = CueRun(planned=[], proposals=[], skipped=[], warnings=[])
+    batch: list[Excerpt] = []
+    calls_left = _most_engine_calls(service, params.max_engine_calls)
     for cue_writer, paths in _selected(service, params, run, caller):
         cached_engine = CachedEngine(engine, service.queue, cue_writer.bundle, calls_left, caller)
         for done, path in enumerate(paths, 1):
             caller.checkpoint()
-            with _skipping(cue_writer.bundle.ref(path), run.skipped, run.warnings):
-                note = cue_writer.wanting(path, is_named=bool(params.refs))
-                run.planned.append(cue_writer.bundle.ref(path))
+            ref = cue_writer.bundle.ref(path)
+            with _skipping(ref, run.skipped, run.warnings):
+                note = cue_writer.note_wanting_cues(path, is_named=bool(params.refs))
+                run.planned.append(ref)
                 if engine and not params.dry_run:
-                    run.proposals.append(cue_writer.propose(path, cue_writer.ask(cached_engine, note)).id)
+                    written = cue_writer.ask(cached_engine, note)
+                    proposal = cue_writer.propose(path, written)
+                    run.proposals.append(proposal.id)
                 elif not params.dry_run and len(batch) < params.limit:
                     batch.append(cue_writer.for_agent(note))
             caller.progress(f"Cues for {cue_writer.bundle.name}", done, len(paths))
         calls_left -= cached_engine.calls
     if not batch:
         return run
-    # By its folder, since a bundle that was given as one has no name in the next command.
-    flags = f" --bundle {shlex.quote(str(service.bundles.named(params.bundle).root))}" if params.bundle else ""
-    return replace(run, batch=tuple(batch), brief=cues.brief(batch, len(run.planned) - len(batch), flags))
+    flags = ""
+    if params.bundle:
+        # By its folder, since a bundle that was given as one has no name in the next command.
+        folder = service.bundles.named(params.bundle).root
+        flags = f" --bundle {shlex.quote(str(folder))}"
+    brief = cues.brief(batch, remaining=len(run.planned) - len(batch), flags=flags)
+    return replace(run, batch=tuple(batch), brief=brief)
 
 
 class ProposeCuesParams(Record):
@@ -100,7 +116,8 @@ def propose_cues(service: Service, params: ProposeCuesParams, caller: Caller) ->
 
     The command exits 1 if any was skipped.
     """
-    result, by_bundle = CuesProposed([], []), dict[str, CueWriter]()
+    result = CuesProposed(proposals=[], skipped=[])
+    by_bundle: dict[str, CueWriter] = {}
     for ref, given in params.notes.items():
         caller.checkpoint()
         with _skipping(secrets.redact(ref), result.skipped, []):
@@ -109,7 +126,8 @@ def propose_cues(service: Service, params: ProposeCuesParams, caller: Caller) ->
                 raise Refusal("invalid_ref", f"{ref} names a section, and cues are for a whole note.")
             if found.bundle.name not in by_bundle:
                 by_bundle[found.bundle.name] = CueWriter(service.library, service.queue, found.bundle, caller)
-            result.proposals.append(by_bundle[found.bundle.name].propose(found.path, cues.answer_from(given)).id)
+            proposal = by_bundle[found.bundle.name].propose(found.path, cues.written_cues_from(given))
+            result.proposals.append(proposal.id)
     return result
 
 
@@ -124,13 +142,14 @@ def _selected(
     named = [service.bundles.locate(ref, params.bundle) for ref in params.refs]
     is_asked_for = bool(named or params.bundle)
     for bundle in service.bundles.selected(params.bundle):
-        only = {each.path for each in named if each.bundle is bundle}
+        only = {note.path for note in named if note.bundle is bundle}
         if (named and not only) or (bundle.explicit and not is_asked_for):
             continue
         try:
             cue_writer = CueWriter(service.library, service.queue, bundle, caller)
         except Refusal as refusal:
-            if params.bundle or len(only) == len(named) > 0:
+            holds_all_named_notes = bool(named) and len(only) == len(named)
+            if params.bundle or holds_all_named_notes:
                 raise
             run.warnings.append(f"{bundle.name} is left out. {refusal.message} {refusal.hint or ''}".rstrip())
         else:
@@ -142,14 +161,15 @@ def _selected(
 
 @contextmanager
 def _skipping(ref: str, skipped: list[Skipped], warnings: list[str]) -> Iterator[None]:
-    """What goes wrong with one note is recorded, and costs no other note anything."""
+    """Record what goes wrong with one note as a skip, so that the other notes still get their turn."""
     try:
         yield
     except Skip as skip:
-        skipped.append(Skipped(skip.reason, ref, detail=skip.detail))
+        skipped.append(Skipped(reason=skip.reason, ref=ref, detail=skip.detail))
         if skip.warn and skip.detail and skip.detail not in warnings:
             warnings.append(skip.detail)
     except Refusal as refusal:
-        skipped.append(Skipped(refusal.kind, ref, detail=f"{refusal.message} {refusal.hint or ''}".rstrip()))
+        detail = f"{refusal.message} {refusal.hint or ''}".rstrip()
+        skipped.append(Skipped(reason=refusal.kind, ref=ref, detail=detail))
     except OSError as error:
-        skipped.append(Skipped("unreadable", ref, detail=error.strerror))
+        skipped.append(Skipped(reason="unreadable", ref=ref, detail=error.strerror))

@@ -57,7 +57,9 @@ class CachedEngine:
         row = ledger.get(self._bundle.key, key)
         if not row or row.detail in _WRONGLY_CACHED:
             outcome, detail = self._call(self._engine, prompt, data, shape)
-            row = LedgerRow(key, prompt, path, outcome, detail, self._queue.timestamp())
+            row = LedgerRow(
+                key=key, stage=prompt, path=path, outcome=outcome, detail=detail, at=self._queue.timestamp()
+            )
             ledger.put(self._bundle.key, row)
         if row.outcome == "invalid_reply":
             raise Skip(row.outcome, row.detail)
@@ -69,9 +71,11 @@ class CachedEngine:
         if ledger.get(self._bundle.key, key):
             return
         now = self._queue.timestamp()
-        ledger.put(self._bundle.key, LedgerRow(key, stage, path, outcome, detail, now))
+        row = LedgerRow(key=key, stage=stage, path=path, outcome=outcome, detail=detail, at=now)
+        ledger.put(self._bundle.key, row)
         details = {"outcome": outcome, "reason": detail}
-        self._queue.store.log(StoredEvent(f"{stage}_invoked", now, self._bundle.key, path, details))
+        event = StoredEvent(type=f"{stage}_invoked", at=now, bundle=self._bundle.key, path=path, details=details)
+        self._queue.store.log(event)
 
     def _call(self, engine: Engine, prompt: str, data: Mapping[str, object], shape: type[Reply]) -> tuple[str, str]:
         """Ask the engine, and return the outcome and the detail for the ledger. Raises `Skip` if there is no reply."""

@@ -17,6 +17,8 @@ from sidecar.review.queue import Queue
 from sidecar.review.submissions import Submission
 
 _HOLDS = {"pending": "already_pending", "accepted": "already_accepted", "rejected": "held", "reverted": "held"}
+"""By a proposal's status, the reason why the same input is not proposed again."""
+_MOST_REASONS = 10
 
 
 Work = Callable[[CachedEngine], Submission]
@@ -26,45 +28,67 @@ class Survey:
     """One bundle as a run reads it, once. Every proposal of the run rests on these very bytes."""
 
     def __init__(self, library: Library, queue: Queue, bundle: Bundle, only: Collection[str], caller: Caller) -> None:
-        self.library, self.queue, self.bundle, self.only = library, queue, bundle, only
+        self.library = library
+        self.queue = queue
+        self.bundle = bundle
+        self.only = only
+        """The paths that the run was asked about. With none, it is about all."""
         library.indexes[bundle.name].refresh(caller)
         self.snapshot = library.snapshot(bundle)
         self.notes: dict[str, Note] = {}
-        """Those that are current. The others are neither improved nor shown to an engine."""
+        """The current notes, by path. The others are neither improved nor shown to an engine."""
         self.data: dict[str, bytes] = {}
+        """The bytes of those notes."""
         for path in self.snapshot.paths:
             caller.checkpoint()
             with suppress(OSError, Refusal):
-                if not library.eligibility.note_reason(self.snapshot, path) and (
-                    data := read_file(f"{bundle.root}/{path}")
-                ):
-                    parsed = note.parse(path, data)
-                    if parsed.hash == self.snapshot.notes[path].hash:
-                        self.notes[path], self.data[path] = parsed, data
+                self._read(path)
         self.feedback = ratings.standing(self.snapshot, queue.store.feedback(bundle.key))
         self.proposals = queue.find([bundle])
-        self._holds = {each.origin: _HOLDS[each.status] for each in self.proposals if each.status in _HOLDS}
+        self._holds = {
+            proposal.origin: _HOLDS[proposal.status] for proposal in self.proposals if proposal.status in _HOLDS
+        }
 
-    def takes(self, *paths: str) -> bool:
+    def _read(self, path: str) -> None:
+        """Keep the note if it is current, and its file is still what was indexed."""
+        if self.library.eligibility.note_reason(self.snapshot, path):
+            return
+        data = read_file(f"{self.bundle.root}/{path}")
+        if not data:
+            return
+        parsed = note.parse(path, data)
+        if parsed.hash == self.snapshot.notes[path].hash:
+            self.notes[path] = parsed
+            self.data[path] = data
+
+    def is_about(self, *paths: str) -> bool:
         """Whether any of these is among the notes that the run was asked about."""
         return not self.only or any(path in self.only for path in paths)
 
     def rated(self) -> list[Note]:
-        return [self.notes[path] for path in sorted(self.feedback) if path in self.notes and self.takes(path)]
+        """Return the notes that have feedback, among those that the run is about."""
+        return [self.notes[path] for path in sorted(self.feedback) if path in self.notes and self.is_about(path)]
+
+    def has_feedback(self, note: Note, signal: str) -> bool:
+        """Whether the note has feedback with this signal, positive or negative."""
+        return any(feedback.signal == signal for feedback in self.feedback.get(note.path, ()))
 
     def reasons(self, note: Note, signal: str) -> list[str]:
-        """The newest distinct things said about a note's content."""
-        said = [
-            each.reason[:1_000] for each in self.feedback.get(note.path, ()) if each.signal == signal and each.reason
+        """Return the newest distinct reasons in a note's feedback, without those that only report a tool's error."""
+        reasons = [
+            feedback.reason[:1_000]
+            for feedback in self.feedback.get(note.path, ())
+            if feedback.signal == signal and feedback.reason
         ]
-        return [reason for reason in dict.fromkeys(said) if not wording.is_tool_error(reason)][-10:]
+        about_content = [reason for reason in dict.fromkeys(reasons) if not wording.is_tool_error(reason)]
+        return about_content[-_MOST_REASONS:]
 
     def ref_of_file(self, path: str) -> str:
-        """With its suffix, so that it can mean no other file."""
+        """Return the file's ref with its suffix, so that it can mean no other file."""
         return f"{self.bundle.name}//{path}"
 
     def hold(self, origin: str) -> str | None:
-        """Why this input is not proposed again. An expired proposal holds nothing."""
+        """Return why this input is not proposed again, if it was before. An expired proposal holds nothing back."""
         return self._holds.get(origin)
 
 

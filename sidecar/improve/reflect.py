@@ -32,63 +32,83 @@ class Revision(Record):
 
 
 def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
+    """Yield a job for each note that has negative feedback or a changed source."""
     root = survey.library.config.root
     for path, note in survey.notes.items():
-        changed = sources.changed(root, note.facts.sources) if survey.takes(path) else []
-        if changed or (survey.takes(path) and any(each.signal == "negative" for each in survey.feedback.get(path, ()))):
-            evidence = {
-                "complaints": survey.reasons(note, "negative"),
-                "changedSources": [_excerpt(root, each) for each in changed],
-            }
-            origin = f"{STAGE}:{path}:{note.hash}:{files.short_digest(repr(evidence))}"
-            skip = survey.hold(origin) if any(evidence.values()) else "tool_error_feedback"
-            yield Job(STAGE, (path,), skip or partial(_revise, survey, note, evidence, origin), needs_engine=True)
+        if not survey.is_about(path):
+            continue
+        changed_sources = sources.changed(root, note.facts.sources)
+        if not changed_sources and not survey.has_feedback(note, "negative"):
+            continue
+        evidence = {
+            "complaints": survey.reasons(note, "negative"),
+            "changedSources": [_source_excerpt(root, source) for source in changed_sources],
+        }
+        origin = f"{STAGE}:{path}:{note.hash}:{files.short_digest(repr(evidence))}"
+        skip = survey.hold(origin) if any(evidence.values()) else "tool_error_feedback"
+        work = partial(_revise, survey, note, evidence, origin)
+        yield Job(stage=STAGE, paths=(path,), work=skip or work, needs_engine=True)
 
 
-def _excerpt(root: Path, source: str) -> str:
+def _source_excerpt(root: Path, source: str) -> str:
+    """Return what an engine is told of a changed source: its opening without credentials, or that it is gone."""
     if not sources.hash_of(root, source):
         return f"{source} is gone."
-    content = text.decode(read_file(root / (sources.within(root, source) or "")) or b"")
+    file = root / (sources.within(root, source) or "")
+    content = text.decode(read_file(file) or b"")
     return f"{source} now reads:\n{secrets.redact(content)[:_MOST_SOURCE_CHARS]}"
 
 
 def _revise(
     survey: Survey, note: Note, evidence: dict[str, list[str]], origin: str, cached_engine: CachedEngine
 ) -> Submission:
-    """The engine names passages to replace, so it cannot disturb the rest, and never sees the frontmatter."""
+    """Return the engine's revision of a note, or raise `Skip`.
+
+    The engine names passages to replace, so it cannot disturb the rest. It never sees the frontmatter.
+    """
     whole = text.decode(survey.data[note.path])
     if whole.count("\r\n") == whole.count("\n"):  # the write puts them back
         whole = whole.replace("\r\n", "\n")
-    start = frontmatter.parse(whole).end
-    body = revised = whole[start:]
+    body_start = frontmatter.parse(whole).end
+    header = whole[:body_start]
+    body = whole[body_start:]
+
     revision = cached_engine.ask(STAGE, note.path, {"note": body[:_MOST_CHARS], **evidence}, Revision)
-    for edit in revision.edits:
-        if not edit.find.strip() or revised.count(edit.find) != 1:
-            raise Skip("invalid_reply", "an edit does not name exactly one passage of the note")
-        revised = revised.replace(edit.find, edit.replace)
+    revised = _applied(revision, body)
     if revised == body:
         raise Skip("no_change")
-    if not revised.strip() or frontmatter.parse(whole[:start] + revised).end != start:
+    if not revised.strip() or frontmatter.parse(header + revised).end != body_start:
         raise Skip("invalid_reply", "the edits empty the note or give it frontmatter")
     if len(wording.PLACEHOLDER.findall(revised)) > len(wording.PLACEHOLDER.findall(body)):
         raise Skip("placeholder")
-    _check_grounded(survey, revised, "\n".join([note.prose, *evidence["complaints"], *evidence["changedSources"]]))
-    reason = (
-        f"From feedback: {' | '.join(evidence['complaints'])}" if evidence["complaints"] else "A source has changed."
-    )
+    complaints = evidence["complaints"]
+    changed_sources = evidence["changedSources"]
+    _check_grounded(survey, revised, known="\n".join([note.prose, *complaints, *changed_sources]))
+
+    reason = f"From feedback: {' | '.join(complaints)}" if complaints else "A source has changed."
     return Submission(
-        "update",
-        survey.ref_of_file(note.path),
-        whole[:start] + revised,
+        kind="update",
+        ref=survey.ref_of_file(note.path),
+        content=header + revised,
         reason=reason[:1_000],
         generator=STAGE,
         base_hash=note.hash,
         origin=origin,
-        vouches=bool(evidence["changedSources"]),
+        vouches=bool(changed_sources),
     )
 
 
+def _applied(revision: Revision, body: str) -> str:
+    """Return the body with each edit made in turn. Raises `Skip` unless each names exactly one passage."""
+    for edit in revision.edits:
+        if not edit.find.strip() or body.count(edit.find) != 1:
+            raise Skip("invalid_reply", "an edit does not name exactly one passage of the note")
+        body = body.replace(edit.find, edit.replace)
+    return body
+
+
 def _check_grounded(survey: Survey, revised: str, known: str) -> None:
+    """Raise `Skip` if the revision has an identifier, a number or many words that the `known` text lacks."""
     new = set(terms(revised)) - set(terms(known))
     has_new_fact = new & identifiers(revised) or any(map(str.isdigit, new))
     if has_new_fact or vocabulary.total_weight(list(new), survey.library.weights) > _MOST_NEW_WEIGHT:

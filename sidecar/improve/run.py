@@ -17,12 +17,15 @@ from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review import submissions
 from sidecar.review.queue import Queue
+from sidecar.state.queue import StoredProposal
 
 _PLANNERS = (pairs.plan, promotion.plan, reflect.plan, distill.plan)
 _ENGINE_STAGES = (pairs.STAGE, reflect.STAGE, distill.STAGE)
 
 
 class Options(Record):
+    """What the caller asks of one run. `only` holds the paths of the notes to improve, or is empty for all."""
+
     only: Collection[str]
     dry_run: bool
     skip_if_locked: bool
@@ -31,33 +34,35 @@ class Options(Record):
 
 
 def improve(library: Library, queue: Queue, bundle: Bundle, options: Options, caller: Caller) -> Improvement:
-    report = Improvement(bundle.name, [], [], [], [], [])
+    """Queue the proposals for one bundle, and return the report. Only one live run has a bundle at a time."""
+    report = Improvement(bundle=bundle.name, planned=[], proposals=[], skipped=[], warnings=[], would_propose=[])
     with ExitStack() as held:
         if not options.dry_run:
-            lock = queue.state.lock_file(f"improve-{files.folder_name(bundle.key)}")
+            lock_file = queue.state.lock_file(f"improve-{files.folder_name(bundle.key)}")
             try:
-                held.enter_context(locks.lock(lock, timeout=0))
+                held.enter_context(locks.lock(lock_file, timeout=0))
             except Refusal:
                 if not options.skip_if_locked:
-                    raise Refusal(
-                        "locked", f"Another run is improving {bundle.name}.", "Wait, or pass --skip-if-locked."
-                    ) from None
+                    message = f"Another run is improving {bundle.name}."
+                    raise Refusal("locked", message, "Wait, or pass --skip-if-locked.") from None
                 report.skipped.append(Skipped("locked"))
                 return report
         engine = _engine(library, options, report, caller)
         queue.catch_up([bundle])
         survey = Survey(library, queue, bundle, options.only, caller)
-        if engine and (embeddings := library.semantic.embeddings()):
+        embeddings = library.semantic.embeddings() if engine else None
+        if embeddings:
             embeddings.embed_missing(survey.snapshot, caller)
         jobs = [job for plan in _PLANNERS for job in plan(survey, bool(engine))]
-        report.planned.extend(map(bundle.ref, sorted({*options.only, *(path for job in jobs for path in job.paths)})))
+        planned_paths = {path for job in jobs for path in job.paths}.union(options.only)
+        report.planned.extend(bundle.ref(path) for path in sorted(planned_paths))
         _report_on_notes(survey, report)
-        cached_engine = CachedEngine(engine, queue, bundle, options.max_engine_calls, caller)
-        _work(survey, jobs, None if options.dry_run else cached_engine, bool(engine), report, caller)
+        _Worker(survey, engine, options, report, caller).do_all(jobs)
     return report
 
 
 def _engine(library: Library, options: Options, report: Improvement, caller: Caller) -> Engine | None:
+    """Return the engine to use. Unless one is required, the lack of it only goes into the report."""
     try:
         engine = Engine.chosen(library.config.settings, library.config.environ)
         if options.require_engines and not engine:
@@ -75,58 +80,87 @@ def _engine(library: Library, options: Options, report: Improvement, caller: Cal
 
 
 def _report_on_notes(survey: Survey, report: Improvement) -> None:
+    """Report the named notes that cannot be improved, and warn of placeholders and changed sources."""
     ref = survey.bundle.ref
     for path in survey.only:
         if path not in survey.notes:
-            report.skipped.append(
-                Skipped(survey.library.eligibility.note_reason(survey.snapshot, path) or "unreadable", ref(path))
-            )
+            reason = survey.library.eligibility.note_reason(survey.snapshot, path) or "unreadable"
+            report.skipped.append(Skipped(reason=reason, ref=ref(path)))
     for path, note in survey.notes.items():
-        if survey.takes(path) and wording.UNVERIFIED.search(note.prose):
+        if not survey.is_about(path):
+            continue
+        if wording.UNVERIFIED.search(note.prose):
             report.warnings.append(f'{ref(path)} holds a "TODO: verify" placeholder.')
-        if survey.takes(path) and (changed := sources.changed(survey.library.config.root, note.facts.sources)):
+        if changed := sources.changed(survey.library.config.root, note.facts.sources):
             report.warnings.append(f"{ref(path)} may be out of date: {', '.join(changed)} changed.")
 
 
-def _work(
-    survey: Survey,
-    jobs: list[Job],
-    cached_engine: CachedEngine | None,
-    has_engine: bool,
-    report: Improvement,
-    caller: Caller,
-) -> None:
-    """With no cached engine, as in a dry run, it reports what the jobs that need none would come to."""
-    no_engine = CachedEngine(None, survey.queue, survey.bundle, 0, caller)
-    retirements = [each for each in survey.proposals if each.retirement and each.status == "pending"]
-    involved = {path for each in retirements for path in each.paths}
-    retiring = {each.path for each in retirements}
-    for done, job in enumerate(jobs, 1):
-        caller.checkpoint()
-        try:
-            if isinstance(job.work, str):
-                raise Skip(job.work)
-            if (involved if job.stage == pairs.STAGE else retiring).intersection(job.paths):
-                raise Skip("pending_retirement")
-            if job.needs_engine and not has_engine:
-                raise Skip("no_engine")
-            if not cached_engine and not job.needs_engine:
-                planned = submissions.prepare(survey.queue, job.work(no_engine))[0]
-                successor = planned.successor and survey.bundle.ref(planned.successor)
-                report.would_propose.append(
-                    Planned(job.stage, planned.kind, survey.bundle.ref(planned.path), successor)
-                )
-                involved.update(planned.paths if planned.retirement else ())
-                retiring.update([planned.path] if planned.retirement else ())
-            if cached_engine:
-                proposal = submissions.propose(survey.queue, job.work(cached_engine))
-                report.proposals.append(proposal.id)
-                if proposal.retirement:
-                    involved.update(proposal.paths)
-                    retiring.add(proposal.path)
-        except (Skip, Refusal) as ending:
-            skip = ending if isinstance(ending, Skip) else Skip(ending.kind, ending.message)
-            report.skipped.append(Skipped(skip.reason, survey.bundle.ref(job.paths[0]), job.stage, skip.detail))
-            if skip.warn and skip.detail and skip.detail not in report.warnings:
-                report.warnings.append(skip.detail)
-        caller.progress(f"Improving {survey.bundle.name}", done, len(jobs))
+class _Worker:
+    """Does a run's jobs, and fills in its report. A dry run reports what the jobs that need no engine come to."""
+
+    def __init__(
+        self, survey: Survey, engine: Engine | None, options: Options, report: Improvement, caller: Caller
+    ) -> None:
+        self._survey = survey
+        self._report = report
+        self._caller = caller
+        self._is_dry_run = options.dry_run
+        self._has_engine = engine is not None
+        engine_to_ask = None if options.dry_run else engine
+        self._cached_engine = CachedEngine(engine_to_ask, survey.queue, survey.bundle, options.max_engine_calls, caller)
+        self._retiring: set[str] = set()
+        """The paths of the notes whose retirement is pending."""
+        self._retiring_or_succeeding: set[str] = set()
+        for proposal in survey.proposals:
+            if proposal.status == "pending":
+                self._track_retirement(proposal)
+
+    def do_all(self, jobs: list[Job]) -> None:
+        for done, job in enumerate(jobs, 1):
+            self._caller.checkpoint()
+            try:
+                self._do(job)
+            except Skip as skip:
+                self._report_skip(job, skip)
+            except Refusal as refusal:
+                self._report_skip(job, Skip(refusal.kind, refusal.message))
+            self._caller.progress(f"Improving {self._survey.bundle.name}", done, len(jobs))
+
+    def _do(self, job: Job) -> None:
+        if isinstance(job.work, str):
+            raise Skip(job.work)
+        if self._waits_for_retirement(job):
+            raise Skip("pending_retirement")
+        if job.needs_engine and not self._has_engine:
+            raise Skip("no_engine")
+        if job.needs_engine and self._is_dry_run:
+            return
+        submission = job.work(self._cached_engine)
+        if self._is_dry_run:
+            proposal = submissions.prepare(self._survey.queue, submission)[0]
+            self._report.would_propose.append(self._planned(job, proposal))
+        else:
+            proposal = submissions.propose(self._survey.queue, submission)
+            self._report.proposals.append(proposal.id)
+        self._track_retirement(proposal)
+
+    def _waits_for_retirement(self, job: Job) -> bool:
+        """Whether a note of the job is being retired. A successor may be improved, but may not join another pair."""
+        waiting = self._retiring_or_succeeding if job.stage == pairs.STAGE else self._retiring
+        return not waiting.isdisjoint(job.paths)
+
+    def _track_retirement(self, proposal: StoredProposal) -> None:
+        if proposal.retirement:
+            self._retiring.add(proposal.path)
+            self._retiring_or_succeeding.update(proposal.paths)
+
+    def _planned(self, job: Job, proposal: StoredProposal) -> Planned:
+        ref = self._survey.bundle.ref
+        successor_ref = ref(proposal.successor) if proposal.successor else None
+        return Planned(stage=job.stage, kind=proposal.kind, ref=ref(proposal.path), successor_ref=successor_ref)
+
+    def _report_skip(self, job: Job, skip: Skip) -> None:
+        ref = self._survey.bundle.ref(job.paths[0])
+        self._report.skipped.append(Skipped(reason=skip.reason, ref=ref, stage=job.stage, detail=skip.detail))
+        if skip.warn and skip.detail and skip.detail not in self._report.warnings:
+            self._report.warnings.append(skip.detail)
