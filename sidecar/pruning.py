@@ -6,6 +6,7 @@ Servers and the agents' hook prune once a day, and `sidecar index` each time. No
 import os
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,37 +22,28 @@ _UNCHANGED_INDEX_KEPT = 90 * clock.DAY
 
 
 def prune_if_due(places: Places, state: State) -> None:
+    """Prune, unless that was done within the last day."""
     if abs(_age(places.cache / "pruned")) > clock.DAY:  # the clock may once have been ahead
         prune(places, state)
 
 
 def prune(places: Places, state: State) -> None:
+    """Delete old state, and the indexes, files and vectors in the cache that are no longer used."""
     with suppress(OSError):
         (places.cache / "pruned").touch()
     with suppress(OSError, Refusal):
         if state.exists():
             state.prune()
-    for folder in places.cache.glob("index-*/*/"):
-        with suppress(OSError, Refusal, ValueError):
-            if folder.is_dir() and _is_unused(folder):
-                with locks.lock(folder.with_suffix(".lock"), 0):
-                    shutil.rmtree(folder)
-                    folder.with_suffix(".lock").unlink()
-                folder.parent.rmdir()
-    for file in [*places.cache.glob("diffs/*"), *places.cache.glob("scans/*"), *places.cache.glob("weights-[1-5].*")]:
-        with suppress(OSError):
-            if _age(file) > clock.DAY:
-                file.unlink()
-    for file in places.cache.glob("actions/*"):
-        if _age(file) > _UNCHANGED_INDEX_KEPT:
-            with suppress(OSError):
-                file.unlink()
+    _prune_indexes(places.cache)
+    for pattern in ("diffs/*", "scans/*", "weights-[1-5].*"):
+        _delete_older(places.cache.glob(pattern), clock.DAY)
+    _delete_older(places.cache.glob("actions/*"), _UNCHANGED_INDEX_KEPT)
     with suppress(OSError, Refusal):
         _prune_vectors(places.cache)
 
 
 def disk_use(places: Places) -> dict[str, int]:
-    """In bytes, by what takes them."""
+    """Return the bytes that the state, the indexes and the vectors take, under the names that users are shown."""
     parts = {
         "history": places.data.glob("state.db*"),
         "indexes": places.cache.glob("index-*/**/*"),
@@ -60,22 +52,49 @@ def disk_use(places: Places) -> dict[str, int]:
     return {name: sum(map(_size, files)) for name, files in parts.items()}
 
 
+def _prune_indexes(cache: Path) -> None:
+    for folder in cache.glob("index-*/*/"):
+        with suppress(OSError, Refusal, ValueError):
+            if folder.is_dir() and _is_unused(folder):
+                lock_file = folder.with_suffix(".lock")
+                with locks.lock(lock_file, 0):
+                    shutil.rmtree(folder)
+                    lock_file.unlink()
+                folder.parent.rmdir()  # fails while it holds another index
+
+
 def _is_unused(folder: Path) -> bool:
-    """A later format's index is for that later version to judge."""
-    format = int(folder.parent.name.removeprefix("index-"))
-    if format != catalog.FORMAT:
-        return format < catalog.FORMAT
-    return not os.path.isdir((folder / ROOT_FILE).read_bytes()) or _age(folder) > _UNCHANGED_INDEX_KEPT
+    """Whether an index has an older format, has lost its bundle, or has long been unchanged.
+
+    An index in a later format is for that later version to judge.
+    """
+    index_format = int(folder.parent.name.removeprefix("index-"))
+    if index_format != catalog.FORMAT:
+        return index_format < catalog.FORMAT
+    bundle_root = (folder / ROOT_FILE).read_bytes()
+    return not os.path.isdir(bundle_root) or _age(folder) > _UNCHANGED_INDEX_KEPT
+
+
+def _delete_older(files: Iterable[Path], seconds: float) -> None:
+    for file in files:
+        with suppress(OSError):
+            if _age(file) > seconds:
+                file.unlink()
 
 
 def _prune_vectors(cache: Path) -> None:
-    if not (folders := [each.parent for each in cache.glob("vectors-1/*/keys")]):
+    """Delete the vectors that no index refers to."""
+    folders = [keys_file.parent for keys_file in cache.glob("vectors-1/*/keys")]
+    if not folders:
         return
     from sidecar.index.embeddings import VectorCache
 
     wanted: set[int] = set()
     for file in cache.glob(f"index-{catalog.FORMAT}/*/catalog"):
-        for entry in catalog.entries_of(saved).values() if (saved := catalog.load_catalog(file)) else ():
+        saved = catalog.load_catalog(file)
+        if not saved:
+            continue
+        for entry in catalog.entries_of(saved).values():
             wanted.update(entry.sections, (entry.cues, entry.card))
     if wanted:  # or else the indexes were deleted, and will want their vectors back
         for folder in folders:

@@ -1,6 +1,6 @@
 """Methods that report on the notes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from sidecar import clock, text
@@ -10,6 +10,7 @@ from sidecar.caller import Caller
 from sidecar.config import git
 from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import InvalidParams
+from sidecar.index.catalog import Snapshot
 from sidecar.notes import cue_file, sources
 from sidecar.notes.bundles import Bundle, Located
 from sidecar.recall.usage import Usage, usage
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from sidecar.health.lint import Fault
 
 _CHARS_A_TOKEN = 4
+_GRAVEST_FIRST = ("never", "error", "warning", "information")
+"""The values of `failOn`. No problem is as grave as `never`."""
 
 
 class StatsParams(Record):
@@ -52,52 +55,75 @@ class Stats(Record):
 
 def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
     """Show what was delivered most, what never was, what got negative feedback, and how much context it cost."""
-    library, limit = service.library, params.limit
-    asked = clock.timestamp(clock.parse_since(params.since, service.now())) if params.since else ""
-    since = max(asked, service.state.deliveries.oldest_receipt())
-    prompts, silent = service.state.deliveries.prompt_counts(git.identity(service.config.root), since)
-    notes: list[Usage] = []
-    never: list[str] = []
+    library = service.library
+    asked_since = clock.timestamp(clock.parse_since(params.since, service.now())) if params.since else ""
+    since = max(asked_since, service.state.deliveries.oldest_receipt())
+    prompts, silent_prompts = service.state.deliveries.prompt_counts(git.identity(service.config.root), since)
+    deliveries, chars = _total_deliveries(service, params.bundle, since)
+
+    usages: list[Usage] = []
+    never_delivered: list[str] = []
     for snapshot in library.snapshots(params.bundle):
-        by_path = usage(library, service.state, snapshot, snapshot.paths, asked)
-        notes += by_path.values()
-        never += [
-            each.ref
-            for path, each in by_path.items()
-            if not each.deliveries and not library.eligibility.delivery_reason(snapshot, path)
-        ]
-    # Notes that have gone since cost context too, and so do other stores, whose key is empty.
-    keys = {service.bundles.named(params.bundle).key} if params.bundle else {"", *service.bundles.by_key}
-    totals = [each for key in keys for each in service.state.deliveries.totals(key, since).values()]
-    chars = sum(chars for _, chars in totals)
+        for path, used in usage(library, service.state, snapshot, snapshot.paths, asked_since).items():
+            usages.append(used)
+            if not used.deliveries and not library.eligibility.delivery_reason(snapshot, path):
+                never_delivered.append(used.ref)
+
+    def top(count: Callable[[Usage], int]) -> list[Usage]:
+        """Return the notes with the highest count, without those for which it is zero."""
+        return sorted(filter(count, usages), key=count, reverse=True)[: params.limit]
+
+    bundles = service.bundles.selected(params.bundle)
     return Stats(
-        since,
-        sum(count for count, _ in totals),
-        chars,
-        chars // _CHARS_A_TOKEN,
-        sorted((each for each in notes if each.deliveries), key=lambda each: -each.deliveries)[:limit],
-        never[:limit],
-        len(never),
-        sorted((each for each in notes if each.complaints), key=lambda each: -len(each.complaints))[:limit],
-        [] if service.settings.receipts.enabled else ["Receipts are off, so deliveries are not counted."],
-        prompts,
-        round(silent / prompts, 3) if prompts else None,
-        sorted((each for each in notes if each.positive), key=lambda each: -each.positive)[:limit],
-        [each for bundle in service.bundles.selected(params.bundle) for each in _learned_notes(service, bundle)],
+        since=since,
+        deliveries=deliveries,
+        chars=chars,
+        approximate_tokens=chars // _CHARS_A_TOKEN,
+        most_delivered=top(lambda used: used.deliveries),
+        never_delivered=never_delivered[: params.limit],
+        never_delivered_count=len(never_delivered),
+        negative_feedback=top(lambda used: len(used.complaints)),
+        warnings=[] if service.settings.receipts.enabled else ["Receipts are off, so deliveries are not counted."],
+        prompts=prompts,
+        silent_share=round(silent_prompts / prompts, 3) if prompts else None,
+        positive_feedback=top(lambda used: used.positive),
+        learned=[learned for bundle in bundles for learned in _learned_notes(service, bundle)],
     )
 
 
+def _total_deliveries(service: Service, bundle: str | None, since: str) -> tuple[int, int]:
+    """Return the number of deliveries, and of their characters.
+
+    Notes that have gone since cost context too, and so do other stores, whose key is empty.
+    """
+    keys = {service.bundles.named(bundle).key} if bundle else {"", *service.bundles.by_key}
+    totals = [total for key in keys for total in service.state.deliveries.totals(key, since).values()]
+    return sum(count for count, _ in totals), sum(chars for _, chars in totals)
+
+
 def _learned_notes(service: Service, bundle: Bundle) -> Iterator[LearnedNote]:
-    lessons = [each for each in service.state.lessons.lessons(bundle.key) if each.proposal]
-    accepted = service.queue.find([bundle], statuses=["accepted"], generator="learn") if lessons else []
-    decided = {each.id: (each.path, each.review.decided_at) for each in accepted if each.review}
+    """Yield each note that was accepted from a lesson, with how it has fared."""
+    lessons = [lesson for lesson in service.state.lessons.lessons(bundle.key) if lesson.proposal]
+    if not lessons:
+        return
+    acceptances = {
+        proposal.id: (proposal.path, proposal.review.decided_at)
+        for proposal in service.queue.find([bundle], statuses=["accepted"], generator="learn")
+        if proposal.review
+    }
     for lesson in lessons:
-        if found := lesson.accepted or decided.get(lesson.proposal or ""):
-            path, at = found
-            before = sum(each.at <= at for each in lesson.evidence)
-            given = service.state.deliveries.receipts([bundle.key], paths=[path])
-            guarded = sum(bool(each.guard) for each in given if each.path == path)
-            yield LearnedNote(bundle.ref(path), before, len(lesson.evidence) - before, guarded)
+        acceptance = lesson.accepted or acceptances.get(lesson.proposal or "")
+        if not acceptance:
+            continue
+        path, accepted_at = acceptance
+        typed_before = sum(quote.at <= accepted_at for quote in lesson.evidence)
+        receipts = service.state.deliveries.receipts([bundle.key], paths=[path])
+        yield LearnedNote(
+            ref=bundle.ref(path),
+            typed_before=typed_before,
+            typed_since=len(lesson.evidence) - typed_before,
+            guarded=sum(bool(receipt.guard) for receipt in receipts if receipt.path == path),
+        )
 
 
 class DoubtsParams(Record):
@@ -118,13 +144,20 @@ class Doubts(Record):
 
 def doubts(service: Service, params: DoubtsParams, caller: Caller) -> Doubts:
     """List the notes that are disputed, or whose sources have changed."""
-    library, found = service.library, []
-    for snapshot in library.snapshots(params.bundle):
-        bundle, disputed = snapshot.bundle, library.ratings.of(snapshot).disputed
+    found = []
+    for snapshot in service.library.snapshots(params.bundle):
+        disputed = service.library.ratings.of(snapshot).disputed
         changed = {path: sources.changed(service.config.root, facts.sources) for path, facts in snapshot.facts.items()}
-        for path in sorted({*disputed, *(path for path, each in changed.items() if each)}):
-            file, title = str(bundle.root / path), snapshot.title(path)
-            found.append(Doubt(bundle.ref(path), file, title, disputed.get(path, []), changed.get(path, [])))
+        outdated = {path for path in changed if changed[path]}
+        for path in sorted(outdated.union(disputed)):
+            doubt = Doubt(
+                ref=snapshot.bundle.ref(path),
+                path=str(snapshot.bundle.root / path),
+                title=snapshot.title(path),
+                complaints=disputed.get(path, []),
+                changed_sources=changed.get(path, []),
+            )
+            found.append(doubt)
     return Doubts(found)
 
 
@@ -156,7 +189,9 @@ def _placed(path: str, content: str, faults: "list[Fault]") -> Iterator[LintProb
         start = fault.span[0]
         line = content.count("\n", 0, start) + 1
         column = start - content.rfind("\n", 0, start)
-        yield LintProblem(path, line, column, fault.severity, fault.code, fault.message)
+        yield LintProblem(
+            path=path, line=line, column=column, severity=fault.severity, code=fault.code, message=fault.message
+        )
 
 
 def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
@@ -164,29 +199,42 @@ def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
     from sidecar.health.lint import CODES, lint, lint_cue_file
     from sidecar.recall.links import LinkChecker
 
-    library, problems = service.library, []
     if unknown := sorted(set(params.ignore) - set(CODES)):
         raise InvalidParams(f"There is no code {unknown[0]}. The codes are: {', '.join(CODES)}.")
+    library = service.library
     checker = LinkChecker(library)
     library.refresh(caller)
+
+    problems: list[LintProblem] = []
     notes = [service.bundles.locate(ref, params.bundle) for ref in params.refs]
-    for snapshot in [] if notes else library.snapshots(params.bundle):
-        notes += [Located(snapshot.bundle, path) for path in snapshot.paths]
-        for path, cause in library.indexes[snapshot.bundle.name].problems().items():
-            if path not in snapshot.notes:
-                message = f"This file is not indexed: {cause}."
-                problems.append(LintProblem(str(snapshot.bundle.root / path), 1, 1, "error", "unreadable", message))
+    if not notes:
+        for snapshot in library.snapshots(params.bundle):
+            notes += [Located(snapshot.bundle, path) for path in snapshot.paths]
+            problems += _unindexed_files(service, snapshot)
     for done, note in enumerate(notes, 1):
         caller.checkpoint()
-        content, path = text.decode(note.bundle.read(note.path) or b""), str(note.bundle.root / note.path)
-        problems += _placed(path, content, lint(library, note, content, checker))
+        content = text.decode(note.bundle.read(note.path) or b"")
+        problems += _placed(str(note.bundle.root / note.path), content, lint(library, note, content, checker))
         caller.progress("Linting", done, len(notes))
     cue_path = service.config.root / CUE_FILE_NAME  # trusted or not, since a team's CI runs lint without trust
     cue_source = cue_file.load(cue_path).content
     read_only_refs = {note.ref for note in notes if not note.bundle.writable}
     problems += _placed(str(cue_path), cue_source, lint_cue_file(library, cue_source, read_only_refs))
-    problems = [each for each in problems if each.code not in params.ignore]
-    order = ("never", "error", "warning", "information")
-    return Linted(
-        len(notes), problems, any(order.index(each.severity) <= order.index(params.fail_on) for each in problems)
-    )
+
+    problems = [problem for problem in problems if problem.code not in params.ignore]
+    failing_severities = _GRAVEST_FIRST[: _GRAVEST_FIRST.index(params.fail_on) + 1]
+    failed = any(problem.severity in failing_severities for problem in problems)
+    return Linted(notes=len(notes), problems=problems, failed=failed)
+
+
+def _unindexed_files(service: Service, snapshot: Snapshot) -> Iterator[LintProblem]:
+    for path, cause in service.library.indexes[snapshot.bundle.name].problems().items():
+        if path not in snapshot.notes:
+            yield LintProblem(
+                path=str(snapshot.bundle.root / path),
+                line=1,
+                column=1,
+                severity="error",
+                code="unreadable",
+                message=f"This file is not indexed: {cause}.",
+            )

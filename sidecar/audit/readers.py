@@ -34,22 +34,37 @@ class OutsideReader(Record):
 
 
 def readers(registry: Registry, context: Context) -> list[HookReader]:
+    """Return a row for each store that each known hook can read, whether or not the hook is enabled."""
     return [
-        HookReader(hook.name, each.store, each.open and hook in registry.enabled, each.notes, each.path)
+        HookReader(
+            hook=hook.name,
+            store=readable.store,
+            enabled=readable.open and hook in registry.enabled,
+            notes=readable.notes,
+            path=readable.path,
+        )
         for hook in registry.known
-        for each in _stores(hook, context) or [Readable("none", 0)]
+        for readable in _stores(hook, context) or [Readable("none", 0)]
     ]
 
 
 def outside(context: Context) -> list[OutsideReader]:
-    how = "Its own knowledge_inject hook delivers this store when gptme's allowlist names it."
-    found = [OutsideReader("gptme", "legacy", str(store.gptme_path(context.config)), how)]
+    """Return the other programs that may put the same notes into a prompt by themselves."""
+    gptme = OutsideReader(
+        program="gptme",
+        store="legacy",
+        path=str(store.gptme_path(context.config)),
+        how="Its own knowledge_inject hook delivers this store when gptme's allowlist names it.",
+    )
+    found = [gptme]
     for bundle in context.library.bundles:
-        found += [OutsideReader(program, bundle.name, str(bundle.root), how) for program, how in _others(bundle)]
+        for program, how in _programs_reading(bundle):
+            found.append(OutsideReader(program=program, store=bundle.name, path=str(bundle.root), how=how))
     return found
 
 
 def _stores(hook: Hook, context: Context) -> list[Readable]:
+    """Return the stores that a hook says it reads, or one called unknown if it does not say or fails to."""
     try:
         if hook.stores:
             return run_with_timeout(_SECONDS_TO_COUNT, partial(hook.stores, context))
@@ -58,7 +73,8 @@ def _stores(hook: Hook, context: Context) -> list[Readable]:
     return [Readable("unknown", None)]
 
 
-def _others(bundle: Bundle) -> Iterator[tuple[str, str]]:
+def _programs_reading(bundle: Bundle) -> Iterator[tuple[str, str]]:
+    """Yield each program whose own folders the bundle looks like, with how it would read them."""
     parts = set(bundle.root.parts)
     has_index = os.path.isfile(bundle.root / "MEMORY.md")
     if ".claude" in parts or has_index:

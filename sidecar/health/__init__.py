@@ -1,1 +1,1 @@
-"""Reports on how the notes and the set-up are doing: lint, doctor and stats."""
+"""Reports on how the notes and the set-up are doing: lint, doctor, and the files that cannot be indexed."""

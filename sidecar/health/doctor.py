@@ -1,4 +1,4 @@
-"""Checks on a set-up. Each finding says how to mend it."""
+"""The checks of `sidecar doctor` on a set-up. Each diagnosis of a problem says how to mend it."""
 
 import os
 import shlex
@@ -16,6 +16,7 @@ from sidecar.engines.engine import Engine
 from sidecar.errors import Refusal
 from sidecar.health.problems import file_problems
 from sidecar.improve.cues import is_rule, lacking
+from sidecar.index.catalog import Snapshot
 from sidecar.legacy.store import Store
 from sidecar.notes import cue_file, refs
 from sidecar.notes.bundles import Bundle, Bundles
@@ -32,6 +33,8 @@ _TEXT_SUFFIXES = (".txt", ".rst", ".adoc", ".org", ".mdown", ".mkd")
 
 
 class Diagnosis(Record):
+    """One line of the doctor's report: what was checked, how it stands, and what to do about it."""
+
     check: str
     level: Literal["ok", "advice", "problem"]
     message: str
@@ -39,8 +42,11 @@ class Diagnosis(Record):
 
 
 def examine(library: Library, state: State, problems: list[Problem], caller: Caller) -> list[Diagnosis]:
+    """Return the diagnoses of every check. If the settings cannot be read, only they are checked."""
     config = library.config
     found = list(_settings(config, problems))
+    if config.error:
+        return found
     checks = {
         "bundles": _bundles(library, caller),
         "queue": _queue(config, state),
@@ -52,7 +58,7 @@ def examine(library: Library, state: State, problems: list[Problem], caller: Cal
         "disk": _disk(config),
         "other stores": _other_stores(library),
     }
-    for name, check in () if config.error else checks.items():
+    for name, check in checks.items():
         try:
             found += check
         except (Refusal, OSError) as error:
@@ -75,38 +81,41 @@ def _settings(config: Config, problems: list[Problem]) -> Iterator[Diagnosis]:
 
 
 def missing_action_hook(config: Config) -> tuple[str, str] | None:
-    """The cause and its remedy."""
-    if (listed := config.settings.hooks.allowlist) is None or "action_inject" in map(str.strip, listed):
+    """Return a message and its remedy if the hook allowlist leaves out `action_inject`."""
+    allowlist = config.settings.hooks.allowlist
+    if allowlist is None or "action_inject" in map(str.strip, allowlist):
         return None
     cause = "Your hook allowlist leaves out action_inject, so no note arrives at a tool call and no guard holds."
     return cause, "Run: sidecar hook enable action_inject"
 
 
 def unused_folders(library: Library) -> list[Folder]:
-    """The repository's folders of rules and docs that no bundle reads."""
-    root, bundles = library.config.root, list(library.bundles)
+    """Return the repository's folders of rules and docs that no bundle reads."""
+    root = library.config.root
+    if not git.checkout_of(root) and not library.config.workspace:
+        return []
 
     def is_read(folder: Folder) -> bool:
         real = (root / folder.path).resolve()
-        return any(each.root == real for each in bundles) or bool(library.bundles.holding(str(real / "note.md")))
+        is_a_bundle = any(bundle.root == real for bundle in library.bundles)
+        return is_a_bundle or bool(library.bundles.holding(str(real / "note.md")))
 
-    return (
-        [folder for folder in discover(root) if not is_read(folder)]
-        if git.checkout_of(root) or library.config.workspace
-        else []
-    )
+    return [folder for folder in discover(root) if not is_read(folder)]
 
 
-def _unread(bundle: Bundle) -> str:
-    """What a bundle's folder holds besides notes that looks like text, counted by kind."""
-    admission, kinds = Admission(bundle.root, bundle.exclude), Counter[str]()
-    for folder, folders, names in os.walk(bundle.root):
-        folders[:] = [each for each in folders if each not in (".git", ".archive", "node_modules")]
-        for path in (Path(folder, name).relative_to(bundle.root) for name in names):
+def _unread_files(bundle: Bundle) -> str:
+    """Return, in words, how many files of each kind in a bundle's folder look like text and are not read."""
+    admission = Admission(bundle.root, bundle.exclude)
+    kinds = Counter[str]()
+    for folder, subfolders, names in os.walk(bundle.root):
+        subfolders[:] = [name for name in subfolders if name not in (".git", ".archive", "node_modules")]
+        for name in names:
+            path = Path(folder, name).relative_to(bundle.root)
+            dot_folders = [part for part in path.parent.parts if part.startswith(".")]
             if path.suffix.lower() in _TEXT_SUFFIXES and admission.admits(f"{path.as_posix()}.md"):
                 kinds[f"ending in {path.suffix}"] += 1
-            elif refs.is_markdown(path.name) and any(part.startswith(".") for part in path.parent.parts):
-                kinds[f"under {next(part for part in path.parent.parts if part.startswith('.'))}/"] += 1
+            elif refs.is_markdown(name) and dot_folders:
+                kinds[f"under {dot_folders[0]}/"] += 1
     return ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(5))
 
 
@@ -117,7 +126,8 @@ def _queue(config: Config, state: State) -> Iterator[Diagnosis]:
                 "queue", "advice", "No trusted bundle here has an `id` in `queue.ids`.", "Add one to share it."
             )
         return
-    for warning in (warnings := as_warnings(state.sync())):
+    warnings = as_warnings(state.sync())
+    for warning in warnings:
         yield Diagnosis("queue", "problem", warning, "Check `queue.url`, the database and your role.")
     if not warnings:
         yield Diagnosis("queue", "ok", f"The team's queue answers, for {', '.join(state.queue.shared_ids.values())}.")
@@ -136,41 +146,51 @@ def _disputes(library: Library) -> Iterator[Diagnosis]:
 def _bundles(library: Library, caller: Caller) -> Iterator[Diagnosis]:
     if not library.indexes and not library.config.trust_warning:
         yield Diagnosis("bundles", "problem", "No bundle is set up.", "Run: sidecar init")
-    for name in filter(None, {library.bundles.default_name, library.bundles.write_target_name} - {*library.indexes}):
-        yield Diagnosis(
-            "bundles", "problem", f"The default bundle or write target `{name}` does not exist.", "Correct its name."
-        )
+    for name in {library.bundles.default_name, library.bundles.write_target_name}:
+        if name and name not in library.indexes:
+            message = f"The default bundle or write target `{name}` does not exist."
+            yield Diagnosis("bundles", "problem", message, "Correct its name.")
     library.refresh(caller)
     for snapshot in library.snapshots():
-        bundle = snapshot.bundle
-        if not os.path.isdir(bundle.root):
-            yield Diagnosis(
-                "bundles", "problem", f"{bundle.name} has no folder at {bundle.root}.", "Make it, or correct `path`."
-            )
-        elif bundle.writable and not os.access(bundle.root, os.W_OK):
-            yield Diagnosis(
-                "bundles", "problem", f"{bundle.root} cannot be written.", "Set `writable = false`, or allow it."
-            )
-        elif unread := _unread(bundle):
-            message = f"{bundle.name}: {len(snapshot.notes):,} indexed. Other files are not read: {unread}."
-            remedy = "A note ends in .md, .markdown, .mdc or .mdx. Give a dot folder to: sidecar bundle add"
-            yield Diagnosis("index", "advice" if snapshot.notes else "problem", message, remedy)
-        elif not snapshot.notes and next(filter(refs.is_markdown, os.listdir(bundle.root)), "MEMORY.md") != "MEMORY.md":
-            message = f"{bundle.name}: none of its Markdown files is indexed."
-            yield Diagnosis("index", "problem", message, "Look at its `exclude`, and at .gitignore.")
-        else:
-            yield Diagnosis("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
-        if cause := library.indexes[bundle.name].private_because:
-            yield Diagnosis(
-                "index", "advice", cause, "Until that ends, each process indexes for itself, which is slower."
-            )
-        for path in [path for path in snapshot.paths if snapshot.notes[path].is_windows_1252]:
-            message = f"{bundle.root / path} is not UTF-8, so it is read as Windows-1252."
-            yield Diagnosis("encoding", "advice", message, "If `sidecar show` garbles it, save it as UTF-8.")
+        yield _bundle_folder(snapshot)
+        if cause := library.indexes[snapshot.bundle.name].private_because:
+            remedy = "Until that ends, each process indexes for itself, which is slower."
+            yield Diagnosis("index", "advice", cause, remedy)
+        yield from _encodings(snapshot)
     for problem in file_problems(library)[:_MOST_LISTED]:
-        yield Diagnosis(
-            "index", "problem", f"{problem.path}: {problem.message}", "Mend the file. `sidecar index` lists all."
-        )
+        message = f"{problem.path}: {problem.message}"
+        yield Diagnosis("index", "problem", message, "Mend the file. `sidecar index` lists all.")
+
+
+def _bundle_folder(snapshot: Snapshot) -> Diagnosis:
+    """Return the first thing that is wrong with a bundle's folder, or else that all is well."""
+    bundle = snapshot.bundle
+    if not os.path.isdir(bundle.root):
+        message = f"{bundle.name} has no folder at {bundle.root}."
+        return Diagnosis("bundles", "problem", message, "Make it, or correct `path`.")
+    if bundle.writable and not os.access(bundle.root, os.W_OK):
+        message = f"{bundle.root} cannot be written."
+        return Diagnosis("bundles", "problem", message, "Set `writable = false`, or allow it.")
+    if unread := _unread_files(bundle):
+        message = f"{bundle.name}: {len(snapshot.notes):,} indexed. Other files are not read: {unread}."
+        remedy = "A note ends in .md, .markdown, .mdc or .mdx. Give a dot folder to: sidecar bundle add"
+        return Diagnosis("index", "advice" if snapshot.notes else "problem", message, remedy)
+    if not snapshot.notes and _has_markdown_to_index(bundle):
+        message = f"{bundle.name}: none of its Markdown files is indexed."
+        return Diagnosis("index", "problem", message, "Look at its `exclude`, and at .gitignore.")
+    return Diagnosis("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
+
+
+def _has_markdown_to_index(bundle: Bundle) -> bool:
+    """Whether the top of the bundle's folder has a Markdown file besides MEMORY.md, which is no note."""
+    return any(refs.is_markdown(name) and name != "MEMORY.md" for name in os.listdir(bundle.root))
+
+
+def _encodings(snapshot: Snapshot) -> Iterator[Diagnosis]:
+    for path in snapshot.paths:
+        if snapshot.notes[path].is_windows_1252:
+            message = f"{snapshot.bundle.root / path} is not UTF-8, so it is read as Windows-1252."
+            yield Diagnosis("encoding", "advice", message, "If `sidecar show` garbles it, save it as UTF-8.")
 
 
 def _cues(library: Library) -> Iterator[Diagnosis]:
@@ -188,8 +208,8 @@ def _cues(library: Library) -> Iterator[Diagnosis]:
         message = f"{bundle.name}: {len(paths):,} of {len(snapshot.notes):,} notes lack cues and are rules or short."
         if lapsed := sum(snapshot.notes[path].lapsed for path in paths):
             message += f" For {lapsed:,} of them the cues have lapsed, since the note changed much."
-        first = "" if bundle.writable or bundle.cue_file else "Make a trusted workspace to keep them in. "
-        yield Diagnosis("cues", "advice", message, f"{first}Run: sidecar cues --bundle {bundle.name}")
+        first_step = "" if bundle.writable or bundle.cue_file else "Make a trusted workspace to keep them in. "
+        yield Diagnosis("cues", "advice", message, f"{first_step}Run: sidecar cues --bundle {bundle.name}")
     if unused:
         listed = ", ".join(sorted(unused)[:_MOST_LISTED])
         message = f"{CUE_FILE_NAME} has entries for no note of a read-only bundle ({len(unused):,}): {listed}."
@@ -210,45 +230,43 @@ def _model(library: Library) -> Iterator[Diagnosis]:
 
 def _engines(config: Config, caller: Caller) -> Iterator[Diagnosis]:
     if not config.settings.engines:
-        yield Diagnosis(
-            "engines", "advice", "No engine is set up, so improve neither revises nor distills.", "Add [engines.NAME]."
-        )
-    for name in [*config.settings.engines, None]:
+        message = "No engine is set up, so improve neither revises nor distills."
+        yield Diagnosis("engines", "advice", message, "Add [engines.NAME].")
+    remedy = "Start it, or correct its settings."
+    for name, settings in config.settings.engines.items():
         try:
-            if name is None:
-                Engine.chosen(config.settings, config.environ)
-            else:
-                Engine(name, config.settings.engines[name], config.environ).rehearse(caller)
-                yield Diagnosis("engines", "ok", f"The engine {name} answers.")
+            Engine(name, settings, config.environ).rehearse(caller)
         except Refusal as refusal:
-            yield Diagnosis("engines", "problem", refusal.message, "Start it, or correct its settings.")
+            yield Diagnosis("engines", "problem", refusal.message, remedy)
+        else:
+            yield Diagnosis("engines", "ok", f"The engine {name} answers.")
+    try:
+        Engine.chosen(config.settings, config.environ)
+    except Refusal as refusal:
+        yield Diagnosis("engines", "problem", refusal.message, remedy)
 
 
 def _tasks(library: Library, state: State) -> Iterator[Diagnosis]:
-    stored = state.tasks.find()
-    last_runs = [run for task in stored for run in state.tasks.runs(task.name, 1)]
-    improved = {_target(task, library.config) for task in stored if task.method == "improve/run"}
+    tasks = state.tasks.find()
+    last_runs = [run for task in tasks for run in state.tasks.runs(task.name, 1)]
+    improved = {_target(task, library.config) for task in tasks if task.method == "improve/run"}
     for bundle in library.bundles:
         if bundle.writable and bundle.key not in improved:
-            command = f"--preset improve --bundle {bundle.name}"
-            yield Diagnosis(
-                "tasks", "advice", f"No task improves {bundle.name}.", f"Run: sidecar task add NAME {command}"
-            )
+            remedy = f"Run: sidecar task add NAME --preset improve --bundle {bundle.name}"
+            yield Diagnosis("tasks", "advice", f"No task improves {bundle.name}.", remedy)
     yesterday = clock.timestamp(library.clock() - clock.DAY)
-    for task in stored:
+    for task in tasks:
         if task.next_run < yesterday:
-            yield Diagnosis(
-                "tasks", "problem", f"{task.name} has been due since {task.next_run}.", "Run: sidecar task install"
-            )
+            message = f"{task.name} has been due since {task.next_run}."
+            yield Diagnosis("tasks", "problem", message, "Run: sidecar task install")
     for run in last_runs:
         if run.outcome == "failed":
-            yield Diagnosis(
-                "tasks", "problem", f"{run.name} failed: {run.summary}", f"Mend that, then: sidecar task run {run.name}"
-            )
+            remedy = f"Mend that, then: sidecar task run {run.name}"
+            yield Diagnosis("tasks", "problem", f"{run.name} failed: {run.summary}", remedy)
 
 
 def _target(task: Task, config: Config) -> str | None:
-    """The key of the bundle that a task improves, by the settings of its own workspace."""
+    """Return the key of the bundle that a task improves, by the settings of its own workspace."""
     bundles = Bundles(load.load(Path(task.workspace), config.environ))
     try:
         return bundles.write_target(task.params.get("bundle")).key
@@ -263,26 +281,38 @@ def _disk(config: Config) -> Iterator[Diagnosis]:
 
 def _other_stores(library: Library) -> Iterator[Diagnosis]:
     config = library.config
-    home, root = config.places.home, config.root
+    for description, folders in _folders_of_other_tools(config).items():
+        addable = [folder for folder in folders if _could_be_a_bundle(library, folder)]
+        for folder in addable[:_MOST_LISTED]:
+            remedy = f"Run: sidecar bundle add {shlex.quote(str(folder))}"
+            yield Diagnosis("other stores", "advice", f"{description} in {folder} could be a bundle.", remedy)
+    if not config.trust_warning:
+        for unused in unused_folders(library)[:_MOST_LISTED]:
+            remedy = f"Run: sidecar bundle add {shlex.quote(str(config.root / unused.path))} --read-only"
+            yield Diagnosis("other stores", "advice", f"{unused.description} could be a bundle.", remedy)
+    legacy = Store(config)
+    if legacy.read().strip():
+        message = f"{legacy.path} is a deprecated store."
+        yield Diagnosis("other stores", "advice", message, "Run: sidecar legacy migrate --dry-run")
+
+
+def _folders_of_other_tools(config: Config) -> dict[str, list[Path]]:
+    """Return the folders where other tools keep notes, under a description of each kind."""
+    home = config.places.home
+    root = config.root
     claude = Path(config.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude")
     gptme = config.places.config.parent.parent / "gptme"
-    folders = {
-        "Claude Code's memory": sorted(claude.glob("projects/*/memory"), key=lambda each: root.name not in str(each)),
+    this_project_first = sorted(claude.glob("projects/*/memory"), key=lambda folder: root.name not in str(folder))
+    return {
+        "Claude Code's memory": this_project_first,
         "Agent Skills": [claude / "skills", home / ".agents/skills", root / ".claude/skills", root / ".agents/skills"],
         "gptme's memory and lessons": [gptme / "memory", gptme / "lessons", root / "memory", root / "lessons"],
         "An akm bundle": [home / "akm", root / ".akm"],
     }
-    for what, candidates in folders.items():
-        unknown = [
-            each for each in candidates if not any(each.resolve().is_relative_to(b.root) for b in library.bundles)
-        ]
-        for folder in [each for each in unknown if each.is_dir() and scan(each).stamps][:_MOST_LISTED]:
-            remedy = f"Run: sidecar bundle add {shlex.quote(str(folder))}"
-            yield Diagnosis("other stores", "advice", f"{what} in {folder} could be a bundle.", remedy)
-    for unused in [] if config.trust_warning else unused_folders(library)[:_MOST_LISTED]:
-        remedy = f"Run: sidecar bundle add {shlex.quote(str(root / unused.path))} --read-only"
-        yield Diagnosis("other stores", "advice", f"{unused.description} could be a bundle.", remedy)
-    if (legacy := Store(config)).read().strip():
-        yield Diagnosis(
-            "other stores", "advice", f"{legacy.path} is a deprecated store.", "Run: sidecar legacy migrate --dry-run"
-        )
+
+
+def _could_be_a_bundle(library: Library, folder: Path) -> bool:
+    """Whether the folder holds notes, and lies in no bundle."""
+    if any(folder.resolve().is_relative_to(bundle.root) for bundle in library.bundles):
+        return False
+    return folder.is_dir() and bool(scan(folder).stamps)

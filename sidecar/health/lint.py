@@ -49,41 +49,47 @@ Code = Literal[
 ]
 CODES: tuple[Code, ...] = get_args(Code)
 
-_MOST_A_KIND = 100
+_MOST_OF_A_KIND = 100
 _TRIGGER_KEYS = ("cues", "genre", "paths", "commands", "guard", "keywords", "pinned")
-_MARKER = re.compile(r"^([<|=>])\1{6}(?![^ \r\n])[^\n]*\n?", re.MULTILINE)
+_CONFLICT_MARKER = re.compile(r"^([<|=>])\1{6}(?![^ \r\n])[^\n]*\n?", re.MULTILINE)
 
 
 class Fix(Record):
+    """An edit that mends a fault: `text` takes the place of the characters in `span`."""
+
     title: str
     span: Span
     text: str
 
 
 class Fault(Record):
+    """One thing that is wrong in a note, at a span of its characters."""
+
     code: Code
     severity: Severity
     span: Span
     message: str
     fixes: tuple[Fix, ...] = ()
     link: Link | None = None
-    """The one that is broken."""
+    """For a link to a missing note, that link."""
 
 
 def lint(library: Library, at: Located, content: str, checker: LinkChecker | None = None) -> list[Fault]:
-    """Pass one `checker` for all the notes of a run."""
+    """Return the faults in a note's text, in their order there. Pass one `checker` for all the notes of a run."""
     first_line = (0, len(re.split("[\r\n]", content, maxsplit=1)[0]))
     try:
-        parsed, header = note.parse(at.path, content.encode()), frontmatter.parse(content)
+        parsed = note.parse(at.path, content.encode())
+        header = frontmatter.parse(content)
     except Refusal as refusal:
         return [Fault("unreadable", "error", first_line, f"This file is not indexed: {refusal.message}.")]
     faults = [
-        *_frontmatter(library, parsed, header, content, first_line),
+        *_frontmatter(header, content, first_line),
+        *_expiry(library, parsed, header, content, first_line),
         *_keys(header),
         *_cues(header, first_line),
-        *_broad_cues(library, parsed.cues, content, _entry(header, "cues") or first_line),
+        *_broad_cues(library, parsed.cues, content, _span_of(header, "cues") or first_line),
         *_actions(parsed, header, first_line),
-        *islice(_links(checker or LinkChecker(library), at, header, content), _MOST_A_KIND),
+        *islice(_links(checker or LinkChecker(library), at, header, content), _MOST_OF_A_KIND),
         *_encoding(library, at, first_line),
         *_credentials(library, content),
         *_conflicts(parsed, content),
@@ -102,52 +108,68 @@ def lint_cue_file(library: Library, content: str, only_refs: Container[str] | No
     return faults
 
 
-def _frontmatter(library: Library, parsed: Note, header: Header, content: str, first_line: Span) -> Iterator[Fault]:
-    if header.problem:
-        fixes: tuple[Fix, ...] = ()
-        if missing := frontmatter.missing_rule(content, header):
-            at, rule = missing
-            fixes = (Fix("Close the frontmatter", (at, at), rule),)
-        yield Fault("frontmatter", "error", first_line, f"In this note, {header.problem}.", fixes)
+def _frontmatter(header: Header, content: str, first_line: Span) -> Iterator[Fault]:
+    if not header.problem:
+        return
+    fixes: tuple[Fix, ...] = ()
+    if missing := frontmatter.missing_rule(content, header):
+        offset, rule = missing
+        fixes = (Fix("Close the frontmatter", (offset, offset), rule),)
+    yield Fault("frontmatter", "error", first_line, f"In this note, {header.problem}.", fixes)
+
+
+def _expiry(library: Library, parsed: Note, header: Header, content: str, first_line: Span) -> Iterator[Fault]:
     expires = parsed.facts.expires
-    if expires is not None and expires <= library.clock():
-        span = _entry(header, "expires") or first_line
-        message = (
-            f"In this note, {parsed.problem}." if not expires else "This note has expired, so it is never delivered."
-        )
-        line_end = content.find("\n", span[1]) + 1
-        fixes = (Fix("Remove the expiry", (span[0], line_end), ""),) if header.end else ()
-        yield Fault("expired" if expires else "frontmatter", "warning", span, message, fixes)
+    if expires is None or expires > library.clock():
+        return
+    span = _span_of(header, "expires") or first_line
+    line_end = content.find("\n", span[1]) + 1
+    fixes = (Fix("Remove the expiry", (span[0], line_end), ""),) if header.end else ()
+    if expires:
+        yield Fault("expired", "warning", span, "This note has expired, so it is never delivered.", fixes)
+    else:  # a date that cannot be read is kept as 0
+        yield Fault("frontmatter", "warning", span, f"In this note, {parsed.problem}.", fixes)
 
 
 def _keys(header: Header) -> Iterator[Fault]:
-    """Any key is allowed, so only a near miss of one that says when the note is needed is pointed out."""
+    """Yield a fault for each key that is nearly one that says when the note is needed. Any other key is allowed."""
     absent = [key for key in _TRIGGER_KEYS if key not in header.fields]
     for entry in header.entries:
-        if entry.key and (written := re.match(r"[\w-]+", entry.source)):
-            for meant in difflib.get_close_matches(entry.key, absent, n=1, cutoff=0.8):
-                span = entry.start, entry.start + written.end()
-                fix = Fix(f"Change it to {meant}", span, meant)
-                yield Fault("misspelt-key", "information", span, f"This key does nothing. Is it `{meant}`?", (fix,))
+        written = re.match(r"[\w-]+", entry.source)
+        if not entry.key or not written:
+            continue
+        for meant in difflib.get_close_matches(entry.key, absent, n=1, cutoff=0.8):
+            span = (entry.start, entry.start + written.end())
+            fix = Fix(f"Change it to {meant}", span, meant)
+            yield Fault("misspelt-key", "information", span, f"This key does nothing. Is it `{meant}`?", (fix,))
 
 
 def _choices(header: Header, key: str, values: Iterable[str]) -> tuple[Fix, ...]:
-    span, separator = _entry(header, key), " = " if header.is_toml else ": "
-    written = {each: f'"{each}"' if header.is_toml else each for each in values}
-    return tuple(Fix(f"Change it to {each}", span, key + separator + written[each]) for each in values) if span else ()
+    """Return a fix for each of the values, which sets the key to it."""
+    span = _span_of(header, key)
+    if not span:
+        return ()
+    fixes = []
+    for value in values:
+        line = f'{key} = "{value}"' if header.is_toml else f"{key}: {value}"
+        fixes.append(Fix(f"Change it to {value}", span, line))
+    return tuple(fixes)
 
 
 def _cues(header: Header, first_line: Span) -> Iterator[Fault]:
     try:
         cues.known_genre(header.text("genre"))
     except Refusal as refusal:
-        span, fixes = _entry(header, "genre") or first_line, _choices(header, "genre", note.GENRES)
+        span = _span_of(header, "genre") or first_line
+        fixes = _choices(header, "genre", note.GENRES)
         yield Fault("unknown-genre", "warning", span, f"{refusal} It is ignored.", fixes)
-    span = _entry(header, "cues") or first_line
-    if (count := len(set(header.texts("cues")))) > note.MOST_CUES:
+    span = _span_of(header, "cues") or first_line
+    count = len(set(header.texts("cues")))
+    if count > note.MOST_CUES:
         yield Fault("too-many-cues", "warning", span, f"Only the first {note.MOST_CUES} of these {count} cues count.")
     written = header.fields.get("cues")
-    if any(isinstance(each, dict) for each in (written if isinstance(written, list) else [written])):
+    items = written if isinstance(written, list) else [written]
+    if any(isinstance(item, dict) for item in items):
         yield Fault("unread-cue", "warning", span, "A cue that holds a colon is ignored unless it is in quotes.")
 
 
@@ -160,48 +182,63 @@ def _broad_cues(library: Library, written: Iterable[str], content: str, within: 
 
 
 def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
-    facts, span = parsed.facts, _entry(header, "guard") or first_line
-    if (written := header.text("guard")) and not facts.guard:
+    facts = parsed.facts
+    span = _span_of(header, "guard") or first_line
+    written = header.text("guard")
+    if written and not facts.guard:
         message = f"A guard is `deny` or `ask`, so {written[:40]!r} guards nothing."
         yield Fault("bad-guard", "warning", span, message, _choices(header, "guard", note.GUARDS))
     elif facts.guard and not (facts.commands or facts.paths):
         yield Fault("bad-guard", "warning", span, "A guard needs `commands` or `paths`.")
     for entry in filter(is_too_broad, facts.commands):
         message = f"{entry!r} would match nearly every command. Add the words that matter."
-        yield Fault("broad-trigger", "warning", _entry(header, "commands") or first_line, message)
+        yield Fault("broad-trigger", "warning", _span_of(header, "commands") or first_line, message)
     if globs.names_everything(facts.paths) and not facts.pinned:
         message = "A glob that would match every file is ignored. Narrow it, or pin the note."
-        yield Fault("broad-trigger", "warning", _entry(header, "paths") or first_line, message)
+        yield Fault("broad-trigger", "warning", _span_of(header, "paths") or first_line, message)
 
 
 def _links(checker: LinkChecker, at: Located, header: Header, content: str) -> Iterator[Fault]:
     for link in links.links_in(content, header):
-        span, (name, _, heading) = (link.start, link.end), link.target.partition("#")
+        span = (link.start, link.end)
+        name, _, wanted = link.target.partition("#")
         if checker.is_broken(at, link):
             yield Fault("broken-link", "warning", span, f"There is no note {link.target}.", link=link)
-        elif there := checker.lacking_heading(at, content, link):
-            headings = [each.text if link.kind == "wiki" else anchor(each.text) for each in there.headings]
-            near = difflib.get_close_matches(heading, headings, n=3, cutoff=0.5)
-            fixes = tuple(Fix(f"Link to #{each}", span, f"{name}#{each}") for each in near)
-            yield Fault("broken-link", "warning", span, f"{name or 'This note'} has no heading {heading}.", fixes)
+        elif target := checker.lacking_heading(at, content, link):
+            headings = [heading.text if link.kind == "wiki" else anchor(heading.text) for heading in target.headings]
+            nearest = difflib.get_close_matches(wanted, headings, n=3, cutoff=0.5)
+            fixes = tuple(Fix(f"Link to #{heading}", span, f"{name}#{heading}") for heading in nearest)
+            yield Fault("broken-link", "warning", span, f"{name or 'This note'} has no heading {wanted}.", fixes)
 
 
 def fixes_for(library: Library, at: Located, fault: Fault) -> tuple[Fix, ...]:
-    """Finding the nearest names takes a look at every note, so it is done only when an editor asks."""
-    if not (link := fault.link):
+    """Return a fault's fixes. For a link to a missing note, they link to the notes with the nearest names.
+
+    Finding those takes a look at every note, so it is done only when an editor asks.
+    """
+    link = fault.link
+    if not link:
         return fault.fixes
-    bundle, slashes, name = link.target.partition("#")[0].rpartition("//")
+    bundle, slashes, written = link.target.partition("#")[0].rpartition("//")
+    prefix = bundle + slashes
     paths = library.snapshots(bundle if bundle in library.indexes else at.bundle.name)[0].paths
     if link.kind == "file":
-        names = [quote(posixpath.relpath(path, posixpath.dirname(at.path) or ".")) for path in paths]
+        folder = posixpath.dirname(at.path) or "."
+        names = [quote(posixpath.relpath(path, folder)) for path in paths]
+    elif link.kind == "wiki" and "/" not in written:
+        names = [posixpath.basename(refs.name_of(path)) for path in paths]
     else:
         names = [refs.name_of(path) for path in paths]
-        names = [each if "/" in name or link.kind != "wiki" else each.rpartition("/")[2] for each in names]
-    span = (link.start, link.start + len(bundle + slashes + name))
-    near = difflib.get_close_matches(name, names, n=3, cutoff=0.75)
-    stems = difflib.get_close_matches(_stem(name), set(map(_stem, names)), n=3, cutoff=0.75)  # in any folder
-    near = [*dict.fromkeys([*near, *(each for stem in stems for each in names if _stem(each) == stem)])][:3]
-    return tuple(Fix(f"Link to {each}", span, bundle + slashes + each) for each in near)
+    span = (link.start, link.start + len(prefix + written))
+    return tuple(Fix(f"Link to {name}", span, prefix + name) for name in _nearest_names(written, names))
+
+
+def _nearest_names(written: str, names: list[str]) -> list[str]:
+    """Return up to three names: first those that are near as a whole, then those with a near stem in any folder."""
+    nearest = difflib.get_close_matches(written, names, n=3, cutoff=0.75)
+    for stem in difflib.get_close_matches(_stem(written), set(map(_stem, names)), n=3, cutoff=0.75):
+        nearest += [name for name in names if _stem(name) == stem]
+    return list(dict.fromkeys(nearest))[:3]
 
 
 def _stem(name: str) -> str:
@@ -216,7 +253,7 @@ def _encoding(library: Library, at: Located, first_line: Span) -> Iterator[Fault
 
 
 def _credentials(library: Library, content: str) -> Iterator[Fault]:
-    for secret in secrets.find(content)[:_MOST_A_KIND]:
+    for secret in secrets.find(content)[:_MOST_OF_A_KIND]:
         if secret.fingerprint not in library.config.settings.secrets.allow:
             span = (secret.start, secret.end)
             message = f"This text is never delivered, since it {secrets.describe(secret.kind, secret.fingerprint)}"
@@ -228,9 +265,10 @@ def _conflicts(parsed: Note, content: str) -> Iterator[Fault]:
         return
     if note.is_conflict_copy(parsed.path):
         yield Fault("merge-conflict", "error", (0, 0), f"In this note, {parsed.problem}.")
-    markers = list(_MARKER.finditer(content))
+    markers = list(_CONFLICT_MARKER.finditer(content))
+    # A whole conflict has the markers `<=>`, or `<|=>` if it shows the base. A lone `<` is a fault with no fix.
     shapes = re.finditer(r"<(\|?=>)?", "".join(marker[1] for marker in markers))
-    for shape in islice(shapes, _MOST_A_KIND):
+    for shape in islice(shapes, _MOST_OF_A_KIND):
         first, *rest = markers[shape.start() : shape.end()]
         fixes: tuple[Fix, ...] = ()
         if rest:
@@ -244,9 +282,11 @@ def _conflicts(parsed: Note, content: str) -> Iterator[Fault]:
 
 
 def _sources(library: Library, at: Located, parsed: Note, header: Header, content: str) -> Iterator[Fault]:
-    root, span = library.config.root, _entry(header, "sources") or (0, 0)
+    root = library.config.root
+    span = _span_of(header, "sources") or (0, 0)
 
     def recording(title: str) -> tuple[Fix]:
+        """Return the fix that writes the sources' present hashes into the frontmatter."""
         vouched = sources.vouched_for(root, at.bundle.root, content)
         return (Fix(title, (0, header.end), vouched[: frontmatter.parse(vouched).end]),)
 
@@ -267,20 +307,28 @@ def _sources(library: Library, at: Located, parsed: Note, header: Header, conten
 
 
 def _usefulness(library: Library, at: Located, parsed: Note, first_line: Span) -> Iterator[Fault]:
-    facts, snapshot = parsed.facts, library.snapshot(at.bundle)
-    if facts.reason is not Reason.SUPERSEDED and is_too_generic(parsed, library.weights):
+    reason = parsed.facts.reason
+    if reason is not Reason.SUPERSEDED and is_too_generic(parsed, library.weights):
         yield Fault("too-generic", "information", first_line, "This note is too generic ever to be delivered.")
-    copies = [
-        path
-        for path in snapshot.by_body.get(parsed.body_key, ())
-        if not library.eligibility.note_reason(snapshot, path)
-    ]
-    copies = [path for path in copies if snapshot.notes[path].properties == parsed.properties_key]
-    copies = [path for path in copies if path not in (at.path, *snapshot.twins.get(at.path, ()))]
-    if copies and not facts.reason and not is_template(parsed):
+    copies = _copies(library, at, parsed)
+    if copies and not reason and not is_template(parsed):
         yield Fault("duplicate", "warning", first_line, f"This note is a duplicate of {at.bundle.ref(copies[0])}.")
 
 
-def _entry(header: Header, key: str) -> Span | None:
+def _copies(library: Library, at: Located, parsed: Note) -> list[str]:
+    """Return the paths of the other current notes with the same body and properties, but for a promoted twin."""
+    snapshot = library.snapshot(at.bundle)
+    itself_and_twins = (at.path, *snapshot.twins.get(at.path, ()))
+    return [
+        path
+        for path in snapshot.by_body.get(parsed.body_key, ())
+        if path not in itself_and_twins
+        and not library.eligibility.note_reason(snapshot, path)
+        and snapshot.notes[path].properties == parsed.properties_key
+    ]
+
+
+def _span_of(header: Header, key: str) -> Span | None:
+    """Return where a key and its value stand in the frontmatter, if they do."""
     entry = header.entry(key)
     return (entry.start, entry.start + len(entry.source.rstrip())) if entry else None

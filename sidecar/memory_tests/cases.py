@@ -14,6 +14,8 @@ FILE_NAME = "sidecar.tests.toml"
 
 
 class Case(Record, forbid_unknown_fields=True):
+    """A prompt, a command or a file, with the notes that it must and must not be given."""
+
     prompt: str = ""
     command: str = ""
     file: str = ""
@@ -33,16 +35,30 @@ class Case(Record, forbid_unknown_fields=True):
 
     @property
     def name(self) -> str:
-        return " ".join((self.prompt or (f"$ {self.command}" if self.command else f"file {self.file}")).split())[:200]
+        """The prompt, command or file on one line, by which reports know the case."""
+        if self.prompt:
+            subject = self.prompt
+        elif self.command:
+            subject = f"$ {self.command}"
+        else:
+            subject = f"file {self.file}"
+        return " ".join(subject.split())[:200]
+
+    @property
+    def named_refs(self) -> tuple[str, ...]:
+        """The refs of which the case expects something, as they are written."""
+        return (*self.deliver, *self.lead, *self.withhold)
 
 
 class Cases(Record, forbid_unknown_fields=True):
+    """The whole file. `mode` says whether its cases run with the embedding model, or by words alone."""
+
     mode: Literal["model", "lexical"] | None = None
     case: tuple[Case, ...] = ()
 
 
 def read(root: Path) -> Cases:
-    """Empty where there is no file."""
+    """Return the cases of the workspace at `root`. There are none if it has no such file."""
     file = root / FILE_NAME
     try:
         return msgspec.convert(parse_toml(files.read_if_present(file) or b"", str(file)), Cases)
@@ -53,11 +69,13 @@ def read(root: Path) -> Cases:
 
 
 def append(root: Path, case: Case) -> None:
+    """Add a case to the end of the file, which keeps its comments, its encoding and its line ends."""
     import tomlkit
 
-    if any(each.name == case.name for each in read(root).case):
-        raise Refusal("duplicate", f"{root / FILE_NAME} already has that case.")
-    old = files.read_if_present(root / FILE_NAME) or b""
+    file = root / FILE_NAME
+    if any(existing.name == case.name for existing in read(root).case):
+        raise Refusal("duplicate", f"{file} already has that case.")
+    old = files.read_if_present(file) or b""
     added = tomlkit.dumps({"case": [msgspec.json.decode(msgspec.json.encode(case))]})
     whole = f"{text.decode(old).rstrip()}\n\n{added}".replace("\r\n", "\n").lstrip()
-    files.replace(root / FILE_NAME, text.encode_like(old, whole))
+    files.replace(file, text.encode_like(old, whole))

@@ -21,37 +21,51 @@ class Usage(Record):
 
 
 def usage(library: Library, state: State, snapshot: Snapshot, paths: list[str], since: str = "") -> dict[str, Usage]:
+    """Return the deliveries and feedback of each of these notes from `since` on, by path."""
     bundle = snapshot.bundle
-    delivered, said = (
-        state.deliveries.totals(bundle.key, since),
-        ratings.standing(snapshot, state.queue.feedback(bundle.key)),
-    )
-    said = {path: [each for each in feedback if each.at >= since] for path, feedback in said.items()}
+    totals = state.deliveries.totals(bundle.key, since)
+    standing = ratings.standing(snapshot, state.queue.feedback(bundle.key))
     found = {}
     for path in paths:
-        complaints = [each.reason or "" for each in said.get(path, ()) if each.signal == "negative"]
-        count, chars = delivered.get(path, (0, 0))
-        found[path] = Usage(bundle.ref(path), count, chars, len(said.get(path, ())) - len(complaints), complaints)
+        recent = [feedback for feedback in standing.get(path, ()) if feedback.at >= since]
+        complaints = [feedback.reason or "" for feedback in recent if feedback.signal == "negative"]
+        deliveries, chars = totals.get(path, (0, 0))
+        found[path] = Usage(
+            ref=bundle.ref(path),
+            deliveries=deliveries,
+            chars=chars,
+            positive=len(recent) - len(complaints),
+            complaints=complaints,
+        )
     return found
 
 
 def summary(library: Library, state: State, at: Located) -> str:
-    parsed, snapshot = note.parse(at.path, at.read()), library.snapshot(at.bundle)
-    used, facts = usage(library, state, snapshot, [at.path])[at.path], parsed.facts
-    reason = library.eligibility.delivery_reason(snapshot, at.path)
-    if not reason and is_too_generic(parsed, library.weights):
-        reason = Reason.TOO_GENERIC
-    has_credentials = bool(library.eligibility.credentials(facts))
-    deliverable = (
-        "Can be delivered, but for the sections with a credential." if has_credentials else "Can be delivered."
-    )
+    """Return a few lines on a note: what it is, whether it can be delivered, and how it has fared."""
+    parsed = note.parse(at.path, at.read())
+    snapshot = library.snapshot(at.bundle)
+    used = usage(library, state, snapshot, [at.path])[at.path]
+    opening = secrets.redact(parsed.header.text("description") or parsed.body[:4_000])
+    changed_sources = sources.changed(library.config.root, parsed.facts.sources)
     lines = [
         f"{parsed.title} ({at.ref})" if parsed.title else at.ref,
-        plain_snippet(secrets.redact(parsed.header.text("description") or parsed.body[:4_000]), parsed.title, ()),
+        plain_snippet(opening, parsed.title, ()),
         "",
-        f"Never delivered: {reason}." if reason else deliverable,
-        *(f"Possibly out of date: {each} has changed." for each in sources.changed(library.config.root, facts.sources)),
+        _deliverability(library, snapshot, parsed),
+        *(f"Possibly out of date: {source} has changed." for source in changed_sources),
         f"Deliveries: {used.deliveries}. Feedback: {used.positive} positive, {len(used.complaints)} negative.",
         *(f"- {complaint[:200]}" for complaint in used.complaints[-3:]),
     ]
     return secrets.redact("\n".join(lines))
+
+
+def _deliverability(library: Library, snapshot: Snapshot, parsed: note.Note) -> str:
+    """Return the sentence that says whether the note can be delivered, or why not."""
+    reason = library.eligibility.delivery_reason(snapshot, parsed.path)
+    if not reason and is_too_generic(parsed, library.weights):
+        reason = Reason.TOO_GENERIC
+    if reason:
+        return f"Never delivered: {reason}."
+    if library.eligibility.credentials(parsed.facts):
+        return "Can be delivered, but for the sections with a credential."
+    return "Can be delivered."
