@@ -255,3 +255,23 @@ def test_the_manual_s_roles_let_an_agent_propose_and_not_decide(home, teammate, 
     assert (home.bundle / "gateway.md").read_text() == OLD
     teammate.run("proposal", "accept", id)
     assert sql(url, "SELECT role, status FROM sidecar_proposals") == [("a_proposer", "accepted")]
+
+
+def test_an_outage_is_reported_with_its_cause_and_nothing_from_the_pool(home, url, cluster):
+    assert home.run("proposal", "list").stderr == ""
+    with outage(cluster):
+        lines = home.run("proposal", "list").stderr.splitlines()
+    assert len(lines) == 1
+    assert "cannot be reached" in lines[0]
+    assert "Connection refused" in lines[0]
+
+
+def test_a_server_replaces_the_connections_that_died_with_the_database(home, url, cluster):
+    server = home.serve()
+    propose(server)
+    with outage(cluster):
+        assert "Connection refused" in " ".join(server.call("proposal/list")["warnings"])
+    assert len(server.call("proposal/list")["proposals"]) == 1
+    with outage(cluster):
+        pass
+    assert len(server.call("proposal/list")["proposals"]) == 1

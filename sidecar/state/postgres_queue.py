@@ -4,8 +4,8 @@ Any machine may have written a row, so each is checked as it is read. Every writ
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from sidecar import files
 from sidecar.errors import Refusal
 from sidecar.notes import refs, secrets
-from sidecar.state import origins
 from sidecar.state.outbox import QueueRows, digest_of
 from sidecar.state.postgres import CHANNEL, Connection, Postgres
 from sidecar.state.queue import (
@@ -26,22 +25,44 @@ from sidecar.state.queue import (
     Transition,
 )
 
+Row = TypeVar("Row")
+
 _MOST_COUNTED = 10_000
+_LONGEST_NAME = 100
+_LONGEST_REMARK = 10_000
 _ID = re.compile(r"[0-9a-f-]{36}")
-_PROPOSAL_COLUMNS = "id, bundle, path, successor, kind, status, generator, queued_at, data, author"
+_UPDATE_PROPOSAL = """
+    UPDATE sidecar_proposals SET (path, successor, kind, status, queued_at, data)
+        = (%(path)s, %(successor)s, %(kind)s, %(status)s, %(queued_at)s, %(data)s)
+    WHERE id = %(id)s AND status = %(expected)s
+"""
+
+
+class _Selected(NamedTuple):
+    """The columns that the tables of proposals, events and feedback all have, as they were read."""
+
+    seq: int
+    bundle: str
+    """This machine's key for the bundle."""
+    author: str
+    data: str
+    """The whole record, as JSON."""
 
 
 class PostgresQueue:
-    """Only `TeamQueue` uses it. Any call may raise `Unreachable`."""
+    """The team's half of a `TeamQueue`, which alone uses it. Any call may raise `Unreachable`."""
 
     def __init__(self, url: str, ids: Mapping[str, str], author: str) -> None:
-        """`ids` are by the bundles' keys."""
-        self.database, self._ids, self._author = Postgres(url), ids, author
+        """`ids` holds each shared bundle's id, by its key."""
+        self.database = Postgres(url)
+        self._ids = ids
         self._keys = {id: key for key, id in ids.items()}
+        self._author = author
         self.bad_rows: set[str] = set()
+        """The table and number of each malformed row that was met."""
 
     def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
-        prefix, involving = wanted.id_prefix, list(wanted.involving)
+        prefix = wanted.id_prefix
         tests: dict[str, object] = {
             **_one_of("status", wanted.statuses),
             **_one_of("path", wanted.paths),
@@ -50,19 +71,20 @@ class PostgresQueue:
             "queued_at <= %s": wanted.queued_by,
             "id >= %s": prefix,
             "id < %s": prefix and f"{prefix}~",
-            "ARRAY[path, successor] && %s::text[]": involving or None,
+            "ARRAY[path, successor] && %s::text[]": list(wanted.involving) or None,
         }
-        return self._select("proposals", "id, status", self._proposal, bundles, tests, wanted.after, wanted.limit)
+        return self._select("proposals", "id, status", _proposal, bundles, tests, wanted.after, wanted.limit)
 
     def events(self, bundles: Collection[str], wanted: EventFilter) -> list[StoredEvent]:
         tests = {**_one_of("path", wanted.paths), "type = %s": wanted.type, "at >= %s": wanted.since}
-        return self._select("events", "type, at", self._event, bundles, tests, wanted.after, wanted.limit)
+        return self._select("events", "type, at", _event, bundles, tests, wanted.after, wanted.limit)
 
     def feedback(self, bundle: str, after: int = 0, limit: int | None = None) -> list[tuple[int, Feedback]]:
-        return self._select("feedback", "signal, digest", _feedback, [bundle], {}, after, limit)
+        """Return a bundle's feedback with each row's number, oldest first."""
+        return self._select("feedback", "signal", _feedback, [bundle], {}, after, limit)
 
     def has_feedback(self, bundle: str, seq: int, feedback: Feedback) -> bool:
-        """False once the database has been restored from a backup, or replaced."""
+        """Whether this row is still there. It is not once the database has been restored from a backup, or replaced."""
         return (seq, feedback) in self.feedback(bundle, seq - 1, limit=1)
 
     def count_pending(self, bundle: str) -> int:
@@ -79,35 +101,34 @@ class PostgresQueue:
         return bytes(rows[0][0])
 
     def has_event(self, event: StoredEvent) -> bool:
-        """It waits its turn, since a commit that was cut off may still be under way."""
+        """Whether an event is stored. This waits its turn, since a commit that was cut off may still be under way."""
         return self.database.write(lambda db: self._has_event(db, event))
 
     def commit(self, transitions: Sequence[Transition], contents: Iterable[bytes]) -> None:
+        """Update all of these proposals, or raise `StatusChanged` and update none."""
+        blobs = list(contents)
+
         def work(db: Connection) -> None:
-            if self._has_event(db, transitions[0].event):
+            is_already_done = self._has_event(db, transitions[0].event)
+            if is_already_done:
                 return
             self._add_blobs(db, blobs)
-            for each in transitions:
-                id, _, path, successor, kind, status, _, queued_at, data, _ = self._row(each.proposal)
-                update = """UPDATE sidecar_proposals SET (path, successor, kind, status, queued_at, data)
-                            = (%s, %s, %s, %s, %s, %s) WHERE id = %s AND status = %s"""
-                if not db.execute(update, [path, successor, kind, status, queued_at, data, id, each.expected]).rowcount:
-                    raise StatusChanged(each.proposal.id)
-            self._add_events(db, [each.event for each in transitions])
+            for transition in transitions:
+                values = self._proposal_row(transition.proposal) | {"expected": transition.expected}
+                if not db.execute(_UPDATE_PROPOSAL, values).rowcount:
+                    raise StatusChanged(transition.proposal.id)
+            self._add_events(db, [transition.event for transition in transitions])
 
-        blobs = list(contents)
         self.database.write(work)
 
-    def add(self, parcel: QueueRows) -> None:
-        """Whatever of it is not there yet."""
+    def add(self, batch: QueueRows) -> None:
+        """Store those rows of a batch that are not there yet."""
 
         def work(db: Connection) -> None:
-            self._add_blobs(db, parcel.contents)
-            _insert(db, "proposals", _PROPOSAL_COLUMNS, map(self._row, parcel.proposals))
-            id = self._ids[parcel.bundle]
-            rows = ((digest_of(id, e), id, e.signal, _json(e), e.author or self._author) for e in parcel.feedback)
-            _insert(db, "feedback", "digest, bundle, signal, data, author", rows)
-            self._add_events(db, parcel.events)
+            self._add_blobs(db, batch.contents)
+            _insert(db, "proposals", [self._proposal_row(proposal) for proposal in batch.proposals])
+            _insert(db, "feedback", [self._feedback_row(batch.bundle, rating) for rating in batch.feedback])
+            self._add_events(db, batch.events)
 
         self.database.write(work)
 
@@ -115,117 +136,172 @@ class PostgresQueue:
         self,
         table: str,
         columns: str,
-        convert: Any,
+        convert: Callable[..., Row],
         bundles: Collection[str],
         tests: Mapping[str, object],
         after: int,
         limit: int | None,
-    ) -> list[Any]:
-        """A bad row is left out and noted, and the next takes its place on the page."""
+    ) -> list[Row]:
+        """Return a page of the rows that pass each test that has a value.
+
+        `convert` is given a `_Selected` and then `columns`. A row that it refuses is noted in `bad_rows`, and the next
+        takes its place on the page.
+        """
         given = {test: value for test, value in tests.items() if value is not None}
-        given |= _one_of("bundle", [self._ids[each] for each in bundles])
+        given |= _one_of("bundle", [self._ids[bundle] for bundle in bundles])
         conditions = " AND ".join([*given, "seq > %s"])
         query = (
             f"SELECT seq, bundle, author, data, {columns} FROM sidecar_{table} WHERE {conditions} ORDER BY seq LIMIT %s"
         )
-        found: list[Any] = []
+        page: list[Row] = []
         while True:
-            wanted = limit and limit - len(found)
-            rows = self._rows(query, [*given.values(), after, wanted])
-            for after, bundle, author, *rest in rows:
+            missing = limit and limit - len(page)
+            rows = self._rows(query, [*given.values(), after, missing])
+            for seq, bundle_id, author, data, *others in rows:
+                after = seq
+                row = _Selected(seq=seq, bundle=self._keys[bundle_id], author=_clean(author, _LONGEST_NAME), data=data)
                 try:
-                    found.append(convert(after, self._keys[bundle], _clean(author, 100), *rest))
+                    page.append(convert(row, *others))
                 except (ValueError, Refusal, RecursionError):
-                    self.bad_rows.add(f"sidecar_{table} {after}")
-            if not wanted or len(rows) < wanted or len(found) == limit:
-                return found
+                    self.bad_rows.add(f"sidecar_{table} {seq}")
+            has_read_all = not missing or len(rows) < missing
+            if has_read_all or len(page) == limit:
+                return page
 
-    def _proposal(self, seq: int, key: str, author: str, data: str, id: str, status: str) -> StoredProposal:
-        found = msgspec.json.decode(data, type=StoredProposal)
-        sides = (found.base_hash is not None, found.content_hash is not None, found.retirement is not None)
-        shapes = {"create": (False, True, False), "update": (True, True, False), "retire": (True, False, True)}
-        is_sound = isinstance(origins.parse(found.origin), origins.CueEntryOrigin) or sides == shapes[found.kind]
-        is_reviewed = (found.review is None) == (status == "pending")
-        if not (is_sound and is_reviewed and _ID.fullmatch(id) and (found.id, found.status) == (id, status)):
-            raise ValueError
-        for path in found.paths:
-            if not refs.is_markdown(path) or refs.parse(f"b//{path}").name not in (path, refs.name_of(path)):
-                raise ValueError
-        return replace(
-            found,
-            bundle=key,
-            seq=seq,
-            author=author,
-            generator=_clean(found.generator, 100),
-            reason=found.reason and _clean(found.reason, 10_000),
-            retirement=found.retirement and replace(found.retirement, mode=None),
-            # A drain policy may accept what has passed, so only this machine can say that.
-            quality=found.quality if found.quality and found.quality.outcome == "review_needed" else None,
-        )
+    def _proposal_row(self, proposal: StoredProposal) -> dict[str, object]:
+        bundle_id = self._ids[proposal.bundle]
+        return {
+            "id": proposal.id,
+            "bundle": bundle_id,
+            "path": proposal.path,
+            "successor": proposal.successor,
+            "kind": proposal.kind,
+            "status": proposal.status,
+            "generator": proposal.generator.replace("\0", ""),
+            "queued_at": proposal.queued_at,
+            "data": _json(replace(proposal, bundle=bundle_id, seq=None, author=None)),
+            "author": proposal.author or self._author,
+        }
 
-    def _event(self, seq: int, key: str, author: str, data: str, type: str, at: str) -> StoredEvent:
-        found = msgspec.json.decode(data, type=StoredEvent)
-        details = {name: _clean(value, 10_000) for name, value in found.details.items()}
-        return StoredEvent(type, at, key, found.path, details | {"author": author}, seq)
+    def _feedback_row(self, bundle: str, feedback: Feedback) -> dict[str, object]:
+        bundle_id = self._ids[bundle]
+        return {
+            "digest": digest_of(bundle_id, feedback),
+            "bundle": bundle_id,
+            "signal": feedback.signal,
+            "data": _json(feedback),
+            "author": feedback.author or self._author,
+        }
 
-    def _row(self, each: StoredProposal) -> tuple[object, ...]:
-        id, author = self._ids[each.bundle], each.author or self._author
-        data, generator = _json(replace(each, bundle=id, seq=None, author=None)), each.generator.replace("\0", "")
-        return each.id, id, each.path, each.successor, each.kind, each.status, generator, each.queued_at, data, author
+    def _event_row(self, event: StoredEvent) -> dict[str, object]:
+        bundle_id = self._ids[event.bundle]
+        return {
+            "digest": digest_of(bundle_id, event),
+            "bundle": bundle_id,
+            "path": event.path,
+            "type": event.type,
+            "at": event.at,
+            "data": _json(replace(event, bundle=bundle_id, seq=0)),
+            "author": event.details.get("author", self._author),
+        }
 
     def _has_event(self, db: Connection, event: StoredEvent) -> bool:
         digest = digest_of(self._ids[event.bundle], event)
         return bool(db.execute("SELECT 1 FROM sidecar_events WHERE digest = %s", [digest]).fetchall())
 
     def _add_events(self, db: Connection, events: Sequence[StoredEvent]) -> None:
-        def row(each: StoredEvent) -> tuple[object, ...]:
-            id, author = self._ids[each.bundle], each.details.get("author", self._author)
-            return (
-                digest_of(id, each),
-                id,
-                each.path,
-                each.type,
-                each.at,
-                _json(replace(each, bundle=id, seq=0)),
-                author,
-            )
-
-        _insert(db, "events", "digest, bundle, path, type, at, data, author", map(row, events))
-        for id in {self._ids[each.bundle] for each in events}:
-            db.execute("SELECT pg_notify(%s, %s)", [CHANNEL, id])
+        """Store events, and notify those who listen for their bundles."""
+        _insert(db, "events", [self._event_row(event) for event in events])
+        for bundle_id in {self._ids[event.bundle] for event in events}:
+            db.execute("SELECT pg_notify(%s, %s)", [CHANNEL, bundle_id])
 
     def _add_blobs(self, db: Connection, contents: Iterable[bytes]) -> None:
-        _insert(db, "blobs", "hash, bytes, author", ((files.digest(each), each, self._author) for each in contents))
+        rows = [{"hash": files.digest(content), "bytes": content, "author": self._author} for content in contents]
+        _insert(db, "blobs", rows)
 
     def _rows(self, query: str, values: list[object]) -> list[tuple[Any, ...]]:
         return self.database.read(lambda db: db.execute(query, values).fetchall())
 
 
-def _feedback(seq: int, key: str, author: str, data: str, signal: str, digest: str) -> tuple[int, Feedback]:
-    found = msgspec.json.decode(data, type=Feedback)
-    if found.signal != signal:
+def _proposal(row: _Selected, id: str, status: str) -> StoredProposal:
+    """Return the proposal in a row, without what only this machine may say. Raise if the row is malformed."""
+    proposal = msgspec.json.decode(row.data, type=StoredProposal)
+    agrees_with_columns = proposal.id == id and proposal.status == status
+    review_fits_status = (proposal.review is None) == (status == "pending")
+    if not (_ID.fullmatch(id) and agrees_with_columns and review_fits_status and _fits_its_kind(proposal)):
         raise ValueError
-    return seq, replace(found, author=author, reason=found.reason and _clean(found.reason, 10_000))
+    if not all(map(_is_note_path, proposal.paths)):
+        raise ValueError
+    # A drain policy may accept what has passed the quality check, so only this machine can say that it has.
+    needs_review = proposal.quality and proposal.quality.outcome == "review_needed"
+    return replace(
+        proposal,
+        bundle=row.bundle,
+        seq=row.seq,
+        author=row.author,
+        generator=_clean(proposal.generator, _LONGEST_NAME),
+        reason=proposal.reason and _clean(proposal.reason, _LONGEST_REMARK),
+        retirement=proposal.retirement and replace(proposal.retirement, mode=None),
+        quality=proposal.quality if needs_review else None,
+    )
+
+
+def _fits_its_kind(proposal: StoredProposal) -> bool:
+    """Whether a proposal has just the parts that its kind calls for."""
+    if proposal.is_cue_entry:
+        return True
+    has_base = proposal.base_hash is not None
+    has_content = proposal.content_hash is not None
+    has_retirement = proposal.retirement is not None
+    if proposal.kind == "create":
+        return has_content and not has_base and not has_retirement
+    if proposal.kind == "update":
+        return has_base and has_content and not has_retirement
+    return has_base and has_retirement and not has_content
+
+
+def _is_note_path(path: str) -> bool:
+    """Whether a path names a Markdown file in a bundle. One that leads out of the bundle raises a `Refusal`."""
+    return refs.is_markdown(path) and refs.parse(f"b//{path}").name in (path, refs.name_of(path))
+
+
+def _event(row: _Selected, type: str, at: str) -> StoredEvent:
+    event = msgspec.json.decode(row.data, type=StoredEvent)
+    details = {name: _clean(value, _LONGEST_REMARK) for name, value in event.details.items()}
+    details["author"] = row.author
+    return StoredEvent(type=type, at=at, bundle=row.bundle, path=event.path, details=details, seq=row.seq)
+
+
+def _feedback(row: _Selected, signal: str) -> tuple[int, Feedback]:
+    feedback = msgspec.json.decode(row.data, type=Feedback)
+    if feedback.signal != signal:
+        raise ValueError
+    reason = feedback.reason and _clean(feedback.reason, _LONGEST_REMARK)
+    return row.seq, replace(feedback, author=row.author, reason=reason)
 
 
 def _one_of(column: str, values: Collection[str]) -> dict[str, object]:
-    """Plain equality where it will do, so that an index also gives the order."""
-    if len(values) == 1:
+    """Return the test that a column has one of these values, or no test if there are none."""
+    if not values:
+        return {}
+    if len(values) == 1:  # with plain equality, an index also gives the order
         return {f"{column} = %s": next(iter(values))}
-    return {f"{column} = ANY(%s)": list(values)} if values else {}
+    return {f"{column} = ANY(%s)": list(values)}
 
 
-def _insert(db: Connection, table: str, columns: str, rows: Iterable[tuple[object, ...]]) -> None:
-    marks = ", ".join("%s" for _ in columns.split(","))
-    if listed := list(rows):
-        db.cursor().executemany(
-            f"INSERT INTO sidecar_{table} ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING", listed
-        )
+def _insert(db: Connection, table: str, rows: Sequence[Mapping[str, object]]) -> None:
+    """Insert the rows that the table does not have yet. Each row gives its values by column."""
+    if not rows:
+        return
+    columns = ", ".join(rows[0])
+    marks = ", ".join(f"%({column})s" for column in rows[0])
+    db.cursor().executemany(f"INSERT INTO sidecar_{table} ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING", rows)
 
 
 def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _clean(written: str, most: int) -> str:
-    return secrets.redact(written[:most])
+def _clean(text: str, longest: int) -> str:
+    """Return another machine's text cut to a length, and without credentials."""
+    return secrets.redact(text[:longest])

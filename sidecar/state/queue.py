@@ -17,22 +17,30 @@ LOCAL_SEQS = 1 << 40
 
 
 class Review(Record):
+    """The decision on a proposal."""
+
     outcome: Status
     reason: str
     decided_at: str
 
 
 class PastReview(Review):
+    """A decision that was set aside when its proposal was reopened."""
+
     reopened_at: str
     reopen_reason: str | None = None
 
 
 class Quality(Record):
+    """What the check of a generated proposal found."""
+
     outcome: Literal["passed", "review_needed"]
     scores: dict[str, int]
 
 
 class Retiring(Record):
+    """What a proposal to retire a note says of the note that takes its place."""
+
     successor_path: str
     """Empty for a retirement with no successor, as is its hash."""
     successor_hash: str
@@ -60,7 +68,7 @@ class Learned(Record):
 
 
 class StoredProposal(Record, rename=None):
-    """Each field is a column."""
+    """A proposal as the queue keeps it. Each field is a column."""
 
     id: str
     bundle: str
@@ -99,6 +107,8 @@ class StoredProposal(Record, rename=None):
 
 
 class StoredEvent(Record):
+    """One entry of the append-only log."""
+
     type: str
     at: str
     bundle: str
@@ -109,6 +119,8 @@ class StoredEvent(Record):
 
 
 class Feedback(Record, gc=False):
+    """One rating of a note's content."""
+
     path: str
     signal: Signal
     reason: str | None
@@ -128,7 +140,7 @@ class Transition(Record):
 
 
 class ProposalFilter(Record):
-    """An empty field lets everything through."""
+    """Which proposals to list. An empty field lets everything through."""
 
     statuses: Collection[Status] = ()
     id_prefix: str | None = None
@@ -143,6 +155,8 @@ class ProposalFilter(Record):
 
 
 class EventFilter(Record):
+    """Which events to list. An empty field lets everything through."""
+
     type: str | None = None
     paths: Collection[str] = ()
     since: str | None = None
@@ -172,34 +186,34 @@ class QueueStore(Protocol):
     """
 
     def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
-        """Oldest first."""
+        """Return these bundles' proposals that pass the filter, oldest first."""
 
     def count_pending(self, bundles: Collection[str]) -> int:
-        """Gives up within a second, since a session's start waits for it."""
+        """Return how many proposals are pending. It gives up within a second, since a session's start waits for it."""
 
     def content(self, hash: str) -> bytes:
-        """A note's bytes before or after some proposal."""
+        """Return the bytes with this hash, which a note had before or after some proposal."""
 
     def commit(self, transitions: Sequence[Transition], contents: Iterable[bytes] = ()) -> None:
         """Compare and set: store all of these, or raise `StatusChanged` and store none."""
 
     def has_committed(self, transition: Transition) -> bool:
-        """For settling a write that was cut off."""
+        """Whether a transition was stored. This settles a write that was cut off."""
 
     def add_feedback(self, feedback: Feedback, event: StoredEvent) -> None:
-        """For the event's bundle."""
+        """Store feedback and its event, both for the event's bundle."""
 
     def feedback(self, bundle: str) -> list[Feedback]:
-        """Oldest first."""
+        """Return a bundle's feedback, oldest first."""
 
     def feedback_version(self, bundle: str) -> object:
-        """Changes whenever the bundle's feedback does. Every prompt asks, so it gives up rather than wait."""
+        """Return a value that changes with the bundle's feedback. Every prompt asks, so it gives up rather than wait."""
 
     def log(self, event: StoredEvent) -> None:
         """Append an event that changes no proposal."""
 
     def events(self, bundles: Collection[str], wanted: EventFilter) -> list[StoredEvent]:
-        """Oldest first."""
+        """Return these bundles' events that pass the filter, oldest first."""
 
     def newest_event(self) -> int:
         """Return the `seq` of the newest event, or 0 if there is none."""

@@ -23,29 +23,34 @@ if TYPE_CHECKING:
 
 
 class State:
-    """Made once for each `Service`. It opens nothing until it is used, and reading creates no file.
+    """All the stores of one user. Each `Service` makes one.
 
-    Each store opens its own transactions, so no caller holds a connection.
+    It opens nothing until it is used, and reading creates no file. Each store opens its own transactions, so no
+    caller holds a connection.
     """
 
     def __init__(self, config: Config, now: Clock) -> None:
-        self._database = database = Database(config.places.data / "state.db")
+        database = Database(config.places.data / "state.db")
+        self._database = database
         self._team = _team_queue(config, database)
         self.queue: QueueStore = self._team or SqliteQueue(database)
         self.deliveries = Deliveries(database, config.settings.receipts, now)
-        self.journal, self.ledger, self.tasks = Journal(database), Ledger(database), TaskStore(database)
-        self.lessons, self.drafts = LessonStore(database), Drafts(database)
+        self.journal = Journal(database)
+        self.ledger = Ledger(database)
+        self.tasks = TaskStore(database)
+        self.lessons = LessonStore(database)
+        self.drafts = Drafts(database)
 
     def exists(self) -> bool:
         """Whether anything has ever been stored."""
         return self._database.exists()
 
     def signal(self) -> object:
-        """Changes when any process stores something."""
+        """Return a value that changes when any process stores something."""
         return self._database.signal(), self.queue.count_notifications()
 
     def sync(self) -> list[Problem]:
-        """Catch up with the team's queue, if there is one. Gives what is amiss with it."""
+        """Catch up with what other machines have stored, and return the queue's warnings."""
         self.queue.sync()
         return self.problems()
 
@@ -71,19 +76,19 @@ class State:
             )
 
     def lock_file(self, name: str) -> Path:
-        """For work that one process at a time may do, and that outlasts a transaction."""
+        """Return the file to lock for work that one process at a time may do, and that outlasts a transaction."""
         return self._database.path.parent / "locks" / name
 
     def close(self) -> None:
         self._database.close()
 
     def bundle_keys(self) -> list[str]:
-        """Of every bundle that has a history here."""
+        """Return the key of every bundle for which something is stored here."""
         selects = " UNION ".join(f"SELECT DISTINCT bundle FROM {table}" for table in self._tables())
         return [key for (key,) in self._database.rows(f"{selects} ORDER BY 1") if key]
 
     def rekey_bundle(self, old: str, new: str, root: str) -> None:
-        """File all that one key has under another. An unfinished write is then settled against the files in `root`."""
+        """Move all that is stored under one key to another. Unfinished writes are then settled against `root`."""
         tables = self._tables()
         with self._database.write() as db:
             changed = "json_set(intent, '$.root', ?, '$.proposal.bundle', ?, '$.event.bundle', ?)"
@@ -94,18 +99,19 @@ class State:
                 db.execute(f"UPDATE OR REPLACE {table} SET bundle = ? WHERE bundle = ?", (new, old))
 
     def _tables(self) -> list[str]:
-        """Those with a `bundle` column. The database is asked, so that a table from a later version counts too."""
+        """Return the tables with a `bundle` column. The database is asked, so that a later version's count too."""
         query = """SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c
                    WHERE t.type = 'table' AND c.name = 'bundle'"""
         return [f'"{name}"' for (name,) in self._database.rows(query)]
 
 
 def _team_queue(config: Config, database: Database) -> "TeamQueue | None":
+    """Return the team's queue, or None if no bundle here is shared."""
     settings = config.settings.queue
-    shared = [each for each in config.settings.bundles.values() if settings.url and each.id in settings.ids]
-    if not shared:
+    shared = [bundle for bundle in config.settings.bundles.values() if bundle.id in settings.ids]
+    if not (settings.url and shared):
         return None
     from sidecar.state.team_queue import TeamQueue
 
-    ids = {each.upstream or git.identity(Path(each.path)): str(each.id) for each in shared}
-    return TeamQueue(database, settings, ids)
+    shared_ids = {bundle.upstream or git.identity(Path(bundle.path)): str(bundle.id) for bundle in shared}
+    return TeamQueue(database, settings, shared_ids)

@@ -8,7 +8,7 @@ import getpass
 import heapq
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import PureWindowsPath
@@ -42,49 +42,54 @@ Row = TypeVar("Row", StoredProposal, StoredEvent)
 
 
 class TeamQueue:
-    """While the database is away, listings give what is local, and `fault` says why."""
+    """A `QueueStore` over the team's database and the local one.
 
-    def __init__(self, database: Database, settings: TeamQueueSettings, ids: Mapping[str, str]) -> None:
-        """`ids` are those of the shared bundles, by key."""
-        self._settings, self.shared_ids = settings, ids
-        self._local, self._outbox, self._copy = SqliteQueue(database), Outbox(database), TeamCopy(database)
+    While the team's cannot be reached, listings give what is local, and `warnings` says why.
+    """
+
+    def __init__(self, database: Database, settings: TeamQueueSettings, shared_ids: Mapping[str, str]) -> None:
+        self._settings = settings
+        self.shared_ids = shared_ids
+        self._local = SqliteQueue(database)
+        self._outbox = Outbox(database)
+        self._copy = TeamCopy(database)
         self._flushing = threading.Lock()
         self._has_synced = False
         self._refused: Refusal | None = None
+        """Why the database would not take a batch from the outbox."""
         self.fault: Refusal | None = None
+        """Why the last attempt to use the database failed."""
         self._notifications = 0
-        """Counts the database's notifications."""
 
     @cached_property
     def _remote(self) -> "PostgresQueue":
         try:
             from sidecar.state.postgres_queue import PostgresQueue
         except ImportError:
-            raise Unreachable("psycopg is missing. Install knowledge-sidecar[postgres]") from None
+            raise Unreachable("psycopg or psycopg-pool is missing. Install knowledge-sidecar[postgres]") from None
         return PostgresQueue(self._settings.url, self.shared_ids, self._settings.author or _login())
 
     def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
-        theirs = self._shared_rows(
-            bundles, lambda keys: self._remote.proposals(keys, replace(wanted, after=wanted.after // LOCAL_SEQS))
-        )
-        known, own = {each.id for each in theirs}, self._local.proposals(bundles, wanted)
-        return _merged(
-            [each for each in own if each.id not in known], theirs, wanted.after, lambda each: each.created_at
-        )[: wanted.limit]
+        wanted_of_team = replace(wanted, after=wanted.after // LOCAL_SEQS)
+        shared = self._shared_rows(bundles, lambda keys: self._remote.proposals(keys, wanted_of_team))
+        already_listed = {proposal.id for proposal in shared}
+        local = [proposal for proposal in self._local.proposals(bundles, wanted) if proposal.id not in already_listed]
+        merged = _merged(local, shared, wanted.after, lambda proposal: proposal.created_at)
+        return merged[: wanted.limit]
 
     def events(self, bundles: Collection[str], wanted: EventFilter) -> list[StoredEvent]:
-        theirs = self._shared_rows(
-            bundles, lambda keys: self._remote.events(keys, replace(wanted, after=wanted.after // LOCAL_SEQS))
-        )
-        own = self._local.events(bundles, wanted)
-        return _merged(own, theirs, wanted.after, lambda each: each.at)[: wanted.limit]
+        wanted_of_team = replace(wanted, after=wanted.after // LOCAL_SEQS)
+        shared = self._shared_rows(bundles, lambda keys: self._remote.events(keys, wanted_of_team))
+        local = self._local.events(bundles, wanted)
+        merged = _merged(local, shared, wanted.after, lambda event: event.at)
+        return merged[: wanted.limit]
 
     def newest_event(self) -> int:
         self._flush()
         return self._remote.newest_event() * LOCAL_SEQS + self._local.newest_event()
 
     def count_pending(self, bundles: Collection[str]) -> int:
-        shared = (self._copy.pending(self._name(each)) or 0 for each in bundles if each in self.shared_ids)
+        shared = (self._copy.pending(self._name(bundle)) or 0 for bundle in bundles if bundle in self.shared_ids)
         return self._local.count_pending(bundles) + sum(shared)
 
     def content(self, hash: str) -> bytes:
@@ -94,24 +99,26 @@ class TeamQueue:
             return self._remote.content(hash)
 
     def commit(self, transitions: Sequence[Transition], contents: Iterable[bytes] = ()) -> None:
-        """Only a batch that lies in one store is atomic. The team's part goes first, since it can be refused."""
-        contents, theirs, own = list(contents), [], []
-        for each in transitions:
-            proposal = each.proposal
-            if each.expected and self.is_shared(proposal):
-                theirs.append(each)
-            elif proposal.bundle in self.shared_ids and (
-                proposal.status == "accepted" if proposal.learned else not each.expected
-            ):
-                self._post(each, contents, with_quotes=False)
+        """Store each transition where its proposal belongs.
+
+        Only a batch that lies in one store is atomic. The team's part goes first, since it can be refused.
+        """
+        contents = list(contents)
+        shared: list[Transition] = []
+        local: list[Transition] = []
+        for transition in transitions:
+            if transition.expected and self.is_shared(transition.proposal):
+                shared.append(transition)
+            elif self._goes_to_team(transition):
+                self._post(transition, contents, with_quotes=False)
             else:
-                own.append(each)
-        if theirs:
+                local.append(transition)
+        if shared:
             self._flush()
-            kept = (each for transition in theirs for each in self._contents_of(transition.proposal))
-            self._remote.commit(theirs, {*contents, *kept})
-        if own:
-            self._local.commit(own, contents)
+            stored_here = self._local_contents(transition.proposal for transition in shared)
+            self._remote.commit(shared, {*contents, *stored_here})
+        if local:
+            self._local.commit(local, contents)
 
     def has_committed(self, transition: Transition) -> bool:
         if not self.is_shared(transition.proposal) or self._outbox.holds(transition.proposal.id):
@@ -125,35 +132,35 @@ class TeamQueue:
 
     def add_feedback(self, feedback: Feedback, event: StoredEvent) -> None:
         if event.bundle in self.shared_ids:
-            self._outbox.add(QueueRows(event.bundle, [event], feedback=[feedback]))
+            self._outbox.add(QueueRows(bundle=event.bundle, events=[event], feedback=[feedback]))
             self.sync()
         else:
             self._local.add_feedback(feedback, event)
 
     def feedback(self, bundle: str) -> list[Feedback]:
-        found = self._local.feedback(bundle)
-        if bundle in self.shared_ids:
-            found += [each for _, each in self._copy.feedback(self._name(bundle))]
-            found += [
-                each for _, parcel in self._outbox.waiting([bundle], only_feedback=True) for each in parcel.feedback
-            ]
-            found = list({digest_of(bundle, each): each for each in found}.values())
-        return found
+        ratings = self._local.feedback(bundle)
+        if bundle not in self.shared_ids:
+            return ratings
+        ratings += [rating for _, rating in self._copy.feedback(self._name(bundle))]
+        for _, batch in self._outbox.waiting([bundle], only_feedback=True):
+            ratings += batch.feedback
+        distinct = {digest_of(bundle, rating): rating for rating in ratings}
+        return list(distinct.values())
 
     def feedback_version(self, bundle: str) -> object:
-        return self._local.feedback_version(bundle), bundle in self.shared_ids and self._copy.version(
-            self._name(bundle)
-        )
+        local = self._local.feedback_version(bundle)
+        shared = bundle in self.shared_ids and self._copy.version(self._name(bundle))
+        return local, shared
 
     def log(self, event: StoredEvent) -> None:
         if event.bundle in self.shared_ids:
-            self._outbox.add(QueueRows(event.bundle, [event]))
+            self._outbox.add(QueueRows(bundle=event.bundle, events=[event]))
             self.sync()
         else:
             self._local.log(event)
 
     def is_shared(self, proposal: StoredProposal) -> bool:
-        """Whether it is in the team's queue, or on its way there."""
+        """Whether a proposal is in the team's queue, or on its way there."""
         if proposal.bundle not in self.shared_ids:
             return False
         is_local = self._local.proposals([proposal.bundle], ProposalFilter(id_prefix=proposal.id))
@@ -167,19 +174,13 @@ class TeamQueue:
         """Send what waits, and bring the local copy up to date. A failure is kept in `fault`."""
         try:
             self._flush()
-            for key in self.shared_ids:
-                last = self._copy.feedback(name := self._name(key), only_last=True)
-                afresh = bool(last) and not self._remote.has_feedback(key, *last[0])
-                news = self._remote.feedback(key, last[0][0] if last and not afresh else 0)
-                self._copy.update(name, news, self._remote.count_pending(key), afresh=afresh)
-            self.fault, self._has_synced = None, True
+            for bundle in self.shared_ids:
+                self._update_copy(bundle)
         except Refusal as refusal:
             self.fault = refusal
-
-    def _require_database(self) -> None:
-        self.sync()
-        if isinstance(self.fault, Unreachable):
-            raise self.fault
+        else:
+            self.fault = None
+            self._has_synced = True
 
     def problems(self) -> list[Problem]:
         found = [each.message for each in (self.fault, self._refused) if each]
@@ -193,7 +194,7 @@ class TeamQueue:
 
     def count_unmoved(self) -> int:
         local = self._local.proposals(self.shared_ids, ProposalFilter())
-        return sum(not (each.learned or self._outbox.holds(each.id)) for each in local)
+        return sum(not (proposal.learned or self._outbox.holds(proposal.id)) for proposal in local)
 
     def exists(self) -> bool:
         return True
@@ -211,111 +212,168 @@ class TeamQueue:
     def count_notifications(self) -> int:
         return self._notifications
 
+    def move_in(self, bundle: str) -> QueueRows:
+        """Move a bundle's local rows into the team's queue, and return them. Private proposals stay here."""
+        self._require_database()
+        proposals = []
+        private_ids = set()
+        for proposal in self._local.proposals([bundle], ProposalFilter()):
+            if proposal.author:  # it came from a team's queue
+                proposals.append(proposal)
+            elif proposal.learned and proposal.status != "accepted":
+                private_ids.add(proposal.id)
+            else:
+                proposals.append(_for_the_team(proposal, with_quotes=False))
+        events = self._local.events([bundle], EventFilter())
+        batch = QueueRows(
+            bundle=bundle,
+            events=[event for event in events if event.details.get("proposalId") not in private_ids],
+            proposals=proposals,
+            feedback=self._local.feedback(bundle),
+            contents=list(self._local_contents(proposals)),
+        )
+        self._remote.add(batch)
+        self._outbox.delete_local(batch)
+        self.sync()
+        return batch
+
+    def move_out(self, bundle: str) -> QueueRows:
+        """Copy a bundle's rows from the team's queue to this machine, and return them. The team keeps its own."""
+        self._require_database()
+        known = {digest_of(bundle, event) for event in self._local.events([bundle], EventFilter())}
+        known |= {digest_of(bundle, rating) for rating in self._local.feedback(bundle)}
+        proposals = self._remote.proposals([bundle], ProposalFilter())
+        events = self._remote.events([bundle], EventFilter())
+        ratings = self._remote.feedback(bundle)
+        batch = QueueRows(
+            bundle=bundle,
+            events=[event for event in events if digest_of(bundle, event) not in known],
+            proposals=proposals,
+            feedback=[rating for _, rating in ratings if digest_of(bundle, rating) not in known],
+            contents=[self.content(hash) for hash in _content_hashes(proposals)],
+        )
+        self._outbox.store_locally(batch)
+        return batch
+
+    def _goes_to_team(self, transition: Transition) -> bool:
+        """Whether this step shares a local proposal. A learned one is private until accepted, and others go at once."""
+        proposal = transition.proposal
+        if proposal.bundle not in self.shared_ids:
+            return False
+        if proposal.learned:
+            return proposal.status == "accepted"
+        return transition.expected is None
+
+    def _require_database(self) -> None:
+        self.sync()
+        if isinstance(self.fault, Unreachable):
+            raise self.fault
+
+    def _update_copy(self, bundle: str) -> None:
+        """Fetch a bundle's new feedback, or all of it if the database lacks the last row that we copied."""
+        name = self._name(bundle)
+        after = 0
+        was_restored = False
+        if copied := self._copy.feedback(name, only_last=True):
+            [(last_seq, last_rating)] = copied
+            was_restored = not self._remote.has_feedback(bundle, last_seq, last_rating)
+            after = 0 if was_restored else last_seq
+        new_feedback = self._remote.feedback(bundle, after)
+        self._copy.update(name, new_feedback, self._remote.count_pending(bundle), afresh=was_restored)
+
     def _listen(self, until: threading.Event) -> None:
-        """Count the notifications about our bundles. Returns when the connection is lost."""
+        """Count the notifications about our bundles, until told to stop or the connection is lost."""
         with suppress(Refusal):
-            for id in self._remote.database.notifications():
-                self._notifications += id == "" or id in self.shared_ids.values()
+            for bundle_id in self._remote.database.notifications():
+                has_just_connected = bundle_id == ""
+                if has_just_connected or bundle_id in self.shared_ids.values():
+                    self._notifications += 1
                 if until.is_set():
                     return
 
-    def move_in(self, bundle: str) -> QueueRows:
-        """All of a bundle's local history, but for learned proposals that were not accepted. Gives what was moved."""
-        self._require_database()
-        proposals = self._local.proposals([bundle], ProposalFilter())
-        private = {each.id for each in proposals if each.learned and each.status != "accepted" and not each.author}
-        proposals = [
-            each if each.author else _for_the_team(each, False) for each in proposals if each.id not in private
-        ]
-        events = [e for e in self._local.events([bundle], EventFilter()) if e.details.get("proposalId") not in private]
-        contents = {each for proposal in proposals for each in self._contents_of(proposal)}
-        self._remote.add(parcel := QueueRows(bundle, events, proposals, self._local.feedback(bundle), [*contents]))
-        self._outbox.moved_in(parcel)
-        self.sync()
-        return parcel
-
-    def move_out(self, bundle: str) -> QueueRows:
-        """Copy all of a bundle's shared history to this machine. The team keeps its own. Gives what was copied."""
-        self._require_database()
-        remote, local = self._remote, self._local
-        rows: list[StoredEvent | Feedback] = [*local.events([bundle], EventFilter()), *local.feedback(bundle)]
-        known, proposals = {digest_of(bundle, each) for each in rows}, remote.proposals([bundle], ProposalFilter())
-        parcel = QueueRows(
-            bundle,
-            [each for each in remote.events([bundle], EventFilter()) if digest_of(bundle, each) not in known],
-            proposals,
-            [each for _, each in remote.feedback(bundle) if digest_of(bundle, each) not in known],
-            [
-                self.content(hash)
-                for hash in {h for each in proposals for h in (each.base_hash, each.content_hash) if h}
-            ],
-        )
-        self._outbox.move_out(parcel)
-        return parcel
-
     def _post(self, transition: Transition, contents: list[bytes], *, with_quotes: bool) -> None:
+        """Put a proposal into the outbox, and try to send it."""
         proposal = transition.proposal
-        whole = [*{*contents, *self._contents_of(proposal)}]
-        self._outbox.add(
-            QueueRows(proposal.bundle, [transition.event], [_for_the_team(proposal, with_quotes)], (), whole),
-            transition,
+        batch = QueueRows(
+            bundle=proposal.bundle,
+            events=[transition.event],
+            proposals=[_for_the_team(proposal, with_quotes=with_quotes)],
+            contents=list({*contents, *self._local_contents([proposal])}),
         )
+        self._outbox.add(batch, transition)
         self.sync()
 
     def _flush(self) -> None:
-        """A parcel that the database refuses stays, and holds up no other."""
+        """Send what is in the outbox. A batch that the database refuses stays, and holds up no other."""
         refused = None
         with self._flushing:
-            for seq, parcel in self._outbox.waiting(self.shared_ids):
+            for seq, batch in self._outbox.waiting(self.shared_ids):
                 try:
-                    self._remote.add(parcel)
+                    self._remote.add(batch)
                 except Unreachable:
                     raise
                 except Refusal as refusal:
                     refused = refusal
                 else:
-                    self._outbox.sent(seq)
+                    self._outbox.remove_sent(seq)
         self._refused = refused
 
     def _shared_rows(self, bundles: Collection[str], read: Callable[[list[str]], list[Row]]) -> list[Row]:
-        if not (keys := [each for each in bundles if each in self.shared_ids]):
+        """Return what `read` gives for the shared ones among these bundles, or nothing in an outage."""
+        keys = [bundle for bundle in bundles if bundle in self.shared_ids]
+        if not keys:
             return []
         if self.fault or not self._has_synced:
             self.sync()
+        if isinstance(self.fault, Unreachable):
+            return []
         try:
-            if isinstance(self.fault, Unreachable):
-                return []
             return read(keys)
         except Unreachable as error:
             self.fault = error
             return []
 
-    def _contents_of(self, proposal: StoredProposal) -> Iterator[bytes]:
-        """Those that this machine has."""
-        for hash in filter(None, (proposal.base_hash, proposal.content_hash)):
+    def _local_contents(self, proposals: Iterable[StoredProposal]) -> set[bytes]:
+        """Return those of the proposals' texts that this machine has."""
+        contents = set()
+        for hash in _content_hashes(proposals):
             with suppress(Refusal):
-                yield self._local.content(hash)
+                contents.add(self._local.content(hash))
+        return contents
 
     def _name(self, bundle: str) -> str:
-        """Without the URL's user and password, so that changing those keeps the copy."""
-        return files.folder_name(f"{self._settings.url.rpartition('@')[2]} {self.shared_ids[bundle]}")
+        """Return the name of a bundle's local copy. A change of the URL's user or password does not change it."""
+        address = self._settings.url.rpartition("@")[2]
+        return files.folder_name(f"{address} {self.shared_ids[bundle]}")
 
 
-def _merged(own: list[Row], theirs: list[Row], after: int, time_of: Callable[[Row], str]) -> list[Row]:
-    places, found = list(divmod(after, LOCAL_SEQS)), []
-    sides = [[(0, each) for each in theirs], [(1, each) for each in own]]
-    for side, row in heapq.merge(*sides, key=lambda each: time_of(each[1])):
-        places[side] = row.seq or 0
-        found.append(replace(row, seq=places[0] * LOCAL_SEQS + places[1]))
-    return found
+def _content_hashes(proposals: Iterable[StoredProposal]) -> set[str]:
+    return {hash for proposal in proposals for hash in (proposal.base_hash, proposal.content_hash) if hash}
 
 
-def _for_the_team(proposal: StoredProposal, with_quotes: bool) -> StoredProposal:
-    """A transcript's folder never leaves the machine, and its quotes only when they are sent."""
-    if not (learned := proposal.learned):
+def _merged(local: list[Row], shared: list[Row], after: int, time_of: Callable[[Row], str]) -> list[Row]:
+    """Return both stores' rows by time. Each gets a `seq` that says how far both stores have been read at it."""
+    shared_seq, local_seq = divmod(after, LOCAL_SEQS)
+    shared_rows = [(row, True) for row in shared]
+    local_rows = [(row, False) for row in local]
+    merged = []
+    for row, is_shared in heapq.merge(shared_rows, local_rows, key=lambda pair: time_of(pair[0])):
+        if is_shared:
+            shared_seq = row.seq or 0
+        else:
+            local_seq = row.seq or 0
+        merged.append(replace(row, seq=shared_seq * LOCAL_SEQS + local_seq))
+    return merged
+
+
+def _for_the_team(proposal: StoredProposal, *, with_quotes: bool) -> StoredProposal:
+    """Return a proposal as the team may see it: with no transcript's folder, and with quotes only if asked."""
+    learned = proposal.learned
+    if not learned:
         return proposal
-    quotes = (replace(each, source=PureWindowsPath(each.source).name) for each in learned.evidence if with_quotes)
-    return replace(proposal, learned=Learned(tuple(quotes), learned.suggested_guard))
+    quotes = learned.evidence if with_quotes else ()
+    evidence = tuple(replace(quote, source=PureWindowsPath(quote.source).name) for quote in quotes)
+    return replace(proposal, learned=Learned(evidence=evidence, suggested_guard=learned.suggested_guard))
 
 
 def _login() -> str:
