@@ -258,9 +258,10 @@ def test_the_manual_s_roles_let_an_agent_propose_and_not_decide(home, teammate, 
 
 
 def test_an_outage_is_reported_with_its_cause_and_nothing_from_the_pool(home, url, cluster):
-    assert home.run("proposal", "list").stderr == ""
+    usual = home.run("proposal", "list").stderr.splitlines()
+    assert usual == ["No proposal matches."]
     with outage(cluster):
-        lines = home.run("proposal", "list").stderr.splitlines()
+        lines = [line for line in home.run("proposal", "list").stderr.splitlines() if line not in usual]
     assert len(lines) == 1
     assert "cannot be reached" in lines[0]
     assert "Connection refused" in lines[0]

@@ -1,4 +1,4 @@
-"""Methods about what has happened to notes: feedback, the log, and whose history it is."""
+"""Methods about what has happened to notes: feedback on them, the log, and reconnecting both to a moved bundle."""
 
 from typing import Annotated, Literal
 
@@ -47,44 +47,56 @@ def record_feedback(service: Service, params: FeedbackParams, caller: Caller) ->
     reason = secrets.redact((params.reason or "").strip()) or None
     if params.signal == "negative" and not reason:
         raise InvalidParams("Negative feedback needs a reason: say what is wrong with the note.")
-    found, now = service.bundles.locate(params.ref, params.bundle), service.timestamp()
+    found = service.bundles.locate(params.ref, params.bundle)
     if params.signal == "irrelevant" or params.signal == "relevant":
         return _record_relevance(service, found, params)
     if params.prompt is not None:
         raise InvalidParams("A prompt goes only with `irrelevant` or `relevant`. Other feedback is about the content.")
     body = str(note.parse(found.path, found.read()).body_key)
-    details = {"signal": params.signal, **({"reason": reason} if reason else {})}
-    event = StoredEvent("feedback_recorded", now, found.bundle.key, found.path, details)
-    service.state.queue.add_feedback(Feedback(found.path, params.signal, reason, now, body), event)
+    feedback = Feedback(path=found.path, signal=params.signal, reason=reason, at=service.timestamp(), body=body)
+    _store(service, found, feedback, "feedback_recorded", {"signal": params.signal})
     return Rated(found.ref, warnings=tuple(as_warnings(service.state.problems())))
 
 
+def _store(service: Service, found: Located, feedback: Feedback, event_type: str, details: dict[str, str]) -> None:
+    """Store feedback on a note together with its event in the log."""
+    if feedback.reason:
+        details = details | {"reason": feedback.reason}
+    event = StoredEvent(type=event_type, at=feedback.at, bundle=found.bundle.key, path=found.path, details=details)
+    service.state.queue.add_feedback(feedback, event)
+
+
 def _record_relevance(service: Service, found: Located, params: FeedbackParams) -> Rated:
-    """It leaves no event, since the log may be shared and a prompt's terms may not."""
-    key, warnings = found.bundle.key, []
-    terms = (
-        _delivered_terms(service, found, params.receipt_id)
-        if params.prompt is None
-        else search_terms(params.prompt, service.library.weights)
-    )
+    """Store a misfire, or take misfires back. No event is logged: the log may be shared, and a prompt's terms not."""
+    if params.prompt is None:
+        terms = _delivered_terms(service, found, params.receipt_id)
+    else:
+        terms = search_terms(params.prompt, service.library.weights)
     if not terms:
         raise InvalidParams("That prompt has no telling word, so no later prompt could be said to be like it.")
+    warnings = []
     if params.reason:
         warnings.append("The reason was not kept: feedback on relevance keeps only the prompt's search terms.")
     facts = note.parse(found.path, found.read()).facts
     if params.signal == "irrelevant" and (facts.triggers or facts.paths):
         warnings.append(f"{found.ref} still arrives when its own `keywords` or `paths` match. Edit those to stop that.")
-    deliveries = service.state.deliveries
     if params.signal == "irrelevant":
-        deliveries.add_misfire(key, Misfire(found.path, " ".join(terms)))
+        service.state.deliveries.add_misfire(found.bundle.key, Misfire(path=found.path, terms=" ".join(terms)))
     else:
-        for each in deliveries.misfires(key):
-            if each.path == found.path and ratings.likeness(terms, each.terms.split(), service.library.weights):
-                deliveries.remove_misfire(key, each)
-    return Rated(found.ref, tuple(terms), tuple(warnings))
+        _remove_misfires(service, found, terms)
+    return Rated(ref=found.ref, terms=tuple(terms), warnings=tuple(warnings))
+
+
+def _remove_misfires(service: Service, found: Located, terms: list[str]) -> None:
+    """Remove a note's misfires for all prompts that are like one with these terms."""
+    deliveries = service.state.deliveries
+    for misfire in deliveries.misfires(found.bundle.key):
+        if misfire.path == found.path and ratings.likeness(terms, misfire.terms.split(), service.library.weights):
+            deliveries.remove_misfire(found.bundle.key, misfire)
 
 
 def _delivered_terms(service: Service, found: Located, receipt: str | None) -> list[str]:
+    """Return the search terms of the prompt that got a note: under this receipt, or else most recently."""
     notes, leads = service.state.deliveries.receipts_with_leads(
         [found.bundle.key], paths=[found.path], limit=-1 if receipt else 20
     )
@@ -102,12 +114,13 @@ class SettleParams(Record):
 
 def settle(service: Service, params: SettleParams, caller: Caller) -> Rated:
     """End a note's dispute, and keep the note as it is. Editing or forgetting it ends the dispute too."""
-    found, now = service.bundles.locate(params.ref, params.bundle), service.timestamp()
-    if found.path not in service.library.ratings.of(service.library.snapshot(found.bundle)).disputed:
+    found = service.bundles.locate(params.ref, params.bundle)
+    snapshot = service.library.snapshot(found.bundle)
+    if found.path not in service.library.ratings.of(snapshot).disputed:
         raise Refusal("wrong_status", f"{found.ref} is not disputed.")
     reason = secrets.redact((params.reason or "").strip()) or None
-    event = StoredEvent("dispute_settled", now, found.bundle.key, found.path, {"reason": reason} if reason else {})
-    service.state.queue.add_feedback(Feedback(found.path, "settled", reason, now, ""), event)
+    feedback = Feedback(path=found.path, signal="settled", reason=reason, at=service.timestamp(), body="")
+    _store(service, found, feedback, "dispute_settled", {})
     return Rated(found.ref)
 
 
@@ -141,15 +154,16 @@ class Log(Record):
 def list_events(service: Service, params: LogParams, caller: Caller) -> Log:
     """Read the append-only log, oldest first."""
     ref = None if params.ref is None else refs.parse(params.ref)
-    bundles, after = service.bundles.in_ref(ref, params.bundle), position(params.cursor)
+    bundles = service.bundles.in_ref(ref, params.bundle)
+    after = position(params.cursor)
     service.queue.catch_up(bundles)
     since = params.since and clock.timestamp(clock.parse_since(params.since, service.now()))
-    wanted = EventFilter(params.type, paths_for(ref, bundles), since, after, params.limit)
-    found = service.state.queue.events({bundle.key for bundle in bundles}, wanted)
+    wanted = EventFilter(type=params.type, paths=paths_for(ref, bundles), since=since, after=after, limit=params.limit)
+    events = service.state.queue.events({bundle.key for bundle in bundles}, wanted)
     return Log(
-        [_logged(service, each) for each in found],
-        str(found[-1].seq if found else after),
-        tuple(as_warnings(service.state.problems())),
+        events=[_logged(service, event) for event in events],
+        cursor=str(events[-1].seq if events else after),
+        warnings=tuple(as_warnings(service.state.problems())),
     )
 
 

@@ -61,8 +61,10 @@ def run(service: Service, params: TaskRunParams, caller: Caller) -> TaskRuns:
     """Run one task, or those that are due. Of several callers, only one runs a due task."""
     if not (params.name or params.due):
         raise InvalidParams("Name a task, or give `due`.")
-    scheduler, runs = _scheduler(service), []
-    for task in [scheduler.named(params.name)] if params.name else service.state.tasks.find():
+    scheduler = _scheduler(service)
+    tasks = [scheduler.named(params.name)] if params.name else service.state.tasks.find()
+    runs = []
+    for task in tasks:
         caller.checkpoint()
         if done := scheduler.run(task, lambda task: _perform(service, task, caller), only_if_due=params.due):
             runs.append(done)
@@ -84,14 +86,14 @@ class RemoveParams(Record):
 
 
 def remove(service: Service, params: RemoveParams, caller: Caller) -> Task:
-    """Remove a task. Its history stays."""
+    """Remove a task. Its past runs stay."""
     task = _scheduler(service).named(params.name)
     service.state.tasks.remove(task.name)
     return task
 
 
 def _perform(service: Service, task: Task, caller: Caller) -> TaskOutcome:
-    """With its own workspace's settings and trust, as they stand now."""
+    """Run a task's method with its own workspace's settings and trust, as they stand now."""
     if not os.path.isdir(task.workspace):
         return "failed", f"Its workspace {task.workspace} is gone."
     own = Service(load.load(Path(task.workspace), service.config.environ), service.now)
@@ -99,11 +101,16 @@ def _perform(service: Service, task: Task, caller: Caller) -> TaskOutcome:
         if own.config.workspace and not own.config.trusted:
             return "failed", f"{own.config.workspace.file} is not trusted."
         result = call_by_name(own, task.method, task.params, caller)
-        return "succeeded", ", ".join(f"{key} {len(v) if isinstance(v, list) else v}" for key, v in result.items())
+        return "succeeded", _summary(result)
     except (Refusal, ValueError, KeyError, Cancelled) as error:
         return "failed", str(error) or "It was cancelled."
     finally:
         own.state.close()
+
+
+def _summary(result: dict[str, Any]) -> str:
+    """Return a method's result on one line, with each list replaced by its length."""
+    return ", ".join(f"{key} {len(value) if isinstance(value, list) else value}" for key, value in result.items())
 
 
 def _scheduler(service: Service) -> Scheduler:

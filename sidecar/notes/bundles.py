@@ -36,11 +36,12 @@ class Bundle:
 
     @cached_property
     def key(self) -> str:
-        """What the bundle's history is filed under. Its name will not do: every repository has a `project`."""
+        """The key under which the bundle's state is stored. Its name will not do: many are called `project`."""
         return self.upstream or git.identity(self.root)
 
     @cached_property
     def pins_by_default(self) -> bool:
+        """Whether this is a folder of rules that always apply unless they say otherwise."""
         return self.root.as_posix().endswith(tuple(f"/{folder}" for folder in scopes.ALWAYS_BY_DEFAULT))
 
     def ref(self, path: str) -> str:
@@ -59,35 +60,48 @@ class Bundle:
         return not any(os.path.islink(os.path.join(self.root, *parts[:depth])) for depth in range(1, len(parts) + 1))
 
     def find(self, name: str) -> str | None:
-        """The path of the note with this name. Letter case and Unicode form matter only to break a tie."""
+        """Return the path of the note with this name. Letter case and Unicode form matter only to break a tie."""
         for path in self.matches(refs.spellings(name)):
             real = Path(os.path.realpath(self.root / path))
             if not real.is_relative_to(self.root):
                 raise Refusal("invalid_ref", f"{self.name}//{name} is a link that leads out of its bundle.")
-            if self.admits(path := real.relative_to(self.root).as_posix()):
-                return path
+            real_path = real.relative_to(self.root).as_posix()
+            if self.admits(real_path):
+                return real_path
         return None
 
     def is_occupied(self, path: str) -> bool:
-        """A name that differs only by case is taken too, since the bundle may be cloned to a disk that ignores it."""
+        """Whether a path is taken, even in another letter case, since a clone's disk may ignore case."""
         return os.path.lexists(f"{self.root}/{path}") or any(self.matches(refs.spellings(refs.name_of(path))))
 
     def read(self, path: str) -> bytes | None:
-        """A file's bytes, or None if no regular file is there. Nothing is read through a symlink."""
+        """Return a file's bytes, or None if no regular file is there. Nothing is read through a symlink."""
         return read_file(f"{self.root}/{path}") if self.is_direct(path) else None
 
     def matches(self, spellings: list[str]) -> Iterator[str]:
-        """The files that have these paths: exactly, and then but for letter case and Unicode form."""
-        yield from (path for path in spellings if os.path.isfile(f"{self.root}/{path}"))
+        """Yield the files that have these paths: exactly at first, and then ignoring letter case and Unicode form."""
+        yield from filter(self._is_file, spellings)
         for spelling in spellings:
-            found = [""]
-            for part in map(fold, spelling.split("/")):
-                found = [f"{at}{each}/" for at in found for each in _names(f"{self.root}/{at}").get(part, ())]
-            yield from (path[:-1] for path in sorted(found) if os.path.isfile(f"{self.root}/{path[:-1]}"))
+            yield from filter(self._is_file, self._paths_like(spelling))
+
+    def _paths_like(self, spelling: str) -> list[str]:
+        """Return the existing paths that differ from this one at most in letter case and Unicode form."""
+        prefixes = [""]
+        for part in map(fold, spelling.split("/")):
+            prefixes = [
+                f"{prefix}{name}/" for prefix in prefixes for name in _names(f"{self.root}/{prefix}").get(part, ())
+            ]
+        return [prefix.removesuffix("/") for prefix in sorted(prefixes)]
+
+    def _is_file(self, path: str) -> bool:
+        return os.path.isfile(f"{self.root}/{path}")
 
 
 def read_file(path: Path | str) -> bytes | None:
-    """At most one byte past the size limit, so that a huge file is refused without being loaded."""
+    """Return a regular file's bytes, or None if there is none.
+
+    It reads at most one byte past a note's size limit, so that a huge file can be refused without being loaded.
+    """
     flags = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
     try:
         descriptor = os.open(path, os.O_RDONLY | flags)
@@ -104,6 +118,7 @@ def read_file(path: Path | str) -> bytes | None:
 
 
 def _names(folder: str) -> dict[str, list[str]]:
+    """Return a folder's entries by their folded names."""
     try:
         return _names_at(folder, stamp_of(os.stat(folder)))
     except OSError:
@@ -112,7 +127,7 @@ def _names(folder: str) -> dict[str, list[str]]:
 
 @lru_cache(maxsize=16)
 def _names_at(folder: str, stamp: Stamp) -> dict[str, list[str]]:
-    """A folder's entries by their folded names."""
+    """List a folder for `_names`. `stamp` is only there to renew the cache when the folder changes."""
     names: dict[str, list[str]] = {}
     for name in os.listdir(folder):
         names.setdefault(fold(name), []).append(name)
@@ -120,7 +135,7 @@ def _names_at(folder: str, stamp: Stamp) -> dict[str, list[str]]:
 
 
 class Located(Record):
-    """A note's file."""
+    """Where a note is: its bundle, its file, and the heading that its ref named, if any."""
 
     bundle: Bundle
     path: str
@@ -143,24 +158,27 @@ class Bundles:
 
     def __init__(self, config: Config) -> None:
         settings = config.settings
-        roots = [Path(each.path) for name, each in settings.bundles.items() if name not in config.untrusted_bundles]
         self.cue_file = config.root / CUE_FILE_NAME if config.trusted else None
-        self._by_name = {
-            name: Bundle(
-                name,
-                Path(each.path),
-                writable=each.writable and name not in config.untrusted_bundles,
-                explicit=each.delivery == "explicit",
-                trusted=name not in config.untrusted_bundles,
-                exclude=(*each.exclude, *_nested(Path(each.path), roots)),
-                cue_file=None if each.writable else self.cue_file,
-                upstream=each.upstream,
+        trusted_roots = [
+            Path(bundle.path) for name, bundle in settings.bundles.items() if name not in config.untrusted_bundles
+        ]
+        self._by_name: dict[str, Bundle] = {}
+        for name, declared in settings.bundles.items():
+            root = Path(declared.path)
+            is_trusted = name not in config.untrusted_bundles
+            self._by_name[name] = Bundle(
+                name=name,
+                root=root,
+                writable=declared.writable and is_trusted,
+                explicit=declared.delivery == "explicit",
+                trusted=is_trusted,
+                exclude=(*declared.exclude, *_nested_patterns(root, trusted_roots)),
+                cue_file=None if declared.writable else self.cue_file,
+                upstream=declared.upstream,
             )
-            for name, each in settings.bundles.items()
-        }
         self._unclear_file = config.workspace.file if config.workspace and config.write_target_is_unclear else None
-        by_trust = sorted(self, key=lambda bundle: not bundle.trusted)
-        self.default_name = settings.default_bundle or next((bundle.name for bundle in by_trust), None)
+        trusted_first = sorted(self, key=lambda bundle: not bundle.trusted)
+        self.default_name = settings.default_bundle or next((bundle.name for bundle in trusted_first), None)
         self.write_target_name = settings.default_write_target or self.default_name
 
     def __iter__(self) -> Iterator[Bundle]:
@@ -168,7 +186,7 @@ class Bundles:
 
     @cached_property
     def by_key(self) -> dict[str, Bundle]:
-        """Where two names share a history, as two worktrees do, the default or else the first one stands for it."""
+        """The bundles by key. Of several with one key, as in two worktrees, the write target or the first counts."""
         by_rank = sorted(self, key=lambda bundle: bundle.name != self.write_target_name)
         return {bundle.key: bundle for bundle in reversed(by_rank)}
 
@@ -179,17 +197,19 @@ class Bundles:
         raise Refusal("not_found", f"There is no bundle `{name}`.{suggestion(name, self._by_name)}", known)
 
     def selected(self, name: str | None) -> list[Bundle]:
+        """Return the bundle with this name, or all of them if there is no name."""
         return list(self) if name is None else [self.named(name)]
 
     def in_ref(self, ref: refs.Ref | None, name: str | None) -> list[Bundle]:
-        """The bundles that a ref and a call's `bundle` both allow."""
+        """Return the bundles that a ref and a call's `bundle` both allow."""
         if ref and ref.bundle and name not in (None, ref.bundle):
             raise Refusal("wrong_bundle", f"{ref.bundle}//{ref.name} is not in the bundle {name}.")
         return self.selected(ref.bundle if ref and ref.bundle else name)
 
     def write_target(self, name: str | None, *targets: refs.Ref) -> Bundle:
-        """The bundle that a write goes to. A bad choice is an error, never a step to the next choice."""
-        chosen = sorted({each for each in (name, *(ref.bundle for ref in targets)) if each is not None})
+        """Return the bundle that a write goes to. A bad choice is an error, never a step to the next choice."""
+        mentioned = {name, *(ref.bundle for ref in targets)}
+        chosen = sorted(choice for choice in mentioned if choice is not None)
         if len(chosen) > 1:
             raise Refusal(
                 "wrong_bundle",
@@ -202,56 +222,69 @@ class Bundles:
         name = chosen[0] if chosen else self.write_target_name
         if name is None:
             raise Refusal("not_found", "No bundle is set up.", "Run `sidecar init`, or pass --bundle FOLDER.")
-        return bundle if (bundle := self.named(name)).upstream else writable(bundle)
+        bundle = self.named(name)
+        if bundle.upstream:  # it is read-only, but takes proposals
+            return bundle
+        return writable(bundle)
 
     def locate(self, ref: str, bundle: str | None = None) -> Located:
-        """The note that a ref means to a reader: in the default bundle, or else in just one of the others."""
+        """Return the note that a ref means to a reader: in the default bundle, or else in just one of the others."""
         parsed = refs.parse(ref)
         if parsed.bundle or bundle:
             return self.locate_in(self.in_ref(parsed, bundle)[0], parsed)
         default = self._by_name.get(self.default_name or "")
-        if default and (found := _find(default, parsed.name)):
+        found = _find(default, parsed.name) if default else None
+        if found:
             return found
         others = self._holders(parsed.name, besides=default)
         if len(others) > 1:
-            choices = ", ".join(each.ref for each in others)
+            choices = ", ".join(other.ref for other in others)
             raise Refusal("ambiguous", f"{ref} is in several bundles.", f"Name one of: {choices}")
         if not others:
             raise Refusal("not_found", f"There is no note {ref}.", "Look for it with: sidecar search")
         return others[0]
 
     def holding(self, file: str) -> Located | None:
-        """The note that a real path is, or would be once it is saved."""
+        """Return the note that a real path is, or would be once it is saved."""
         for bundle in self:
-            if Path(file).is_relative_to(bundle.root) and bundle.admits(
-                path := Path(file).relative_to(bundle.root).as_posix()
-            ):
+            if not Path(file).is_relative_to(bundle.root):
+                continue
+            path = Path(file).relative_to(bundle.root).as_posix()
+            if bundle.admits(path):
                 return Located(bundle, path)
         return None
 
     def locate_in(self, bundle: Bundle, ref: refs.Ref) -> Located:
+        """Return the note that a ref means in one bundle. The refusal names any other bundle that has it."""
         if found := _find(bundle, ref.name):
             return found
-        elsewhere = " or ".join(each.ref for each in self._holders(ref.name, besides=bundle))
+        elsewhere = " or ".join(other.ref for other in self._holders(ref.name, besides=bundle))
         hint = f"Did you mean {elsewhere}?" if elsewhere else "Look for it with: sidecar search"
         raise Refusal("not_found", f"There is no note {ref.name} in the bundle {bundle.name}.", hint)
 
     def _holders(self, name: str, besides: Bundle | None) -> list[Located]:
-        return [found for bundle in self if bundle is not besides and (found := _find(bundle, name))]
+        """Return the notes with this name in all bundles but one."""
+        found = (_find(bundle, name) for bundle in self if bundle is not besides)
+        return [located for located in found if located]
 
 
 def paths_for(ref: refs.Ref | None, bundles: Iterable[Bundle]) -> set[str]:
-    """Where the note is, was or will be in any of these bundles. No ref gives none."""
+    """Return the paths at which a note is, was or will be in any of these bundles. No ref gives none."""
     if ref is None:
         return set()
     return {*refs.spellings(ref.name), *filter(None, (bundle.find(ref.name) for bundle in bundles))}
 
 
 def writable(bundle: Bundle) -> Bundle:
+    """Return the bundle, or refuse if it is read-only."""
     if bundle.writable:
         return bundle
-    hint = "Choose another with --bundle." if bundle.trusted else "Trust its workspace with: sidecar trust"
-    hint = "Propose the change, and then run: sidecar proposal export" if bundle.upstream else hint
+    if bundle.upstream:
+        hint = "Propose the change, and then run: sidecar proposal export"
+    elif bundle.trusted:
+        hint = "Choose another with --bundle."
+    else:
+        hint = "Trust its workspace with: sidecar trust"
     raise Refusal("read_only", f"The bundle {bundle.name} is read-only.", hint)
 
 
@@ -262,7 +295,8 @@ def _find(bundle: Bundle, name: str) -> Located | None:
     return None
 
 
-def _nested(root: Path, roots: list[Path]) -> list[str]:
-    """Patterns for the bundles inside this one: a note has one ref, and its nearest bundle's rights."""
-    inner = [each.relative_to(root).as_posix() for each in roots if each != root and each.is_relative_to(root)]
-    return ["/" + re.sub(r"[*?\[\]\\]", r"\\\g<0>", path) + "/" for path in sorted(inner)]
+def _nested_patterns(root: Path, roots: list[Path]) -> list[str]:
+    """Return patterns that exclude the bundles inside this one, so that a note belongs only to its nearest bundle."""
+    inner = [other.relative_to(root).as_posix() for other in roots if other != root and other.is_relative_to(root)]
+    escaped = [re.sub(r"[*?\[\]\\]", r"\\\g<0>", path) for path in sorted(inner)]
+    return [f"/{path}/" for path in escaped]

@@ -17,36 +17,41 @@ from sidecar.notes import refs
 
 
 def repository_of(config: Config, url: str) -> Repository:
+    """Return this machine's bare repository for a URL. It may not exist yet."""
     return Repository(config.places.checkouts(url) / "repository.git", config.environ, is_bare=True)
 
 
 def newest(config: Config, url: str, revision: str | None = None) -> str:
-    """Fetch, and give the commit of a branch or a tag, or else of the default branch."""
+    """Fetch, and return the commit of a branch or a tag, or else of the default branch."""
     with locks.lock(config.places.checkouts(url) / "lock", locks.LONGEST_WAIT):
         repository = _fetch(config, url, f"+{revision or 'HEAD'}:refs/upstream")
         return repository.commit("refs/upstream") or ""
 
 
 def check_out(config: Config, url: str, commit: str) -> Path:
-    """Gives the commit's folder, which appears whole or not at all. It fetches only what is missing."""
-    folder, repository = config.places.checkouts(url) / commit, repository_of(config, url)
+    """Return the folder of a commit's notes, which appears whole or not at all. Only what is missing is fetched."""
+    folder = config.places.checkouts(url) / commit
+    repository = repository_of(config, url)
     with locks.lock(folder.with_name("lock"), locks.LONGEST_WAIT):
-        if not folder.exists():
-            if not repository.commit(commit):
-                _fetch(config, url, "+refs/heads/*:refs/remotes/origin/*")
-            if not repository.commit(commit):
-                _fetch(config, url, commit)
-            repository.run("update-ref", f"refs/kept/{commit}", commit)
-            shutil.rmtree(draft := folder.with_name("draft"), ignore_errors=True)
-            repository.extract(commit, draft, is_part_of_a_bundle)
-            os.rename(draft, folder)
+        if folder.exists():
+            return folder
+        if not repository.commit(commit):
+            _fetch(config, url, "+refs/heads/*:refs/remotes/origin/*")
+        if not repository.commit(commit):
+            _fetch(config, url, commit)
+        repository.run("update-ref", f"refs/kept/{commit}", commit)
+        unfinished = folder.with_name("draft")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        repository.extract(commit, unfinished, is_part_of_a_bundle)
+        os.rename(unfinished, folder)
     return folder
 
 
 def check_out_all(config: Config, bundles: Iterable[BundleSettings]) -> None:
-    for each in bundles:
-        if each.git and each.rev:
-            check_out(config, each.git, each.rev)
+    """Check out the pinned commit of each of these bundles that comes from git."""
+    for bundle in bundles:
+        if bundle.git and bundle.rev:
+            check_out(config, bundle.git, bundle.rev)
 
 
 def is_part_of_a_bundle(path: str) -> bool:

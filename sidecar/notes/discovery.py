@@ -19,11 +19,13 @@ _DEEPEST = 5
 
 
 class Folder(Record):
+    """A folder that could be a bundle."""
+
     path: str
-    """From the repository's root."""
+    """Its path from the repository's root."""
     notes: int
     tool: str | None = None
-    """Whose rules it holds, if it does."""
+    """The tool whose rules it holds, or None for a folder of docs."""
 
     @property
     def description(self) -> str:
@@ -31,38 +33,74 @@ class Folder(Record):
         return f"{self.path}/ ({self.notes} {kind}{'' if self.notes == 1 else 's'})"
 
 
+class _Contents(Record):
+    """What lies under one folder, at any depth."""
+
+    notes: int
+    other_files: int
+    """How many files are neither Markdown nor pictures."""
+    rule_folders: list[Folder]
+    docs_folders: list[Folder]
+
+
 def discover(root: Path) -> list[Folder]:
-    """Rules first. A folder of docs is the outermost one that is mostly Markdown."""
-    rules: list[Folder] = []
-    admission = Admission(root, ())
+    """Return a repository's folders of rules, and then of docs: the outermost ones that are mostly Markdown."""
+    contents = _survey(root, "", Admission(root, ()))
+    return contents.rule_folders + contents.docs_folders
 
-    def may_hold_docs(folder: str) -> bool:
-        is_ours = Path(folder).name not in _NOT_OURS and not os.path.exists(root / folder / ".git")
-        return is_ours and folder.count("/") < _DEEPEST and admission.admits_folder(folder)
 
-    def walk(folder: str) -> tuple[int, int, list[Folder]]:
-        """How many notes and other files are under it, and its folders of docs."""
-        entries = sorted(_entries(root / folder), key=lambda entry: entry.name)
-        names, prefix = {entry.name for entry in entries}, f"{folder}/" if folder else ""
-        for path, tool in RULE_FOLDERS.items():
-            is_there = path.partition("/")[0] in names and (root / folder / path).resolve().is_relative_to(root)
-            if is_there and (count := len(scan(root / folder / path).stamps)):
-                rules.append(Folder(prefix + path, count, tool))
-        notes, others, found = 0, 0, list[Folder]()
-        for entry in entries:
-            path = prefix + entry.name
-            if entry.is_file(follow_symlinks=False) and not entry.name.startswith("."):
-                notes += admission.admits(path)
-                others += not (refs.is_markdown(path) or path.lower().endswith(_NOT_CODE))
-            elif entry.is_dir(follow_symlinks=False) and may_hold_docs(path):
-                inner_notes, inner_others, inner = walk(path)
-                notes, others, found = notes + inner_notes, others + inner_others, found + inner
-        is_docs = (notes >= _FEWEST_NOTES and notes > others) or (notes and Path(folder).name.lower() in _DOCS_NAMES)
-        only_holds_one = len(found) == 1 and found[0].notes == notes and Path(folder).name.lower() not in _DOCS_NAMES
-        return notes, others, [Folder(folder, notes)] if folder and is_docs and not only_holds_one else found
+def _survey(root: Path, folder: str, admission: Admission) -> _Contents:
+    """Return what lies under a folder, which is given from the root."""
+    entries = sorted(_entries(root / folder), key=lambda entry: entry.name)
+    prefix = f"{folder}/" if folder else ""
+    notes = 0
+    other_files = 0
+    rule_folders = _rule_folders(root, prefix, {entry.name for entry in entries})
+    docs_folders: list[Folder] = []
+    for entry in entries:
+        path = prefix + entry.name
+        if entry.is_file(follow_symlinks=False) and not entry.name.startswith("."):
+            if admission.admits(path):
+                notes += 1
+            elif not (refs.is_markdown(path) or path.lower().endswith(_NOT_CODE)):
+                other_files += 1
+        elif entry.is_dir(follow_symlinks=False) and _may_hold_docs(root, path, admission):
+            inner = _survey(root, path, admission)
+            notes += inner.notes
+            other_files += inner.other_files
+            rule_folders += inner.rule_folders
+            docs_folders += inner.docs_folders
+    if folder and _is_docs_folder(folder, notes, other_files, docs_folders):
+        docs_folders = [Folder(path=folder, notes=notes)]
+    return _Contents(notes=notes, other_files=other_files, rule_folders=rule_folders, docs_folders=docs_folders)
 
-    docs = walk("")[2]
-    return rules + docs
+
+def _rule_folders(root: Path, prefix: str, names: set[str]) -> list[Folder]:
+    """Return the rule folders with notes that belong to the folder `prefix`, whose entries are `names`."""
+    folders = []
+    for path, tool in RULE_FOLDERS.items():
+        if path.partition("/")[0] not in names:
+            continue
+        location = root / prefix / path
+        if not location.resolve().is_relative_to(root):
+            continue
+        if count := len(scan(location).stamps):
+            folders.append(Folder(path=prefix + path, notes=count, tool=tool))
+    return folders
+
+
+def _may_hold_docs(root: Path, folder: str, admission: Admission) -> bool:
+    is_ours = Path(folder).name not in _NOT_OURS and not os.path.exists(root / folder / ".git")
+    return is_ours and folder.count("/") < _DEEPEST and admission.admits_folder(folder)
+
+
+def _is_docs_folder(folder: str, notes: int, other_files: int, inner: list[Folder]) -> bool:
+    """Whether a folder should be offered as docs, in place of the folders of docs inside it."""
+    if Path(folder).name.lower() in _DOCS_NAMES:
+        return notes > 0
+    is_mostly_markdown = notes >= _FEWEST_NOTES and notes > other_files
+    only_wraps_another = len(inner) == 1 and inner[0].notes == notes
+    return is_mostly_markdown and not only_wraps_another
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -8,6 +8,8 @@ Mark = Literal["superseded", "expired", "merge_conflict", "secret", "empty"]
 
 
 class Reason(StrEnum):
+    """Why a note is not delivered."""
+
     # In the note itself:
     SUPERSEDED = "superseded"
     EXPIRED = "expired"
@@ -33,7 +35,7 @@ class Reason(StrEnum):
 
     @property
     def at_delivery(self) -> "Reason":
-        """Injection has one name for every way of being out of date."""
+        """The reason as injection reports it, which has one name for every way of being out of date."""
         return Reason.NOT_CURRENT if self in (Reason.SUPERSEDED, Reason.EXPIRED) else self
 
 
@@ -57,5 +59,5 @@ _WORDS = {
 
 
 def as_mark(reason: Reason | None) -> Mark | None:
-    """For a reason that lies in the note itself."""
+    """Return what search results call a reason, which must be one that lies in the note itself."""
     return cast(Mark, reason.value) if reason else None

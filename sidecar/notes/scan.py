@@ -26,8 +26,10 @@ _MEMORY_INDEX = "MEMORY.md"  # the table of contents of gptme's and Claude Code'
 
 
 class Scan(Record):
+    """What one walk over a bundle found."""
+
     stamps: dict[str, Stamp]
-    """Of every note, by its path."""
+    """The stamp of every note, by its path."""
     problems: dict[str, str]
     """What could not be looked at, with the cause."""
 
@@ -45,11 +47,13 @@ class Patterns:
         self._for_folders = GitIgnoreSpec([pattern for _, pattern in valid])
         # Most patterns cannot match a Markdown file, and trying them on each one would be most of a scan.
         endings = ("*", "?", "]", "md", "down", "mdc", "mdx")
-        self._for_files = GitIgnoreSpec([each for line, each in valid if line.rstrip().lower().endswith(endings)])
-        self._prefix, self._skip, self.may_match_notes = prefix, skip, bool(self._for_files)
+        self._for_files = GitIgnoreSpec([pattern for line, pattern in valid if line.rstrip().lower().endswith(endings)])
+        self._prefix = prefix
+        self._skip = skip
+        self.may_match_notes = bool(self._for_files)
 
     def verdict(self, path: str) -> bool | None:
-        """True for ignored, False for brought back by a `!` pattern, and None for not mentioned."""
+        """Return True if a path is ignored, False if a `!` pattern brings it back, and None if none matches it."""
         spec = self._for_folders if path.endswith("/") or not path else self._for_files
         return spec.check_file(self._prefix + path[self._skip :]).include if spec else None
 
@@ -58,32 +62,31 @@ class Rules:
     """The rules in force in one folder of a bundle."""
 
     def __init__(self, root: Path, exclude: Patterns | None, ignores: tuple[Patterns, ...]) -> None:
-        self._root, self._exclude, self._ignores = root, exclude, ignores
+        self._root = root
+        self._exclude = exclude
+        self._ignores = ignores
 
     @classmethod
     def above(cls, root: Path, exclude: tuple[str, ...]) -> "Rules":
-        """The rules that reach the bundle from its settings and from the repository around it."""
-        inherited: list[Patterns] = []
-        if checkout := git.checkout_of(root):
-            sources = [(git.common_directory(checkout) / "info/exclude", checkout)]
-            sources += [(each / ".gitignore", each) for each in root.parents[::-1] if each.is_relative_to(checkout)]
-            for file, folder in sources:
-                if lines := _lines(file):
-                    inherited.append(Patterns(lines, "".join(f"{part}/" for part in root.relative_to(folder).parts)))
+        """Return the rules that reach the bundle from its settings and from the repository around it."""
         # Naming an ignored folder as a bundle overrules the patterns that ignore it.
-        kept = tuple(each for each in inherited if not (each.verdict("") or each.verdict("\0/")))
-        return cls(root, Patterns(exclude) if exclude else None, kept)
+        inherited = tuple(patterns for patterns in _patterns_above(root) if not _ignores_whole_bundle(patterns))
+        return cls(root, Patterns(exclude) if exclude else None, inherited)
 
     @property
     def has_file_patterns(self) -> bool:
-        return any(each and each.may_match_notes for each in (self._exclude, *self._ignores))
+        """Whether any pattern here could match a note's file, so that each file must be checked."""
+        return any(patterns and patterns.may_match_notes for patterns in (self._exclude, *self._ignores))
 
     def within(self, folder: str) -> "Rules":
-        """These rules and those of `folder`, which is empty or ends in a slash."""
+        """Return these rules with those of `folder` added. Its path is empty or ends in a slash."""
         lines = _lines(self._root / folder / ".gitignore")
-        return Rules(self._root, self._exclude, (*self._ignores, Patterns(lines, skip=len(folder)))) if lines else self
+        if not lines:
+            return self
+        return Rules(self._root, self._exclude, (*self._ignores, Patterns(lines, skip=len(folder))))
 
     def skips(self, folder: str, name: str, is_folder: bool) -> bool:
+        """Whether a scan passes over the entry `name` of `folder`."""
         if name.startswith(".") or name in ("node_modules", _MEMORY_INDEX):
             return True
         if is_folder and not folder and name.lower() in _CREDENTIAL_FOLDERS:
@@ -92,7 +95,8 @@ class Rules:
         if self._exclude and self._exclude.verdict(path):
             return True
         for patterns in reversed(self._ignores):
-            if (verdict := patterns.verdict(path)) is not None:
+            verdict = patterns.verdict(path)
+            if verdict is not None:
                 return verdict
         return False
 
@@ -101,7 +105,8 @@ class Admission:
     """Tells by its path alone whether a scan would take a file. It reads each `.gitignore` once, so use it briefly."""
 
     def __init__(self, root: Path, exclude: tuple[str, ...]) -> None:
-        self._root, self._exclude = root, exclude
+        self._root = root
+        self._exclude = exclude
         self._by_folder: dict[str, Rules | None] = {}
 
     def admits(self, path: str) -> bool:
@@ -115,41 +120,54 @@ class Admission:
         return folder.count("/") < MAX_DEPTH and self._rules(folder) is not None
 
     def _rules(self, folder: str) -> Rules | None:
-        """None for a folder that is skipped."""
+        """Return the rules in force in a folder, or None if it is skipped."""
         if folder not in self._by_folder:
-            parent, _, name = folder.rpartition("/")
-            if not folder:
-                self._by_folder[folder] = Rules.above(self._root, self._exclude).within("")
-            elif (rules := self._rules(parent)) and not rules.skips(folder.removesuffix(name), name, is_folder=True):
-                self._by_folder[folder] = rules.within(f"{folder}/")
-        return self._by_folder.setdefault(folder, None)
+            self._by_folder[folder] = self._read_rules(folder)
+        return self._by_folder[folder]
+
+    def _read_rules(self, folder: str) -> Rules | None:
+        if not folder:
+            return Rules.above(self._root, self._exclude).within("")
+        parent, _, name = folder.rpartition("/")
+        rules = self._rules(parent)
+        if rules is None or rules.skips(folder.removesuffix(name), name, is_folder=True):
+            return None
+        return rules.within(f"{folder}/")
 
 
 def checksum_of(stamps: dict[str, Stamp]) -> int:
-    """The same in every process, whatever the order."""
-    return sum(map(hash, zip(map(zlib.crc32, map(str.encode, stamps)), stamps.values(), strict=True))) % 2**63
+    """Return a checksum of paths and their stamps that is the same in every process, whatever their order."""
+    path_checksums = map(zlib.crc32, map(str.encode, stamps))  # `hash` of a string differs between processes
+    return sum(map(hash, zip(path_checksums, stamps.values(), strict=True))) % 2**63
 
 
 def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
-    found, pending = Scan({}, {}), [("", Rules.above(root, exclude))]
+    """Walk a bundle, and return its notes and what could not be read."""
+    found = Scan(stamps={}, problems={})
+    pending = [("", Rules.above(root, exclude))]
     while pending:
-        folder, rules = pending.pop()
-        rules = rules.within(folder)
+        folder, inherited = pending.pop()
+        rules = inherited.within(folder)
         try:
-            pending += [(each, rules) for each in _scan_folder(root, exclude, folder, rules, found)]
+            subfolders = _scan_folder(root, exclude, folder, rules, found)
         except (FileNotFoundError, NotADirectoryError):
             continue  # it went while we looked
         except OSError as error:
             found.problems[folder] = f"it cannot be read: {error.strerror}"
+        else:
+            pending += [(subfolder, rules) for subfolder in subfolders]
     return found
 
 
-def _scan_folder(root: Path, exclude: tuple[str, ...], folder: str, rules: Rules, found: Scan) -> Iterator[str]:
-    """Add one folder's notes to `found`, and give its subfolders."""
-    stamps, has_patterns = found.stamps, rules.has_file_patterns
+def _scan_folder(root: Path, exclude: tuple[str, ...], folder: str, rules: Rules, found: Scan) -> list[str]:
+    """Add one folder's notes to `found`, and return its subfolders."""
+    stamps = found.stamps
+    has_patterns = rules.has_file_patterns
+    subfolders = []
     with _listing(root / folder) as entries:
         for entry in entries:
-            name, is_file = entry.name, entry.is_file(follow_symlinks=False)
+            name = entry.name
+            is_file = entry.is_file(follow_symlinks=False)
             if is_file and not has_patterns and _is_ordinary(name):
                 try:
                     status = entry.stat()
@@ -157,28 +175,28 @@ def _scan_folder(root: Path, exclude: tuple[str, ...], folder: str, rules: Rules
                     continue
                 stamps[folder + name] = status.st_size, status.st_mtime_ns, status.st_ctime_ns
                 continue
-            path, is_folder = folder + name, not is_file and os.path.isdir(root / folder / name)
+            path = folder + name
+            is_folder = not is_file and os.path.isdir(root / path)
             if not (is_folder or refs.is_markdown(name)) or rules.skips(folder, name, is_folder):
                 continue
             is_plain = is_file and name.isprintable() and "\\" not in name
-            if not is_plain and (problem := _problem_with(root, exclude, entry, path)):
+            problem = None if is_plain else _problem_with(root, exclude, entry, path)
+            if problem:
                 found.problems[path.encode(errors="replace").decode()] = problem
             elif is_file:
                 try:
-                    found.stamps[path] = stamp_of(entry.stat())
+                    stamps[path] = stamp_of(entry.stat())
                 except FileNotFoundError:
                     continue
             elif not entry.is_symlink():  # a link's target is in the bundle under its own name
-                yield path + "/"
+                subfolders.append(path + "/")
+    return subfolders
 
 
 def _problem_with(root: Path, exclude: tuple[str, ...], entry: os.DirEntry[str], path: str) -> str | None:
+    """Return why an unusual entry cannot be read, or None if nothing is wrong with it."""
     if entry.is_symlink():
-        if not (real := Path(os.path.realpath(root / path))).is_relative_to(root):
-            return "it is a link that leads out of the bundle"
-        admission, target = Admission(root, exclude), real.relative_to(root).as_posix()
-        is_read = target == "." or (admission.admits_folder(target) if real.is_dir() else admission.admits(target))
-        return None if is_read else f"it is a link to {target}, which is not read. Add that folder as a bundle"
+        return _problem_with_link(root, exclude, path)
     if refs.CONTROL.search(path) or "\\" in path:
         return "its name cannot be written as a ref"
     if entry.is_dir():
@@ -186,9 +204,41 @@ def _problem_with(root: Path, exclude: tuple[str, ...], entry: os.DirEntry[str],
     return None if entry.is_file() else "it is not a regular file"
 
 
+def _problem_with_link(root: Path, exclude: tuple[str, ...], path: str) -> str | None:
+    """Return why a link's target is not read, or None if the scan reaches it under its own name."""
+    real = Path(os.path.realpath(root / path))
+    if not real.is_relative_to(root):
+        return "it is a link that leads out of the bundle"
+    if real == root:
+        return None
+    target = real.relative_to(root).as_posix()
+    admission = Admission(root, exclude)
+    is_read = admission.admits_folder(target) if real.is_dir() else admission.admits(target)
+    return None if is_read else f"it is a link to {target}, which is not read. Add that folder as a bundle"
+
+
+def _patterns_above(root: Path) -> Iterator[Patterns]:
+    """Yield the ignore patterns of the repository around a bundle, outermost first."""
+    checkout = git.checkout_of(root)
+    if not checkout:
+        return
+    parents = [parent for parent in reversed(root.parents) if parent.is_relative_to(checkout)]
+    ignore_files = [(git.common_directory(checkout) / "info/exclude", checkout)]
+    ignore_files += [(parent / ".gitignore", parent) for parent in parents]
+    for file, folder in ignore_files:
+        if lines := _lines(file):
+            way_to_bundle = "".join(f"{part}/" for part in root.relative_to(folder).parts)
+            yield Patterns(lines, prefix=way_to_bundle)
+
+
+def _ignores_whole_bundle(patterns: Patterns) -> bool:
+    """Whether patterns ignore the bundle's folder, or everything in it. Only a wildcard matches the name NUL."""
+    return bool(patterns.verdict("") or patterns.verdict("\0/"))
+
+
 @contextmanager
 def _listing(folder: Path) -> Iterator[Iterator[os.DirEntry[str]]]:
-    """Through a descriptor where the system allows, so that each `stat` looks up one name and not a whole path."""
+    """List a folder, through a descriptor where the system allows, so that each `stat` looks up only one name."""
     if os.scandir not in os.supports_fd:
         with os.scandir(folder) as entries:
             yield entries
@@ -202,6 +252,7 @@ def _listing(folder: Path) -> Iterator[Iterator[os.DirEntry[str]]]:
 
 
 def _lines(file: Path) -> list[str]:
+    """Return the patterns in an ignore file, or none if it cannot be read."""
     try:
         content = text.decode(file.read_bytes()) if os.path.isfile(file) else ""
     except OSError:

@@ -27,6 +27,7 @@ _UNQUOTED = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 
 
 def is_pinned(header: Header) -> bool:
+    """Whether a note's header says that it always applies."""
     return (
         header.text("pinned").lower() in _YES
         or header.text("alwaysapply").lower() in _YES
@@ -36,17 +37,19 @@ def is_pinned(header: Header) -> bool:
 
 
 def is_on_request(header: Header) -> bool:
-    """Whether it says outright that it does not always apply."""
+    """Whether a note's header says outright that it does not always apply."""
     return bool(header.text("pinned") or header.text("alwaysapply") or _mode(header)) and not is_pinned(header)
 
 
 def is_mode(header: Header, key: str) -> bool:
-    """Whether a key such as `trigger` holds one of a tool's words, and so is no prose."""
+    """Whether a key such as `trigger` holds one of a tool's words for when a rule applies, rather than prose."""
     return header.text(key).lower() in _MODES.get(key, ())
 
 
 def paths(header: Header) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(glob for key in GLOB_KEYS if key in header.fields for glob in _globs_under(header, key)))
+    """Return the globs of the files that a note applies to, each once."""
+    found = [glob for key in GLOB_KEYS if key in header.fields for glob in _globs_under(header, key)]
+    return tuple(dict.fromkeys(found))
 
 
 def _mode(header: Header) -> str:
@@ -54,18 +57,28 @@ def _mode(header: Header) -> str:
 
 
 def _globs_under(header: Header, key: str) -> list[str]:
-    """Read from the header's text, since to YAML `*.ts` is an alias and `!tests` a tag."""
+    """Return the globs under one key. They are read from its text, since to YAML `*.ts` is an alias and `!a` a tag."""
     entry = header.entry(key)
     if not entry or header.is_toml:
         return header.texts(key)
-    lines = [re.sub(r"(?:^|\s)#\s.*|^\s*- ", "", line).strip() for line in entry.source.partition(":")[2].split("\n")]
-    written = ",".join(line for line in lines if line not in ("", "|", ">", "|-", ">-", "~", "null"))
-    if written.startswith("[") and written.endswith("]"):
-        written = written[1:-1]
-    items = ("".join(each) for each in _ITEM.findall(re.sub(r"(^|,)\s+", r"\1", written)))
-    found = [glob.strip() for item in items for glob in _UNQUOTED.findall(item)]
-    # `*.ts *.tsx` is two globs, and `my docs/*.md` is one.
-    split = (
-        glob.split() if "{" not in glob and all("*" in word for word in glob.split()) else [glob] for glob in found
-    )
-    return [glob for each in split for glob in each if glob]
+    written = _joined_by_commas(entry.source.partition(":")[2])
+    items = ["".join(groups) for groups in _ITEM.findall(written)]
+    parts = [part.strip() for item in items for part in _UNQUOTED.findall(item)]
+    return [glob for part in parts for glob in _split_at_spaces(part) if glob]
+
+
+def _joined_by_commas(value: str) -> str:
+    """Return a YAML value's items with commas between them, without its comments, dashes and brackets."""
+    lines = [re.sub(r"(?:^|\s)#\s.*|^\s*- ", "", line).strip() for line in value.split("\n")]
+    joined = ",".join(line for line in lines if line not in ("", "|", ">", "|-", ">-", "~", "null"))
+    if joined.startswith("[") and joined.endswith("]"):
+        joined = joined[1:-1]
+    return re.sub(r"(^|,)\s+", r"\1", joined)
+
+
+def _split_at_spaces(written: str) -> list[str]:
+    """Return the globs in a text that may have spaces: `*.ts *.tsx` is two, and `my docs/*.md` is one."""
+    words = written.split()
+    if "{" not in written and all("*" in word for word in words):
+        return words
+    return [written]

@@ -15,10 +15,11 @@ from sidecar.files import Stamp, stamp_of
 from sidecar.notes import frontmatter, note
 
 _MOST_BYTES = 64 * 1024 * 1024
+_HASH_LENGTH = 64
 
 
 def within(root: Path, source: str) -> str | None:
-    """A source's path from the workspace's root, or None if it leads out."""
+    """Return a source's path from the workspace's root, or None if it leads out of the workspace."""
     try:
         real = Path(os.path.realpath(root / source.replace("\\", "/")))
     except ValueError:
@@ -27,8 +28,9 @@ def within(root: Path, source: str) -> str | None:
 
 
 def checked(root: Path, source: str) -> str:
-    """A source that a caller names, as it is written into a note."""
-    if (path := within(root, source)) is None:
+    """Return a source's path as it is written into a note. Refuse one that is not a file in the workspace."""
+    path = within(root, source)
+    if path is None:
         raise _outside(root, source)
     if hash_of(root, path) is None:
         raise Refusal("not_found", f"The source {source} is not a file in {root}.")
@@ -36,9 +38,13 @@ def checked(root: Path, source: str) -> str:
 
 
 def hash_of(root: Path, source: str) -> str | None:
-    """With CRLF read as LF, so that a checkout on Windows changes nothing. None if no such file is in the workspace."""
+    """Return a source's hash, or None if no such file is in the workspace.
+
+    CRLF is read as LF, so that a checkout on Windows changes nothing.
+    """
     try:
-        if (path := within(root, source)) is None or not os.path.isfile(root / path):
+        path = within(root, source)
+        if path is None or not os.path.isfile(root / path):
             return None
         return _hash_at(root / path, stamp_of((root / path).stat()))
     except OSError:
@@ -46,42 +52,66 @@ def hash_of(root: Path, source: str) -> str | None:
 
 
 def changed(root: Path, recorded: Iterable[tuple[str, str]]) -> list[str]:
-    """The sources that have changed or gone. One with no hash was never vouched for, and cannot be stale."""
-    return [source for source, old in recorded if old and _is_ours(root, old) and hash_of(root, source) != old[:64]]
+    """Return the sources that have changed or gone. One with no hash was never vouched for, and cannot be stale."""
+    return [
+        source
+        for source, old_hash in recorded
+        if old_hash and _is_ours(root, old_hash) and hash_of(root, source) != old_hash[:_HASH_LENGTH]
+    ]
 
 
 def stamped(root: Path, bundle: Path, content: str, before: str = "") -> str:
-    """`content` with the present hash of each source. One that has gone keeps its old hash, and stays flagged."""
+    """Return a note's text with the present hash of each source.
+
+    A source that has gone keeps its old hash, and so stays flagged. One that the text `before` did not have must lie
+    in the workspace.
+    """
     recorded = note.sources(frontmatter.parse(content))
-    for source in dict(recorded).keys() - dict(note.sources(frontmatter.parse(before))).keys():
+    recorded_before = note.sources(frontmatter.parse(before))
+    for source in dict(recorded).keys() - dict(recorded_before).keys():
         if within(root, source) is None:
             raise _outside(root, source)
-    hashes = {source: now for source, old in recorded if (now := _record(root, bundle, source, old) or old)}
-    if hashes == {source: old for source, old in recorded if old}:
+    hashes = {}
+    for source, old_hash in recorded:
+        if hash := _hash_to_record(root, bundle, source, old_hash) or old_hash:
+            hashes[source] = hash
+    if hashes == {source: old_hash for source, old_hash in recorded if old_hash}:
         return content
     return frontmatter.with_key(content, "sourceHashes", {**hashes})
 
 
 def vouched_for(root: Path, bundle: Path, content: str) -> str:
-    """`content` as its reader confirms that it is still true: without the sources that have gone, and stamped."""
+    """Return the text of a note that is confirmed to be still true: with present hashes, and no source that is gone."""
     header = frontmatter.parse(content)
-    hashes = {source: now for source, old in note.sources(header) if (now := _record(root, bundle, source, old))}
-    if gone := [source for source, old in note.sources(header) if old and source not in hashes]:
-        kept = [each for each in note.items(header, "sources") if each not in gone]
+    hashes = {}
+    gone = []
+    for source, old_hash in note.sources(header):
+        if hash := _hash_to_record(root, bundle, source, old_hash):
+            hashes[source] = hash
+        elif old_hash:
+            gone.append(source)
+    if gone:
+        kept = [source for source in note.items(header, "sources") if source not in gone]
         content = frontmatter.with_key(content, "sources", [*kept])
     return frontmatter.with_key(content, "sourceHashes", {**hashes})
 
 
-def _record(root: Path, bundle: Path, source: str, old: str) -> str | None:
-    """A bundle outside the workspace is read from other projects too, so there a hash also names its project."""
-    if not _is_ours(root, old):
-        return old
+def _hash_to_record(root: Path, bundle: Path, source: str, old_hash: str) -> str | None:
+    """Return what to write into a note as a source's hash, or None if the source is not there.
+
+    A bundle outside the workspace is read from other projects too, so there a hash also names its project.
+    """
+    if not _is_ours(root, old_hash):
+        return old_hash
     hash = hash_of(root, source)
-    return hash if not hash or bundle.is_relative_to(root) else f"{hash} in {git.home_of(root).name}"
+    if not hash or bundle.is_relative_to(root):
+        return hash
+    return f"{hash} in {git.home_of(root).name}"
 
 
-def _is_ours(root: Path, record: str) -> bool:
-    project = record.partition(" in ")[2]
+def _is_ours(root: Path, recorded_hash: str) -> bool:
+    """Whether a recorded hash is of a file in this project, rather than another."""
+    project = recorded_hash.partition(" in ")[2]
     return not project or project == git.home_of(root).name
 
 
@@ -91,6 +121,10 @@ def _outside(root: Path, source: str) -> Refusal:
 
 @lru_cache(maxsize=1_024)
 def _hash_at(path: Path, stamp: Stamp) -> str:
+    """Return a file's hash. Of a huge file, only its start and its size count."""
     with open(path, "rb") as stream:
-        data = stream.read(_MOST_BYTES)
-    return files.digest(data.replace(b"\r\n", b"\n") + (str(stamp[0]).encode() if stamp[0] > _MOST_BYTES else b""))
+        data = stream.read(_MOST_BYTES).replace(b"\r\n", b"\n")
+    size = stamp[0]
+    if size > _MOST_BYTES:
+        data += str(size).encode()
+    return files.digest(data)

@@ -30,9 +30,10 @@ class Database:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path, self._log = path, path.with_name(f"{path.name}-wal")
+        self.path = path
+        self._log = path.with_name(f"{path.name}-wal")
         self._idle: list[tuple[Connection, int | None]] = []
-        """Each with the inode of its file."""
+        """The connections that are not in use, each with the inode of the file that it opened."""
         self._last_used = 0.0
         self._closer = threading.Lock()
         """Held by the thread that will close the idle connections."""
@@ -41,13 +42,14 @@ class Database:
         return self.path.exists()
 
     def signal(self) -> object:
-        """Changes with each commit of any process. Reading, which makes an empty log, does not change it."""
-        log = files.stamp_at(self._log)
-        return files.stamp_at(os.path.realpath(self.path)), log if log and log[0] else None
+        """Return a value that changes with each commit of any process."""
+        log_stamp = files.stamp_at(self._log)
+        log_has_content = log_stamp and log_stamp[0] > 0  # reading alone makes an empty log
+        return files.stamp_at(os.path.realpath(self.path)), log_stamp if log_has_content else None
 
     @contextmanager
     def read(self, timeout: float = _TIMEOUT) -> Iterator[Connection]:
-        """Reading creates nothing: until something is written, it sees an empty database."""
+        """Lend a connection for reading. It creates nothing: until the first write, it sees an empty database."""
         if self.exists() and self._is_writable():
             with self._connection(timeout) as (connection, _):
                 yield connection
@@ -57,7 +59,10 @@ class Database:
 
     @contextmanager
     def write(self, *, durable: bool = True, timeout: float = _TIMEOUT) -> Iterator[Connection]:
-        """One transaction. One that is not `durable` skips the wait for the disk, and a power cut may undo it."""
+        """Lend a connection for one transaction.
+
+        One that is not `durable` skips the wait for the disk, and a power cut may undo it.
+        """
         if not self._is_writable():
             raise Refusal("read_only", f"{self.path} cannot be written here.")
         with self._connection(timeout) as (connection, inode):
@@ -73,11 +78,12 @@ class Database:
                 raise Refusal("refused", f"{self.path} was replaced during this write, which is lost.", "Try again.")
 
     def rows(self, query: str, values: Sequence[object] = (), *, timeout: float = _TIMEOUT) -> list[Any]:
+        """Run one query and return all its rows."""
         with self.read(timeout) as connection:
             return connection.execute(query, values).fetchall()
 
     def close(self) -> None:
-        """Closes the idle connections. The database can be used again afterwards."""
+        """Close the idle connections. The database can be used again afterwards."""
         with suppress(IndexError):
             while True:
                 connection, inode = self._idle.pop()
@@ -87,6 +93,7 @@ class Database:
                 connection.close()
 
     def _begin(self, connection: Connection, timeout: float) -> None:
+        """Start a write transaction, waiting in short steps for any other process that is writing."""
         wait = locks.Wait(self.path, timeout, lambda: locks.holder_of(self.path.with_name(f"{self.path.name}-shm")))
         connection.execute(f"PRAGMA busy_timeout = {int(locks.STEP * 1000)}")
         while True:
@@ -100,13 +107,16 @@ class Database:
 
     @contextmanager
     def _connection(self, timeout: float) -> Iterator[tuple[Connection, int | None]]:
+        """Lend an idle connection or a new one, with the inode of its file."""
         with self._translating_errors():
-            if any(inode != self._inode() for _, inode in self._idle[:]):
+            file_was_replaced = any(inode != self._inode() for _, inode in self._idle[:])
+            if file_was_replaced:
                 self.close()
             try:
                 connection, inode = self._idle.pop()
             except IndexError:
-                connection, inode = self._connect(timeout), self._inode()
+                connection = self._connect(timeout)
+                inode = self._inode()
             try:
                 connection.execute(f"PRAGMA busy_timeout = {int(timeout * 1000)}")
                 yield connection, inode
@@ -117,8 +127,11 @@ class Database:
                     threading.Thread(target=self._close_when_idle, name="database", daemon=True).start()
 
     def _close_when_idle(self) -> None:
-        while (left := self._last_used + _KEPT_OPEN - time.monotonic()) > 0:
-            time.sleep(left)
+        while True:
+            seconds_left = self._last_used + _KEPT_OPEN - time.monotonic()
+            if seconds_left <= 0:
+                break
+            time.sleep(seconds_left)
         self._closer.release()
         self.close()
 
@@ -142,7 +155,7 @@ class Database:
         return files.can_write(self.path) and files.can_write(self.path.parent)
 
     def _connect_read_only(self) -> Connection:
-        """For a sandbox that lets nothing be written, where SQLite cannot make the log that a reader needs."""
+        """Connect in a sandbox that lets nothing be written, where SQLite cannot make the log that a reader needs."""
         if not self.exists():
             return _in_memory(None)
         access = "mode=ro" if self._log.exists() else "immutable=1"
@@ -167,6 +180,7 @@ class Database:
         return connection
 
     def _check_readable(self, connection: Connection) -> None:
+        """Refuse a database that a newer version has changed in a way that this one would misread."""
         if _version(connection) <= len(MIGRATIONS):
             return
         needed = connection.execute("SELECT value FROM meta WHERE key = 'minimum_reader'").fetchone()[0]
@@ -179,28 +193,39 @@ class Database:
 
 
 def put_blob(db: Connection, data: bytes) -> None:
-    """Blobs are the bytes of notes before and after each change, by hash."""
+    """Store a note's bytes, from before or after a change, under their hash."""
     db.execute("INSERT OR IGNORE INTO blobs (hash, bytes) VALUES (?, ?)", (files.digest(data), data))
 
 
 def get_blob(db: Connection, hash: str) -> bytes:
-    if not (row := db.execute("SELECT bytes FROM blobs WHERE hash = ?", (hash,)).fetchone()):
+    """Return the bytes that are stored under a hash."""
+    row = db.execute("SELECT bytes FROM blobs WHERE hash = ?", (hash,)).fetchone()
+    if not row:
         raise Refusal("not_found", f"The stored text {hash[:12]} is missing.")
     return bytes(row[0])
 
 
 def placeholders(values: Sized) -> str:
-    """For an `IN` list."""
+    """Return a `?` for each value, with commas between them."""
     return ", ".join("?" * len(values))
 
 
 def where(within: Mapping[str, Collection[object]], tests: Mapping[str, object]) -> tuple[str, list[object]]:
-    """A condition and its values: each column is `within` its list, and each test that has a value holds."""
-    given = {test: value for test, value in tests.items() if value is not None}
-    clauses = [f"{column} IN ({placeholders(values)})" for column, values in within.items()] + [
-        f"{test} ?" for test in given
-    ]
-    return " AND ".join(clauses) or "1", [*(value for values in within.values() for value in values), *given.values()]
+    """Return an SQL condition and the values for its placeholders.
+
+    `within` maps a column to the values that it may have. `tests` maps a column and an operator, such as `"at >="`, to
+    the value on the right. A test whose value is None is left out.
+    """
+    clauses = []
+    values: list[object] = []
+    for column, allowed in within.items():
+        clauses.append(f"{column} IN ({placeholders(allowed)})")
+        values += allowed
+    for test, value in tests.items():
+        if value is not None:
+            clauses.append(f"{test} ?")
+            values.append(value)
+    return " AND ".join(clauses) or "1", values
 
 
 def _version(connection: Connection) -> int:
@@ -214,7 +239,7 @@ def _migrate(connection: Connection) -> None:
 
 
 def _in_memory(older: Connection | None) -> Connection:
-    """An up-to-date database that is empty, or else a copy of an older one, which is closed."""
+    """Return an up-to-date database in memory: empty, or else a copy of `older`, which is then closed."""
     connection = sqlite3.connect(":memory:", isolation_level=None)
     if older:
         with closing(older):

@@ -22,7 +22,7 @@ _WRITE_TIMEOUT = 1.5
 
 
 class Delivery(Record, gc=False):
-    """Each field is a column. The notes of one call share a `receipt`."""
+    """The record of one note that was delivered. Each field is a column, and one call's notes share a `receipt`."""
 
     receipt: str
     at: str
@@ -36,7 +36,7 @@ class Delivery(Record, gc=False):
     section: str | None
     chars: int
     terms: str
-    """Joined by spaces."""
+    """The prompt's search terms, joined by spaces."""
     guard: str | None = None
     """How it stopped a tool call."""
 
@@ -53,12 +53,15 @@ _COLUMNS = ", ".join(Delivery.__struct_fields__)
 
 
 class DeliveryTransaction:
-    """Looking at what a session has had and recording more, as one step. Of two racing processes, only one delivers."""
+    """One transaction that reads what a session has had and records more, so that only one process delivers."""
 
     def __init__(self, db: Connection, now: float, oldest_receipt: str) -> None:
-        self._db, self._now, self._oldest_receipt = db, now, oldest_receipt
+        self._db = db
+        self._now = now
+        self._oldest_receipt = oldest_receipt
 
     def already_delivered(self, session: str, keys: Collection[str]) -> set[str]:
+        """Return those of the keys that a session has had."""
         query = f"SELECT key FROM given WHERE session = ? AND key IN ({placeholders(keys)})"
         return {key for (key,) in self._db.execute(query, (session, *keys))}
 
@@ -67,6 +70,7 @@ class DeliveryTransaction:
         return {key for (key,) in self._db.execute("SELECT key FROM given WHERE session = ?", (session,))}
 
     def mark_delivered(self, session: str, keys: Collection[str]) -> None:
+        """Record that a session has had these keys, and forget what sessions had long ago."""
         rows = [(session, key, clock.timestamp(self._now)) for key in keys]
         self._db.executemany("INSERT OR REPLACE INTO given (session, key, at) VALUES (?, ?, ?)", rows)
         self._db.execute("DELETE FROM given WHERE at < ?", (clock.timestamp(self._now - _SESSIONS_KEPT),))
@@ -80,23 +84,32 @@ class DeliveryTransaction:
 
 
 class Deliveries:
-    """The pipeline writes here, and audits, stats and the gate read. No prompt is stored, only its search terms."""
+    """The store of deliveries. The pipeline writes here, and audits, stats and the gate read.
+
+    No prompt is stored, only its search terms.
+    """
 
     def __init__(self, database: Database, settings: Receipts, now: clock.Clock) -> None:
-        self._database, self._settings, self._now = database, settings, now
+        self._database = database
+        self._settings = settings
+        self._now = now
 
     def oldest_receipt(self) -> str:
-        """The time before which receipts no longer count."""
+        """Return the time before which receipts no longer count."""
         return clock.timestamp(self._now() - self._settings.retention_days * clock.DAY)
 
     @contextmanager
     def transaction(self, *, writes: bool) -> Iterator[DeliveryTransaction]:
-        database = self._database
-        with database.write(durable=False, timeout=_WRITE_TIMEOUT) if writes else database.read(_WRITE_TIMEOUT) as db:
+        """Open a transaction that waits only briefly for a busy database."""
+        if writes:
+            connection = self._database.write(durable=False, timeout=_WRITE_TIMEOUT)
+        else:
+            connection = self._database.read(_WRITE_TIMEOUT)
+        with connection as db:
             yield DeliveryTransaction(db, self._now(), self.oldest_receipt())
 
     def of_session(self, session: str) -> frozenset[str]:
-        """The keys of all that it has had."""
+        """Return the keys of all that a session has had."""
         rows = self._database.rows("SELECT key FROM given WHERE session = ?", [session], timeout=PROMPT_TIMEOUT)
         return frozenset(key for (key,) in rows)
 
@@ -107,7 +120,7 @@ class Deliveries:
     def receipts(
         self, bundles: Collection[str], *, session: str | None = None, paths: Collection[str] = (), limit: int = -1
     ) -> list[Delivery]:
-        """All the notes of the newest `limit` receipts that match, newest first."""
+        """Return all the notes of the newest `limit` receipts that match, newest first."""
         clauses, values = self._conditions(bundles, session, paths)
         matching = f"SELECT DISTINCT receipt FROM receipts WHERE {clauses} ORDER BY rowid DESC LIMIT ?"
         return self._rows("receipts", matching, [*values, limit])
@@ -128,6 +141,7 @@ class Deliveries:
     def _conditions(
         self, bundles: Collection[str], session: str | None, paths: Collection[str]
     ) -> tuple[str, Sequence[object]]:
+        # A `+` keeps SQLite off that column's index, where another narrows the search more.
         within = {"bundle": bundles, "path": paths} if paths else {"+bundle": bundles}
         return where(within, {"+at >=": self.oldest_receipt(), "session =": session})
 
@@ -141,33 +155,36 @@ class Deliveries:
             transaction.add_receipts([])
 
     def count_prompt(self, workspace: str, is_silent: bool) -> None:
+        """Count one prompt, and whether it got nothing. This does not wait for a busy database."""
         with self._database.write(durable=False, timeout=0) as db:
             row = workspace, clock.timestamp(self._now()), is_silent
             db.execute("INSERT INTO prompts (workspace, at, silent) VALUES (?, ?, ?)", row)
             db.execute("DELETE FROM prompts WHERE at < ?", (self.oldest_receipt(),))
 
     def prompt_counts(self, workspace: str, since: str) -> tuple[int, int]:
-        """How many there were, and how many of them got nothing."""
+        """Return how many prompts there were, and how many of them got nothing."""
         query = "SELECT count(*), ifnull(sum(silent), 0) FROM prompts WHERE workspace = ? AND at >= ?"
         seen, silent = self._database.rows(query, [workspace, since])[0]
         return seen, silent
 
     def totals(self, bundle: str, since: str = "") -> dict[str, tuple[int, int]]:
-        """How often each note was delivered, and how many characters that came to."""
+        """Return, by each note's path, how often it was delivered and how many characters that came to."""
         query = "SELECT path, count(*), sum(chars) FROM receipts WHERE bundle = ? AND at >= ? GROUP BY path"
         rows = self._database.rows(query, [bundle, max(since, self.oldest_receipt())])
         return {path: (count, chars) for path, count, chars in rows}
 
     def newest_receipt(self) -> object:
+        """Return a value that changes with each new receipt."""
         return self._database.rows("SELECT max(rowid) FROM receipts")
 
     def follow_move(self, bundle: str, old: str, new: str) -> None:
-        """A receipt keeps the ref that was delivered."""
+        """Give a moved note's records its new path. A receipt keeps the ref that was delivered."""
         with self._database.write() as db:
             for table in ("receipts", "lead_receipts", "irrelevance"):
                 db.execute(f"UPDATE OR REPLACE {table} SET path = ? WHERE bundle = ? AND path = ?", (new, bundle, old))
 
     def add_misfire(self, bundle: str, misfire: Misfire) -> None:
+        """Store a misfire, and keep only the note's newest ones."""
         row = bundle, misfire.path, misfire.terms, clock.timestamp(self._now())
         old = "SELECT seq FROM irrelevance WHERE bundle = ? AND path = ? ORDER BY seq DESC LIMIT -1 OFFSET ?"
         with self._database.write() as db:
@@ -184,6 +201,6 @@ class Deliveries:
         return [Misfire(*row) for row in rows]
 
     def misfires_version(self, bundle: str) -> object:
-        """Changes whenever the bundle's misfires do."""
+        """Return a value that changes whenever the bundle's misfires do."""
         query = "SELECT count(*), max(seq) FROM irrelevance WHERE bundle = ?"
         return self._database.rows(query, [bundle], timeout=PROMPT_TIMEOUT)

@@ -4,7 +4,7 @@ from sidecar.state.database import Database
 
 
 class Drafts:
-    """By the proposal's id."""
+    """The text of each edit, by its proposal's id."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -14,6 +14,7 @@ class Drafts:
         return str(rows[0][0]) if rows else None
 
     def ids(self) -> set[str]:
+        """Return the ids of the proposals that have a draft."""
         return {id for (id,) in self._database.rows("SELECT proposal FROM drafts")}
 
     def save(self, proposal: str, content: str) -> None:

@@ -3,6 +3,7 @@
 Each goes to the log with its traceback, and to a short list that `status` and `doctor` show until it is mended.
 """
 
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,9 +18,10 @@ _RECENT = 3 * clock.DAY
 
 
 def record(places: Places, source: str, cause: str, error: BaseException | None = None) -> None:
-    """`source` names what failed, so that `clear` can take it off the list."""
-    line = f"{clock.timestamp(time.time())} {secrets.redact(' '.join(cause.split())[:1_000])}"
-    _append(list_of(places), f"{line}\t{files.folder_name(source)}\n", _MOST_BYTES)
+    """Add a fault to the list and the log. `source` names what failed, so that `clear` can take it off the list."""
+    cause_on_one_line = " ".join(cause.split())[:1_000]
+    line = f"{clock.timestamp(time.time())} {secrets.redact(cause_on_one_line)}"
+    _append(list_of(places), line + _line_ending(source), _MOST_BYTES)
     import traceback
 
     trace = secrets.redact("".join(traceback.format_exception(error))) if error else ""
@@ -27,38 +29,47 @@ def record(places: Places, source: str, cause: str, error: BaseException | None 
 
 
 def clear(places: Places, *sources: str) -> None:
-    """These have just worked."""
+    """Take the faults of these sources off the list, since they have just worked."""
     with suppress(OSError):
         lines = list_of(places).read_bytes().splitlines(keepends=True)
-        ends = tuple(f"\t{files.folder_name(source)}\n".encode() for source in sources)
-        if len(kept := [line for line in lines if not line.endswith(ends)]) < len(lines):
+        endings = tuple(_line_ending(source).encode() for source in sources)
+        kept = [line for line in lines if not line.endswith(endings)]
+        if len(kept) < len(lines):
             files.replace(list_of(places), b"".join(kept))
 
 
 def recent(places: Places, now: float) -> dict[str, str]:
-    """Each distinct cause with the last time that it struck, newest first."""
-    first, last, found = clock.timestamp(now - _RECENT), clock.timestamp(now + clock.DAY), {}
+    """Return each distinct cause of the last few days with the last time that it occurred, newest first."""
+    earliest = clock.timestamp(now - _RECENT)
+    latest = clock.timestamp(now + clock.DAY)
+    last_seen = {}
     with suppress(OSError):
         for line in list_of(places).read_text("utf-8", "replace").splitlines():
-            at, _, cause = line.partition("\t")[0].partition(" ")
-            if first <= at <= last:
-                found[cause] = at
-    return dict(sorted(found.items(), key=lambda item: item[1], reverse=True))
+            without_source = line.partition("\t")[0]
+            at, _, cause = without_source.partition(" ")
+            if earliest <= at <= latest:
+                last_seen[cause] = at
+    return dict(sorted(last_seen.items(), key=lambda item: item[1], reverse=True))
 
 
 def list_of(places: Places) -> Path:
+    """Return the file that holds the short list of faults."""
     return places.log.with_name("hook.log")
 
 
+def _line_ending(source: str) -> str:
+    return f"\t{files.folder_name(source)}\n"
+
+
 def _append(path: Path, text: str, most_bytes: int) -> None:
-    """A full file keeps its newer half. It is cut in place, since servers hold the log open."""
+    """Append to a file, which keeps its newer half when full. It is cut in place, since servers hold the log open."""
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(0o600)
         with open(path, "a+b") as stream:
             stream.write(text.encode(errors="replace"))
             if stream.tell() > most_bytes:
-                stream.seek(-most_bytes // 2, 2)
+                stream.seek(-most_bytes // 2, os.SEEK_END)
                 newer = stream.read().partition(b"\n")[2]
                 stream.truncate(0)
                 stream.write(newer)

@@ -10,7 +10,7 @@ from sidecar.state.queue import Status, StoredEvent, StoredProposal
 
 
 class Step(Record):
-    """One file goes from one hash to another. None is no file."""
+    """The change of one file from one hash to another. None stands for no file."""
 
     path: str
     before: str | None
@@ -18,6 +18,8 @@ class Step(Record):
 
 
 class Intent(Record):
+    """A write to a bundle that is about to happen, with what the queue must store once it has."""
+
     id: str
     root: str
     steps: list[Step]
@@ -29,7 +31,7 @@ class Intent(Record):
 
 
 class Journal:
-    """`BundleWriter` notes each write here first, with the bytes that it would need to take the write back."""
+    """The unfinished writes. `BundleWriter` notes each here first, with the bytes needed to take it back."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -42,7 +44,7 @@ class Journal:
             db.execute("INSERT OR REPLACE INTO journal (id, bundle, intent) VALUES (?, ?, ?)", row)
 
     def end(self, intent: Intent) -> None:
-        """It need not wait for the disk, since settling a finished write again changes nothing."""
+        """Forget a finished write. This does not wait for the disk, since settling it again changes nothing."""
         with self._database.write(durable=False) as db:
             db.execute("DELETE FROM journal WHERE id = ?", (intent.id,))
 
@@ -51,6 +53,6 @@ class Journal:
         return [msgspec.json.decode(intent, type=Intent) for (intent,) in rows]
 
     def content(self, hash: str | None) -> bytes | None:
-        """No hash stands for no file."""
+        """Return the bytes with this hash, or None for no hash, which stands for no file."""
         with self._database.read() as db:
             return None if hash is None else get_blob(db, hash)

@@ -5,6 +5,8 @@ from sidecar.state.database import Database
 
 
 class LedgerRow(Record):
+    """What came of one question to an engine about one note."""
+
     key: str
     stage: str
     path: str
@@ -14,14 +16,15 @@ class LedgerRow(Record):
 
 
 class Ledger:
-    """`CachedEngine` keeps its replies here, by bundle and a key for the question."""
+    """The store in which `CachedEngine` keeps its replies, by bundle and a key for the question."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def get(self, bundle: str, key: str) -> LedgerRow | None:
         query = "SELECT key, stage, path, outcome, detail, at FROM ledger WHERE bundle = ? AND key = ?"
-        return next((LedgerRow(*row) for row in self._database.rows(query, [bundle, key])), None)
+        rows = self._database.rows(query, [bundle, key])
+        return LedgerRow(*rows[0]) if rows else None
 
     def put(self, bundle: str, row: LedgerRow) -> None:
         with self._database.write(durable=False) as db:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from sidecar import files
 from sidecar.errors import Refusal
 from sidecar.notes import refs, secrets
+from sidecar.state import origins
 from sidecar.state.outbox import QueueRows, digest_of
 from sidecar.state.postgres import CHANNEL, Connection, Postgres
 from sidecar.state.queue import (
@@ -248,7 +249,7 @@ def _proposal(row: _Selected, id: str, status: str) -> StoredProposal:
 
 def _fits_its_kind(proposal: StoredProposal) -> bool:
     """Whether a proposal has just the parts that its kind calls for."""
-    if proposal.is_cue_entry:
+    if isinstance(origins.parse(proposal.origin), origins.CueEntryOrigin):
         return True
     has_base = proposal.base_hash is not None
     has_content = proposal.content_hash is not None

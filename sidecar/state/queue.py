@@ -207,7 +207,7 @@ class QueueStore(Protocol):
         """Return a bundle's feedback, oldest first."""
 
     def feedback_version(self, bundle: str) -> object:
-        """Return a value that changes with the bundle's feedback. Every prompt asks, so it gives up rather than wait."""
+        """Return a value that changes with the bundle's feedback. Every prompt asks, so it does not wait long."""
 
     def log(self, event: StoredEvent) -> None:
         """Append an event that changes no proposal."""
@@ -232,7 +232,7 @@ class QueueStore(Protocol):
         """Return the details that a new event needs, so that it is not taken for someone else's identical one."""
 
     def sync(self) -> None:
-        """Send what waits on this machine, and fetch what other machines stored. A failure shows in `warnings`."""
+        """Send what waits on this machine, and fetch what other machines stored. A failure shows in `problems`."""
 
     def problems(self) -> list[Problem]:
         """Return what is wrong with the store, as it was last found."""

@@ -20,7 +20,7 @@ from sidecar.state.queue import (
 )
 
 _COLUMNS = StoredProposal.__struct_fields__
-_NESTED = ("retirement", "quality", "review", "review_history", "learned")
+_JSON_COLUMNS = ("retirement", "quality", "review", "review_history", "learned")
 _SAVE = (
     f"INSERT INTO proposals ({', '.join(_COLUMNS)}) VALUES ({placeholders(_COLUMNS)}) ON CONFLICT (id) DO UPDATE SET "
     + ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS if column not in ("id", "seq"))
@@ -28,31 +28,16 @@ _SAVE = (
 
 
 class SqliteQueue:
-    """The default `QueueStore`, which documents each method."""
+    """The default `QueueStore`. That interface documents each method."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
-        # A `+` keeps SQLite off that column's index, where another narrows the search more.
-        paths, prefix = wanted.paths, wanted.id_prefix
-        lists = {"+status" if paths else "status": wanted.statuses, "path": paths, "kind": wanted.kinds}
-        clauses, values = where(
-            {"bundle" if paths else "+bundle": bundles} | {column: each for column, each in lists.items() if each},
-            {
-                "generator =": wanted.generator,
-                "queued_at <=": wanted.queued_by,
-                "seq >": wanted.after % LOCAL_SEQS or None,
-            }
-            | ({} if prefix is None else {"id >=": prefix, "id <": prefix + "~"}),
-        )
-        if wanted.involving:
-            listed = placeholders(wanted.involving)
-            clauses += f" AND (path IN ({listed}) OR json_extract(retirement, '$.successorPath') IN ({listed}))"
-            values += [*wanted.involving, *wanted.involving]
+        condition, values = _proposal_condition(bundles, wanted)
         # Left to itself, SQLite would walk all proposals of a status to spare itself a sort.
         table = "proposals INDEXED BY proposals_by_age" if wanted.statuses and wanted.kinds else "proposals"
-        query = f"SELECT {', '.join(_COLUMNS)} FROM {table} WHERE {clauses} ORDER BY seq LIMIT ?"
+        query = f"SELECT {', '.join(_COLUMNS)} FROM {table} WHERE {condition} ORDER BY seq LIMIT ?"
         return [_proposal(row) for row in self._database.rows(query, [*values, wanted.limit or -1])]
 
     def count_pending(self, bundles: Collection[str]) -> int:
@@ -67,9 +52,9 @@ class SqliteQueue:
         with self._database.write() as db:
             for content in contents:
                 put_blob(db, content)
-            for each in transitions:
-                compare_and_set(db, each)
-                append_event(db, each.event)
+            for transition in transitions:
+                compare_and_set(db, transition)
+                append_event(db, transition.event)
 
     def has_committed(self, transition: Transition) -> bool:
         rows = self._database.rows("SELECT status FROM proposals WHERE id = ?", [transition.proposal.id])
@@ -93,22 +78,18 @@ class SqliteQueue:
             append_event(db, event)
 
     def events(self, bundles: Collection[str], wanted: EventFilter) -> list[StoredEvent]:
-        after, paths = wanted.after % LOCAL_SEQS, wanted.paths
+        after = wanted.after % LOCAL_SEQS
         if wanted.since:
             # Processes stamp an event before they get their turn to write, so the earliest few may be out of order.
             earliest = "SELECT seq FROM events WHERE at >= ? ORDER BY at LIMIT 1000"
-            first = self._database.rows(f"SELECT min(seq) FROM ({earliest})", [wanted.since])[0][0]
+            [(first,)] = self._database.rows(f"SELECT min(seq) FROM ({earliest})", [wanted.since])
             if first is None:
                 return []
             after = max(after, first - 1)
-        # A `+` keeps SQLite from choosing that column's index, after which it would have to sort the whole log.
-        clauses, values = where(
-            {"bundle" if paths else "+bundle": bundles, **({"path": paths} if paths else {})},
-            {"+type =" if paths else "type =": wanted.type, "+at >=": wanted.since, "seq >": after},
-        )
-        query = f"SELECT type, at, bundle, path, details, seq FROM events WHERE {clauses} ORDER BY seq LIMIT ?"
+        condition, values = _event_condition(bundles, wanted, after)
+        query = f"SELECT type, at, bundle, path, details, seq FROM events WHERE {condition} ORDER BY seq LIMIT ?"
         return [
-            StoredEvent(type, at, bundle, path, msgspec.json.decode(details), seq)
+            StoredEvent(type=type, at=at, bundle=bundle, path=path, details=msgspec.json.decode(details), seq=seq)
             for type, at, bundle, path, details, seq in self._database.rows(query, [*values, wanted.limit or -1])
         ]
 
@@ -147,13 +128,16 @@ class SqliteQueue:
 
 
 def compare_and_set(db: Connection, transition: Transition) -> None:
+    """Store a transition's proposal, or raise `StatusChanged` if its stored status is not the expected one."""
     row = db.execute("SELECT status FROM proposals WHERE id = ?", (transition.proposal.id,)).fetchone()
-    if (row[0] if row else None) != transition.expected:
+    stored_status = row[0] if row else None
+    if stored_status != transition.expected:
         raise StatusChanged(transition.proposal.id)
     save(db, transition.proposal)
 
 
 def save(db: Connection, proposal: StoredProposal) -> None:
+    """Insert a proposal, or update the one with its id."""
     db.execute(_SAVE, _row(proposal))
 
 
@@ -169,9 +153,40 @@ def append_event(db: Connection, event: StoredEvent) -> None:
     )
 
 
+def _proposal_condition(bundles: Collection[str], wanted: ProposalFilter) -> tuple[str, list[object]]:
+    """Return the SQL condition for a filter of proposals, and its values."""
+    # A `+` keeps SQLite off that column's index, where another narrows the search more.
+    bundle_column = "bundle" if wanted.paths else "+bundle"
+    status_column = "+status" if wanted.paths else "status"
+    lists = {status_column: wanted.statuses, "path": wanted.paths, "kind": wanted.kinds}
+    within = {bundle_column: bundles} | {column: allowed for column, allowed in lists.items() if allowed}
+    tests = {
+        "generator =": wanted.generator,
+        "queued_at <=": wanted.queued_by,
+        "seq >": wanted.after % LOCAL_SEQS or None,
+    }
+    if wanted.id_prefix is not None:
+        tests["id >="] = wanted.id_prefix
+        tests["id <"] = wanted.id_prefix + "~"
+    condition, values = where(within, tests)
+    if wanted.involving:
+        listed = placeholders(wanted.involving)
+        condition += f" AND (path IN ({listed}) OR json_extract(retirement, '$.successorPath') IN ({listed}))"
+        values += [*wanted.involving, *wanted.involving]
+    return condition, values
+
+
+def _event_condition(bundles: Collection[str], wanted: EventFilter, after: int) -> tuple[str, list[object]]:
+    """Return the SQL condition for a filter of events, and its values."""
+    # A `+` keeps SQLite from choosing that column's index, after which it would have to sort the whole log.
+    within = {"bundle": bundles, "path": wanted.paths} if wanted.paths else {"+bundle": bundles}
+    type_test = "+type =" if wanted.paths else "type ="
+    return where(within, {type_test: wanted.type, "+at >=": wanted.since, "seq >": after})
+
+
 def _row(proposal: StoredProposal) -> tuple[object, ...]:
     values = msgspec.structs.asdict(proposal) | {"seq": None}
-    for column in _NESTED:
+    for column in _JSON_COLUMNS:
         if values[column] is not None:
             values[column] = msgspec.json.encode(values[column]).decode()
     return tuple(values.values())
@@ -179,6 +194,7 @@ def _row(proposal: StoredProposal) -> tuple[object, ...]:
 
 def _proposal(row: Sequence[Any]) -> StoredProposal:
     values = dict(zip(_COLUMNS, row, strict=True))
-    for column in _NESTED:
-        values[column] = values[column] and msgspec.json.decode(values[column])
+    for column in _JSON_COLUMNS:
+        if values[column]:
+            values[column] = msgspec.json.decode(values[column])
     return msgspec.convert(values, StoredProposal)

@@ -50,7 +50,7 @@ class State:
         return self._database.signal(), self.queue.count_notifications()
 
     def sync(self) -> list[Problem]:
-        """Catch up with what other machines have stored, and return the queue's warnings."""
+        """Catch up with what other machines have stored, and return the queue's problems."""
         self.queue.sync()
         return self.problems()
 

@@ -44,7 +44,7 @@ Row = TypeVar("Row", StoredProposal, StoredEvent)
 class TeamQueue:
     """A `QueueStore` over the team's database and the local one.
 
-    While the team's cannot be reached, listings give what is local, and `warnings` says why.
+    While the team's cannot be reached, listings give what is local, and `problems` says why.
     """
 
     def __init__(self, database: Database, settings: TeamQueueSettings, shared_ids: Mapping[str, str]) -> None:
@@ -183,14 +183,16 @@ class TeamQueue:
             self._has_synced = True
 
     def problems(self) -> list[Problem]:
-        found = [each.message for each in (self.fault, self._refused) if each]
+        messages = [refusal.message for refusal in (self.fault, self._refused) if refusal]
         if waiting := self._outbox.count(self.shared_ids):
-            found.append(
+            messages.append(
                 f"{waiting} change(s) wait on this machine, and go with the next command that reaches the queue."
             )
-        if bad := "_remote" in vars(self) and sorted(self._remote.bad_rows):
-            found.append(f"These rows of the team's queue are malformed, and were left out: {', '.join(bad[:10])}")
-        return [Problem("team_queue", message) for message in found]
+        has_used_database = "_remote" in vars(self)
+        if has_used_database and self._remote.bad_rows:
+            listed = ", ".join(sorted(self._remote.bad_rows)[:10])
+            messages.append(f"These rows of the team's queue are malformed, and were left out: {listed}")
+        return [Problem("team_queue", message) for message in messages]
 
     def count_unmoved(self) -> int:
         local = self._local.proposals(self.shared_ids, ProposalFilter())
