@@ -1122,5 +1122,5 @@ class Methods(ABC):
         name: str,
         timeout: float | None = None,
     ) -> shapes.Task:
-        """Remove a task. Its history stays."""
+        """Remove a task. Its past runs stay."""
         return cast("shapes.Task", self._call_with("task/remove", {"name": name}, timeout))

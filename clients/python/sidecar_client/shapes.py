@@ -734,6 +734,7 @@ class _PastReviewRequired(TypedDict):
 
 
 class PastReview(_PastReviewRequired, total=False):
+    """A decision that was set aside when its proposal was reopened."""
     reopenReason: str | None
 
 
@@ -816,6 +817,7 @@ class ProposeCuesParams(_ProposeCuesParamsRequired, total=False):
 
 
 class Quality(TypedDict):
+    """What the check of a generated proposal found."""
     outcome: Literal['passed', 'review_needed']
     scores: dict[str, int]
 
@@ -1013,6 +1015,7 @@ class RevertParams(_RevertParamsRequired, total=False):
 
 
 class Review(TypedDict):
+    """The decision on a proposal."""
     outcome: Literal['accepted', 'expired', 'pending', 'rejected', 'reverted']
     reason: str
     decidedAt: str

@@ -117,7 +117,7 @@ export interface Methods {
   "task/run": { params: TaskRunParams; result: TaskRuns };
   /** List past runs, newest first. */
   "task/history": { params: HistoryParams; result: TaskRuns };
-  /** Remove a task. Its history stays. */
+  /** Remove a task. Its past runs stay. */
   "task/remove": { params: RemoveParams; result: Task };
 }
 
@@ -891,6 +891,7 @@ export type OutsideReader = {
   how: string;
 };
 
+/** A decision that was set aside when its proposal was reopened. */
 export type PastReview = {
   outcome: "accepted" | "expired" | "pending" | "rejected" | "reverted";
   reason: string;
@@ -982,6 +983,7 @@ export type ProposeCuesParams = {
   bundle?: string | null;
 };
 
+/** What the check of a generated proposal found. */
 export type Quality = {
   outcome: "passed" | "review_needed";
   scores: { [key: string]: number };
@@ -1167,6 +1169,7 @@ export type RevertParams = {
   reopen?: boolean;
 };
 
+/** The decision on a proposal. */
 export type Review = {
   outcome: "accepted" | "expired" | "pending" | "rejected" | "reverted";
   reason: string;
