@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import msgspec
 
@@ -25,7 +25,6 @@ Power = Literal["read", "propose", "decide", "grant"]
 - grant: it gives or withdraws access, to notes, to past sessions or to an agent's prompts.
 """
 
-ParamsT = TypeVar("ParamsT", bound=Record)
 ResultT = TypeVar("ResultT")
 
 
@@ -455,18 +454,6 @@ _COMMANDS_WITHOUT_A_METHOD: dict[str, Power] = {
 
 COMMAND_POWERS = {" ".join(method.words): method.may for method in _ROWS} | _COMMANDS_WITHOUT_A_METHOD
 """What each command may do, by its words."""
-
-
-def call_method(
-    handler: Callable[["Service", ParamsT, Caller], ResultT],
-    service: "Service",
-    params: ParamsT,
-    caller: Caller = NOBODY,
-) -> ResultT:
-    """Call the method that `handler` implements, through its row, and keep the types of its params and result."""
-    implementation = f"{handler.__module__.removeprefix('sidecar.api.')}.{handler.__name__}"
-    [method] = [method for method in _ROWS if method.implementation == implementation]
-    return cast(ResultT, method.call(service, params, caller))
 
 
 def call_by_name(
