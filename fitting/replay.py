@@ -97,7 +97,8 @@ def _sorted_out(candidates: list[tuple[float, Row]], thresholds: Thresholds) -> 
     """Return the rows that pass the gate within its limit, and the best of the others that merit a lead."""
     passed: list[Row] = []
     near = []
-    for chance, row in candidates:
+    for fitted_chance, row in candidates:
+        chance = fitted_chance
         threshold = thresholds.to_deliver(row.features.short, row.bundle_size)
         if row.is_passing_mention and chance >= threshold:
             chance = as_passing_mention(chance, threshold)
