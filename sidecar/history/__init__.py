@@ -1,0 +1,1 @@
+"""The past: agents' transcripts and the repository's commits, read and kept only with consent."""
