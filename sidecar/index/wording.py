@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import islice, pairwise, product
+from typing import NamedTuple
 
 from sidecar.index.terms import terms
 from sidecar.index.vocabulary import Weights, substance
@@ -49,31 +50,60 @@ _ABOUT_THE_NOTE = re.compile(
 )
 
 
+class _Statement(NamedTuple):
+    """A sentence, a heading or a block of code."""
+
+    text: str
+    headings: tuple[str, ...]
+    """The headings that it stands under."""
+    is_negated: bool
+    """Whether it stands under a heading or a lead-in such as "Don't:"."""
+
+
+class _Claim(NamedTuple):
+    """A statement, ready to be set against another."""
+
+    text: str
+    forbids: bool
+    topic: set[str]
+    """Its terms, without numbers and the words for and against."""
+
+
 def runs(text: str, length: int) -> set[int]:
-    """The distinct runs of `length` words, hashed."""
+    """Return the hash of each distinct run of `length` words."""
     words = _WORD.findall(fold(text))
     return set(map(hash, zip(*(words[start:] for start in range(length)), strict=False)))
 
 
 def statements(body: str) -> frozenset[tuple[bool, str]]:
-    """A note's sentences and code blocks, each with whether it stands under a "don't".
+    """Return a note's sentences and code blocks, each after whether it stands under a "don't".
 
     A line break inside a paragraph ends no sentence, or "Never\\nrestart it" would hold "restart it".
     """
-    return frozenset((is_negated, statement) for is_negated, _, statement in _statements(body))
+    return frozenset((statement.is_negated, statement.text) for statement in _statements(body))
 
 
 def is_template(note: Note) -> bool:
-    """Whether it is a form to fill in: by its place, by its blanks, or by having only headings and empty items."""
-    if _TEMPLATE_PATH.search(note.path) or _BLANK.search("".join(_prose_and_code(note.prose)[::2])):
+    """Whether a note is a form to fill in: by its place, by its blanks, or by having only headings and empty items."""
+    if _TEMPLATE_PATH.search(note.path):
+        return True
+    prose = "".join(_prose_and_code(note.prose)[::2])
+    if _BLANK.search(prose):
         return True
     return bool(note.body) and all(map(_SKELETON_LINE.fullmatch, note.body.split("\n")))
 
 
 def keeps_headings(part: str, whole: str) -> bool:
-    """Whether `whole` has each statement of `part` under the same headings. Staging is not production."""
-    ours, theirs = ({(each, said) for _, above, said in _statements(body) for each in above} for body in (part, whole))
-    return ours <= theirs
+    """Whether `whole` has each statement of `part` under the same headings.
+
+    A step under "Staging" says something else under "Production".
+    """
+    return _under_headings(part) <= _under_headings(whole)
+
+
+def _under_headings(body: str) -> set[tuple[str, str]]:
+    """Return each pair of a heading and a statement under it."""
+    return {(heading, statement.text) for statement in _statements(body) for heading in statement.headings}
 
 
 def differ_in_fact(first: str, second: str) -> bool:
@@ -83,28 +113,41 @@ def differ_in_fact(first: str, second: str) -> bool:
 
 
 def opposed(ours: str, theirs: str, weights: Weights) -> str | None:
-    """Their sentence that is about the same as one of ours, and is set against it by its wording or a number."""
-
-    def sentences(body: str) -> list[tuple[str, bool, set[str]]]:
-        """Each with whether it forbids, and what it is about."""
-        found = []
-        for is_negated, _, said in islice(_statements(body), _MOST_SENTENCES):
-            about = substance(terms(_NUMBER.sub(" ", _AGAINST.sub(" ", _FOR.sub(" ", said.lower())))), weights)
-            found.append((said, (is_negated + len(_AGAINST.findall(said))) % 2 == 1, about))
-        return found
-
-    for (said, forbids, about), (other, other_forbids, other_about) in product(sentences(ours), sentences(theirs)):
-        shared = len(about & other_about)
-        if shared and 4 * shared >= 3 * min(len(about), len(other_about)) and 3 * shared >= len(about | other_about):
-            has_other_numbers = numbers(said) and numbers(other) and not {*numbers(said)} <= {*numbers(other)}
-            is_swapped = _preference(said) and _preference(said) == _preference(other)[::-1]
-            if forbids != other_forbids or has_other_numbers or is_swapped:
-                return other
+    """Return a sentence of theirs that has the topic of one of ours, and contradicts it by its wording or a number."""
+    for our_claim, their_claim in product(_claims(ours, weights), _claims(theirs, weights)):
+        if _is_same_topic(our_claim.topic, their_claim.topic) and _disagree(our_claim, their_claim):
+            return their_claim.text
     return None
 
 
+def _claims(body: str, weights: Weights) -> list[_Claim]:
+    claims = []
+    for statement in islice(_statements(body), _MOST_SENTENCES):
+        neutral = _AGAINST.sub(" ", _FOR.sub(" ", statement.text.lower()))
+        topic = substance(terms(_NUMBER.sub(" ", neutral)), weights)
+        negations = statement.is_negated + len(_AGAINST.findall(statement.text))
+        claims.append(_Claim(text=statement.text, forbids=negations % 2 == 1, topic=topic))
+    return claims
+
+
+def _is_same_topic(first: set[str], second: set[str]) -> bool:
+    """Whether two sets share three quarters of the smaller one's terms, and a third of all their terms."""
+    shared = len(first & second)
+    return shared > 0 and 4 * shared >= 3 * min(len(first), len(second)) and 3 * shared >= len(first | second)
+
+
+def _disagree(ours: _Claim, theirs: _Claim) -> bool:
+    """Whether only one of two claims forbids, or they give other numbers, or they prefer opposite things."""
+    our_numbers = set(numbers(ours.text))
+    their_numbers = set(numbers(theirs.text))
+    has_other_numbers = bool(their_numbers) and not our_numbers <= their_numbers
+    preference = _preference(ours.text)
+    is_swapped = bool(preference) and preference == _preference(theirs.text)[::-1]
+    return ours.forbids != theirs.forbids or has_other_numbers or is_swapped
+
+
 def _preference(sentence: str) -> tuple[str, ...]:
-    """The two things in "use pnpm, not npm"."""
+    """Return the two things in a sentence such as "use pnpm, not npm", or nothing for any other sentence."""
     found = re.search(
         r"([\w.-]+)\W* (?:and )?(?:not|never|instead of|rather than|over) \W*([\w.-]*\w)", sentence.lower()
     )
@@ -112,43 +155,51 @@ def _preference(sentence: str) -> tuple[str, ...]:
 
 
 def adds_a_fact(part: str, whole: str) -> bool:
-    """Whether `part` has a number or a negation that `whole` lacks, or is `whole` but for one."""
-    if not {*numbers(part)} <= {*numbers(whole)} or len(_NEGATION.findall(part)) > len(_NEGATION.findall(whole)):
+    """Whether `part` has a number or a negation that `whole` lacks, or differs in one and is no shorter."""
+    has_new_number = not set(numbers(part)) <= set(numbers(whole))
+    has_more_negations = len(_NEGATION.findall(part)) > len(_NEGATION.findall(whole))
+    if has_new_number or has_more_negations:
         return True
     return differ_in_fact(part, whole) and len(statements(whole)) <= len(statements(part))
 
 
 def numbers(text: str) -> list[str]:
+    """Return the numbers in a text, whether in digits or as small words such as "twice"."""
     return _NUMBER.findall(text.lower())
 
 
 def is_tool_error(reason: str) -> bool:
-    """Feedback that only pastes a failure says nothing about the note."""
+    """Whether the reason given with feedback only pastes a failure, and so says nothing about the note."""
     afterthought = reason.rpartition("; ")[2] if "\n" not in reason else reason
     is_remark = len(afterthought.split()) > 3 and not _TOOL_ERROR.search(afterthought)
     return bool(_TOOL_ERROR.search(reason)) and not (is_remark or _ABOUT_THE_NOTE.search(reason))
 
 
-def _statements(body: str) -> Iterator[tuple[bool, tuple[str, ...], str]]:
-    """Each with whether it is negated from above, and with the headings above it."""
-    above: tuple[str, ...] = ()
-    under_heading = under_lead = False
+def _statements(body: str) -> Iterator[_Statement]:
+    """Yield a text's headings, sentences and blocks of code, in order."""
+    headings: tuple[str, ...] = ()
+    heading_negates = False
+    lead_in_negates = False
     for number, part in enumerate(_prose_and_code(body)):
-        if number % 2:
-            yield under_heading or under_lead, above, part
+        is_code = number % 2 == 1
+        if is_code:
+            yield _Statement(text=part, headings=headings, is_negated=heading_negates or lead_in_negates)
             continue
         for block in _BLOCK_START.split(part):
-            block = block.strip()
-            if block.startswith("#"):
-                heading, _, block = block.partition("\n")
-                above = tuple(each for each in above if _level(each) < _level(heading))
-                yield False, above, essence(heading)
-                above += (essence(heading),)
-                under_heading, under_lead = bool(_NEGATION.search(heading)), False
-            for sentence in filter(None, _SENTENCE_END.split(essence(block))):
-                yield under_heading or under_lead, above, sentence.rstrip(".。")
-                if sentence.rstrip("*").endswith(":"):
-                    under_lead = bool(_NEGATION.search(sentence))
+            prose = block.strip()
+            if prose.startswith("#"):
+                heading, _, prose = prose.partition("\n")
+                headings = tuple(outer for outer in headings if _level(outer) < _level(heading))
+                yield _Statement(text=essence(heading), headings=headings, is_negated=False)
+                headings += (essence(heading),)
+                heading_negates = bool(_NEGATION.search(heading))
+                lead_in_negates = False
+            for sentence in filter(None, _SENTENCE_END.split(essence(prose))):
+                is_negated = heading_negates or lead_in_negates
+                yield _Statement(text=sentence.rstrip(".。"), headings=headings, is_negated=is_negated)
+                is_lead_in = sentence.rstrip("*").endswith(":")
+                if is_lead_in:
+                    lead_in_negates = bool(_NEGATION.search(sentence))
 
 
 def _level(heading: str) -> int:
@@ -156,6 +207,6 @@ def _level(heading: str) -> int:
 
 
 def _prose_and_code(body: str) -> list[str]:
-    """The two in turn, starting with prose."""
+    """Return a text's stretches of prose and of fenced code in turn, starting with prose."""
     cuts = [0, *(edge for span in Markdown(body).fenced_code for edge in span), len(body)]
     return [body[start:end].rstrip("\n") for start, end in pairwise(cuts)]
