@@ -4,6 +4,7 @@ import io
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -15,6 +16,7 @@ _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PRE
 """The variables that git sets when we run inside a git hook."""
 _TIMEOUT_SECONDS = 600
 _FILES_PER_BATCH = 500
+_CHUNK_BYTES = 1 << 16
 _UNSAFE_PATH = re.compile(r"(?i)(?:^|[/\\])(?:\.\.?|\.git|)(?:[/\\]|$)|^\w:")
 """A path with a part that is empty, `.`, `..` or `.git`, or with a drive letter."""
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
@@ -45,10 +47,35 @@ class Repository:
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:
             raise Refusal("refused", f"git cannot be run: {error}") from None
         if done.returncode:
-            one_line = " ".join(text.decode(done.stderr).split())
-            cause = _URL_CREDENTIALS.sub("", one_line)
-            raise Refusal("refused", f"git {arguments[0]} failed: {cause[:400]}")
+            raise _failure(arguments[0], done.stderr)
         return done.stdout
+
+    def fields(self, *arguments: str, input: bytes = b"") -> Iterator[bytes]:
+        """Run a git command and yield its NUL-ended fields as they come. A partial clone fetches nothing for it."""
+        environ = self._environ | {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_FLUSH": "0"}
+        with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
+            stdin.write(input)
+            stdin.seek(0)
+            try:
+                process = subprocess.Popen(
+                    ["git", *_SAFE_OPTIONS, *arguments],
+                    cwd=self.folder,
+                    env=environ,
+                    stdin=stdin,
+                    stdout=subprocess.PIPE,
+                    stderr=stderr,
+                )
+            except (OSError, ValueError) as error:
+                raise Refusal("refused", f"git cannot be run: {error}") from None
+            with process:
+                assert process.stdout
+                unfinished = b""
+                while chunk := process.stdout.read(_CHUNK_BYTES):
+                    *finished, unfinished = (unfinished + chunk).split(b"\0")
+                    yield from finished
+            if process.returncode:
+                stderr.seek(0)
+                raise _failure(arguments[0], stderr.read())
 
     def line(self, *arguments: str, input: bytes = b"", index: Path | None = None) -> str:
         """Run a git command and return its one line of output as text."""
@@ -92,3 +119,10 @@ class Repository:
             size = int(output.readline().split()[2])  # the line holds the id, the type and the size
             yield output.read(size)
             output.readline()
+
+
+def _failure(command: str, stderr: bytes) -> Refusal:
+    """Return the error for a git command that failed: git's words on one line, without a URL's credentials."""
+    one_line = " ".join(text.decode(stderr).split())
+    cause = _URL_CREDENTIALS.sub("", one_line)
+    return Refusal("refused", f"git {command} failed: {cause[:400]}")
