@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.agents.transcript import last_reply
+from sidecar.history.transcripts.reading import last_reply
 from tests.home import eventually, write
 
 PROMPT = "which port does the pelican gateway listen on"

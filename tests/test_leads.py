@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from sidecar.history.transcripts.items import typed
 from sidecar.hooks import leads
 from sidecar.hooks.hook import Lead
-from sidecar.sessions.formats import _typed
 from tests.home import refs, write
 from tests.test_agent_hook import PROMPT_EVENTS, ask, context, serve, sockets, start  # noqa: F401
 
@@ -249,7 +249,7 @@ def test_the_census_counts_blocks_of_leads(home):
 def test_leads_in_a_transcript_are_not_taken_for_the_person_s_words(home, limit):
     write_relays(home.bundle, 3)
     given = inject(home.serve(), limit=limit, leads=3)["text"]
-    assert [turn.text for turn in _typed(f"{given}\n\nUse pnpm.", "")] == ["Use pnpm."]
+    assert [turn.text for turn in typed(f"{given}\n\nUse pnpm.", "")] == ["Use pnpm."]
 
 
 def test_a_memory_test_can_ask_that_a_note_is_at_least_led_to(home, project):

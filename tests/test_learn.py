@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
+from sidecar.history.transcripts.streams import zstd
 from sidecar.index.vocabulary import Weights
 from sidecar.learn.lessons import Stance
 from sidecar.sessions.statements import statements
-from sidecar.sessions.transcripts import zstd
 from tests.engine import completion
 from tests.home import snapshot, write
 from tests.test_actions import call

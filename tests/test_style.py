@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]
 STILL_PACKED = [
     "sidecar/learn/*",
-    "sidecar/sessions/*",
+    "sidecar/sessions/statements.py",
     "sidecar/api/learn.py",
     "sidecar/cli/sessions.py",
     "*/wording.py",

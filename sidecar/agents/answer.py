@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sidecar import files, text
-from sidecar.agents import known, transcript
+from sidecar.agents import known
 from sidecar.agents.known.agent import Agent
 from sidecar.agents.own_files import OwnFiles
 from sidecar.api.service import Service
@@ -19,6 +19,7 @@ from sidecar.api.table import METHODS
 from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.errors import Cancelled, Refusal
+from sidecar.history.transcripts import gemini, reading
 from sidecar.hooks.hook import Event, Tool
 from sidecar.hooks.pipeline import EventResult
 from sidecar.hooks.selection import SEPARATOR, without_angle_brackets
@@ -129,7 +130,7 @@ def _run_hooks(service: Service, agent: Agent, sent: AgentEvent, caller: Caller)
     results = []
     # An agent that compacts with no event leaves a new summary in its transcript.
     may_have_compacted = agent.compacts_silently and sent.kind == "prompt"
-    summary = transcript.last_summary(sent.transcript) if may_have_compacted else None
+    summary = gemini.last_summary(sent.transcript) if may_have_compacted else None
     has_new_summary = summary and _is_first(service, sent.session, summary)
     starts_afresh = sent.kind == "start" and sent.source in ("compact", "clear")
     if sent.kind == "forget" or has_new_summary or starts_afresh:
@@ -145,7 +146,7 @@ def _run_hooks(service: Service, agent: Agent, sent: AgentEvent, caller: Caller)
         results.append(run(start))
     if sent.kind == "prompt":
         prompt = agent.typed_prompt(sent.prompt)
-        reply = transcript.last_reply(sent.transcript)
+        reply = reading.last_reply(sent.transcript)
         results.append(run(replace(start, name="prompt", prompt=prompt, reply=reply, limit=_MOST_AT_A_PROMPT)))
     return results
 

@@ -15,13 +15,14 @@ from sidecar.engines.cache import CachedEngine
 from sidecar.engines.engine import Engine
 from sidecar.engines.instructions import instructions
 from sidecar.errors import Refusal
+from sidecar.history.transcripts import sources as transcripts
+from sidecar.history.transcripts.reading import SkippedInput
+from sidecar.history.transcripts.sources import Source
 from sidecar.learn import findings, replay
 from sidecar.learn.replay import Impact
 from sidecar.learn.run import Learning, Run, batches
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
-from sidecar.sessions import transcripts
-from sidecar.sessions.transcripts import SkippedInput, Source
 
 Paths = Annotated[tuple[str, ...], doc("Transcripts, or folders of them. By default, this workspace's.")]
 RECENT_PROMPTS = 300

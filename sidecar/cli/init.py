@@ -23,10 +23,10 @@ from sidecar.config.load import Config
 from sidecar.config.workspace import Workspace
 from sidecar.errors import Refusal
 from sidecar.health.doctor import unused_folders
+from sidecar.history.transcripts import sources
 from sidecar.index import model
 from sidecar.notes.discovery import SINGLE_FILES
 from sidecar.review import memories
-from sidecar.sessions import transcripts
 
 _PROJECT_FOLDER = "knowledge-base"
 _MOST_TRIES = 10
@@ -83,7 +83,7 @@ def _offer_model(config: Config, yes: bool) -> None:
 
 def _offer_learning() -> None:
     """Offer to learn from this project's past sessions. Until the person agrees, only the files' names are read."""
-    if transcripts.of_workspace(usable_config()) and click.confirm(_LEARN_QUESTION, default=False):
+    if sources.of_workspace(usable_config()) and click.confirm(_LEARN_QUESTION, default=False):
         commands.run(METHODS["session/learn"], {"max_engine_calls": 0}, "text")
 
 

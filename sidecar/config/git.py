@@ -1,6 +1,7 @@
 """Finds a folder's place in git by reading git's files, which is much quicker than running git."""
 
 import os
+import re
 from pathlib import Path
 
 
@@ -37,12 +38,31 @@ def home_of(folder: Path) -> Path:
 
 def worktrees_of(folder: Path) -> list[Path]:
     """Return the folder, and the same folder in each other checkout of its repository."""
-    found = [folder, home_of(folder)]
+    found = [folder]
     if checkout := checkout_of(folder):
+        has_main_checkout = common_directory(checkout).name == ".git"  # a bare repository has none
+        if has_main_checkout:
+            found.append(home_of(folder))
         for pointer in common_directory(checkout).glob("worktrees/*/gitdir"):
             worktree = (pointer.parent / _read(pointer)).resolve().parent
             found.append(worktree / folder.relative_to(checkout))
     return list(dict.fromkeys(found))
+
+
+def remotes_of(checkout: Path) -> list[str]:
+    """Return the plain address of a checkout's `origin`, if it has one. Any other folder has none."""
+    try:
+        settings = _read(common_directory(checkout) / "config")
+    except OSError:
+        return []
+    addresses = re.findall(r'(?m)^\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S.*)', settings)
+    return [plain_address(address) for address in addresses]
+
+
+def plain_address(address: str) -> str:
+    """Return a remote's host and path, which are the same whether it is reached by SSH or by HTTPS."""
+    bare = re.sub(r"^(?:\w+://)?(?:[^@/]+@)?", "", address.strip().strip('"'))
+    return bare.replace(":", "/").rstrip("/").removesuffix(".git").lower()
 
 
 def _read(path: Path) -> str:

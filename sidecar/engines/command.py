@@ -14,8 +14,8 @@ from typing import IO
 from sidecar import text
 from sidecar.caller import Caller
 from sidecar.engines.replies import MOST_BYTES, NoReply
+from sidecar.history.transcripts.items import ENGINE_MARK
 from sidecar.notes import secrets
-from sidecar.sessions.formats import ENGINE_MARK
 
 _SECONDS_BETWEEN_POLLS = 0.02
 

@@ -9,10 +9,10 @@ import msgspec
 from sidecar import clock, files, text
 from sidecar.actions.matching import is_too_broad, simple_commands
 from sidecar.errors import Refusal
+from sidecar.history.transcripts.reading import Turn
 from sidecar.notes import cues, globs, secrets
 from sidecar.record import Record
 from sidecar.sessions.statements import statements
-from sidecar.sessions.transcripts import Turn
 from sidecar.state.lessons import Lesson
 from sidecar.state.queue import Quote
 

@@ -9,6 +9,9 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from sidecar.caller import Caller
+from sidecar.history.transcripts.items import Call
+from sidecar.history.transcripts.reading import SkippedInput, TranscriptReader, Turn
+from sidecar.history.transcripts.sources import Source
 from sidecar.hooks.hook import Event, Offer, Tool
 from sidecar.hooks.pipeline import Pipeline
 from sidecar.notes import cue_file, secrets
@@ -17,8 +20,6 @@ from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review import kinds
 from sidecar.review.queue import Queue
-from sidecar.sessions.formats import Call
-from sidecar.sessions.transcripts import SkippedInput, Source, TranscriptReader, Turn
 from sidecar.state.queue import Kind, StoredProposal
 
 _MOST_PINNED = 100

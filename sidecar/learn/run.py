@@ -11,6 +11,8 @@ from sidecar import files
 from sidecar.caller import Caller
 from sidecar.engines.cache import CachedEngine, Skip
 from sidecar.errors import Refusal
+from sidecar.history.transcripts.reading import SkippedInput, TranscriptReader, Turn
+from sidecar.history.transcripts.sources import Source
 from sidecar.learn import findings
 from sidecar.learn.findings import Finding, Findings
 from sidecar.learn.lessons import Lessons
@@ -19,7 +21,6 @@ from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record, published_as
 from sidecar.review.queue import Queue
-from sidecar.sessions.transcripts import SkippedInput, Source, TranscriptReader, Turn
 from sidecar.state.lessons import Bookmark, Lesson
 from sidecar.state.queue import Quote
 

@@ -1,0 +1,1 @@
+"""Agents' transcripts: where they are, and one parser for each agent's format."""
