@@ -48,13 +48,20 @@ def say_json(value: object) -> None:
 
 def table(rows: list[list[str]]) -> None:
     """Print rows in columns that line up, whatever the script of their text."""
-    import wcwidth
-
     shown_rows = [[visible(cell.replace("\n", " ")) for cell in row] for row in rows]
-    widths = [max(map(wcwidth.width, column)) for column in zip(*shown_rows, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*shown_rows, strict=True)]
     for row in shown_rows:
-        cells = [wcwidth.ljust(cell, width) for cell, width in zip(row, widths, strict=True)]
+        cells = [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
         click.echo("  ".join(cells).rstrip())
+
+
+def _width(text: str) -> int:
+    """Return how many columns a text takes in a terminal."""
+    if text.isascii() and text.isprintable():  # a tab is ASCII, but takes more than one column
+        return len(text)
+    import wcwidth  # slow to import
+
+    return wcwidth.width(text)
 
 
 def more(cursor: str | None) -> None:
