@@ -142,7 +142,7 @@ def select(
     if not leads:
         return []
     known = set(session_keys)
-    known.update(key for verdict in notes.verdicts if not verdict.reason for key in verdict.offer.keys)
+    known.update(key for verdict in notes.delivered for key in verdict.offer.keys)
     known.update([key.rpartition(":")[0] for key in known if ":" in key])  # one part of a note stands for the note
     note_blocks = notes.blocks()
     given: list[GivenLead] = []

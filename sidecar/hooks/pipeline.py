@@ -1,6 +1,8 @@
 """The one loop that runs hooks.
 
-Hooks return values, and only this loop sends or records anything.
+For each event it asks the hooks, chooses among their answers, and records what was delivered. An answer may hold
+offers (text for the prompt), leads (one-line pointers to something worth opening) and a decision about a tool call.
+Hooks only return values: nothing but this loop sends or records anything.
 """
 
 import os
@@ -33,8 +35,12 @@ from sidecar.state.stores import State
 
 _EVENTS_WITH_LEADS = ("session.start", "prompt", "tool.post")
 _MOST_PINS_NAMED = 10
+"""How many of the pinned notes that did not fit are named in the warning."""
 _PLUGIN_SECONDS_FOR_AGENT = 1.0
-"""What all plugins together get at an agent's tool call. A slow one must not cost the agent a note's guard."""
+"""The time that all plugins share at an agent's tool call.
+
+An agent that tires of waiting runs the tool, even one that a note would have denied.
+"""
 
 
 class EventResult(Record):
@@ -74,7 +80,7 @@ class _Reply(Record):
     """Why the hook gave no answer. `answer` is then empty."""
 
 
-class _Given(Record):
+class _Chosen(Record):
     """What was chosen for one event, and the receipt that records it."""
 
     notes: Selection
@@ -84,7 +90,7 @@ class _Given(Record):
 
 
 class Pipeline:
-    """Runs the enabled hooks for an event. Injection, `hook/run` and the agents' hook all come through here.
+    """Runs the enabled hooks for an event. `context/inject`, `hook/run` and `sidecar hook` all come through here.
 
     Whatever it delivers was checked against the disk, fits the budget, and is recorded for its session.
     """
@@ -106,41 +112,49 @@ class Pipeline:
     def run(self, event: Event, caller: Caller, *, record: bool = True, only: str | None = None) -> EventResult:
         """Run the event's hooks, or `only` the one of that name, and deliver what they offer.
 
-        It never raises for a broken hook or store. Delivery fails open, and permission fails closed.
+        It never raises for a broken hook or store, but reports it in `problems`. After a hook fails, the others' offers
+        are still delivered, but a tool call is never allowed without asking. Without `record`, the delivery is not
+        remembered for the session and gets no receipt.
         """
-        context = self.context(caller, self._delivered(event))
+        context = self.context(caller, self._keys_already_given(event))
         hooks = [hook for hook in self._hooks_for(event) if only in (None, hook.name)]
-        replies = [self._ask(hook, event, context, self._deadline(hook)) for hook in hooks]
+        replies = [self._ask(hook, event, context, self._seconds_for(hook)) for hook in hooks]
         result = self._conclude(replies, event, caller, record)
         if event.name != "tool.pre":
             return result
-        return _with_decision(result, replies, at_least="ask" if _needs_confirmation(replies) else None)
+        if _needs_confirmation(replies):
+            return _with_decision(result, replies, at_least="ask")
+        return _with_decision(result, replies)
 
     def guard_agent_call(self, event: Event, caller: Caller) -> EventResult:
-        """Run `tool.pre` for an agent that has permission rules of its own, with the notes' guards and the plugins.
+        """Run `tool.pre` for an agent that has permission rules of its own.
 
-        The decision is `deny`, `ask` or None. Where `run` would allow the call or hand it over, the agent decides.
+        Only the plugins are asked, and `action_inject`, which applies the notes that guard a command or a file.
+        The decision is `deny` or `ask` if one of them objects. Otherwise it is None, and the agent's rules decide.
         """
-        context = self.context(caller, self._delivered(event))
+        context = self.context(caller, self._keys_already_given(event))
         hooks = self._hooks_for(event)
-        plugins = self.registry.plugins_for_event(event.name) if hooks else []
+        plugins = self.registry.plugins_for_event(event.name) if hooks else []  # no hooks: broken settings
         replies = []
         if ACTION_INJECT in hooks:
-            replies.append(self._ask(ACTION_INJECT, event, context, self._deadline(ACTION_INJECT)))
+            replies.append(self._ask(ACTION_INJECT, event, context, self._seconds_for(ACTION_INJECT)))
         for plugin in plugins:
-            seconds = min(self._deadline(plugin), _PLUGIN_SECONDS_FOR_AGENT / len(plugins))
+            seconds = min(self._seconds_for(plugin), _PLUGIN_SECONDS_FOR_AGENT / len(plugins))
             replies.append(self._ask(plugin, event, context, seconds))
         result = self._conclude(replies, event, caller, record=True)
         return _with_decision(result, [reply for reply in replies if _objects(reply)])
 
     def _hooks_for(self, event: Event) -> list[Hook]:
-        """Return the hooks to run. There are none under broken settings, or for the prompts of our own engines."""
+        """Return the hooks to run. There are none under broken settings, or for an engine's prompt.
+
+        An engine is a model's command that the sidecar itself started. Notes must not be added to what we ask it.
+        """
         is_engine_prompt = self._config.environ.get("SIDECAR_ENGINE_CALL") and not _is_tool_event(event)
         if self._config.error or is_engine_prompt:
             return []
         return self.registry.for_event(event.name)
 
-    def _deadline(self, hook: Hook) -> float:
+    def _seconds_for(self, hook: Hook) -> float:
         """Return how many seconds a hook has to answer."""
         return self._config.settings.hooks.deadline_ms / 1000 + hook.extra_seconds
 
@@ -157,21 +171,22 @@ class Pipeline:
             failure = Problem("hook_failed", f"The hook {hook.name} failed: {error}")
             faults.record(self._config.places, fault_source, failure.text, error)
             return _Reply(hook=hook, answer=Answer(), failure=failure)
-        may_write = answer.offers or answer.leads or not _is_tool_event(event)
-        if may_write:  # other tool calls write nothing
+        # A hook that works again has its old faults cleared, but a tool call that gets nothing must write no file.
+        is_silent_tool_call = _is_tool_event(event) and not (answer.offers or answer.leads)
+        if not is_silent_tool_call:
             faults.clear(self._config.places, fault_source)
         return _Reply(hook=hook, answer=answer)
 
     def _conclude(self, replies: list[_Reply], event: Event, caller: Caller, record: bool) -> EventResult:
-        """Act on the hooks' replies, and return all that came of the event but the decision."""
-        caller.checkpoint()
+        """Deliver what the hooks offer, and return the event's result. The caller adds the decision on a tool call."""
+        caller.checkpoint()  # a cancelled request stops here, before anything is recorded
         problems = [*self._config.problems, *self.registry.problems]
         if self._config.trust_problem:
             problems.append(self._config.trust_problem)
         for reply in replies:
             problems += _problems_in(reply)
 
-        given = _Given(notes=Selection([]), leads=[])
+        given = _Chosen(notes=Selection([]), leads=[])
         try:
             if event.name in ("compact", "session.end"):
                 self._forget(event.session_id)
@@ -180,7 +195,7 @@ class Pipeline:
             problems.append(Problem("not_delivered", f"Nothing was delivered or recorded: {error}"))
         problems += _delivery_problems(given)
         if event.name == "prompt" and record:
-            self._count_prompt(is_silent=all(verdict.reason for verdict in given.notes.verdicts))
+            self._count_prompt(is_silent=not given.notes.delivered)
 
         return EventResult(
             verdicts=given.notes.verdicts,
@@ -191,17 +206,17 @@ class Pipeline:
             leads=given.leads,
         )
 
-    def _delivered(self, event: Event) -> frozenset[str]:
-        """Return the keys of what the session has had, as a hint for the hooks.
+    def _keys_already_given(self, event: Event) -> frozenset[str]:
+        """Return the keys of the offers that the session was given before, as a hint for the hooks.
 
-        `_deliver` looks again inside its transaction, and reports a database that fails.
+        A failing database is ignored here, since `_deliver` reads the keys again in its transaction and reports it.
         """
         if event.name == "prompt" and event.session_id and self._state.exists():
             with suppress(Refusal, OSError):
                 return self._state.deliveries.of_session(event.session_id)
         return event.already_given
 
-    def _deliver_even_if_read_only(self, replies: list[_Reply], event: Event, record: bool) -> _Given:
+    def _deliver_even_if_read_only(self, replies: list[_Reply], event: Event, record: bool) -> _Chosen:
         """Deliver what the hooks offer. Where the state cannot be written, do so without a record."""
         offers = _offers(replies, event)
         offered_leads = _offered_leads(replies, event)
@@ -215,31 +230,35 @@ class Pipeline:
 
     def _deliver(
         self, offers: list[tuple[Hook, Offer]], offered_leads: list[tuple[Hook, Lead]], event: Event, record: bool
-    ) -> _Given:
+    ) -> _Chosen:
         """Choose the notes and the leads, and record them, in one transaction."""
         session = event.session_id
         keeps_receipts = record and self._config.settings.receipts.enabled
         has_candidates = offered_leads or any(not offer.withheld for _, offer in offers)
-        if not has_candidates or not (session or keeps_receipts):
+        needs_database = has_candidates and (session or keeps_receipts)
+        if not needs_database:
             return _choose(offers, offered_leads, event, event.already_given)
         with self._state.deliveries.transaction(writes=record) as transaction:
-            given = _choose(offers, offered_leads, event, transaction.of_session(session) if session else set())
-            sent = [verdict for verdict in given.notes.verdicts if not verdict.reason]
+            session_keys = transaction.of_session(session) if session else frozenset()
+            given = _choose(offers, offered_leads, event, session_keys)
+            sent = given.notes.delivered
             if not record or not (sent or given.leads):
                 return given
             if session:
                 note_keys = [key for verdict in sent for key in verdict.offer.keys]
-                lead_keys = [key for led in given.leads for key in leads.keys(led.lead)]
+                lead_keys = [key for given_lead in given.leads for key in leads.keys(given_lead.lead)]
                 transaction.mark_delivered(session, note_keys + lead_keys)
             if not keeps_receipts:
                 return given
             receipt_id = os.urandom(8).hex()
-            transaction.add_receipts(*_receipt_rows(receipt_id, event, sent, given.leads, self._library))
+            note_rows, lead_rows = _receipt_rows(receipt_id, event, sent, given.leads, self._library)
+            transaction.add_receipts(note_rows, lead_rows)
         return replace(given, receipt_id=receipt_id)
 
     def _count_prompt(self, is_silent: bool) -> None:
+        """Count a prompt, and whether it got no note, for the statistics."""
         if self._config.settings.receipts.enabled and self._library.indexes:
-            with suppress(Refusal, OSError):  # a count is not worth a wait
+            with suppress(Refusal, OSError):  # a busy database loses one count, and does not delay the prompt
                 self._state.deliveries.count_prompt(self._workspace, is_silent)
 
     def _forget(self, session: str | None) -> None:
@@ -291,14 +310,14 @@ def _offered_leads(replies: list[_Reply], event: Event) -> list[tuple[Hook, Lead
 
 def _choose(
     offers: list[tuple[Hook, Offer]], offered_leads: list[tuple[Hook, Lead]], event: Event, session_keys: Set[str]
-) -> _Given:
+) -> _Chosen:
     """Return the notes to deliver, and the leads for which they leave room."""
     notes = select(offers, event, session_keys)
-    return _Given(notes=notes, leads=leads.select(offered_leads, event, notes, session_keys))
+    return _Chosen(notes=notes, leads=leads.select(offered_leads, event, notes, session_keys))
 
 
 def _problems_in(reply: _Reply) -> list[Problem]:
-    """Return a hook's failure, or else its warnings and notices. As on the wire, a notice may be a warning too."""
+    """Return a hook's failure, or else its warnings and notices. A message given as both counts once, as a notice."""
     if reply.failure:
         return [reply.failure]
     problems = {warning: Problem("hook_warning", warning) for warning in reply.answer.warnings}
@@ -307,7 +326,7 @@ def _problems_in(reply: _Reply) -> list[Problem]:
     return list(problems.values())
 
 
-def _delivery_problems(given: _Given) -> list[Problem]:
+def _delivery_problems(given: _Chosen) -> list[Problem]:
     """Return a problem if the delivery is not recorded, and one if pinned notes found no room."""
     problems = []
     if given.why_not_recorded is not None:
@@ -332,13 +351,13 @@ def _needs_confirmation(replies: list[_Reply]) -> bool:
 
 
 def _objects(reply: _Reply) -> bool:
-    """Whether a hook wants the call stopped. A confirmation hook's `ask` only hands it over to the runtime."""
+    """Whether a hook wants the call stopped. A confirmation hook's `ask` only leaves the choice to the agent."""
     decision = reply.answer.decision
     return decision == "deny" or (decision == "ask" and not reply.hook.confirms)
 
 
 def _with_decision(result: EventResult, replies: list[_Reply], at_least: Decision | None = None) -> EventResult:
-    """Return the result with the strictest of the hooks' decisions."""
+    """Return the result with the strictest of the hooks' decisions and `at_least`."""
     decision = strictest([at_least, *(reply.answer.decision for reply in replies)])
     deciders = (reply.hook.name for reply in replies if decision and reply.answer.decision == decision)
     return replace(result, decision=decision, decided_by=next(deciders, None))
@@ -347,7 +366,7 @@ def _with_decision(result: EventResult, replies: list[_Reply], at_least: Decisio
 def _receipt_rows(
     receipt_id: str, event: Event, sent: list[Verdict], given_leads: list[GivenLead], library: Library
 ) -> tuple[list[Delivery], list[Delivery]]:
-    """Return the rows for the delivered notes, and those for the leads."""
+    """Return the rows of one receipt: those for the delivered notes, and those for the leads."""
     matched = [word for verdict in sent if verdict.offer.evidence for word in verdict.offer.evidence.matched]
     searched = " ".join(prompt.search_terms(event.prompt, library.weights, matched)) if event.prompt else ""
     row = partial(

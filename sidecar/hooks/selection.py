@@ -50,6 +50,11 @@ class Selection(Record):
     """Names the pinned notes that found no room."""
 
     @property
+    def delivered(self) -> list[Verdict]:
+        """The verdicts on the offers that are delivered."""
+        return [verdict for verdict in self.verdicts if not verdict.reason]
+
+    @property
     def left_out(self) -> list[Verdict]:
         """The verdicts on the pinned notes that found no room."""
         return [verdict for verdict in self.verdicts if verdict.is_left_out]
@@ -58,10 +63,9 @@ class Selection(Record):
         """Return a block for each hook that delivers. The legacy one is first, so that its successors are read last."""
         hooks = {verdict.hook.name: verdict.hook for verdict in self.verdicts}.values()
         hook_with_listing = self.left_out[0].hook if self.listing else None
-        delivered = [verdict for verdict in self.verdicts if not verdict.reason]
         blocks = []
         for hook in sorted(hooks, key=lambda hook: hook.sentinel != LEGACY_SENTINEL):
-            text = "".join(element(verdict.offer) for verdict in delivered if verdict.hook is hook)
+            text = "".join(element(verdict.offer) for verdict in self.delivered if verdict.hook is hook)
             if hook is hook_with_listing:
                 text += self.listing
             if text:

@@ -1,7 +1,8 @@
 """The kinds of proposal, each with its own rules for when it is fresh, how it is applied and how it is reverted.
 
-`of` gives a stored proposal as its kind. A proposal has two sides: the bytes before it and the bytes after it. None
-stands for no file.
+`of` wraps a stored proposal in the class for its kind. A proposal has two sides: the bytes before it and the bytes
+after it. A side is None where there is no file. A proposal is fresh while the files are as they were when it was made,
+and stale otherwise. A `Transition` holds a reviewer's decision, which is stored together with the change to the files.
 """
 
 from abc import ABC, abstractmethod
@@ -23,7 +24,7 @@ from sidecar.state import origins
 from sidecar.state.queue import Retiring, StoredProposal, Transition
 
 ARCHIVE = ".archive"
-"""Where retired notes go. It travels with its bundle, and as a dot folder it is never indexed."""
+"""Where retired notes go. It lies inside the bundle, and as a dot folder it is never indexed."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ class _Kind(ABC):
 
     @abstractmethod
     def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
-        """Change the files from one side to the other, store the decision, and return the proposal as stored."""
+        """Change the files from `before` to `after`, store the decision, and return the proposal as stored.
+
+        The caller passes the sides, since a reviewer may have edited what is to be written.
+        """
 
     @abstractmethod
     def revert(self, reverted: Transition, library: Library) -> None:
@@ -81,7 +85,7 @@ class _Kind(ABC):
 
     @abstractmethod
     def edited_note(self) -> Located | None:
-        """Return the note of which its sides are the whole text, if they are a note's text."""
+        """Return the note whose own file the proposal changes, or None if it changes only the cue file."""
 
     def _changed_since_accept(self, what: str) -> Refusal:
         message = f"{what} changed after proposal {short(self.proposal)} was accepted."
@@ -92,7 +96,7 @@ class NoteChange(_Kind):
     """What the kinds that change the note's own file have in common."""
 
     def staleness(self) -> str | None:
-        return self._change_to(self.proposal.path, self.proposal.base_hash)
+        return self._staleness_of(self.proposal.path, self.proposal.base_hash)
 
     def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
         change = Change(path=self.proposal.path, before=before, after=after)
@@ -100,7 +104,8 @@ class NoteChange(_Kind):
         return accepted.proposal
 
     def revert(self, reverted: Transition, library: Library) -> None:
-        if self.proposal.author:
+        came_from_team = bool(self.proposal.author)
+        if came_from_team:  # any machine may have written its path
             submissions.check_place(self.bundle, self.proposal.path)
         changes = self._reverting_changes()
         for change in changes:
@@ -132,10 +137,11 @@ class NoteChange(_Kind):
         return _hash_at(self.bundle, self.proposal.path) == self.proposal.content_hash
 
     def _reverting_changes(self) -> list[Change]:
+        """Return the writes that undo the proposal. Each one's `before` is what its file must still hold."""
         return [Change(path=self.proposal.path, before=self.after(), after=self.before())]
 
-    def _change_to(self, path: str, expected_hash: str | None) -> str | None:
-        """Return what happened to a file that does not have the expected hash, or None if it has."""
+    def _staleness_of(self, path: str, expected_hash: str | None) -> str | None:
+        """Return a message that the file has changed or is gone, or None if it still has the expected hash."""
         present_hash = _hash_at(self.bundle, path)
         if present_hash == expected_hash:
             return None
@@ -158,7 +164,7 @@ class NoteCreation(NoteChange):
 
 @dataclass(frozen=True)
 class NoteRetirement(NoteChange):
-    """A note's move into the archive. It is fresh while the note and its successor are unchanged."""
+    """A note's move into the archive. It is fresh while the note, and any that takes its place, are unchanged."""
 
     retiring: Retiring
 
@@ -166,7 +172,7 @@ class NoteRetirement(NoteChange):
         if change := super().staleness():
             return change
         if self.retiring.successor_path:
-            return self._change_to(self.retiring.successor_path, self.retiring.successor_hash)
+            return self._staleness_of(self.retiring.successor_path, self.retiring.successor_hash)
         return None
 
     def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
@@ -175,7 +181,9 @@ class NoteRetirement(NoteChange):
             Change(path=self._archive_path, before=None, after=before, mode=mode),
             Change(path=self.proposal.path, before=before, after=None, mode=mode),
         ]
-        with_mode = replace(accepted.proposal, retirement=replace(self.retiring, mode=mode))
+        # The permissions are stored too, so that a revert can restore them without the archived file.
+        retiring = replace(self.retiring, mode=mode)
+        with_mode = replace(accepted.proposal, retirement=retiring)
         self.queue.writer.write(self.bundle, changes, replace(accepted, proposal=with_mode))
         return with_mode
 
@@ -184,7 +192,8 @@ class NoteRetirement(NoteChange):
 
     def _reverting_changes(self) -> list[Change]:
         data = self.before()
-        if not _hash_at(self.bundle, self._archive_path):
+        is_in_archive = _hash_at(self.bundle, self._archive_path) is not None
+        if not is_in_archive:
             # The archive may be absent, as in a worktree where git ignores it. The stored bytes serve then.
             return [Change(path=self.proposal.path, before=None, after=data, mode=self.retiring.mode)]
         mode = self.retiring.mode or self._mode_of(self._archive_path)
@@ -203,14 +212,15 @@ class NoteRetirement(NoteChange):
 
 @dataclass(frozen=True)
 class NoteMove(NoteChange):
-    """The record of a move, which is accepted as it is made and is never pending.
+    """The record that a note was moved to another path. A move needs no review, so it is never pending.
 
-    Reverting and redoing it move the note as it is by then, with the links that lead to it by then.
+    Reverting or redoing it restores no old text. It moves the note as it then stands, and rewrites the links to it.
     """
 
     old_path: str
 
     def bundles_to_lock(self) -> list[Bundle]:
+        """Return every writable bundle, since a link to the note may stand in any of them."""
         return moves.writable_bundles(self.queue)
 
     def revert(self, reverted: Transition, library: Library) -> None:
@@ -226,13 +236,13 @@ class CueEntryUpdate(_Kind):
 
     The proposal belongs to the note, like any other, but its two sides are the text of that one entry. They are fitted
     into the file as it stands when the proposal is accepted or reverted. So proposals for different notes never make
-    one another stale, and may be reverted in any order. It is fresh while its entry is unchanged and its note is much
-    the same.
+    one another stale, and may be reverted in any order. It is fresh while its entry is unchanged and its note still
+    resembles the fingerprint in the entry.
     """
 
     def staleness(self) -> str | None:
         file = self.bundle.cue_file
-        entry = cue_file.parse(self.after() or b"", "").entries.get(self.ref)
+        entry = _entries_in(self.after() or b"").get(self.ref)
         if not file or not entry:
             return f"{self.ref} is not a read-only note of a trusted workspace, as it was when this proposal was made"
         if cue_entries.hash_in(cue_file.load(file), self.ref) != self.proposal.base_hash:
@@ -242,7 +252,8 @@ class CueEntryUpdate(_Kind):
         return None
 
     def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
-        cue_entries.write(self.queue, cue_entries.editable(self.bundle), accepted, after)
+        present = cue_entries.editable(self.bundle)
+        cue_entries.write(self.queue, present, accepted, after)
         return accepted.proposal
 
     def revert(self, reverted: Transition, library: Library) -> None:
@@ -255,7 +266,7 @@ class CueEntryUpdate(_Kind):
         cue_entries.check_writable(self.queue, self.bundle)
 
     def checked_edit(self, edited: str) -> bytes:
-        parsed = cue_file.parse(edited.encode(), "The content")
+        parsed = cue_file.parse(edited.encode(), name="The content")
         if parsed.problems:
             raise Refusal("refused", parsed.problems[0])
         if list(parsed.entries) != [self.ref]:
@@ -274,7 +285,7 @@ class CueEntryUpdate(_Kind):
         return diff.unified(CUE_FILE_NAME, present.data, changed)
 
     def cues_in(self, side: bytes) -> list[str]:
-        return [cue for entry in cue_file.parse(side, "").entries.values() for cue in entry.cues]
+        return [cue for entry in _entries_in(side).values() for cue in entry.cues]
 
     def edited_note(self) -> None:
         return None
@@ -292,7 +303,10 @@ ProposalKind = NoteCreation | NoteUpdate | NoteRetirement | NoteMove | CueEntryU
 
 
 def of(queue: Queue, proposal: StoredProposal) -> ProposalKind:
-    """Return a stored proposal as its kind."""
+    """Return a stored proposal wrapped in the class for its kind.
+
+    Its `kind` field is not enough: cue entries and moves are told apart by their `origin`.
+    """
     match origins.parse(proposal.origin):
         case origins.CueEntryOrigin():
             return CueEntryUpdate(queue, proposal)
@@ -304,6 +318,11 @@ def of(queue: Queue, proposal: StoredProposal) -> ProposalKind:
             return NoteMove(queue, proposal, old_path)
         case _:
             return NoteUpdate(queue, proposal)
+
+
+def _entries_in(side: bytes) -> dict[str, CueEntry]:
+    """Return the well-formed cue entries in one side of a proposal, by their notes' refs."""
+    return cue_file.parse(side, name="").entries
 
 
 def _hash_at(bundle: Bundle, path: str) -> str | None:

@@ -1,7 +1,8 @@
-"""The `QueueStore` for a user with a team's queue: the listed bundles live in PostgreSQL, and the rest stay in SQLite.
+"""The review queue of a user in a team: shared bundles' rows are in the team's PostgreSQL, and the rest in SQLite.
 
-What is new goes by way of the outbox, so an outage loses nothing. A decision goes straight to the database, or is
-refused. What a prompt asks for comes from the local copy.
+New proposals, feedback and events are first put into a local outbox and sent from there, so an outage loses nothing.
+A decision on a shared proposal goes straight to the team's database or is refused, so two people cannot both decide.
+A prompt must not wait for the network, so feedback and the count of pending proposals are read from a local copy.
 """
 
 import getpass
@@ -39,12 +40,15 @@ if TYPE_CHECKING:
     from sidecar.state.postgres_queue import PostgresQueue
 
 Row = TypeVar("Row", StoredProposal, StoredEvent)
+_MOST_BAD_ROWS_NAMED = 10
 
 
 class TeamQueue:
     """A `QueueStore` over the team's database and the local one.
 
-    While the team's cannot be reached, listings give what is local, and `problems` says why.
+    `QueueStore` describes the methods that have no docstring here. `shared_ids` maps the key by which this machine
+    knows a shared bundle to the id by which the team does. While the team's database cannot be reached, listings
+    give what is local, and `problems` says why.
     """
 
     def __init__(self, database: Database, settings: TeamQueueSettings, shared_ids: Mapping[str, str]) -> None:
@@ -53,16 +57,17 @@ class TeamQueue:
         self._local = SqliteQueue(database)
         self._outbox = Outbox(database)
         self._copy = TeamCopy(database)
-        self._flushing = threading.Lock()
+        self._sending = threading.Lock()
         self._has_synced = False
-        self._refused: Refusal | None = None
+        self._refused_batch: Refusal | None = None
         """Why the database would not take a batch from the outbox."""
         self.fault: Refusal | None = None
         """Why the last attempt to use the database failed."""
-        self._notifications = 0
+        self._notification_count = 0
 
     @cached_property
     def _remote(self) -> "PostgresQueue":
+        """The team's store. It is imported at its first use, since its driver is an optional install."""
         try:
             from sidecar.state.postgres_queue import PostgresQueue
         except ImportError:
@@ -70,7 +75,7 @@ class TeamQueue:
         return PostgresQueue(self._settings.url, self.shared_ids, self._settings.author or _login())
 
     def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
-        wanted_of_team = replace(wanted, after=wanted.after // LOCAL_SEQS)
+        wanted_of_team = replace(wanted, after=_team_seq(wanted.after))
         shared = self._shared_rows(bundles, lambda keys: self._remote.proposals(keys, wanted_of_team))
         already_listed = {proposal.id for proposal in shared}
         local = [proposal for proposal in self._local.proposals(bundles, wanted) if proposal.id not in already_listed]
@@ -78,18 +83,18 @@ class TeamQueue:
         return merged[: wanted.limit]
 
     def events(self, bundles: Collection[str], wanted: EventFilter) -> list[StoredEvent]:
-        wanted_of_team = replace(wanted, after=wanted.after // LOCAL_SEQS)
+        wanted_of_team = replace(wanted, after=_team_seq(wanted.after))
         shared = self._shared_rows(bundles, lambda keys: self._remote.events(keys, wanted_of_team))
         local = self._local.events(bundles, wanted)
         merged = _merged(local, shared, wanted.after, lambda event: event.at)
         return merged[: wanted.limit]
 
     def newest_event(self) -> int:
-        self._flush()
-        return self._remote.newest_event() * LOCAL_SEQS + self._local.newest_event()
+        self._send_outbox()
+        return _joint_seq(self._remote.newest_event(), self._local.newest_event())
 
     def count_pending(self, bundles: Collection[str]) -> int:
-        shared = (self._copy.pending(self._name(bundle)) or 0 for bundle in bundles if bundle in self.shared_ids)
+        shared = (self._copy.pending(self._copy_name(bundle)) or 0 for bundle in bundles if bundle in self.shared_ids)
         return self._local.count_pending(bundles) + sum(shared)
 
     def content(self, hash: str) -> bytes:
@@ -107,14 +112,15 @@ class TeamQueue:
         shared: list[Transition] = []
         local: list[Transition] = []
         for transition in transitions:
-            if transition.expected and self.is_shared(transition.proposal):
+            is_new = transition.expected is None
+            if not is_new and self.is_shared(transition.proposal):
                 shared.append(transition)
             elif self._goes_to_team(transition):
-                self._post(transition, contents, with_quotes=False)
+                self._send_through_outbox(transition, contents, with_quotes=False)
             else:
                 local.append(transition)
         if shared:
-            self._flush()
+            self._send_outbox()
             stored_here = self._local_contents(transition.proposal for transition in shared)
             self._remote.commit(shared, {*contents, *stored_here})
         if local:
@@ -128,7 +134,7 @@ class TeamQueue:
         except Unreachable:
             if transition.expected:
                 raise
-            return False  # a direct write, which is harmless to post again
+            return False  # a new proposal, which the team's database keeps once however often it is sent
 
     def add_feedback(self, feedback: Feedback, event: StoredEvent) -> None:
         if event.bundle in self.shared_ids:
@@ -141,15 +147,16 @@ class TeamQueue:
         ratings = self._local.feedback(bundle)
         if bundle not in self.shared_ids:
             return ratings
-        ratings += [rating for _, rating in self._copy.feedback(self._name(bundle))]
+        ratings += [rating for _, rating in self._copy.feedback(self._copy_name(bundle))]
         for _, batch in self._outbox.waiting([bundle], only_feedback=True):
             ratings += batch.feedback
+        # A rating that is being sent may be in both the outbox and the copy.
         distinct = {digest_of(bundle, rating): rating for rating in ratings}
         return list(distinct.values())
 
     def feedback_version(self, bundle: str) -> object:
         local = self._local.feedback_version(bundle)
-        shared = bundle in self.shared_ids and self._copy.version(self._name(bundle))
+        shared = bundle in self.shared_ids and self._copy.version(self._copy_name(bundle))
         return local, shared
 
     def log(self, event: StoredEvent) -> None:
@@ -167,13 +174,13 @@ class TeamQueue:
         return not is_local or self._outbox.holds(proposal.id)
 
     def send(self, transition: Transition) -> None:
-        """Share a local proposal, with its quotes."""
-        self._post(transition, [], with_quotes=True)
+        """Share a local proposal, with the quotes from the user's sessions that it was learned from."""
+        self._send_through_outbox(transition, [], with_quotes=True)
 
     def sync(self) -> None:
         """Send what waits, and bring the local copy up to date. A failure is kept in `fault`."""
         try:
-            self._flush()
+            self._send_outbox()
             for bundle in self.shared_ids:
                 self._update_copy(bundle)
         except Refusal as refusal:
@@ -183,18 +190,19 @@ class TeamQueue:
             self._has_synced = True
 
     def problems(self) -> list[Problem]:
-        messages = [refusal.message for refusal in (self.fault, self._refused) if refusal]
+        messages = [refusal.message for refusal in (self.fault, self._refused_batch) if refusal]
         if waiting := self._outbox.count(self.shared_ids):
             messages.append(
                 f"{waiting} change(s) wait on this machine, and go with the next command that reaches the queue."
             )
-        has_used_database = "_remote" in vars(self)
+        has_used_database = "_remote" in vars(self)  # `cached_property` puts it there at its first use
         if has_used_database and self._remote.bad_rows:
-            listed = ", ".join(sorted(self._remote.bad_rows)[:10])
+            listed = ", ".join(sorted(self._remote.bad_rows)[:_MOST_BAD_ROWS_NAMED])
             messages.append(f"These rows of the team's queue are malformed, and were left out: {listed}")
         return [Problem("team_queue", message) for message in messages]
 
     def count_unmoved(self) -> int:
+        """Return how many proposals were made before their bundle was shared, and wait for `move_in`."""
         local = self._local.proposals(self.shared_ids, ProposalFilter())
         return sum(not (proposal.learned or self._outbox.holds(proposal.id)) for proposal in local)
 
@@ -212,10 +220,13 @@ class TeamQueue:
         return [lambda: self._listen(until)]
 
     def count_notifications(self) -> int:
-        return self._notifications
+        return self._notification_count
 
     def move_in(self, bundle: str) -> QueueRows:
-        """Move a bundle's local rows into the team's queue, and return them. Private proposals stay here."""
+        """Move a bundle's local rows into the team's queue, and return them.
+
+        A proposal that was learned from the user's own sessions stays here unless it was accepted.
+        """
         self._require_database()
         proposals = []
         private_ids = set()
@@ -258,7 +269,10 @@ class TeamQueue:
         return batch
 
     def _goes_to_team(self, transition: Transition) -> bool:
-        """Whether this step shares a local proposal. A learned one is private until accepted, and others go at once."""
+        """Whether this transition is the one at which a local proposal is sent to the team.
+
+        One that was learned from the user's own sessions is private until accepted. Any other is sent as it is made.
+        """
         proposal = transition.proposal
         if proposal.bundle not in self.shared_ids:
             return False
@@ -267,13 +281,17 @@ class TeamQueue:
         return transition.expected is None
 
     def _require_database(self) -> None:
+        """Sync, and raise `Unreachable` if the team's database cannot be reached."""
         self.sync()
         if isinstance(self.fault, Unreachable):
             raise self.fault
 
     def _update_copy(self, bundle: str) -> None:
-        """Fetch a bundle's new feedback, or all of it if the database lacks the last row that we copied."""
-        name = self._name(bundle)
+        """Bring the local copy of a bundle's feedback, and of its count of pending proposals, up to date.
+
+        If the database lacks the last row that we copied, it was restored from a backup, and all is fetched again.
+        """
+        name = self._copy_name(bundle)
         after = 0
         was_restored = False
         if copied := self._copy.feedback(name, only_last=True):
@@ -287,13 +305,13 @@ class TeamQueue:
         """Count the notifications about our bundles, until told to stop or the connection is lost."""
         with suppress(Refusal):
             for bundle_id in self._remote.database.notifications():
-                has_just_connected = bundle_id == ""
+                has_just_connected = bundle_id == ""  # it counts, since changes may have been missed until then
                 if has_just_connected or bundle_id in self.shared_ids.values():
-                    self._notifications += 1
+                    self._notification_count += 1
                 if until.is_set():
                     return
 
-    def _post(self, transition: Transition, contents: list[bytes], *, with_quotes: bool) -> None:
+    def _send_through_outbox(self, transition: Transition, contents: list[bytes], *, with_quotes: bool) -> None:
         """Put a proposal into the outbox, and try to send it."""
         proposal = transition.proposal
         batch = QueueRows(
@@ -305,10 +323,10 @@ class TeamQueue:
         self._outbox.add(batch, transition)
         self.sync()
 
-    def _flush(self) -> None:
+    def _send_outbox(self) -> None:
         """Send what is in the outbox. A batch that the database refuses stays, and holds up no other."""
         refused = None
-        with self._flushing:
+        with self._sending:
             for seq, batch in self._outbox.waiting(self.shared_ids):
                 try:
                     self._remote.add(batch)
@@ -318,7 +336,7 @@ class TeamQueue:
                     refused = refusal
                 else:
                     self._outbox.remove_sent(seq)
-        self._refused = refused
+        self._refused_batch = refused
 
     def _shared_rows(self, bundles: Collection[str], read: Callable[[list[str]], list[Row]]) -> list[Row]:
         """Return what `read` gives for the shared ones among these bundles, or nothing in an outage."""
@@ -343,7 +361,7 @@ class TeamQueue:
                 contents.add(self._local.content(hash))
         return contents
 
-    def _name(self, bundle: str) -> str:
+    def _copy_name(self, bundle: str) -> str:
         """Return the name of a bundle's local copy. A change of the URL's user or password does not change it."""
         address = self._settings.url.rpartition("@")[2]
         return files.folder_name(f"{address} {self.shared_ids[bundle]}")
@@ -353,8 +371,18 @@ def _content_hashes(proposals: Iterable[StoredProposal]) -> set[str]:
     return {hash for proposal in proposals for hash in (proposal.base_hash, proposal.content_hash) if hash}
 
 
+def _joint_seq(team_seq: int, local_seq: int) -> int:
+    """Return one number that holds a position in each store, so that one cursor can page through both."""
+    return team_seq * LOCAL_SEQS + local_seq
+
+
+def _team_seq(joint_seq: int) -> int:
+    """Return the position in the team's store that a `_joint_seq` holds."""
+    return joint_seq // LOCAL_SEQS
+
+
 def _merged(local: list[Row], shared: list[Row], after: int, time_of: Callable[[Row], str]) -> list[Row]:
-    """Return both stores' rows by time. Each gets a `seq` that says how far both stores have been read at it."""
+    """Return both stores' rows, oldest first. Each gets a `_joint_seq`, from which a listing can go on after it."""
     shared_seq, local_seq = divmod(after, LOCAL_SEQS)
     shared_rows = [(row, True) for row in shared]
     local_rows = [(row, False) for row in local]
@@ -364,7 +392,7 @@ def _merged(local: list[Row], shared: list[Row], after: int, time_of: Callable[[
             shared_seq = row.seq or 0
         else:
             local_seq = row.seq or 0
-        merged.append(replace(row, seq=shared_seq * LOCAL_SEQS + local_seq))
+        merged.append(replace(row, seq=_joint_seq(shared_seq, local_seq)))
     return merged
 
 
@@ -374,11 +402,13 @@ def _for_the_team(proposal: StoredProposal, *, with_quotes: bool) -> StoredPropo
     if not learned:
         return proposal
     quotes = learned.evidence if with_quotes else ()
+    # A Windows path splits at either kind of slash, so this finds the file's name on any system.
     evidence = tuple(replace(quote, source=PureWindowsPath(quote.source).name) for quote in quotes)
     return replace(proposal, learned=Learned(evidence=evidence, suggested_guard=learned.suggested_guard))
 
 
 def _login() -> str:
+    """Return the user's login name, which is the author where the settings name none."""
     with suppress(OSError, KeyError):
         return getpass.getuser()
     return "unknown"
