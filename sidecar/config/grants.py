@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from sidecar.config.settings import BundleSettings, Eagerness, Injection, Settings
+from sidecar.config.settings import BundleSettings, Eagerness, InjectionSettings, Settings
 from sidecar.record import Record
 
 Layer = dict[str, Any]
@@ -90,7 +90,7 @@ def in_words(asked: Settings) -> Iterator[str]:
         yield f"{len(asked.secrets.allow)} text(s) that look like credentials are let through."
     if asked.injection.eagerness != "normal":
         yield f"Eagerness is {asked.injection.eagerness}."
-    if asked.injection.leads != Injection().leads:
+    if asked.injection.leads != InjectionSettings().leads:
         yield f"A prompt gets at most {asked.injection.leads} lead(s)."
 
 
@@ -185,8 +185,8 @@ def _is_within(key: str, value: Any, trusted_value: Any) -> bool:
     if key == "secrets":
         return _allowed_secrets(value) <= _allowed_secrets(trusted_value)
     if key == "injection":
-        asked = msgspec.convert(value, Injection)
-        trusted = msgspec.convert(trusted_value or {}, Injection)
+        asked = msgspec.convert(value, InjectionSettings)
+        trusted = msgspec.convert(trusted_value or {}, InjectionSettings)
         levels = get_args(Eagerness)
         return asked.leads <= trusted.leads and levels.index(asked.eagerness) <= levels.index(trusted.eagerness)
     leaves_the_model_off = key == "semantic" and not value.get("enabled", False)

@@ -47,7 +47,7 @@ class Semantic(Record):
     model: str | None = None
 
 
-class Injection(Record):
+class InjectionSettings(Record):
     eagerness: Eagerness = "normal"
     leads: Annotated[int, Meta(ge=0)] = 3
 
@@ -61,7 +61,7 @@ class Secrets(Record):
     allow: tuple[str, ...] = ()
 
 
-class Proposals(Record):
+class ProposalSettings(Record):
     expire_after_days: Annotated[float, Meta(gt=0)] = 90
 
 
@@ -86,7 +86,7 @@ class Legacy(Record):
     path: str | None = None
 
 
-class Receipts(Record):
+class ReceiptSettings(Record):
     enabled: bool = True
     retention_days: Annotated[float, Meta(gt=0)] = 30
 
@@ -117,14 +117,14 @@ class Settings(Record):
     semantic: Semantic = Semantic()
     hooks: Hooks = Hooks()
     secrets: Secrets = Secrets()
-    proposals: Proposals = Proposals()
+    proposals: ProposalSettings = ProposalSettings()
     drain: Drain = Drain()
     legacy: Legacy = Legacy()
-    receipts: Receipts = Receipts()
+    receipts: ReceiptSettings = ReceiptSettings()
     default_engine: str | None = None
     engines: dict[str, EngineSettings] = field(default_factory=dict)
     improve: Improve = Improve()
-    injection: Injection = Injection()
+    injection: InjectionSettings = InjectionSettings()
     learn: Learn = Learn()
     queue: TeamQueueSettings = TeamQueueSettings()
 

@@ -20,7 +20,7 @@ from sidecar.index.catalog import Snapshot
 from sidecar.legacy.store import Store
 from sidecar.notes import cue_file, refs
 from sidecar.notes.bundles import Bundle, Bundles
-from sidecar.notes.discovery import Folder, discover
+from sidecar.notes.discovery import CandidateFolder, discover
 from sidecar.notes.scan import Admission, scan
 from sidecar.problems import Problem, as_warnings
 from sidecar.recall.library import Library
@@ -89,13 +89,13 @@ def missing_action_hook(config: Config) -> tuple[str, str] | None:
     return cause, "Run: sidecar hook enable action_inject"
 
 
-def unused_folders(library: Library) -> list[Folder]:
+def unused_folders(library: Library) -> list[CandidateFolder]:
     """Return the repository's folders of rules and docs that no bundle reads."""
     root = library.config.root
     if not git.checkout_of(root) and not library.config.workspace:
         return []
 
-    def is_read(folder: Folder) -> bool:
+    def is_read(folder: CandidateFolder) -> bool:
         real = (root / folder.path).resolve()
         is_a_bundle = any(bundle.root == real for bundle in library.bundles)
         return is_a_bundle or bool(library.bundles.holding(str(real / "note.md")))

@@ -20,7 +20,7 @@ import wordfreq
 
 from sidecar import files
 from sidecar.index import languages
-from sidecar.index.languages import Shards, Table
+from sidecar.index.languages import Shards, WeightTable
 from sidecar.index.terms import first_terms, runs, script_of
 
 _WEIGHTLESS_ZIPF = 6.5
@@ -50,17 +50,17 @@ _HEAVIEST_PAIR = 3.0
 _LIGHTEST_GRAM = 0.1
 
 
-def build(name: str) -> Table:
+def build(name: str) -> WeightTable:
     """Return the table for English, for one language in Latin letters, or for all the languages of another script."""
     if name == languages.ENGLISH:
         zipfs = _zipfs("en", _RAREST_ENGLISH_ZIPF)
         in_latin_letters = {term: zipf for term, zipf in zipfs.items() if term[0] < _END_OF_LATIN}
-        return Table(whole=_weights(in_latin_letters), shards=Shards.encode(_signs(zipfs)))
+        return WeightTable(whole=_weights(in_latin_letters), shards=Shards.encode(_signs(zipfs)))
     weights: dict[str, float] = {}
     for language in name.split("+"):
         own = _gram_weights(language) if language in _UNSPACED else _word_weights(language)
         weights |= {term: weight for term, weight in own.items() if weight < weights.get(term, math.inf)}
-    return Table(whole={}, shards=Shards.encode(weights))
+    return WeightTable(whole={}, shards=Shards.encode(weights))
 
 
 def _bands(language: str, rarest: float) -> Iterator[tuple[float, list[str]]]:

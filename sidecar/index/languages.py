@@ -43,7 +43,7 @@ _SHARDS = 512
 _Value = TypeVar("_Value")
 
 
-class Table(Record):
+class WeightTable(Record):
     """One file of the cache."""
 
     whole: dict[str, float]
@@ -109,7 +109,7 @@ def path_of(cache_dir: Path, name: str) -> Path:
     return cache_dir / f"{CACHE_PREFIX}.{name}.msgpack"
 
 
-def _load(cache_dir: Path, name: str) -> Table:
+def _load(cache_dir: Path, name: str) -> WeightTable:
     """Read a cached table, or build it, which takes about a second."""
     path = path_of(cache_dir, name)
     with ExitStack() as held:
@@ -117,11 +117,11 @@ def _load(cache_dir: Path, name: str) -> Table:
             with suppress(OSError, Refusal):  # of many processes at once, one builds it
                 held.enter_context(locks.lock(cache_dir / f"weights.{name}.lock", _BUILD_SECONDS))
         with suppress(OSError, ValueError, msgspec.DecodeError):
-            table = msgspec.msgpack.decode(path.read_bytes(), type=Table)
+            table = msgspec.msgpack.decode(path.read_bytes(), type=WeightTable)
             if len(table.shards) == _SHARDS:
                 return table
         import subprocess
 
         command = [sys.executable, "-P", "-m", "sidecar.index.frequencies", name, str(path)]
         built = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-        return msgspec.msgpack.decode(built, type=Table)
+        return msgspec.msgpack.decode(built, type=WeightTable)

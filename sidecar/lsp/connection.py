@@ -21,7 +21,7 @@ from sidecar.errors import Refusal
 from sidecar.lifetime import Lifetime
 from sidecar.lsp.calls import Calls, ClientListener
 from sidecar.lsp.folders import Folders
-from sidecar.lsp.handshake import Folder, Handshake
+from sidecar.lsp.handshake import ClientFolder, Handshake
 from sidecar.lsp.messages import (
     INVALID_REQUEST,
     METHOD_NOT_FOUND,
@@ -53,8 +53,8 @@ class _Cancellation(Record):
 
 
 class _FolderChanges(Record):
-    added: tuple[Folder, ...] = ()
-    removed: tuple[Folder, ...] = ()
+    added: tuple[ClientFolder, ...] = ()
+    removed: tuple[ClientFolder, ...] = ()
 
 
 class _FoldersChanged(Record):

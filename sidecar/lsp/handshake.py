@@ -36,7 +36,7 @@ CAPABILITIES = {
 }
 
 
-class Folder(Record):
+class ClientFolder(Record):
     uri: str
     name: str = ""
 
@@ -45,7 +45,7 @@ class Handshake(Record):
     """The params of `initialize` that the server uses."""
 
     process_id: int | None = None
-    workspace_folders: tuple[Folder, ...] = ()
+    workspace_folders: tuple[ClientFolder, ...] = ()
     root_uri: str | None = None
     root_path: str | None = None
     capabilities: Any = None

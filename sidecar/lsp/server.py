@@ -57,7 +57,7 @@ def serve(methods: Mapping[str, Method] | None = None, features: Callable[[Edito
         sys.setswitchinterval(0.001)  # each system call of a request waits this long while a thread is indexing
         gc.enable()
 
-        log = Log(Places.of(os.environ).log)
+        log = ServerLog(Places.of(os.environ).log)
         log.capture_output()  # only now, so that a broken installation is reported on stderr
         threading.Thread(target=connection.listen, args=(incoming,), name="inbox", daemon=True).start()
         _exit(lifetime.wait(each_tick=log.trim), connection, outgoing)
@@ -79,7 +79,7 @@ def _exit(ending: Ending, connection: Connection, outgoing: Outgoing) -> NoRetur
         os._exit(ending.status)
 
 
-class Log:
+class ServerLog:
     """The log file that all of a user's servers share. If it cannot be opened, output is thrown away."""
 
     def __init__(self, path: Path) -> None:

@@ -18,7 +18,7 @@ _FEWEST_NOTES = 3
 _DEEPEST = 5
 
 
-class Folder(Record):
+class CandidateFolder(Record):
     """A folder that could be a bundle."""
 
     path: str
@@ -39,11 +39,11 @@ class _Contents(Record):
     notes: int
     other_files: int
     """How many files are neither Markdown nor pictures."""
-    rule_folders: list[Folder]
-    docs_folders: list[Folder]
+    rule_folders: list[CandidateFolder]
+    docs_folders: list[CandidateFolder]
 
 
-def discover(root: Path) -> list[Folder]:
+def discover(root: Path) -> list[CandidateFolder]:
     """Return a repository's folders of rules, and then of docs: the outermost ones that are mostly Markdown."""
     contents = _survey(root, "", Admission(root, ()))
     return contents.rule_folders + contents.docs_folders
@@ -56,7 +56,7 @@ def _survey(root: Path, folder: str, admission: Admission) -> _Contents:
     notes = 0
     other_files = 0
     rule_folders = _rule_folders(root, prefix, {entry.name for entry in entries})
-    docs_folders: list[Folder] = []
+    docs_folders: list[CandidateFolder] = []
     for entry in entries:
         path = prefix + entry.name
         if entry.is_file(follow_symlinks=False) and not entry.name.startswith("."):
@@ -71,11 +71,11 @@ def _survey(root: Path, folder: str, admission: Admission) -> _Contents:
             rule_folders += inner.rule_folders
             docs_folders += inner.docs_folders
     if folder and _is_docs_folder(folder, notes, other_files, docs_folders):
-        docs_folders = [Folder(path=folder, notes=notes)]
+        docs_folders = [CandidateFolder(path=folder, notes=notes)]
     return _Contents(notes=notes, other_files=other_files, rule_folders=rule_folders, docs_folders=docs_folders)
 
 
-def _rule_folders(root: Path, prefix: str, names: set[str]) -> list[Folder]:
+def _rule_folders(root: Path, prefix: str, names: set[str]) -> list[CandidateFolder]:
     """Return the rule folders with notes that belong to the folder `prefix`, whose entries are `names`."""
     folders = []
     for path, tool in RULE_FOLDERS.items():
@@ -85,7 +85,7 @@ def _rule_folders(root: Path, prefix: str, names: set[str]) -> list[Folder]:
         if not location.resolve().is_relative_to(root):
             continue
         if count := len(scan(location).stamps):
-            folders.append(Folder(path=prefix + path, notes=count, tool=tool))
+            folders.append(CandidateFolder(path=prefix + path, notes=count, tool=tool))
     return folders
 
 
@@ -94,7 +94,7 @@ def _may_hold_docs(root: Path, folder: str, admission: Admission) -> bool:
     return is_ours and folder.count("/") < _DEEPEST and admission.admits_folder(folder)
 
 
-def _is_docs_folder(folder: str, notes: int, other_files: int, inner: list[Folder]) -> bool:
+def _is_docs_folder(folder: str, notes: int, other_files: int, inner: list[CandidateFolder]) -> bool:
     """Whether a folder should be offered as docs, in place of the folders of docs inside it."""
     if Path(folder).name.lower() in _DOCS_NAMES:
         return notes > 0

@@ -58,7 +58,7 @@ class Patterns:
         return spec.check_file(self._prefix + path[self._skip :]).include if spec else None
 
 
-class Rules:
+class FolderRules:
     """The rules in force in one folder of a bundle."""
 
     def __init__(self, root: Path, exclude: Patterns | None, ignores: tuple[Patterns, ...]) -> None:
@@ -67,7 +67,7 @@ class Rules:
         self._ignores = ignores
 
     @classmethod
-    def above(cls, root: Path, exclude: tuple[str, ...]) -> "Rules":
+    def above(cls, root: Path, exclude: tuple[str, ...]) -> "FolderRules":
         """Return the rules that reach the bundle from its settings and from the repository around it."""
         # Naming an ignored folder as a bundle overrules the patterns that ignore it.
         inherited = tuple(patterns for patterns in _patterns_above(root) if not _ignores_whole_bundle(patterns))
@@ -78,12 +78,12 @@ class Rules:
         """Whether any pattern here could match a note's file, so that each file must be checked."""
         return any(patterns and patterns.may_match_notes for patterns in (self._exclude, *self._ignores))
 
-    def within(self, folder: str) -> "Rules":
+    def within(self, folder: str) -> "FolderRules":
         """Return these rules with those of `folder` added. Its path is empty or ends in a slash."""
         lines = _lines(self._root / folder / ".gitignore")
         if not lines:
             return self
-        return Rules(self._root, self._exclude, (*self._ignores, Patterns(lines, skip=len(folder))))
+        return FolderRules(self._root, self._exclude, (*self._ignores, Patterns(lines, skip=len(folder))))
 
     def skips(self, folder: str, name: str, is_folder: bool) -> bool:
         """Whether a scan passes over the entry `name` of `folder`."""
@@ -107,7 +107,7 @@ class Admission:
     def __init__(self, root: Path, exclude: tuple[str, ...]) -> None:
         self._root = root
         self._exclude = exclude
-        self._by_folder: dict[str, Rules | None] = {}
+        self._by_folder: dict[str, FolderRules | None] = {}
 
     def admits(self, path: str) -> bool:
         folder, _, name = path.rpartition("/")
@@ -119,15 +119,15 @@ class Admission:
     def admits_folder(self, folder: str) -> bool:
         return folder.count("/") < MAX_DEPTH and self._rules(folder) is not None
 
-    def _rules(self, folder: str) -> Rules | None:
+    def _rules(self, folder: str) -> FolderRules | None:
         """Return the rules in force in a folder, or None if it is skipped."""
         if folder not in self._by_folder:
             self._by_folder[folder] = self._read_rules(folder)
         return self._by_folder[folder]
 
-    def _read_rules(self, folder: str) -> Rules | None:
+    def _read_rules(self, folder: str) -> FolderRules | None:
         if not folder:
-            return Rules.above(self._root, self._exclude).within("")
+            return FolderRules.above(self._root, self._exclude).within("")
         parent, _, name = folder.rpartition("/")
         rules = self._rules(parent)
         if rules is None or rules.skips(folder.removesuffix(name), name, is_folder=True):
@@ -144,7 +144,7 @@ def checksum_of(stamps: dict[str, Stamp]) -> int:
 def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
     """Walk a bundle, and return its notes and what could not be read."""
     found = Scan(stamps={}, problems={})
-    pending = [("", Rules.above(root, exclude))]
+    pending = [("", FolderRules.above(root, exclude))]
     while pending:
         folder, inherited = pending.pop()
         rules = inherited.within(folder)
@@ -159,7 +159,7 @@ def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
     return found
 
 
-def _scan_folder(root: Path, exclude: tuple[str, ...], folder: str, rules: Rules, found: Scan) -> list[str]:
+def _scan_folder(root: Path, exclude: tuple[str, ...], folder: str, rules: FolderRules, found: Scan) -> list[str]:
     """Add one folder's notes to `found`, and return its subfolders."""
     stamps = found.stamps
     has_patterns = rules.has_file_patterns

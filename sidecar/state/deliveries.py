@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import msgspec
 
 from sidecar import clock
-from sidecar.config.settings import Receipts
+from sidecar.config.settings import ReceiptSettings
 from sidecar.record import Record
 from sidecar.state.database import PROMPT_TIMEOUT, Connection, Database, placeholders, where
 
@@ -89,7 +89,7 @@ class Deliveries:
     No prompt is stored, only its search terms.
     """
 
-    def __init__(self, database: Database, settings: Receipts, now: clock.Clock) -> None:
+    def __init__(self, database: Database, settings: ReceiptSettings, now: clock.Clock) -> None:
         self._database = database
         self._settings = settings
         self._now = now
