@@ -39,7 +39,7 @@ _MOST_PINS_NAMED = 10
 _PLUGIN_SECONDS_FOR_AGENT = 1.0
 """The time that all plugins share at an agent's tool call.
 
-An agent that tires of waiting runs the tool, even one that a note would have denied.
+The agents' hook gives up at its own deadline, so a slow plugin could let a call run that a note would have denied.
 """
 
 
