@@ -118,7 +118,7 @@ class Consent:
 
     def _carried_over(self) -> Scope:
         """Return what `sidecar learn` of release 0.2.0 was asked to read here, as its bookmarks show."""
-        from sidecar.sessions import transcripts
+        from sidecar.history.transcripts import sources
 
         bundles = Bundles(self._config)
         checkout = git.checkout_of(self._config.root) or self._config.root
@@ -134,7 +134,7 @@ class Consent:
             if bundle.root.is_relative_to(checkout):
                 covers_workspace = True
             elif not covers_workspace:
-                own = transcripts.of_workspace(self._config)
+                own = sources.of_workspace(self._config)
                 covers_workspace = any(str(source.path) in bookmarked for source in own)
         return Scope(workspace=covers_workspace, paths=tuple(paths))
 
