@@ -382,6 +382,33 @@ _ROWS = (
         examples=("proposal impact 3fa2",),
         slow=True,
     ),
+    # It may grant, since it lets every connected agent read past sessions.
+    Method(
+        "history/sync",
+        "history.sync",
+        "history sync PATHS",
+        may="grant",
+        examples=("history sync", "history sync ~/exports"),
+        slow=True,
+        writes=True,
+    ),
+    Method(
+        "history/search",
+        "history.search",
+        "history search QUERY",
+        may="read",
+        examples=("history search why we dropped redis", "history search retry --kind commit --since 90d"),
+    ),
+    # It may grant, since it withdraws what agents can read.
+    Method(
+        "history/forget",
+        "history.forget",
+        "history forget IDS",
+        may="grant",
+        examples=("history forget s3fa2c81d0", "history forget --all"),
+        slow=True,
+        writes=True,
+    ),
     Method(
         "cues/write",
         "improve.write_cues",

@@ -48,6 +48,7 @@ _GROUPS = {
     "bundle": "Add, update, list and remove bundles.",
     "queue": "Move a queue into a team's database, or out of it.",
     "proposal": "Make, read and decide proposals.",
+    "history": "Keep, search and forget past sessions and commits.",
     "hook": "List, run and switch hooks.",
     "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",
     "session": "Write a session's metadata, or hand an agent past turns.",

@@ -108,6 +108,10 @@ class Learn(Record):
     nudge: bool = True
 
 
+class History(Record):
+    keep_days: Annotated[float, Meta(gt=0)] = 365
+
+
 class Settings(Record):
     """Every setting, with its default."""
 
@@ -126,6 +130,7 @@ class Settings(Record):
     improve: Improve = Improve()
     injection: InjectionSettings = InjectionSettings()
     learn: Learn = Learn()
+    history: History = History()
     queue: TeamQueueSettings = TeamQueueSettings()
 
 

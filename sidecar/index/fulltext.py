@@ -141,7 +141,7 @@ _decode = msgspec.msgpack.Decoder(Document).decode
 
 
 @contextmanager
-def _watching_for_damage() -> Iterator[None]:
+def watching_for_damage() -> Iterator[None]:
     """Turn any failure of tantivy into `Damaged`."""
     try:
         yield
@@ -154,7 +154,7 @@ def _watching_for_damage() -> Iterator[None]:
 
 def open_index(folder: Path | None) -> tantivy.Index:
     """Return the index in a folder or, without a folder, a new one in memory."""
-    with _watching_for_damage():
+    with watching_for_damage():
         index = tantivy.Index(_SCHEMA, str(folder) if folder else None)
         index.config_reader("manual")  # otherwise a thread polls for commits
     return index
@@ -186,7 +186,7 @@ class SectionReader:
     """A view of the sections of one commit, which later commits do not disturb."""
 
     def __init__(self, index: tantivy.Index) -> None:
-        with _watching_for_damage():
+        with watching_for_damage():
             index.reload()
             self._searcher = index.searcher()
         self.size = self._searcher.num_docs
@@ -204,7 +204,7 @@ class SectionReader:
 
     def with_handle(self, handle: str, limit: int) -> list[Document]:
         """Return the first sections of the notes that go by a name, a number or a cue."""
-        with _watching_for_damage():
+        with watching_for_damage():
             is_known = self._searcher.doc_freq("handle", handle)
         return self._documents(_filter("handle", handle), limit) if is_known else []
 
@@ -214,12 +214,12 @@ class SectionReader:
 
     def document(self, address: DocAddress) -> Document:
         """Return the section that a hit points at."""
-        with _watching_for_damage():
+        with watching_for_damage():
             return _decode(self._searcher.doc(address)["stored"][0])
 
     def keys(self, addresses: list[DocAddress]) -> list[int]:
         """Return the `key` of each section, which is much quicker than reading the documents."""
-        with _watching_for_damage():
+        with watching_for_damage():
             return [int(key or 0) for key in self._searcher.fast_field_values("key", addresses)]
 
     def section(self, path: str, number: int) -> Document | None:
@@ -237,7 +237,7 @@ class SectionReader:
 
     def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
         """Return how many sections hold each term."""
-        with _watching_for_damage():
+        with watching_for_damage():
             return {term: min(self._searcher.doc_freq("body", term), self.size) for term in terms}
 
     def attainable(self, boosts: Boosts) -> float:
@@ -252,7 +252,7 @@ class SectionReader:
         return [self.document(address) for _, address in self._hits(query, limit)]
 
     def _hits(self, query: Query, limit: int) -> Hits:
-        with _watching_for_damage():
+        with watching_for_damage():
             return self._searcher.search(query, max(1, min(limit, self.size)), count=False).hits
 
 
@@ -260,7 +260,7 @@ class SectionWriter:
     """One batch of changes to an index. The caller holds the index's lock."""
 
     def __init__(self, index: tantivy.Index) -> None:
-        with _watching_for_damage():
+        with watching_for_damage():
             self._writer = index.writer(_WRITER_HEAP, num_threads=1)
 
     def remove(self, path: str) -> None:
@@ -288,7 +288,7 @@ class SectionWriter:
             raise Damaged(str(error)) from error
 
     def commit(self) -> None:
-        with _watching_for_damage():
+        with watching_for_damage():
             self._writer.commit()
             self._writer.wait_merging_threads()
 

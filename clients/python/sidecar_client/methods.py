@@ -1017,6 +1017,61 @@ class Methods(ABC):
         """
         return cast("shapes.Impact", self._call_with("proposal/impact", {"id": id, "paths": paths, "limit": limit, "ifLearned": if_learned}, timeout))
 
+    def history_sync(
+        self,
+        *,
+        paths: list[str] | None = None,
+        timeout: float | None = None,
+    ) -> shapes.HistorySynced:
+        """Keep this repository's past sessions and commits, so that they can be searched. The first call
+        turns history on, and every connected agent can then read it. From then on it keeps itself
+        current.
+
+        paths: Transcripts, or folders of them. By default, this repository's.
+        """
+        return cast("shapes.HistorySynced", self._call_with("history/sync", {"paths": paths}, timeout))
+
+    def history_search(
+        self,
+        *,
+        query: str,
+        kind: Literal['commit', 'session'] | None = None,
+        file: str | None = None,
+        since: str | None = None,
+        limit: int | None = None,
+        timeout: float | None = None,
+    ) -> shapes.HistoryHits:
+        """Search past sessions and commits. A hit is a whole session or commit, with the passage that
+        matched. It is refused until the person has run `sidecar history sync`.
+
+        query: Words, names or the text of an error.
+
+        kind: Only sessions, or only commits.
+
+        file: Only what touched this file, or a file in this folder.
+
+        since: Only from this time on, or from this long ago, such as `30d`.
+
+        limit: The most to return.
+        """
+        return cast("shapes.HistoryHits", self._call_with("history/search", {"query": query, "kind": kind, "file": file, "since": since, "limit": limit}, timeout))
+
+    def history_forget(
+        self,
+        *,
+        ids: list[str] | None = None,
+        all: bool | None = None,
+        timeout: float | None = None,
+    ) -> shapes.HistoryForgotten:
+        """Remove sessions or commits from history's files and its index. A later sync does not bring them
+        back.
+
+        ids: The sessions and commits to forget.
+
+        all: Forget everything, and turn history off.
+        """
+        return cast("shapes.HistoryForgotten", self._call_with("history/forget", {"ids": ids, "all": all}, timeout))
+
     def cues_write(
         self,
         *,

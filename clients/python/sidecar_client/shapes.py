@@ -377,9 +377,58 @@ class ForgetParams(_ForgetParamsRequired, total=False):
     bundle: str | None
 
 
+class HistoryForgetParams(TypedDict, total=False):
+    ids: list[str]
+    all: bool
+
+
+class HistoryForgotten(TypedDict):
+    forgotten: int
+
+
+class _HistoryHitRequired(TypedDict):
+    id: str
+    kind: Literal['commit', 'session']
+    at: str
+    title: str
+    snippet: str
+    source: str
+    score: float
+
+
+class HistoryHit(_HistoryHitRequired, total=False):
+    turn: int | None
+
+
+class HistoryHits(TypedDict):
+    hits: list[HistoryHit]
+
+
 class HistoryParams(TypedDict, total=False):
     name: str | None
     limit: int
+
+
+class _HistorySearchParamsRequired(TypedDict):
+    query: str
+
+
+class HistorySearchParams(_HistorySearchParamsRequired, total=False):
+    kind: Literal['commit', 'session'] | None
+    file: str | None
+    since: str | None
+    limit: int
+
+
+class HistorySyncParams(TypedDict, total=False):
+    paths: list[str]
+
+
+class HistorySynced(TypedDict):
+    """What history holds after a sync, and what could not be read."""
+    sessions: int
+    commits: int
+    skipped: list[Unused]
 
 
 class _HitRequired(TypedDict):

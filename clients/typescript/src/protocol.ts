@@ -105,6 +105,12 @@ export interface Methods {
   "session/turns": { params: TurnsParams; result: Turns };
   /** Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded. */
   "proposal/impact": { params: ImpactParams; result: Impact };
+  /** Keep this repository's past sessions and commits, so that they can be searched. The first call turns history on, and every connected agent can then read it. From then on it keeps itself current. */
+  "history/sync": { params: HistorySyncParams; result: HistorySynced };
+  /** Search past sessions and commits. A hit is a whole session or commit, with the passage that matched. It is refused until the person has run `sidecar history sync`. */
+  "history/search": { params: HistorySearchParams; result: HistoryHits };
+  /** Remove sessions or commits from history's files and its index. A later sync does not bring them back. */
+  "history/forget": { params: HistoryForgetParams; result: HistoryForgotten };
   /** Have the engine propose the missing cues, for rules first. With no engine, give a brief for your own agent. */
   "cues/write": { params: WriteCuesParams; result: CueRun };
   /** Propose cues for many notes, from JSON or - for standard input. A bad item is skipped, and the rest are taken. The command exits 1 if any was skipped. */
@@ -521,11 +527,69 @@ export type ForgetParams = {
   bundle?: string | null;
 };
 
+export type HistoryForgetParams = {
+  /** The sessions and commits to forget. */
+  ids?: Array<string>;
+  /** Forget everything, and turn history off. */
+  all?: boolean;
+};
+
+export type HistoryForgotten = {
+  /** How many sessions and commits. */
+  forgotten: number;
+};
+
+export type HistoryHit = {
+  id: string;
+  kind: "commit" | "session";
+  /** When the session was last active, or the commit was written. */
+  at: string;
+  /** The start of the session's first prompt, or the commit's subject. */
+  title: string;
+  /** The passage that matched. Nobody has reviewed it. */
+  snippet: string;
+  /** The transcript's absolute path, or the commit's full hash. */
+  source: string;
+  /** The share of the query's weight that it holds, from 0 to 1. */
+  score: number;
+  /** The number of the prompt at which the session matched. */
+  turn?: number | null;
+};
+
+export type HistoryHits = {
+  hits: Array<HistoryHit>;
+};
+
 export type HistoryParams = {
   /** Only this task's runs. */
   name?: string | null;
   /** The most to return. */
   limit?: number;
+};
+
+export type HistorySearchParams = {
+  /** Words, names or the text of an error. */
+  query: string;
+  /** Only sessions, or only commits. */
+  kind?: "commit" | "session" | null;
+  /** Only what touched this file, or a file in this folder. */
+  file?: string | null;
+  /** Only from this time on, or from this long ago, such as `30d`. */
+  since?: string | null;
+  /** The most to return. */
+  limit?: number;
+};
+
+export type HistorySyncParams = {
+  /** Transcripts, or folders of them. By default, this repository's. */
+  paths?: Array<string>;
+};
+
+/** What history holds after a sync, and what could not be read. */
+export type HistorySynced = {
+  sessions: number;
+  commits: number;
+  skipped: Array<Unused>;
 };
 
 /** A note that a search found. */
