@@ -11,8 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from sidecar import clock, locks
+from sidecar.config.load import Config
 from sidecar.config.settings import Places
 from sidecar.errors import Refusal
+from sidecar.history import archive
 from sidecar.index import catalog
 from sidecar.index.store import ROOT_FILE
 from sidecar.state.stores import State
@@ -21,19 +23,21 @@ _UNCHANGED_INDEX_KEPT = 90 * clock.DAY
 """For the index of a folder that is still there, such as one made under an earlier `exclude`."""
 
 
-def prune_if_due(places: Places, state: State) -> None:
+def prune_if_due(config: Config, state: State) -> None:
     """Prune, unless that was done within the last day."""
-    if abs(_age(places.cache / "pruned")) > clock.DAY:  # the clock may once have been ahead
-        prune(places, state)
+    if abs(_age(config.places.cache / "pruned")) > clock.DAY:  # the clock may once have been ahead
+        prune(config, state)
 
 
-def prune(places: Places, state: State) -> None:
-    """Delete old state, and the indexes, files and vectors in the cache that are no longer used."""
+def prune(config: Config, state: State) -> None:
+    """Delete old state and sessions, and the indexes, files and vectors in the cache that are no longer used."""
+    places = config.places
     with suppress(OSError):
         (places.cache / "pruned").touch()
     with suppress(OSError, Refusal):
         if state.exists():
             state.prune()
+    _expire_sessions(config)
     _prune_indexes(places.cache)
     for pattern in ("diffs/*", "scans/*", "weights-[1-5].*"):
         _delete_older(places.cache.glob(pattern), clock.DAY)
@@ -43,13 +47,25 @@ def prune(places: Places, state: State) -> None:
 
 
 def disk_use(places: Places) -> dict[str, int]:
-    """Return the bytes that the state, the indexes and the vectors take, under the names that users are shown."""
+    """Return the bytes that the state, history, the indexes and the vectors take, under the names that users are shown."""
     parts = {
-        "history": places.data.glob("state.db*"),
+        "state": places.data.glob("state.db*"),
+        "history": places.data.glob(f"{archive.FOLDER}/**/*"),
         "indexes": places.cache.glob("index-*/**/*"),
         "vectors": places.cache.glob("vectors-*/**/*"),
     }
     return {name: sum(map(_size, files)) for name, files in parts.items()}
+
+
+def _expire_sessions(config: Config) -> None:
+    """Expire the sessions of every repository, since one that nobody works in has no sync to do it."""
+    if config.error:  # the default of `history.keepDays` could expire what the person wants kept
+        return
+    for folder in config.places.data.glob(f"{archive.FOLDER}/*/"):
+        from sidecar.history.sync import expire
+
+        with suppress(OSError, Refusal):
+            expire(archive.Archive(folder, config.settings.history.keep_days))
 
 
 def _prune_indexes(cache: Path) -> None:

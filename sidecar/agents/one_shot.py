@@ -49,13 +49,17 @@ def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], 
             index.adopt()  # the list of triggers is current, and so the index is
 
     def finish() -> None:
+        if kind in ("start", "forget"):
+            from sidecar.history import upkeep
+
+            upkeep.start_detached(config)
         if indexing:
             indexing.join(due - time.monotonic())  # a commit that is cut off would be lost
             service.publish_actions()
         if kind == "start" and time.monotonic() < due - _WAIT_FOR_MODEL_TURN:
             from sidecar import pruning
 
-            _start(lambda: pruning.prune_if_due(config.places, service.state)).join(1)
+            _start(lambda: pruning.prune_if_due(config, service.state)).join(1)
         for index in service.library.indexes.values():
             index.close()
         service.state.close()

@@ -15,6 +15,7 @@ from sidecar.background import BackgroundJob, BackgroundJobs, stamps
 from sidecar.caller import Caller
 from sidecar.config import load
 from sidecar.errors import Cancelled
+from sidecar.history.upkeep import Follower
 from sidecar.index import watcher
 from sidecar.record import Record
 from sidecar.state import faults
@@ -75,7 +76,7 @@ class _Upkeep:
 
     def prune(self) -> None:
         if self._is_scanned():
-            pruning.prune_if_due(self._service.config.places, self._service.state)
+            pruning.prune_if_due(self._service.config, self._service.state)
 
     def _is_scanned(self) -> bool:
         return all(index.scanned for index in self._library.indexes.values())
@@ -142,6 +143,8 @@ class Host:
             self._announce(
                 "sidecar/didChange", StateWatch(service), lambda: (library.versions(), service.state.signal())
             )
+        follower = Follower(service.config, service.state, _BackgroundCaller(Listener(), self._retired))
+        self._jobs.add("history sync", follower.work, follower.signal, self._retired)
         if library.indexes:
             self._start_upkeep(service)
 

@@ -160,6 +160,6 @@ def sync(service: Service, params: NoParams, caller: Caller) -> Synced:
     library.semantic.embed(library.snapshots(), caller)
     service.publish_actions()
     service.state.sync()
-    pruning.prune(service.config.places, service.state)
+    pruning.prune(service.config, service.state)
     count = sum(len(snapshot.notes) for snapshot in library.snapshots())
     return Synced(notes=count, semantic=library.semantic.has_model(), problems=file_problems(library))

@@ -15,8 +15,11 @@ from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.engines.engine import Engine
 from sidecar.errors import Refusal
 from sidecar.health.problems import file_problems
+from sidecar.history import index as history_index
+from sidecar.history.archive import Archive
 from sidecar.improve.cues import is_rule, lacking
 from sidecar.index.catalog import Snapshot
+from sidecar.index.fulltext import Damaged
 from sidecar.legacy.store import Store
 from sidecar.notes import cue_file, refs
 from sidecar.notes.bundles import Bundle, Bundles
@@ -55,6 +58,7 @@ def examine(library: Library, state: State, problems: list[Problem], caller: Cal
         "model": _model(library),
         "engines": _engines(config, caller),
         "tasks": _tasks(library, state),
+        "history": _history(config),
         "disk": _disk(config),
         "other stores": _other_stores(library),
     }
@@ -272,6 +276,23 @@ def _target(task: Task, config: Config) -> str | None:
         return bundles.write_target(task.params.get("bundle")).key
     except Refusal:
         return None
+
+
+def _history(config: Config) -> Iterator[Diagnosis]:
+    archive = Archive.of(config)
+    if not archive.exists():
+        return
+    try:
+        is_searchable = history_index.view_of(archive).is_whole
+    except Damaged:
+        is_searchable = False
+    if not is_searchable:
+        message = f"The index in {archive.folder} is unfinished or damaged."
+        yield Diagnosis("history", "advice", message, "Unless a sync is running, run: sidecar history sync")
+        return
+    catalog = archive.catalog()
+    counts = f"{len(catalog.counted_exchanges()):,} session(s) and {catalog.commit_count:,} commit(s)"
+    yield Diagnosis("history", "ok", f"{counts} are kept in {archive.folder}.")
 
 
 def _disk(config: Config) -> Iterator[Diagnosis]:

@@ -22,13 +22,15 @@ from sidecar.index.fulltext import Damaged, Seal, release_memory, seal_of, watch
 from sidecar.index.terms import terms
 from sidecar.record import Record
 
-_FORMAT = 1
+_FORMAT = 2
 """Raise it when documents change, and every index is made again."""
 _WRITER_HEAP = 48_000_000
 _BATCH_DOCUMENTS = 20_000
 """A kill loses at most about this many."""
 _META_LOCK_SECONDS = 0.1
 
+SCORE_SCALE = 10
+"""tantivy multiplies a score by log2(2 + a field's value), but never by less than 1, so every score is scaled up."""
 _USUAL_TERMS = 150
 _LENGTH_PENALTY = 0.15
 """A long text holds any word by chance. Each doubling beyond the usual number of terms costs about this share."""
@@ -266,8 +268,8 @@ def _names_of(path: str) -> tuple[str, ...]:
 
 
 def _set_worth(document: tantivy.Document, worth: float) -> None:
-    """Have a document's score multiplied by `worth`. tantivy multiplies it by log2(2 + the field's value)."""
-    document.add_float("worth", 2**worth - 2)
+    """Have a document's score multiplied by `worth`, and by `SCORE_SCALE`."""
+    document.add_float("worth", 2 ** (SCORE_SCALE * worth) - 2)
 
 
 def _worth_by_length(distinct_terms: int) -> float:

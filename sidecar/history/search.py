@@ -154,7 +154,7 @@ def _best_of_each(searcher: Searcher, query: Query, depth: int) -> Iterator[tupl
             if owner not in seen:
                 seen.add(owner)
                 document = searcher.doc(address)
-                yield weight, document["id"][0], document.get_first("turn")
+                yield weight / index.SCORE_SCALE, document["id"][0], document.get_first("turn")
         if len(found) < depth:
             return
         depth *= 8

@@ -44,12 +44,12 @@ def sync(config: Config, consent: Consent, paths: Sequence[str], caller: Caller)
         return _bring_up_to_date(keeper, config, wanted, caller)
 
 
-def sync_if_on(config: Config, consent: Consent, caller: Caller) -> None:
-    """Bring history up to date if it is on. It raises a `locked` refusal at once if another process is at it."""
+def sync_if_on(config: Config, consent: Consent, caller: Caller, wait: float) -> None:
+    """Bring history up to date if it is on. It raises a `locked` refusal after waiting so long for another writer."""
     archive = Archive.of(config)
     if not archive.exists():
         return
-    with keeping(archive, timeout=0) as keeper:
+    with keeping(archive, wait) as keeper:
         if archive.exists() and consent.may_keep:  # it may have been turned off before the lock was won
             _bring_up_to_date(keeper, config, _sources_in(config, consent.keeping), caller)
 
@@ -61,6 +61,13 @@ def repair(archive: Archive, caller: Caller, *, from_scratch: bool = False) -> N
         if from_scratch:
             index.discard(archive)
         keeper.update_index(caller)
+
+
+def expire(archive: Archive) -> None:
+    """Remove the sessions that are too old, unless another writer is at work. The next sync or search indexes anew."""
+    if any(archive.has_expired(listing.at) for listing in archive.catalog().sessions.values()):
+        with keeping(archive, timeout=0):
+            pass  # settling removes them
 
 
 def forget(archive: Archive, ids: Sequence[str], caller: Caller) -> int:
