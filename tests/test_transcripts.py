@@ -240,7 +240,7 @@ WORK = {
         item(type="function_call", name="exec_command", call_id="1", arguments='{"cmd": "make"}'),
         item(type="function_call_output", call_id="1", output=f"Process exited with code 2\nOutput:\n{ERROR}"),
         item(type="custom_tool_call", name="apply_patch", call_id="2", input=PATCH),
-        ran("3", "cat a.c"),
+        ran("3", "cat a.c", exit_code="0"),
     ),
     "gemini": lines(
         gemini("1", TASK),
@@ -267,7 +267,7 @@ WORK = {
     f"a.c\n```c\n<<<<<<< SEARCH\n=======\n{NOISE}\n>>>>>>> REPLACE\n```\n"
     f"a.c\n```\n{NOISE}\n```\n\n> Tokens: 1 sent\n> Applied edit to a.c\n> Running make\n> Running cat a.c\n",
     "specstory": f"_**User**_\n\n{TASK}\n\n_**Agent (m)**_\n\n<think>{NOISE}</think>\n{PROSE}\n\n"
-    + specstory_tool("Bash", f"`make`\n\n```text\nExit code 2\n{ERROR}\n```")
+    + specstory_tool("Bash", f"`make` \n\n```text\nExit code 2\n{ERROR}\n```")
     + specstory_tool("Edit", f"```text\nThe file a.c has been updated.\n{NOISE}\n```")
     + specstory_tool("Bash", f"`cat a.c`\n\n```text\n{NOISE}\n```"),
 }

@@ -9,6 +9,11 @@ from sidecar.history.transcripts import items, streams
 from sidecar.history.transcripts.items import Call, Folder, Item, OwnId, Typed, words_of
 from sidecar.history.transcripts.parser import Clue, Parser, Source, Workspace
 
+_PROMPT_EVENTS = ("user_message", "UserMessage")
+_REPLIES = ("assistant", "agent_message", "AgentMessage")
+_RUNS = ("CommandExecution", "exec_command_end")
+_ANSWERS = ("function_call_output", "custom_tool_call_output")
+_TOOLS = ("function_call", "custom_tool_call", "local_shell_call", "FileChange", *_RUNS, *_ANSWERS)
 _FOLDER = re.compile(r"<environment_context>.*?(?:<cwd>|Current working directory: )([^<\n]+)", re.DOTALL)
 _ADDED_FOR_THE_MODEL = re.compile(r"\s*(?:<([a-z_]+)\b[^<>]*>.*</\1>|</?image\b[^<>]*>)\s*", re.DOTALL)
 _SCRIPTED_COMMAND = re.compile(
@@ -50,20 +55,18 @@ def parse(source: Source) -> Iterator[Item]:
 
 def reply_in(entry: Any) -> str:
     match entry:
-        case {"type": "response_item" | "event_msg", "payload": dict(payload)}:
-            return _reply_in(payload)
+        case {"payload": {"item": dict(thing)}} | {"payload": dict(thing)} if _kind_of(thing) in _REPLIES:
+            return _words_in(thing)
     return ""
 
 
-def _reply_in(payload: dict[str, Any]) -> str:
-    match payload:
-        case (
-            {"role": "assistant", "content": content}
-            | {"type": "agent_message", "message": content}
-            | {"item": {"type": "AgentMessage", "content": content}}
-        ):
-            return words_of(content)
-    return ""
+def _kind_of(thing: dict[str, Any]) -> Any:
+    """Return the role of a message to or from the model, or else the type of an event or an item."""
+    return thing.get("role") or thing.get("type")
+
+
+def _words_in(message: dict[str, Any]) -> str:
+    return words_of(message.get("content", message.get("message")))
 
 
 class _Rollout:
@@ -83,23 +86,25 @@ class _Rollout:
     def read(self, entry: dict[str, Any]) -> Iterator[Item]:
         payload = entry.get("payload", entry)  # lines from before September 2025 are bare
         at = entry.get("timestamp") or (self._header or {}).get("timestamp")
+        thing = payload.get("item", payload)
+        kind = _kind_of(thing)
         is_header = entry.get("type") == "session_meta" or ("type" not in entry and "id" in entry)
-        match payload:
-            case _ if is_header:
-                yield from self._start(payload)
-            case {"type": "user_message", "message": content} | {"item": {"type": "UserMessage", "content": content}}:
-                self._has_prompt_events = True
-                self._held = list(self._typed(words_of(content), at))
-                yield from self.take_held()
-            case {"role": "user", "content": content} if not self._has_prompt_events:
-                yield from self._hold(content, at)
-            case {"cwd": str(folder)} if "type" not in payload:
-                yield from self._enter(folder)
-            case _:
-                responses = [*self._said(payload, at), *self._tools.read(payload)]
-                if responses:
-                    yield from self.take_held()
-                    yield from responses
+        if is_header:
+            yield from self._start(payload)
+        elif kind in _PROMPT_EVENTS:
+            self._has_prompt_events = True
+            self._held = list(self._typed(_words_in(thing), at))
+            yield from self.take_held()
+        elif kind == "user" and not self._has_prompt_events:
+            yield from self._hold(thing["content"], at)
+        elif kind is None and isinstance(thing.get("cwd"), str):
+            yield from self._enter(thing["cwd"])
+        elif kind in _REPLIES:
+            yield from self.take_held()
+            yield from self._said(_words_in(thing), at)
+        elif kind in _TOOLS:
+            yield from self.take_held()
+            yield from self._tools.read(kind, thing)
 
     def take_held(self) -> Iterator[Item]:
         if not self._has_folder:
@@ -134,8 +139,7 @@ class _Rollout:
         is_scripted = (self._header or {}).get("source") == "exec"
         return items.typed(message.rpartition("## My request for Codex:")[2], at, is_scripted=is_scripted)
 
-    def _said(self, payload: dict[str, Any], at: object) -> Iterator[Item]:
-        reply = _reply_in(payload)
+    def _said(self, reply: str, at: object) -> Iterator[Item]:
         if reply not in self._replies:
             self._replies.add(reply)
             yield from items.said(reply, at)
@@ -151,25 +155,24 @@ class _Tools:
         """The commands that the model asked for, until an event tells of them."""
         self._ended: set[object] = set()
 
-    def read(self, payload: dict[str, Any]) -> Iterator[Item]:
-        id = payload.get("call_id")
-        match payload:
-            case {"type": "custom_tool_call", "name": "exec", "input": str(script)}:
-                yield from self._asked(id, _calls_in_script(script))
-            case {"type": "function_call", "name": "write_stdin", "arguments": str(arguments)}:
-                process = (streams.decoded(arguments) or {}).get("session_id")
-                self._commands[id] = self._commands.get(str(process), "")
-            case {"type": "function_call" | "custom_tool_call", "name": name}:
-                yield from self._asked(id, items.call(name, _plain(payload.get("arguments", payload.get("input")))))
-            case {"type": "local_shell_call", "action": action}:
-                yield from self._asked(id, items.call("shell", _plain(action)))
-            case {"type": "function_call_output" | "custom_tool_call_output", "output": output}:
-                yield from self._answered(id, words_of(output))
-            case {"item": {"type": "CommandExecution"} as run} | ({"type": "exec_command_end"} as run):
-                yield from self._ran(id or run.get("id"), run)
-            case {"item": {"type": "FileChange", "changes": dict(changes)} as change}:
-                if change.get("id") not in self._commands:
-                    yield Call(files=tuple(map(text.whole, changes)), writes=True)
+    def read(self, kind: str, thing: dict[str, Any]) -> Iterator[Item]:
+        id = thing.get("call_id", thing.get("id"))
+        if kind in _RUNS:
+            yield from self._ran(id, thing)
+        elif kind in _ANSWERS:
+            yield from self._answered(id, words_of(thing["output"]))
+        elif kind == "FileChange":
+            if id not in self._commands:
+                yield Call(files=tuple(map(text.whole, thing["changes"])), writes=True)
+        elif kind == "local_shell_call":
+            yield from self._asked(id, items.call("shell", _plain(thing["action"])))
+        elif thing["name"] == "exec" and "input" in thing:
+            yield from self._asked(id, _calls_in_script(thing["input"]))
+        elif thing["name"] == "write_stdin":
+            process = (streams.decoded(thing["arguments"]) or {}).get("session_id")
+            self._commands[id] = self._commands.get(str(process), "")
+        else:
+            yield from self._asked(id, items.call(thing["name"], _plain(thing.get("arguments", thing.get("input")))))
 
     def _asked(self, id: object, calls: Iterator[Call]) -> Iterator[Item]:
         if id is not None and id in self._commands:
@@ -186,7 +189,7 @@ class _Tools:
             elif id is None or id not in self._commands:
                 self._commands[id] = call.command
                 yield call
-            if run.get("exit_code") and run.get("status") != "declined":
+            if int(run.get("exit_code") or 0) and run.get("status") != "declined":
                 yield from self._failed(id, call.command, words_of(run.get("aggregated_output") or run.get("stderr")))
 
     def _answered(self, id: object, answer: str) -> Iterator[Item]:
@@ -209,10 +212,12 @@ class _Tools:
 
 def _plain(arguments: object) -> object:
     """Return a call's arguments without the `bash -lc` that Codex wraps a command in."""
-    match streams.decoded(arguments) if isinstance(arguments, str) else arguments:
+    is_json = isinstance(arguments, str) and arguments.startswith("{")
+    fields = streams.decoded(str(arguments)) if is_json else arguments
+    match fields:
         case {"command": [str(), "-lc" | "-c" | "-Command", str(command)]}:
             return {"command": command}
-    return arguments
+    return fields or arguments
 
 
 def _calls_in_script(script: str) -> Iterator[Call]:

@@ -15,9 +15,9 @@ _TOOL_START = re.compile(r"<tool-use[ >]")
 _TOOL = re.compile(r"(?s)<tool-use[ >].*?(?:</tool-use>|\Z)")
 _DETAILS = re.compile(r"(?s)<details\b.*?(?:</details>|\Z)")
 """Where older versions put tool calls, with the code that they read or changed."""
-_COMMAND = re.compile(r"(?ms)^`([^`\n]+)`$|^```(?:bash|sh|shell)\n(.*?)^```")
+_COMMAND = re.compile(r"(?ms)^`([^`\n]+)` *$|^```(?:bash|sh|shell) *\n(.*?)^```")
 _FILE = re.compile(r"The file (\S+) has been|File created successfully at: (\S+)")
-_FAILED = re.compile(r"(?ms)^```\w*\n((?:Error: )?Exit code:? -?[1-9].*?)(?:^```|\Z)")
+_FAILED = re.compile(r"(?ms)^```\w* *\n((?:Error: )?Exit code:? -?[1-9].*?)(?:^```|\Z)")
 
 
 def find(workspace: Workspace) -> Iterator[Source]:
