@@ -18,6 +18,8 @@ _BOMS = (
 _WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 # Terminal controls, bidirectional overrides and tag characters: a model reads them and a person does not see them.
 UNSEEN = re.compile("\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
+# Whatever could open or close our block, gptme's, or the wrapper that an agent puts around a hook's output.
+_MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
 _NOT_PLAIN = re.compile(r"[^\n\t -~]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 _STRAY_BYTES = {0xDC00 + byte: _WINDOWS_1252[byte] for byte in range(128, 256)}
@@ -81,6 +83,11 @@ def visible(text: str) -> str:
     """Return `text` with control and invisible characters spelled out, as in `<U+202E>`."""
 
     return _NOT_PLAIN.sub(_spelled_out, text)
+
+
+def escape_markup(text: str) -> str:
+    """Return `text` with `&lt;` for each `<` that could pass for a sentinel or for the tag around a note."""
+    return _MARKUP.sub("&lt;", text)
 
 
 def split_lines(text: str) -> list[str]:

@@ -23,7 +23,8 @@ from sidecar.errors import Refusal
 from sidecar.health.doctor import missing_action_hook
 
 _RULES_QUESTION = (
-    "Also make the agent ask you before it accepts a proposal or changes a bundle, but not before it reads a note?"
+    "Also make the agent ask you before it accepts a proposal, changes a bundle, or turns on or forgets history, "
+    "but not before it reads a note or searches history?"
 )
 _AGENTS = known.by_name()
 _WITH_LOCAL_SCOPE = " and ".join(agent.title for agent in _AGENTS.values() if "local" in agent.scopes)
@@ -45,7 +46,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change,
     "--permissions/--no-permissions",
     default=None,
     help="Add rules that ask you before the agent accepts a proposal or edits a bundle, "
-    "and let it read notes without asking. Offered by default.",
+    "and let it read notes and history without asking. Offered by default.",
 )
 @_dry_run_option
 @yes_option

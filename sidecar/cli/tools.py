@@ -46,7 +46,7 @@ def completion(context: click.Context, shell: str) -> None:
 
 @click.command()
 def mcp() -> None:
-    """Serve search, show, propose and feedback over the Model Context Protocol."""
+    """Serve notes, history, proposals and feedback over the Model Context Protocol."""
     from sidecar.mcp import server
 
     server.serve()

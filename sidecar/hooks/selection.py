@@ -8,12 +8,10 @@ from msgspec.structs import replace
 from sidecar.hooks.hook import LEGACY_SENTINEL, Event, Hook, Lead, Offer
 from sidecar.notes.reasons import Reason
 from sidecar.record import Record
-from sidecar.text import UNSEEN
+from sidecar.text import UNSEEN, escape_markup
 
 SEPARATOR = "\n\n"
 _INTRODUCTION = "Stored notes that may be relevant:"
-# Whatever could open or close our block, gptme's, or the wrapper that an agent puts around a hook's output.
-_MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
 _IN_ATTRIBUTE = str.maketrans({"&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;", "\n": " "})
 _DISPUTED = "(Disputed: someone reported that this is wrong. Check before you rely on it.)\n"
 _LEFT_OUT = "\nThese pinned notes also apply and did not fit. Read one with `sidecar show REF`:"
@@ -125,7 +123,7 @@ def without_angle_brackets(text: str) -> str:
 
 def as_text(written: str) -> str:
     """Return the text without unseen characters, and with whatever could pass for our markup escaped."""
-    return _MARKUP.sub("&lt;", UNSEEN.sub("", written))
+    return escape_markup(UNSEEN.sub("", written))
 
 
 def _verdicts(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Container[str]) -> list[Verdict]:

@@ -5,6 +5,7 @@ import type { Proposal } from "../../typescript/src/protocol";
 import { Details } from "./details";
 import { activeUri, Diffs, proposalIn } from "./diffs";
 import { Explanations } from "./explain";
+import { History } from "./history";
 import { reportingFailure } from "./messages";
 import { Notes, type Note } from "./notes";
 import { contextOf, Queue } from "./queue";
@@ -41,6 +42,7 @@ export function activate({ subscriptions }: ExtensionContext): void {
   const review = new Review(server, queue, diffs, view);
   const details = new Details(server, diffs);
   const explanations = new Explanations(server);
+  const history = new History(server);
   const notes = new Notes(server);
   const setup = new Setup(server);
 
@@ -55,7 +57,7 @@ export function activate({ subscriptions }: ExtensionContext): void {
     forget: (note: Note) => notes.forget(note),
     setUp: () => setup.setUp(),
     trust: () => setup.trust(),
-    search: () => search(server),
+    search: () => search(server, history),
     explain: () => explanations.ask(),
     refresh,
     restart: () => server.restart(),
@@ -82,6 +84,7 @@ export function activate({ subscriptions }: ExtensionContext): void {
     details.register(),
     notes.register(),
     explanations.register(),
+    history.register(),
     ...Object.entries(actions).map(([name, action]) =>
       commands.registerCommand(`knowledgeSidecar.${name}`, (...args) => reportingFailure(() => action(...args))),
     ),

@@ -1,14 +1,15 @@
-// Search as you type, and open the note.
+// Search as you type, and open the note, the past session or the commit.
 
 import { Range, window, workspace, type QuickPickItem } from "vscode";
 import type { Hit } from "../../typescript/src/protocol";
+import type { History } from "./history";
 import { described, oneLine, reportingFailure } from "./messages";
 import type { Folder, Server } from "./server";
 
-type Item = QuickPickItem & { hit?: Hit };
+export type Item = QuickPickItem & { open?: () => Promise<void> };
 
-const itemOf = (hit: Hit): Item => ({
-  hit,
+const itemOf = (server: Server, hit: Hit, folder: Folder): Item => ({
+  open: () => open(server, hit, folder),
   label: oneLine(hit.title),
   description: oneLine(hit.mark ? `${hit.ref} (${hit.mark})` : hit.ref),
   detail: oneLine(hit.snippet),
@@ -23,7 +24,12 @@ async function open(server: Server, { ref, section }: Hit, folder: Folder): Prom
   await window.showTextDocument(document, { selection: new Range(start, start) });
 }
 
-export function search(server: Server): void {
+async function noteItems(server: Server, query: string, folder: Folder): Promise<Item[]> {
+  const { hits } = await server.call("knowledge/search", { query, plain: true }, folder);
+  return hits.map((hit) => itemOf(server, hit, folder));
+}
+
+export function search(server: Server, history: History): void {
   const picker = window.createQuickPick<Item>();
   const folder = server.activeFolder;
   picker.placeholder = "Search notes";
@@ -31,17 +37,17 @@ export function search(server: Server): void {
     picker.busy = true;
     let items: Item[] = [];
     try {
-      if (query.trim()) items = (await server.call("knowledge/search", { query, plain: true }, folder)).hits.map(itemOf);
+      if (query.trim()) items = (await Promise.all([noteItems(server, query, folder), history.items(query, folder)])).flat();
     } catch (error) {
       items = [{ label: oneLine(described(error)), alwaysShow: true }];
     }
     if (query === picker.value) [picker.items, picker.busy] = [items, false];
   });
   picker.onDidAccept(() => {
-    const hit = picker.selectedItems[0]?.hit;
-    if (!hit) return;
+    const openItem = picker.selectedItems[0]?.open;
+    if (!openItem) return;
     picker.hide();
-    void reportingFailure(() => open(server, hit, folder));
+    void reportingFailure(openItem);
   });
   picker.onDidHide(() => picker.dispose());
   picker.show();

@@ -229,6 +229,20 @@ step("a note found by search opens with the server's diagnostics", async () => {
   await find(".squiggly-warning, .squiggly-error").waitFor();
 });
 
+step("a past session is found once history is on, and opens as a record that cannot be edited", async () => {
+  const message = { role: "user", content: "Why did we choose the heron scheduler?" };
+  const turn = { type: "user", sessionId: "s1", uuid: "u1", cwd: editor.workspace, timestamp: new Date().toISOString(), message };
+  editor.write("../logs/s1.jsonl", `${JSON.stringify(turn)}\n`);
+  await editor.run("sidecar", "history", "sync", join(editor.home, "logs"));
+  await command("Sidecar: Search Notes");
+  await page.getByPlaceholder("Search notes").fill("heron scheduler");
+  await find(".quick-input-list .monaco-list-row", "past session").click();
+  await shows("Why did we choose the heron scheduler");
+  await page.keyboard.type("x");
+  await find(".monaco-editor-overlaymessage", /read-only/).waitFor();
+  await command("View: Close All Editors");
+});
+
 step("a lens opens the native diff", async () => {
   await propose("update", "vpn", "--content", note(9000));
   await openNote("WireGuard", "Staging VPN");

@@ -75,7 +75,9 @@ class ClaudeCode(Agent):
         may_run_on_windows = sys.platform == "win32" or permissions.scope == "team"
         shells = ("Bash", "PowerShell") if may_run_on_windows else ("Bash",)
         # A leading `*` also catches a full path and `uv run`. In a rule that allows, it would let any command through.
-        ask = [f"{shell}(*sidecar {words}*)" for shell in shells for words in permissions.asked_commands]
+        with_options = [f"{words} *{option}" for words, option in permissions.asked_options]
+        asked = [*permissions.asked_commands, *with_options]
+        ask = [f"{shell}(*sidecar {words}*)" for shell in shells for words in asked]
         ask += [_edit_rule(folder) for folder in permissions.asked_folders]
         allow = [f"{shell}(sidecar {words} *)" for shell in shells for words in permissions.allowed_commands]
         allow += [f"mcp__sidecar__{tool}" for tool in permissions.allowed_tools]

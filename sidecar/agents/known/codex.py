@@ -63,10 +63,10 @@ class Codex(Agent):
         return super().server_entry(program) | {"env_vars": list(_PASSED_ON)}
 
     def rule_blocks(self, permissions: "Permissions") -> dict[str, str]:
-        """Return rules for commands. Codex has none for edits, and goes by an MCP tool's read-only hint."""
+        """Return rules for commands. Codex has none for edits or options, and goes by an MCP tool's read-only hint."""
         return {
             'decision = "prompt"': _prefix_rules(permissions.programs, permissions.asked_commands, "prompt"),
-            'decision = "allow"': _prefix_rules(permissions.programs, permissions.allowed_commands, "allow"),
+            'decision = "allow"': _prefix_rules(permissions.programs, permissions.allowed_with_any_option, "allow"),
         }
 
     def configured_instructions(self, home: str, cwd: str, read_settings: "ReadSettings") -> InstructionFiles:

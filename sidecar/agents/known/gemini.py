@@ -67,7 +67,8 @@ class Gemini(Agent):
         return SettingsPaths(hooks=settings, servers=settings, rules=folder / "policies/sidecar.toml")
 
     def rule_blocks(self, permissions: "Permissions") -> dict[str, str]:
-        asked = f".*sidecar ({'|'.join(permissions.asked_commands)})"
+        with_options = [f"{words} .*{option}" for words, option in permissions.asked_options]
+        asked = f".*sidecar ({'|'.join([*permissions.asked_commands, *with_options])})"
         allowed = [f"sidecar {words}" for words in permissions.allowed_commands]
         blocks = {"commandRegex = ": _rule("ask_user", toolName="run_shell_command", commandRegex=asked)}
         for folder in permissions.asked_folders:

@@ -1,5 +1,6 @@
 -- `:Sidecar search`: hits in the quickfix list.
 local buffers = require("sidecar.buffers")
+local history = require("sidecar.history")
 local say = require("sidecar.say")
 local server = require("sidecar.server")
 local visible = require("sidecar.visible")
@@ -33,6 +34,7 @@ return function(query)
       })
     end
   end
+  vim.list_extend(items, history.items(query))
   if #items == 0 then
     return say.info("No note matches.")
   end
