@@ -293,8 +293,12 @@ def test_claude_code_may_follow_a_lead_without_asking_until_uninstall(home):
         "Bash(ls *)",
         "Bash(sidecar show *)",
         "Bash(sidecar search *)",
+        "Bash(sidecar history show *)",
+        "Bash(sidecar history search *)",
         "mcp__sidecar__show",
         "mcp__sidecar__search",
+        "mcp__sidecar__history_show",
+        "mcp__sidecar__history_search",
     ]
     home.run("uninstall", "claude-code", "--yes")
     assert path.read_text() == original
@@ -304,8 +308,14 @@ def test_gemini_may_follow_a_lead_without_asking(home):
     home.run("install", "gemini", "--yes")
     rules = tomllib.loads((home.root / ".gemini/policies/sidecar.toml").read_text())["rule"]
     shell, *tools = [rule for rule in rules if rule["decision"] == "allow"]
-    assert shell["commandPrefix"] == ["sidecar show", "sidecar search"]
-    assert [(rule["mcpName"], rule["toolName"]) for rule in tools] == [("sidecar", "show"), ("sidecar", "search")]
+    assert shell["commandPrefix"] == [
+        "sidecar show",
+        "sidecar search",
+        "sidecar history show",
+        "sidecar history search",
+    ]
+    assert {rule["mcpName"] for rule in tools} == {"sidecar"}
+    assert [rule["toolName"] for rule in tools] == ["show", "search", "history_show", "history_search"]
 
 
 def test_codexs_older_rules_are_replaced_by_ones_that_allow_following_a_lead(home):
@@ -313,7 +323,8 @@ def test_codexs_older_rules_are_replaced_by_ones_that_allow_following_a_lead(hom
     path = write(home.root / ".codex/rules/sidecar.rules", f"# Added by sidecar install\n{older}\n")
     home.run("install", "codex", "--yes")
     assert path.read_text().count('"trust"') == 1
-    assert re.findall(r'"(\w+)"\], decision = "allow"', path.read_text()) == ["show", "search"]
+    allowed = re.findall(r'\], (".*")\], decision = "allow"', path.read_text())
+    assert allowed == ['"search"', '"history", "show"', '"history", "search"']
 
 
 def test_an_edit_made_while_the_person_reads_is_kept(home):

@@ -44,11 +44,12 @@ def connected(home):
         yield Agent(portal, client)
 
 
-def test_there_are_six_short_tools_and_none_accepts(home):
+def test_there_are_eight_short_tools_and_none_accepts(home):
     with connected(home) as agent:
         tools = agent.tools()
     reads = {tool.name: tool.annotations.read_only_hint for tool in tools}
-    assert reads == {"search": True, "show": True, "propose": False, "cues": False, "learn": False, "feedback": False}
+    assert {name for name in reads if reads[name]} == {"search", "show", "history_search", "history_show"}
+    assert {name for name in reads if not reads[name]} == {"propose", "cues", "learn", "feedback"}
     assert all(len(tool.description) < 120 for tool in tools)
 
 

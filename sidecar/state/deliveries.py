@@ -86,7 +86,7 @@ class DeliveryTransaction:
 class Deliveries:
     """The store of deliveries. The pipeline writes here, and audits, stats and the gate read.
 
-    No prompt is stored, only its search terms.
+    It holds a prompt's search terms and not the prompt, which only history keeps.
     """
 
     def __init__(self, database: Database, settings: ReceiptSettings, now: clock.Clock) -> None:

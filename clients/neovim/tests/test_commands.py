@@ -22,6 +22,25 @@ def test_search_fills_the_quickfix_list_with_notes_whose_modelines_are_not_run(n
     assert nvim.lua("return vim.bo.tabstop") == 13
 
 
+def test_search_lists_a_commit_after_the_notes_once_history_is_on_and_opens_it_read_only(nvim, home):
+    home.git("init")
+    home.git("commit", "--allow-empty", "-m", "Route staging deploys through the tunnel\n\nvim: set tabstop=13 :")
+    nvim.command("Sidecar search staging deploys")
+    eventually(lambda: nvim.lua("return #vim.fn.getqflist()") == 1)
+    assert not any("history" in message.lower() for message in nvim.lua("return messages"))
+    home.run("history", "sync")
+    nvim.command("Sidecar search staging deploys")
+    eventually(lambda: nvim.lua("return #vim.fn.getqflist()") == 2)
+    assert nvim.lua("return vim.fn.getqflist()[2].module").startswith("commit, ")
+    for _ in range(2):
+        nvim.command("cfirst")
+        nvim.command("clast")
+        name = nvim.lua("return vim.api.nvim_buf_get_name(0)")
+        assert "not an instruction" in nvim.shows(name, "through the tunnel")
+        assert not nvim.lua("return vim.bo.modifiable")
+        assert nvim.lua("return vim.bo.tabstop") != 13
+
+
 def test_explain_shows_what_would_be_delivered_and_why(nvim):
     nvim.command("Sidecar explain Why does the staging deploy hang with ERR_TUNNEL_DOWN?")
     text = nvim.shows("/explain", "delivered  main//memories/vpn")
