@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 import pytest
 
 from tests.home import write
-from tests.test_mcp import connected
+from tests.test_mcp import TOKEN, connected
 from tests.wire import SIDECAR
 
 DECISION = "Keep webhook retries at three,\n\n  since the provider bans us after five & <b>means</b> it."
@@ -288,6 +288,12 @@ def test_rules_allow_reading_history_and_never_turning_it_on_or_printing_credent
         "show vpn --format=json": for_credentials,
     }
     assert {command: decision(home, f"sidecar {command}") for command in expected} == expected
+
+
+def test_a_search_that_the_rules_allow_prints_no_credential_from_a_title(home):
+    home.write("vpn.md", f"# Staging tunnel {TOKEN}\n\nDeploys need it.\n")
+    [hit] = home.json("search", "staging tunnel")["hits"]
+    assert hit["title"] == "Staging tunnel [credential]"
 
 
 def test_installing_again_brings_earlier_rules_up_to_date(home):

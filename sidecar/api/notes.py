@@ -58,13 +58,14 @@ def search(service: Service, params: SearchParams, caller: Caller) -> Hits:
         mark = as_mark(library.eligibility.note_reason(snapshot, path))
         shown = match.section.text
         heading = match.section.heading
+        title = snapshot.title(path)
         if mark == "secret":
+            title = secrets.redact(title)
             # A credential can span sections, so only a note that is one section can be redacted safely.
             is_whole_note = len(snapshot.notes[path].sections) == 1
             shown = secrets.redact(shown) if is_whole_note else ""
             heading = ""
         ref = snapshot.bundle.ref(path)
-        title = snapshot.title(path)
         shown = plain_snippet(shown, title, query.boosts) if params.plain else snippet(shown, query.boosts)
         hits.append(
             Hit(ref=ref, title=title, score=round(match.score, 4), snippet=shown, section=heading or None, mark=mark)

@@ -399,6 +399,13 @@ _ROWS = (
         may="read",
         examples=("history search why we dropped redis", "history search retry --kind commit --since 90d"),
     ),
+    Method(
+        "history/show",
+        "history.show",
+        "history show ID",
+        may="read",
+        examples=("history show s3fa2c81d0", "history show s3fa2c81d0 --turn 12"),
+    ),
     # It may grant, since it withdraws what agents can read.
     Method(
         "history/forget",

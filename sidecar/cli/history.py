@@ -16,13 +16,12 @@ _QUESTION = "Turn history on?"
 def _notice(archive: Archive, has_paths: bool) -> str:
     """Return what will be kept, where, for how long, and who can read it."""
     sessions = "the sessions that you named" if has_paths else "your agents' sessions in this project"
-    days = archive.config.settings.history.keep_days
     lines = [
         f"History keeps a copy of {sessions}, and of its commits, and then keeps itself current.",
         "  What:  what you typed, the agent's prose, commands, file names, the end of a failed command's output,",
         "         and commit messages. File contents are left out, and so are credentials that can be recognised.",
         f"  Where: {archive.folder}, which only your user can read.",
-        f"  Until: a session has been idle for {days:g} days (history.keepDays), or you run: sidecar history forget",
+        f"  Until: a session has been idle for {archive.keep_days:g} days (history.keepDays), or you forget it.",
         "  Who:   every connected agent can then read it, and sends what it reads to its own model.",
     ]
     return "\n".join(lines)

@@ -16,6 +16,7 @@ from sidecar.api.table import METHODS, call_by_name
 from sidecar.cli import commands, terminal
 from sidecar.cli.bundles import editing_workspace, name_for
 from sidecar.cli.commands import examples, offer, refusals_exit, usable_config, usable_service, yes_option
+from sidecar.cli.history import offer_history
 from sidecar.cli.settings import ask_for_trust
 from sidecar.cli.terminal import say
 from sidecar.config import edit, git, workspace
@@ -62,6 +63,7 @@ def init(yes: bool, no_model: bool) -> None:
         _show_a_delivery()
     if not yes and terminal.is_interactive():  # past sessions are read only when a person says so
         _offer_learning()
+        offer_history()
 
 
 def _add_personal_bundle(config: Config) -> None:

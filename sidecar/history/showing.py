@@ -43,6 +43,8 @@ def page(record: Session | Commit, turn: int | None, position: int) -> Page:
     passages = [part for passage in _passages(record) for part in _parts(passage)]
     if position and position >= len(passages):
         raise InvalidParams("`cursor` lies past the end of this record.")
+    if turn is not None and turn < 0:
+        raise InvalidParams("`turn` cannot be negative. The first prompt is 1.")
     if turn and not position:
         position = _position_of(turn, record, passages)
     shown: list[str] = []

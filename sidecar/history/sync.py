@@ -19,15 +19,14 @@ from sidecar.history.keeper import Keeper, keeping
 from sidecar.history.transcripts import sources
 from sidecar.history.transcripts.parser import Source
 from sidecar.history.transcripts.reading import SkippedInput, read_session
-from sidecar.record import Record, published_as
+from sidecar.record import Record
 
 _TRANSCRIPTS_PER_SAVE = 100
 _COMMITS_PER_SAVE = 25_000
 _REPAIR_WAIT = 5.0
 
 
-@published_as("HistorySynced")
-class Synced(Record):
+class HistorySynced(Record):
     """What history holds after a sync, and what could not be read."""
 
     sessions: int
@@ -35,7 +34,7 @@ class Synced(Record):
     skipped: list[SkippedInput]
 
 
-def sync(config: Config, consent: Consent, paths: Sequence[str], caller: Caller) -> Synced:
+def sync(config: Config, consent: Consent, paths: Sequence[str], caller: Caller) -> HistorySynced:
     """Turn history on for these transcripts, or with none for the repository's own, and bring it up to date."""
     with keeping(Archive.of(config)) as keeper:
         consent.allow_keeping(paths)
@@ -108,7 +107,7 @@ def _sources_in(config: Config, scope: Scope) -> list[Source]:
     return list({source.name: source for source in found}.values())
 
 
-def _bring_up_to_date(keeper: Keeper, config: Config, wanted: list[Source], caller: Caller) -> Synced:
+def _bring_up_to_date(keeper: Keeper, config: Config, wanted: list[Source], caller: Caller) -> HistorySynced:
     skipped = _read_transcripts(keeper, wanted, caller)
     try:
         _read_commits(keeper, config, caller)
@@ -116,7 +115,7 @@ def _bring_up_to_date(keeper: Keeper, config: Config, wanted: list[Source], call
         skipped.append(SkippedInput(reason=f"Its commits cannot be read. {refusal.message}", path=str(config.root)))
     keeper.update_index(caller)
     catalog = keeper.catalog
-    return Synced(sessions=len(catalog.counted_exchanges()), commits=catalog.commit_count, skipped=skipped)
+    return HistorySynced(sessions=len(catalog.counted_exchanges()), commits=catalog.commit_count, skipped=skipped)
 
 
 def _read_transcripts(keeper: Keeper, wanted: list[Source], caller: Caller) -> list[SkippedInput]:

@@ -67,8 +67,6 @@ class Tools:
         with _tool_errors():
             found = self._call("knowledge/search", query=query, limit=limit, bundle=bundle)
             for hit in found["hits"]:
-                if hit.get("mark") == "secret":
-                    hit["title"] = secrets.redact(hit["title"])
                 bundle_name = hit["ref"].partition("//")[0]
                 hit.update(_cautions(self._host.service.bundles.named(bundle_name), hit.get("mark")))
             return found
