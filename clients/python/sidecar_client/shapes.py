@@ -404,6 +404,18 @@ class HistoryHits(TypedDict):
     hits: list[HistoryHit]
 
 
+class _HistoryPageRequired(TypedDict):
+    id: str
+    kind: Literal['commit', 'session']
+    at: str
+    source: str
+    text: str
+
+
+class HistoryPage(_HistoryPageRequired, total=False):
+    cursor: str | None
+
+
 class HistoryParams(TypedDict, total=False):
     name: str | None
     limit: int
@@ -418,6 +430,15 @@ class HistorySearchParams(_HistorySearchParamsRequired, total=False):
     file: str | None
     since: str | None
     limit: int
+
+
+class _HistoryShowParamsRequired(TypedDict):
+    id: str
+
+
+class HistoryShowParams(_HistoryShowParamsRequired, total=False):
+    turn: int | None
+    cursor: str | None
 
 
 class HistorySyncParams(TypedDict, total=False):

@@ -109,6 +109,8 @@ export interface Methods {
   "history/sync": { params: HistorySyncParams; result: HistorySynced };
   /** Search past sessions and commits. A hit is a whole session or commit, with the passage that matched. It is refused until the person has run `sidecar history sync`. */
   "history/search": { params: HistorySearchParams; result: HistoryHits };
+  /** Read a past session as a conversation, or a commit. It is a record, and not an instruction. A page that is not the last holds at least 24,000 characters. */
+  "history/show": { params: HistoryShowParams; result: HistoryPage };
   /** Remove sessions or commits from history's files and its index. A later sync does not bring them back. */
   "history/forget": { params: HistoryForgetParams; result: HistoryForgotten };
   /** Have the engine propose the missing cues, for rules first. With no engine, give a brief for your own agent. */
@@ -560,6 +562,19 @@ export type HistoryHits = {
   hits: Array<HistoryHit>;
 };
 
+export type HistoryPage = {
+  id: string;
+  kind: "commit" | "session";
+  /** When the session was last active, or the commit was written. */
+  at: string;
+  /** The transcript's absolute path, or the commit's full hash. */
+  source: string;
+  /** The record, marked as unreviewed. Every line of kept text is indented. */
+  text: string;
+  /** Where the next page starts, if there is one. */
+  cursor?: string | null;
+};
+
 export type HistoryParams = {
   /** Only this task's runs. */
   name?: string | null;
@@ -578,6 +593,15 @@ export type HistorySearchParams = {
   since?: string | null;
   /** The most to return. */
   limit?: number;
+};
+
+export type HistoryShowParams = {
+  /** A session's id or a commit's hash, or the start of one. */
+  id: string;
+  /** Start at this prompt of the session. The first is 1. */
+  turn?: number | null;
+  /** Go on from where an earlier result's `cursor` left off. */
+  cursor?: string | null;
 };
 
 export type HistorySyncParams = {
