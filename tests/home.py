@@ -22,7 +22,9 @@ class Home:
             **{
                 key: value
                 for key, value in os.environ.items()
-                if not key.startswith(("SIDECAR_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_"))
+                if not key.startswith(
+                    ("SIDECAR_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "COPILOT_", "OPENCODE_", "APPDATA")
+                )
             },
             **{f"XDG_{kind}_HOME": str(root / kind.lower()) for kind in ("CACHE", "CONFIG", "DATA", "STATE")},
             "HOME": str(root),

@@ -1,4 +1,4 @@
-"""The installed hook, in real agents."""
+"""The installed hook in real agents, and the transcripts that they write."""
 
 import json
 import re
@@ -6,9 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from sidecar.config.load import load
+from sidecar.history.transcripts import sources
+from sidecar.history.transcripts.reading import TranscriptReader, Turn, last_reply
 from tests.home import write
 
 PROMPT = "which port does the pelican gateway listen on"
+FAILING = "mkdir made && cat absent.txt"
 
 
 @pytest.fixture(autouse=True)
@@ -20,17 +24,41 @@ def notes(home):
     home.write("ask.md", "---\ncommands: [touch doubtful]\nguard: ask\n---\nThe wombat team must agree.")
 
 
-def test_notes_reach_the_model_at_the_start_the_prompt_and_the_command(agent, home):
+def assert_the_session_is_read_without_our_notes(agent, home):
+    config = load(home.cwd, home.env)
+    reader = TranscriptReader()
+    [source] = sources.of_workspace(config)
+    session = reader.read_session(source)
+    [exchange] = session.exchanges
+    [failure] = exchange.failures
+    assert session.agent == agent.name
+    assert (exchange.typed, exchange.said, exchange.commands) == (PROMPT, "Done.", (FAILING,))
+    assert failure.command == FAILING
+    assert re.fullmatch(r"(Output: )?cat: absent.txt: No such file or directory(\nExit Code: 1)?", failure.output)
+    assert len(session.own_ids) == 1
+
+    turns = [turn.text for turn in reader.read(source) if isinstance(turn, Turn)]
+    assert turns == ([PROMPT] if agent.name == "gemini" else []), "only Gemini CLI does not mark a headless run"
+    assert reader.problems == []
+
+    [named] = sources.named(config, [str(source.path)])
+    assert reader.read_session(named) == session
+    if agent.name != "opencode":  # whose plugin is given no transcript
+        assert last_reply(str(source.path)) == "Done."
+
+
+def test_notes_reach_the_model_at_the_start_the_prompt_and_the_command_and_stay_out_of_history(agent, home):
     home.run("install", agent.name, "--yes")
     if agent.name == "codex":  # or it may not wait for the server
         settings = home.root / ".codex/config.toml"
         write(settings, settings.read_text().replace("[mcp_servers.sidecar]", "[mcp_servers.sidecar]\nrequired = true"))
-    first, second = agent.ask(PROMPT, "mkdir made")
+    first, second = agent.ask(PROMPT, FAILING)
     assert ("7411" in first, "lighthouse" in first, "herons" in first) == (True, True, False)
     assert [second.count(each) for each in ("port 7411", "lighthouse", "herons")] == [1, 1, 1]
     assert (home.cwd / "made").is_dir()
     assert not re.search("&lt;(note|!--)", second)
     assert re.search(r"sidecar\w*propose|mcp__sidecar", first), "the MCP server's tools are offered"
+    assert_the_session_is_read_without_our_notes(agent, home)
 
 
 def test_an_unrelated_prompt_and_command_add_nothing(agent, home):

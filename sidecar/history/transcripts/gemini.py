@@ -17,7 +17,9 @@ _SHORT_CHARS = 20
 """A shorter message, such as "yes", may well come twice."""
 _AFTER_A_SUMMARY = "Got it. Thanks for the additional context!"
 _FAILED = re.compile(r"(?m)^Exit Code: -?[1-9]")
-_ABOUT_THE_PROCESS = re.compile(r"(?m)^(?:(?:Process Group PGID|Background PIDs): .*|\w+: \((?:none|empty)\))$\n?")
+_ABOUT_THE_PROCESS = re.compile(
+    r"(?m)^(?:(?:Process Group PGID|Background PIDs): .*|\w+: \((?:none|empty)\)|</?untrusted_context>)$"
+)
 
 
 def find(workspace: Workspace) -> Iterator[Source]:

@@ -30,6 +30,8 @@ _LEADING = re.compile(r"\A(?:\s*(?:<(tick|goal)(?: [^<>]*)?>.*?(?:</\1>|\Z)|\[Im
 _OUR_BLOCK = re.compile(r"(?:(?:<|&lt;)!-- |\[)sidecar-(?:context|legacy-inject)(?:.*</note>|.*)", re.DOTALL)
 _OUR_LEADS = re.compile(r"(?:(?:<|&lt;)!-- |\[)sidecar-leads.*(?:\n.*)?(?:\n- .*)*")
 """The sentinel's line, the line that introduces the leads, and the leads."""
+_ADDED_BY_A_HOOK = re.compile(r"\n\n(?:<hook_context>|<!-- sidecar-)")
+"""Gemini CLI and opencode append our notes and leads to a command's output."""
 _NOT_TYPED = re.compile(
     r"This session is being continued from|\[Request interrupted|Caveat: The messages below|Please continue\.$"
     r"|I ran the following shell command|Implement the following plan:|Base directory for this skill"
@@ -108,7 +110,8 @@ def failure(command: str, output: str) -> Iterator[Failure]:
     """Yield a failed command with the end of its output. A tool that ran no command yields nothing."""
     if not command:
         return
-    end = text.UNSEEN.sub("", output[-10 * _FAILURE_CHARS :]).strip()
+    printed = _ADDED_BY_A_HOOK.split(output, maxsplit=1)[0]
+    end = text.UNSEEN.sub("", printed[-10 * _FAILURE_CHARS :]).strip()
     if len(end) > _FAILURE_CHARS:
         # A credential that is cut in two would not be recognised, so the cut falls between words.
         end = re.sub(r"\A\S*\s*", "", end[-_FAILURE_CHARS - 1 :])

@@ -3,13 +3,29 @@
 from itertools import islice
 from pathlib import Path
 
-from sidecar.history.transcripts import aider, claude, codex, gemini, gptme, specstory, streams
+from sidecar.history.transcripts import (
+    aider,
+    claude,
+    codex,
+    copilot,
+    cursor,
+    gemini,
+    gptme,
+    opencode,
+    specstory,
+    streams,
+    vscode,
+)
 from sidecar.history.transcripts.parser import Clue, NotATranscript, Parser, Source
 
 PARSERS: tuple[Parser, ...] = (
     claude.PARSER,
     codex.PARSER,
     gemini.PARSER,
+    opencode.PARSER,
+    cursor.PARSER,
+    copilot.PARSER,
+    vscode.PARSER,
     gptme.PARSER,
     aider.PARSER,
     specstory.PARSER,

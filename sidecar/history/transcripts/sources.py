@@ -17,7 +17,7 @@ __all__ = ["Source", "named", "of_workspace"]
 
 _NOT_THE_PERSON = re.compile(r"subagents|subagent-.*|branches|views|\.git|node_modules")
 """Folders of sub-agents' sessions, and of gptme's copies of one."""
-_NEVER_DATABASES = (".jsonl", ".json", ".md", ".zst")
+_NEVER_DATABASES = (".jsonl", ".json", ".md", ".txt", ".zst")
 
 
 def named(config: Config, paths: Iterable[str]) -> list[Source]:

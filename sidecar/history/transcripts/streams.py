@@ -49,7 +49,12 @@ def texts_of(path: Path) -> Iterator[str]:
 
 def items_of(path: Path, read: Callable[[dict[str, Any]], Iterable[Item]]) -> Iterator[Item]:
     """Yield what `read` makes of each JSON object in a file. A torn or misshapen one costs only itself."""
-    for entry in map(decoded, texts_of(path)):
+    return items_in(map(decoded, texts_of(path)), read)
+
+
+def items_in(entries: Iterable[Any], read: Callable[[dict[str, Any]], Iterable[Item]]) -> Iterator[Item]:
+    """Yield what `read` makes of each object, and `Unreadable` for each that is misshapen."""
+    for entry in entries:
         if not isinstance(entry, dict):
             yield Unreadable()
             continue
@@ -57,6 +62,11 @@ def items_of(path: Path, read: Callable[[dict[str, Any]], Iterable[Item]]) -> It
             yield from read(entry)
         except (TypeError, AttributeError, ValueError, LookupError, RecursionError):
             yield Unreadable()
+
+
+def document_of(path: Path) -> Any:
+    """Return the value of a file that is one JSON document, or None if it is not one."""
+    return decoded(joined(lines_of(path), LONGEST_LINE))
 
 
 def last_entries(path: Path) -> Iterator[Any]:
