@@ -47,7 +47,7 @@ def prune(config: Config, state: State) -> None:
 
 
 def disk_use(places: Places) -> dict[str, int]:
-    """Return the bytes that the state, history, the indexes and the vectors take, under the names that users are shown."""
+    """Return the bytes that each kind of stored data takes, under the names that users are shown."""
     parts = {
         "state": places.data.glob("state.db*"),
         "history": places.data.glob(f"{archive.FOLDER}/**/*"),
