@@ -12,7 +12,7 @@ from tests.test_agent_hook import serve, sockets  # noqa: F401
 
 PROMPT = "which port does the pelican gateway listen on"
 NOTE = "The pelican gateway listens on port 7411."
-DEFAULTS = ["memory_inject", "pinned_inject", "observe", "cli_confirm", "action_inject"]
+DEFAULTS = ["memory_inject", "pinned_inject", "observe", "cli_confirm", "action_inject", "history_leads"]
 PLUGIN = """
 import pathlib, sys, time
 from sidecar.hooks.hook import Answer, Hook, Offer

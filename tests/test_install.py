@@ -60,7 +60,7 @@ def hooked(command, *events):
 @pytest.mark.parametrize(
     ("agent", "events", "timeout"),
     [
-        ("claude-code", ["UserPromptSubmit", "SessionStart", "PreToolUse", "SubagentStart"], 10),
+        ("claude-code", ["UserPromptSubmit", "SessionStart", "PreToolUse", "PostToolUseFailure", "SubagentStart"], 10),
         ("codex", ["UserPromptSubmit", "SessionStart", "PreToolUse", "SubagentStart"], 10),
         ("gemini", ["BeforeAgent", "SessionStart", "PreCompress", "BeforeTool", "AfterTool"], 10_000),
     ],

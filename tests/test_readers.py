@@ -34,6 +34,7 @@ def test_readers_lists_every_hook_with_every_store(home):
         ("auto_confirm", "none", False, 0),
         ("action_inject", "claude", False, 0),
         ("action_inject", "main", True, 0),
+        ("history_leads", "history", False, 0),
     ]
     assert [(each["program"], each["store"]) for each in result["outside"]] == [
         ("gptme", "legacy"),

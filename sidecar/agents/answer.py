@@ -41,7 +41,7 @@ class AgentEvent(Record):
 
     agent: str
     name: str
-    kind: Literal["start", "subagent", "prompt", "before", "after", "forget", "other"]
+    kind: Literal["start", "subagent", "prompt", "before", "after", "failed", "forget", "other"]
     cwd: str
     takes_context: bool
     session: str | None = None
@@ -52,6 +52,8 @@ class AgentEvent(Record):
     command: str = ""
     files: tuple[str, ...] = ()
     writes: bool = False
+    error: str = ""
+    """The end of what a command printed, if it failed."""
     home: str | None = None
     """The agent's own folder, where a variable has moved it."""
 
@@ -121,10 +123,10 @@ def _run_hooks(service: Service, agent: Agent, sent: AgentEvent, caller: Caller)
     """Return the results of the sidecar's events that an agent's event stands for, in the order in which they ran."""
 
     def run(event: Event) -> EventResult:
-        return _HOOK_RUN.perform(service, partial(_run_pipeline, service, event, caller), caller)
+        return _HOOK_RUN.perform(service, partial(_run_pipeline, service, sent, event, caller), caller)
 
     start = _start_event(service, agent, sent)
-    if sent.kind in ("before", "after"):
+    if sent.kind in ("before", "after", "failed"):
         return [run(_tool_event(start, sent))]
 
     results = []
@@ -151,11 +153,13 @@ def _run_hooks(service: Service, agent: Agent, sent: AgentEvent, caller: Caller)
     return results
 
 
-def _run_pipeline(service: Service, event: Event, caller: Caller) -> EventResult:
+def _run_pipeline(service: Service, sent: AgentEvent, event: Event, caller: Caller) -> EventResult:
     if event.name == "tool.pre":
         return service.pipeline.guard_agent_call(event, caller)
     if event.name == "tool.post":
-        return service.pipeline.run(event, caller, only="action_inject")
+        # No agent promises that an event for a failure takes context, so no note is spent on one.
+        names = ("history_leads",) if sent.kind == "failed" else ("action_inject", "history_leads")
+        return service.pipeline.run(event, caller, only=names)
     return service.pipeline.run(event, caller)
 
 
@@ -166,16 +170,19 @@ def _start_event(service: Service, agent: Agent, sent: AgentEvent) -> Event:
         name="session.start",
         session_id=sent.session,
         limit=_MOST_PINNED,
-        leads=service.settings.injection.leads,
+        leads=0 if sent.kind == "subagent" else service.settings.injection.leads,
         cwd=os.path.realpath(sent.cwd),
         budget_bytes=agent.most_context_bytes,
         is_loaded=own_files.has_file,
         has_text=own_files.has_text,
+        transcript=sent.transcript,
     )
 
 
 def _tool_event(start: Event, sent: AgentEvent) -> Event:
     tool = Tool(sent.tool, "mutating" if sent.writes else "readonly", command=sent.command, files=sent.files)
+    if sent.error:
+        tool = replace(tool, ok=False, output=sent.error)
     name: Literal["tool.pre", "tool.post"] = "tool.pre" if sent.kind == "before" else "tool.post"
     return replace(start, name=name, tool=tool, takes_context=sent.takes_context)
 

@@ -104,11 +104,14 @@ def _answer(event: "dict[str, Any]", expires: float) -> "tuple[str, Callable[[],
         return "", None
     request: dict[str, object] = {"event": event, "environ": address.environment()}
     may_ask_a_server = True
+    may_be_in_history = bool(event.get("error")) and _keeps_any_history()
+    if event["kind"] == "failed" and not may_be_in_history:
+        return "", None
     if event["kind"] in ("before", "after"):
         is_named = _is_named_by_a_note(event)
-        if is_named is False:
+        if is_named is False and not may_be_in_history:
             return "", None
-        request["isListed"] = is_named
+        request["isListed"] = is_named is not None
         may_ask_a_server = is_named is not None  # with the list out of date, a server may be too
     output = _from_a_server(request, event["cwd"]) if may_ask_a_server else None
     if output is not None:
@@ -117,6 +120,14 @@ def _answer(event: "dict[str, Any]", expires: float) -> "tuple[str, Callable[[],
     from sidecar.agents import one_shot
 
     return one_shot.answer_here(request, expires)
+
+
+def _keeps_any_history() -> bool:
+    """Whether the user has ever turned history on. To ask it of this repository, the core must be loaded."""
+    data = os.environ.get("XDG_DATA_HOME", "")
+    if not os.path.isabs(data):
+        data = os.path.expanduser("~/.local/share")
+    return os.path.isdir(f"{data}/sidecar/history")
 
 
 def _is_named_by_a_note(event: "dict[str, Any]") -> bool | None:

@@ -78,10 +78,19 @@ def _settings(config: Config, problems: list[Problem]) -> Iterator[Diagnosis]:
         yield Diagnosis("settings", "ok", "The settings are in order.")
     if missing := missing_action_hook(config):
         yield Diagnosis("settings", "advice", *missing)
+    if _lacks_history_hook(config):
+        cause = "History is on, but your hook allowlist leaves out history_leads, so no agent is led to it."
+        yield Diagnosis("settings", "advice", cause, "Run: sidecar hook enable history_leads")
     if config.trust_problem:
         yield Diagnosis("trust", "problem", config.trust_problem.message, "Run: sidecar trust")
     elif config.workspace:
         yield Diagnosis("trust", "ok", f"{config.workspace.file} is trusted.")
+
+
+def _lacks_history_hook(config: Config) -> bool:
+    allowlist = config.settings.hooks.allowlist
+    is_left_out = allowlist is not None and "history_leads" not in map(str.strip, allowlist)
+    return is_left_out and Archive.of(config).exists()
 
 
 def missing_action_hook(config: Config) -> tuple[str, str] | None:

@@ -16,7 +16,6 @@ import re
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -184,11 +183,6 @@ class Archive:
         for name in stamps_in(self.commits_folder):
             yield from self.shard(name)
 
-    def is_a_strangers(self, commit: Commit) -> bool:
-        """Whether a commit was neither on the default branch nor made in this clone, or that is not known."""
-        strangers = _strangers_at(self.strangers_file, files.stamp_at(self.strangers_file))
-        return strangers is None or commit.hash in strangers
-
     def get(self, id: str) -> Session | Commit:
         """Return the session or the commit that an id, or the start of just one, names. Refuses if there is none."""
         self.require()
@@ -232,11 +226,6 @@ class Archive:
         self.forgotten_folder.mkdir(0o700, exist_ok=True)
         for mark in marks:
             (self.forgotten_folder / mark).touch(0o600)
-
-
-@lru_cache(maxsize=1)
-def _strangers_at(file: Path, _version: files.Stamp | None) -> frozenset[str] | None:
-    return load(file, frozenset[str])
 
 
 def stamps_in(folder: Path) -> dict[str, files.Stamp]:

@@ -8,6 +8,7 @@ A sync goes like this, and does nothing while `stamp` is what it was when the la
     for commit in branch.read(changes.added): ...
 """
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sidecar import text
+from sidecar.config import git
 from sidecar.config.repository import Repository
 from sidecar.errors import Refusal
 from sidecar.history.records import Commit
@@ -24,6 +26,7 @@ _LOG = ("log", "-z", "--encoding=UTF-8", "--no-show-signature", "--no-notes", "-
 _WITH_FILES = ("--name-only", "--root", "--no-renames", "--no-relative", "--no-ext-diff", "--no-textconv")
 _MOST_FILES = 200
 """A commit that changes more, such as an import of a whole tree, says nothing about any one file."""
+_MOST_FETCHED = 10_000
 _USUAL_DEFAULTS = ("main", "master", "trunk")
 
 # How git's reflog names the ways in which a commit comes to be.
@@ -58,6 +61,16 @@ class Branch:
         self._repository = Repository(root, environ)
 
     @cached_property
+    def checkout(self) -> Path | None:
+        """The top folder of the working tree."""
+        return git.checkout_of(self._repository.folder)
+
+    @cached_property
+    def hashes(self) -> list[str]:
+        """The hashes of all its commits, newest first."""
+        return self._repository.line("rev-list", self.head, "--").split() if self.head else []
+
+    @cached_property
     def head(self) -> str | None:
         """The hash of the checked-out commit."""
         return self._repository.commit("HEAD")
@@ -73,11 +86,10 @@ class Branch:
 
     def changes(self, held: Collection[str]) -> Changes:
         """Return what the branch has gained and lost, compared with the full hashes in `held`."""
-        hashes = self._repository.line("rev-list", self.head, "--").split() if self.head else []
         known = set(held)
         return Changes(
-            added=tuple(commit for commit in hashes if commit not in known),
-            gone=tuple(known.difference(hashes)),
+            added=tuple(commit for commit in self.hashes if commit not in known),
+            gone=tuple(known.difference(self.hashes)),
         )
 
     def read(self, hashes: Sequence[str]) -> Iterator[Commit]:
@@ -98,6 +110,18 @@ class Branch:
         excluded = [f"^{self._default_head}"] if self._default_head else []
         unmerged = set(self._repository.line("rev-list", self.head, *excluded, "--").split())
         return unmerged - self._made_here() if unmerged else unmerged
+
+    def files_changed_by(self, hashes: Collection[str]) -> set[Path]:
+        """Return every file that these commits change, with what a merge adds of its own."""
+        checkout = self.checkout
+        if not (hashes and checkout):
+            return set()
+        arguments = (*_LOG, *_WITH_FILES, "-c", "--format=", "--no-walk=unsorted", "--stdin", "--")
+        try:
+            names = set(self._repository.fields(*arguments, input="\n".join(hashes).encode() + b"\n"))
+        except Refusal:  # a clone without their trees cannot tell which files they spared
+            names = set(self._repository.fields("ls-files", "-z", "--full-name", ":/"))
+        return {checkout / os.fsdecode(name) for name in names if name}
 
     def _log(self, hashes: Sequence[str], options: Sequence[str]) -> Iterator[Commit]:
         """Yield commits from one run of git, in whose output an empty field comes before each."""
@@ -122,7 +146,7 @@ class Branch:
         )
         tips = {}
         upstreams = {}
-        for line in listing.split("\n") if listing else []:
+        for line in filter(None, listing.split("\n")):
             ref, _, rest = line.partition(" ")
             tips[ref], _, upstreams[ref] = rest.partition(" ")
         local = [f"refs/heads/{name}" for name in _USUAL_DEFAULTS]
@@ -156,6 +180,8 @@ class Branch:
                     copies.append(move)
                 former = move.hash
 
+        fetched = self._fetched_messages({move.hash for move in written + copies + [move for _, move in amends]})
+        written = [move for move in written if move.message.strip() not in fetched]
         own = {move.hash: move.message for move in written if not _QUOTED_COMMIT.search(move.message)}
         quoting = [move for move in written if move.hash not in own]
         while True:
@@ -166,6 +192,13 @@ class Branch:
             if all(move.hash in own for move in found):
                 return set(own)
             own.update((move.hash, move.message) for move in found)
+
+    def _fetched_messages(self, local: Collection[str]) -> set[str]:
+        """Return the messages of the unmerged commits from elsewhere, which `git commit` can be made to reuse."""
+        excluded = [f"^{self._default_head}"] if self._default_head else []
+        arguments = (*_LOG, "--format=%H%n%B", f"--max-count={_MOST_FETCHED}", "--all", "--reflog", *excluded, "--")
+        entries = (text.decode(field).partition("\n") for field in self._repository.fields(*arguments))
+        return {message.strip() for commit, _, message in entries if commit not in local}
 
     def _quotes_no_stranger(self, move: _Move, own: Collection[str]) -> bool:
         """Whether each commit that a revert or a squashed merge quotes is our own or on the default branch."""

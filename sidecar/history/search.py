@@ -64,10 +64,12 @@ def search(
     weights: Weights,
     within: Within = "words",
     least_weight: float = 0,
+    enough_score: float = 1,
     accepts: Callable[[Session | Commit], bool] = lambda record: True,
 ) -> list[Hit]:
     """Return the best sessions and commits that `accepts` lets through, best first.
 
+    A hit has `least_weight` or `enough_score`.
     It repairs nothing, and raises `Damaged` if the index is missing or broken.
     """
     searcher = index.view_of(archive).searcher
@@ -78,7 +80,7 @@ def search(
             return []
         wanted = _holding_any(boosts, within).and_must_match(*_filters(kind, file, since))
         for weight, id, turn in _best_of_each(searcher, wanted, _FIRST_DEPTH + 2 * limit):
-            if weight < least_weight:
+            if weight < min(least_weight, enough_score * whole_weight):
                 break
             record = _commit(archive, id) if turn is None else archive.session(id)
             if record and accepts(record):

@@ -11,8 +11,8 @@ from sidecar.caller import Caller
 from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
-from sidecar.history import index
-from sidecar.history.archive import Archive, Visit, load, mark_of, save
+from sidecar.history import index, strangers
+from sidecar.history.archive import Archive, Visit, mark_of
 from sidecar.history.commits import Branch
 from sidecar.history.consent import Consent, Scope
 from sidecar.history.keeper import Keeper, keeping
@@ -108,11 +108,12 @@ def _sources_in(config: Config, scope: Scope) -> list[Source]:
 
 
 def _bring_up_to_date(keeper: Keeper, config: Config, wanted: list[Source], caller: Caller) -> HistorySynced:
-    skipped = _read_transcripts(keeper, wanted, caller)
+    skipped = []
     try:
-        _read_commits(keeper, config, caller)
+        _read_commits(keeper, config, caller)  # first, since it tells which transcripts are a stranger's
     except Refusal as refusal:
         skipped.append(SkippedInput(reason=f"Its commits cannot be read. {refusal.message}", path=str(config.root)))
+    skipped += _read_transcripts(keeper, wanted, caller)
     keeper.update_index(caller)
     catalog = keeper.catalog
     return HistorySynced(sessions=len(catalog.counted_exchanges()), commits=catalog.commit_count, skipped=skipped)
@@ -161,14 +162,16 @@ def _visit(keeper: Keeper, source: Source, stamp: str) -> Visit:
 def _read_commits(keeper: Keeper, config: Config, caller: Caller) -> None:
     """Hold the commits of the branch here, and of those in the other worktrees that have synced."""
     checkout = git.checkout_of(config.root)
-    if not checkout:
-        return
     archive = keeper.archive
+    if not checkout:
+        if strangers.of(archive) is None:
+            strangers.update(archive, ())
+        return
     stamps = keeper.catalog.branches
     here = text.whole(str(checkout))
     branches = {here: Branch(checkout, config.environ)}
     live = [folder for folder in stamps if folder == here or os.path.exists(Path(folder, ".git"))]
-    knows_strangers = load(archive.strangers_file, list[str]) is not None
+    knows_strangers = strangers.of(archive) is not None
     if stamps.get(here) == branches[here].stamp and len(live) == len(stamps) and knows_strangers:
         return
     branches |= {folder: Branch(Path(folder), config.environ) for folder in live if folder != here}
@@ -178,7 +181,7 @@ def _read_commits(keeper: Keeper, config: Config, caller: Caller) -> None:
     changes = [branch.changes(held) for branch in branches.values()]
     added = list(dict.fromkeys(commit for change in changes for commit in change.added))
     keeper.change_commits(gone=held.intersection(*(change.gone for change in changes)))
-    save(archive.strangers_file, [commit for branch in branches.values() for commit in branch.strangers()])
+    strangers.update(archive, branches.values())
     commits = branches[here].read(added)
     for done in range(0, len(added), _COMMITS_PER_SAVE):
         caller.checkpoint()

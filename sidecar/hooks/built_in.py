@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sidecar import text
 from sidecar.hooks.decisions import strictest, strictness
+from sidecar.hooks.history import HISTORY_LEADS
 from sidecar.hooks.hook import (
     LEGACY_SENTINEL,
     Answer,
@@ -298,5 +299,6 @@ BUILT_IN = (
     SERVER_CONFIRM,
     AUTO_CONFIRM,
     ACTION_INJECT,
+    HISTORY_LEADS,
 )
 """In the order in which they run. Other packages' hooks follow, by name."""

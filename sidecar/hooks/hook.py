@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sidecar.caller import Caller
 from sidecar.config.load import Config
+from sidecar.history.archive import Archive
 from sidecar.problems import Notice
 from sidecar.recall.evidence import Evidence
 from sidecar.recall.library import Library
@@ -29,6 +30,8 @@ class Tool(Record):
     """The shell line that it runs."""
     files: tuple[str, ...] = ()
     """The files that it reads or, by its category, writes."""
+    output: str = ""
+    """What it printed, or the end of that. It is read only where `ok` is false."""
 
 
 class Event(Record):
@@ -60,6 +63,8 @@ class Event(Record):
     """The most leads to give to notes, and again into history."""
     has_text: Callable[[str], bool] | None = None
     """Whether all the lines of a text stand in the files that the agent loads by itself."""
+    transcript: str | None = None
+    """The path of the running session's transcript, if the agent names it."""
 
 
 class Context(Record):
@@ -71,6 +76,8 @@ class Context(Record):
     caller: Caller
     delivered: frozenset[str] = frozenset()
     """At a prompt: the `key` of each offer that its session has had."""
+    archive: Archive | None = None
+    """The repository's history, which may be off."""
 
 
 class Offer(Record):
@@ -174,6 +181,8 @@ class Hook(Record):
     """The first line of its block."""
     extra_seconds: float = 0
     """Added to its deadline, for a hook that waits for a person."""
+    applies: Callable[[Event, Context], bool] | None = None
+    """For a built-in hook: a quick test of whether it need be run for an event at all."""
 
 
 def no_stores(context: Context) -> list[Readable]:

@@ -17,6 +17,7 @@ from sidecar.caller import Caller, run_with_timeout
 from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
+from sidecar.history.archive import Archive
 from sidecar.hooks import leads
 from sidecar.hooks.built_in import ACTION_INJECT
 from sidecar.hooks.decisions import BY_STRICTNESS, strictest
@@ -101,23 +102,33 @@ class Pipeline:
         self._state = state
         self._workspace = git.identity(config.root)
         self._baselines = Baselines()
+        self._archive = Archive.of(config)
         self.registry = Registry(config.settings.hooks, config.places)
 
     def context(self, caller: Caller, delivered: frozenset[str] = frozenset()) -> Context:
         """Return what a hook may read while it runs."""
         return Context(
-            config=self._config, library=self._library, baselines=self._baselines, caller=caller, delivered=delivered
+            config=self._config,
+            library=self._library,
+            baselines=self._baselines,
+            caller=caller,
+            delivered=delivered,
+            archive=self._archive,
         )
 
-    def run(self, event: Event, caller: Caller, *, record: bool = True, only: str | None = None) -> EventResult:
-        """Run the event's hooks, or `only` the one of that name, and deliver what they offer.
+    def run(
+        self, event: Event, caller: Caller, *, record: bool = True, only: str | tuple[str, ...] | None = None
+    ) -> EventResult:
+        """Run the event's hooks, or `only` those named, and deliver what they offer.
 
         It never raises for a broken hook or store, but reports it in `problems`. After a hook fails, the others' offers
         are still delivered, but a tool call is never allowed without asking. Without `record`, the delivery is not
         remembered for the session and gets no receipt.
         """
         context = self.context(caller, self._keys_already_given(event))
-        hooks = [hook for hook in self._hooks_for(event) if only in (None, hook.name)]
+        names = (only,) if isinstance(only, str) else only
+        hooks = [hook for hook in self._hooks_for(event) if names is None or hook.name in names]
+        hooks = [hook for hook in hooks if hook.applies is None or hook.applies(event, context)]
         replies = [self._ask(hook, event, context, self._seconds_for(hook)) for hook in hooks]
         result = self._conclude(replies, event, caller, record)
         if event.name != "tool.pre":

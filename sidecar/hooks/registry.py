@@ -92,7 +92,7 @@ class Registry:
             faults.record(self._places, f"hook {entry_point.name}", self._load_faults[-1], error)
             # It may have been a guard, so it must fail on every event and not just be absent.
             return _failing_hook(entry_point.name, get_args(EventName), "it is not loaded")
-        return replace(hook, name=entry_point.name, default=False, sentinel=NOTES_SENTINEL)
+        return replace(hook, name=entry_point.name, default=False, sentinel=NOTES_SENTINEL, applies=None)
 
 
 def _failing_hook(name: str, events: tuple[EventName, ...], why: str) -> Hook:

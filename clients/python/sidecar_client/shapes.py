@@ -1294,6 +1294,7 @@ class Tool(_ToolRequired, total=False):
     ok: bool | None
     command: str | None
     files: list[str]
+    output: str
 
 
 class Turns(TypedDict):

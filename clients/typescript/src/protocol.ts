@@ -1469,6 +1469,7 @@ export type Tool = {
   ok?: boolean | null;
   command?: string | null;
   files?: Array<string>;
+  output?: string;
 };
 
 export type Turns = {

@@ -23,9 +23,11 @@ _EVENT_NAMES = {
     "prompt": ("userpromptsubmit", "userpromptsubmitted", "beforeagent", "beforesubmitprompt"),
     "before": ("pretooluse", "beforetool", "beforeshellexecution"),
     "after": ("posttooluse", "aftertool"),
+    "failed": ("posttoolusefailure",),
     "forget": ("precompress", "precompact", "postcompact", "sessionend"),
 }
 """What agents call each kind of event, in lower case."""
+_MOST_ERROR_CHARS = 4_000
 _CANNOT_ASK = (
     "wants the user asked before this call. This agent cannot ask from a hook, so the call is denied. "
     "Ask the user to run it."
@@ -104,8 +106,10 @@ class Agent:
             "transcript": first_of(sent, "transcript_path", "transcriptPath"),
             "takesContext": self.takes_context(kind, sent),
         }
-        if kind in ("before", "after"):
+        if kind in ("before", "after", "failed"):
             event |= self.action(name, sent)
+        if kind in ("after", "failed") and event["command"]:
+            event["error"] = self.error(kind, sent)[-_MOST_ERROR_CHARS:]
         return event
 
     def kind_of(self, name: str, sent: "Json") -> str:
@@ -123,6 +127,13 @@ class Agent:
         """Return the command and the files of a tool event."""
         tool = str(first_of(sent, "tool_name", "toolName"))
         return action_of(tool, first_of(sent, "tool_input", "toolArgs"))
+
+    def error(self, kind: str, sent: "Json") -> str:
+        """Return what a command printed if it failed, and an empty string if it succeeded or was stopped."""
+        was_stopped = sent.get("is_interrupt") or sent.get("failure_type") == "permission_denied"
+        if kind != "failed" or was_stopped:
+            return ""
+        return str(first_of(sent, "error", "error_message") or "")
 
     def typed_prompt(self, prompt: str) -> str:
         """Return a prompt without what the agent itself has put into it."""
@@ -261,6 +272,8 @@ def _session_of(sent: "Json", kind: str) -> "Any":
 def _guessed_name(sent: "Json") -> str:
     """Return the name of an event that gives none, going by its fields."""
     if "toolName" in sent:
+        if "error" in sent and "toolResult" not in sent:
+            return "postToolUseFailure"
         return "postToolUse" if "toolResult" in sent else "preToolUse"
     if "source" in sent:
         return "sessionStart"

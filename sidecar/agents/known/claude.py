@@ -19,13 +19,14 @@ class ClaudeCode(Agent):
     dialect = "claude"
     title = "Claude Code"
 
-    context_kinds = ("start", "subagent", "prompt", "before", "after")
+    context_kinds = ("start", "subagent", "prompt", "before", "after", "failed")
 
     scopes = ("local", "user", "team")
     events = {
         "UserPromptSubmit": "",
         "SessionStart": "",
         "PreToolUse": "Bash|PowerShell|Read|Edit|MultiEdit|Write|NotebookEdit",
+        "PostToolUseFailure": "Bash|PowerShell",
         "SubagentStart": "",
     }
     uses_powershell = False

@@ -14,9 +14,16 @@ class Copilot(Agent):
     dialect = "copilot"
     title = "Copilot"
 
-    context_kinds = ("start", "subagent", "after")
+    context_kinds = ("start", "subagent", "after", "failed")
 
-    events = {"SessionStart": "", "PreToolUse": "", "PostToolUse": "", "SubagentStart": "", "PreCompact": ""}
+    events = {
+        "SessionStart": "",
+        "PreToolUse": "",
+        "PostToolUse": "",
+        "PostToolUseFailure": "",
+        "SubagentStart": "",
+        "PreCompact": "",
+    }
     timeout_key = "timeoutSec"
     is_flat = True
     allows_comments = True

@@ -17,10 +17,17 @@ class Cursor(Agent):
     dialect = "cursor"
     title = "Cursor"
 
-    context_kinds = ("start", "after")
+    context_kinds = ("start", "after", "failed")
     shows_messages = False
 
-    events = {"sessionStart": "", _SHELL_EVENT: "", "preToolUse": "Write|Delete", "postToolUse": "", "preCompact": ""}
+    events = {
+        "sessionStart": "",
+        _SHELL_EVENT: "",
+        "preToolUse": "Write|Delete",
+        "postToolUse": "",
+        "postToolUseFailure": "Shell",
+        "preCompact": "",
+    }
     is_flat = True
     next_step = "Restart Cursor. Notes come at a session's start, at tool calls and through MCP, but not at a prompt."
 

@@ -54,6 +54,18 @@ class Gemini(Agent):
     def takes_context(self, kind: str, sent: "Json") -> bool:
         return super().takes_context(kind, sent) and sent.get("source") != "clear"
 
+    def error(self, kind: str, sent: "Json") -> str:
+        response = sent.get("tool_response")
+        if not isinstance(response, dict):
+            return ""
+        output = str(response.get("llmContent") or "")
+        before, label, status = output.rpartition("\nExit Code: ")
+        if label and status[:1] in "-123456789":
+            return before
+        error = response.get("error")
+        message = error.get("message") if isinstance(error, dict) else error
+        return f"{output}\n{message}" if message else ""
+
     def typed_prompt(self, prompt: str) -> str:
         return re.sub(_START_CONTEXT, "", prompt)
 

@@ -42,7 +42,8 @@ export const KnowledgeSidecar = async ({ directory }) => {
     },
     "tool.execute.after": async ({ tool, sessionID, args }, result) => {
       if (typeof result?.output !== "string") return;
-      const { additionalContext } = await ask("PostToolUse", sessionID, { tool_name: tool, tool_input: args });
+      const error = result.metadata?.exit ? result.output : undefined;
+      const { additionalContext } = await ask("PostToolUse", sessionID, { tool_name: tool, tool_input: args, error });
       if (additionalContext) result.output += `\n\n${additionalContext}`;
     },
   };

@@ -27,6 +27,9 @@ class Opencode(Agent):
     takes_only_the_first = True
     skill_folders = (".agents/skills", ".claude/skills", ".opencode/skills")
 
+    def error(self, kind: str, sent: "Json") -> str:
+        return str(sent.get("error") or "")  # our plugin sends it after a command that exited with an error
+
     def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
         if scope == "team":
             folder = config.root / ".opencode"
