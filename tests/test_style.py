@@ -12,8 +12,6 @@ SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]
 STILL_PACKED = [
     "sidecar/learn/*",
     "sidecar/sessions/statements.py",
-    "sidecar/api/learn.py",
-    "sidecar/cli/sessions.py",
     "*/wording.py",
 ]
 SOURCES = sorted(

@@ -1,9 +1,9 @@
 """Methods that read past sessions: learning from them, and back-testing a proposal on them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from itertools import chain
 from typing import Annotated, Any
 
 from sidecar import clock, files, locks
@@ -15,10 +15,13 @@ from sidecar.engines.cache import CachedEngine
 from sidecar.engines.engine import Engine
 from sidecar.engines.instructions import instructions
 from sidecar.errors import Refusal
-from sidecar.history.transcripts import sources as transcripts
-from sidecar.history.transcripts.reading import SkippedInput
+from sidecar.history import consent, cursors
+from sidecar.history.consent import Consent
+from sidecar.history.transcripts import sources
+from sidecar.history.transcripts.reading import SkippedInput, Turn
 from sidecar.history.transcripts.sources import Source
 from sidecar.learn import findings, replay
+from sidecar.learn.findings import Finding
 from sidecar.learn.replay import Impact
 from sidecar.learn.run import Learning, Run, batches
 from sidecar.notes.bundles import Bundle
@@ -26,7 +29,7 @@ from sidecar.record import Record
 
 Paths = Annotated[tuple[str, ...], doc("Transcripts, or folders of them. By default, this workspace's.")]
 RECENT_PROMPTS = 300
-"""Prompts for each proposal in a review, which a person waits for."""
+"""How many prompts are replayed for each proposal in a review, which a person waits for."""
 
 
 class LearnParams(Record):
@@ -38,53 +41,100 @@ class LearnParams(Record):
     max_engine_calls: Annotated[int | None, doc("The cap for this run. With 0, only the rules read.")] = None
 
 
+class SendingNotice(Record):
+    """What a person is told before their prompts first go to a destination."""
+
+    destination: str
+    text: str
+
+
 def learn(service: Service, params: LearnParams, caller: Caller) -> Learning:
     """Turn the corrections in past sessions into proposals, with the person's own words as evidence."""
     bundle = service.bundles.write_target(params.bundle)
     since = clock.parse_since(params.since, service.now()) if params.since else 0
-    sources = _sources(service, params.paths)
+    asked_for = sources.named(service.config, params.paths) if params.paths else sources.of_workspace(service.config)
+    oldest_first = _newest_first(asked_for)[::-1]  # so that a turn is cited from its session, and not from a fork
+    if not params.dry_run:
+        _record_consent_to_read(service, params.paths)
     with _running(service, bundle, caller, is_dry=params.dry_run) as run:
         try:
-            engine = None if params.dry_run else engine_for(service, params)
+            engine = _engine_for(service, params)
         except Refusal as refusal:
             engine = None
             run.warnings.append(f"{refusal.message} Only the rules read.")
-        turns = run.new_turns(sources, by_model=bool(engine), since=since)
         if engine:
-            if notice := first_notice(service, params):
-                caller.waiting(notice)
-                run.warnings.append(notice)
-            run.use_engine(CachedEngine(engine, service.queue, bundle, _cap(service, params), caller), turns)
+            unread = _after_notice(service, params, run, run.new_turns(oldest_first, "model", since), caller)
+            run.use_engine(CachedEngine(engine, service.queue, bundle, _cap(service, params), caller), unread)
         else:
-            for turn in turns:
+            for turn in run.new_turns(oldest_first, "rules", since):
                 run.use_rules([turn])
-        if not sources:
+        if not asked_for:
             run.warnings.append(f"No transcript was found for {service.config.root}. You can name files or folders.")
-        return run.report(run.candidates(), [] if params.dry_run else run.finish(params.limit))
+        candidates = run.candidates()
+        proposals = [] if params.dry_run else run.finish(params.limit)
+        return run.report(candidates, proposals)
 
 
-def engine_for(service: Service, params: LearnParams) -> Engine | None:
-    return Engine.chosen(service.settings, service.config.environ) if _cap(service, params) > 0 else None
-
-
-def first_notice(service: Service, params: LearnParams) -> str | None:
-    """What will be sent and where, until a model has read for this bundle."""
-    engine, key = engine_for(service, params), service.bundles.write_target(params.bundle).key
-    if not engine or service.state.lessons.bookmarks(key, by_model=True):
+def sending_notice(service: Service, params: LearnParams) -> SendingNotice | None:
+    """Return what a run would send and where, unless it sends nothing or this destination is known already."""
+    engine = _engine_for(service, params)
+    if not engine:
         return None
-    return (
-        f"What you typed in past sessions, with the end of the agent's reply and its last commands before each prompt, "
-        f"goes to {engine.destination} in at most {_cap(service, params)} calls. Credentials are taken out."
+    destination = _destination_of(engine)
+    if _consent(service).may_send(destination):
+        return None
+    text = (
+        "What you typed in past sessions, with the end of the agent's reply and its last commands before each prompt, "
+        f"goes to {destination} in at most {_cap(service, params)} calls. Credentials are taken out."
     )
+    return SendingNotice(destination=destination, text=text)
+
+
+def _after_notice(
+    service: Service, params: LearnParams, run: Run, unread: Iterator[Turn], caller: Caller
+) -> Iterator[Turn]:
+    """Give the notice for a new destination, and return the turns. It is given until a run has a turn to send."""
+    notice = sending_notice(service, params)
+    if not notice:
+        return unread
+    caller.waiting(notice.text)
+    run.warnings.append(notice.text)
+    first = next(unread, None)
+    if first is None:
+        return unread
+    _consent(service).allow_sending(notice.destination)
+    return chain([first], unread)
+
+
+def _destination_of(engine: Engine) -> str:
+    """Return where an engine sends. A program's arguments count, but may hold a key, so only their hash is shown."""
+    arguments = (engine.settings.command or ())[1:]
+    if not arguments:
+        return engine.destination
+    return f"{engine.destination} (arguments {files.folder_name(repr(list(arguments)))[:8]})"
+
+
+def _engine_for(service: Service, params: LearnParams) -> Engine | None:
+    if params.dry_run or _cap(service, params) <= 0:
+        return None
+    return Engine.chosen(service.settings, service.config.environ)
 
 
 def _cap(service: Service, params: LearnParams) -> int:
     return service.settings.improve.max_engine_calls if params.max_engine_calls is None else params.max_engine_calls
 
 
+def _record_consent_to_read(service: Service, paths: Sequence[str]) -> None:
+    """Record that the person asked for these paths, or with none, for the repository's sessions."""
+    existing = [path for path in paths if os.path.exists(service.config.path(path))]
+    if existing or not paths:
+        _consent(service).allow_reading(existing)
+
+
 class TurnsParams(Record):
     lessons: Annotated[list[Any] | None, doc("What was found in the last batch, even if that is nothing.")] = None
     bundle: WriteTarget = None
+    token: Annotated[str | None, doc("The batch that `lessons` are from. By default, the last one handed out.")] = None
 
 
 class Turns(Record):
@@ -92,87 +142,112 @@ class Turns(Record):
     instructions: str
     proposals: list[str]
     skipped: list[SkippedInput]
+    token: Annotated[str | None, doc("Names this batch. Pass it back with the lessons.")] = None
 
 
 def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:
     """Give an agent a batch of past turns to find lessons in, and take back what it found in the last one.
 
-    It is refused until the person has run `sidecar learn`.
+    It is refused until the person has allowed past sessions to be read, as by running `sidecar learn`.
     """
     bundle = service.bundles.write_target(params.bundle)
-    if not (sources := _sources_asked_for(service)):
+    if not _consent(service).may_read:
         raise Refusal("refused", "The user has not had past sessions read.", "Ask them to run: sidecar learn")
+    readable = _readable(service)
     with _running(service, bundle, caller, is_dry=params.lessons is None) as run:
-        waiting, proposals = batches(run.new_turns(sources[::-1], by_model=True)), []
         if params.lessons is not None:
-            found = []
-            for given in params.lessons:
-                try:
-                    found.append(findings.finding_from(given))
-                except Refusal as refusal:
-                    run.skipped.append(SkippedInput(refusal.message))
-            run.use_findings(found, next(waiting, []))
-            proposals = run.finish(LearnParams().limit)
-        shown = findings.shown(next(waiting, []))
-        return Turns(shown, instructions("learn", with_rules=False) if shown else "", proposals, run.skipped)
+            handed_out = _handed_out(service, bundle, params.token, readable)
+            run.use_findings(list(_findings_in(params.lessons, run)), handed_out)
+        batch = next(batches(run.new_turns(readable, "model")), [])
+        proposals = [] if params.lessons is None else run.finish(LearnParams().limit)
+        return Turns(
+            turns=findings.shown(batch),
+            instructions=instructions("learn", with_rules=False) if batch else "",
+            proposals=proposals,
+            skipped=run.skipped,
+            token=_hand_out(service, bundle, batch) if batch else None,
+        )
+
+
+def _hand_out(service: Service, bundle: Bundle, batch: Sequence[Turn]) -> str:
+    """Remember which turns an agent is given, and return their token."""
+    record = cursors.batch_of(batch)
+    service.state.lessons.add_batch(bundle.key, _repository(service), record)
+    return record.token
+
+
+def _handed_out(service: Service, bundle: Bundle, token: str | None, readable: Iterable[Source]) -> list[Turn]:
+    """Return the turns of the batch that lessons are handed back for. There are none if no batch was handed out."""
+    batch = service.state.lessons.batch(bundle.key, _repository(service), token)
+    if batch:
+        return cursors.turns_of(batch, readable)
+    if token is not None:
+        raise Refusal("not_found", "No recent batch has this token.", "Call again without `lessons` to get a batch.")
+    return []
+
+
+def _findings_in(lessons: Iterable[object], run: Run) -> Iterator[Finding]:
+    """Yield the lessons that have the right shape. The run names the others as skipped."""
+    for lesson in lessons:
+        try:
+            yield findings.finding_from(lesson)
+        except Refusal as refusal:
+            run.skipped.append(SkippedInput(refusal.message))
 
 
 class ImpactParams(Record):
     id: Id
-    paths: Paths = ()
+    paths: Annotated[tuple[str, ...], doc("Transcripts, or folders of them. By default, those that may be read.")] = ()
     limit: Annotated[int, doc("The most prompts to replay, from the newest sessions.", ge=1)] = 5_000
-    if_learned: Annotated[bool, doc("Read only what `sidecar learn` has read, which may be nothing.")] = False
+    if_learned: Annotated[bool, doc("Read only what may be read already, even if that is nothing.")] = False
 
 
 def impact(service: Service, params: ImpactParams, caller: Caller) -> Impact:
-    """Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded."""
-    stored = service.queue.pick(params.id)
-    sources = [] if params.paths else _sources_asked_for(service)
-    if not params.if_learned:
-        sources = list({each.path: each for each in (*sources, *_sources(service, params.paths))}.values())
+    """Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded.
+
+    Without paths, it is refused until the person has allowed past sessions to be read, as by running `sidecar learn`.
+    """
+    proposal = service.queue.pick(params.id)
+    if params.paths:
+        to_replay = [] if params.if_learned else _newest_first(sources.named(service.config, params.paths))
+    elif params.if_learned or _consent(service).may_read:
+        to_replay = _readable(service)
+    else:
+        hint = "Name the transcripts to replay, or allow it by running: sidecar learn"
+        raise Refusal("refused", "There is no consent to read this repository's past sessions.", hint)
     service.prepare(caller)
-    return replay.impact(service.library, service.queue, stored, _newest_first(sources), params.limit, caller)
+    return replay.impact(service.library, service.queue, proposal, to_replay, params.limit, caller)
 
 
 def recent_impact(service: Service, id: str, caller: Caller) -> Impact | None:
-    """For a reviewer: on the newest sessions that `sidecar learn` has read. None if it has read none."""
-    if not (sources := _sources_asked_for(service)):
+    """Return a proposal's impact on the newest sessions that may be read, or None if there are none."""
+    readable = _readable(service)
+    if not readable:
         return None
     service.prepare(caller)
-    return replay.impact(service.library, service.queue, service.queue.pick(id), sources, RECENT_PROMPTS, caller)
+    return replay.impact(service.library, service.queue, service.queue.pick(id), readable, RECENT_PROMPTS, caller)
 
 
-def _sources_asked_for(service: Service) -> list[Source]:
-    """The transcripts that `sidecar learn` has read here and that still exist, newest first."""
-    store, bundles = service.state.lessons, service.bundles
-    paths = {Path(path) for each in bundles if each.writable for path in store.bookmarks(each.key, by_model=False)}
-    found = {each.path: each for each in transcripts.of_workspace(service.config)} if paths else {}
-    # The personal bundle is every workspace's, and so are its bookmarks.
-    own = (
-        store.bookmarks(bundles.named(bundles.write_target_name).key, by_model=False)
-        if bundles.write_target_name
-        else {}
-    )
-    return _newest_first(
-        [found.get(p, Source(p)) for p in sorted(paths) if p.exists() and (p in found or str(p) in own)]
-    )
+def _consent(service: Service) -> Consent:
+    return consent.of(service.config, service.state)
 
 
-def _sources(service: Service, paths: Sequence[str]) -> list[Source]:
-    """Oldest first, so that a session is met before its fork."""
-    config = service.config
-    return _newest_first(transcripts.named(config, paths) if paths else transcripts.of_workspace(config))[::-1]
+def _repository(service: Service) -> str:
+    return files.folder_name(consent.repository_key(service.config))
 
 
-def _newest_first(sources: list[Source]) -> list[Source]:
-    return sorted(
-        sources, key=lambda e: (os.path.getmtime(e.path) if os.path.exists(e.path) else 0, e.path), reverse=True
-    )
+def _readable(service: Service) -> list[Source]:
+    """Return the sources that the person has allowed to be read, newest first."""
+    return _newest_first(_consent(service).readable_sources())
+
+
+def _newest_first(unsorted: Iterable[Source]) -> list[Source]:
+    return sorted(unsorted, key=lambda source: (source.modified, source.name), reverse=True)
 
 
 @contextmanager
 def _running(service: Service, bundle: Bundle, caller: Caller, *, is_dry: bool) -> Iterator[Run]:
-    """Runs for one bundle take turns, or each would save its own lessons over the other's."""
+    """Start a run. Those of one bundle take turns, or each would save its own lessons over the other's."""
     if is_dry:
         yield Run(service.library, service.queue, bundle, caller)
         return

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from sidecar import __version__, files, pruning, text
+from sidecar.api.consent import Allowed, allowed
 from sidecar.api.params import NoParams, Notices, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
@@ -49,6 +50,7 @@ class Status(Record):
     write_target: str | None = None
     notices: Notices = ()
     awaits_trust: AwaitedTrust | None = None
+    consent: Allowed | None = None
 
 
 def status(service: Service, params: NoParams, caller: Caller) -> Status:
@@ -81,7 +83,16 @@ def status(service: Service, params: NoParams, caller: Caller) -> Status:
         write_target=service.bundles.write_target_name,
         notices=as_notices(of_library),
         awaits_trust=_awaited_trust(service.config),
+        consent=_consent(service),
     )
+
+
+def _consent(service: Service) -> Allowed | None:
+    """Return what is allowed for past sessions, or None if a broken state database leaves that unknown."""
+    try:
+        return allowed(service)
+    except Refusal:
+        return None
 
 
 def _bundle_status(bundle: Bundle, note_count: int) -> BundleStatus:

@@ -193,7 +193,8 @@ _ROWS = (
         examples=("proposal reject 3fa2 --reason 'Still true'", "proposal reject --older-than 30d --reason 'Too old'"),
         writes=True,
     ),
-    Method("proposal/brief", "brief.brief", "proposal brief ID", may="read"),
+    # It may grant, since its back-test prints past prompts.
+    Method("proposal/brief", "brief.brief", "proposal brief ID", may="grant"),
     # It may decide, since the reviewer would take the text for their own.
     Method("proposal/draft", "proposals.save_draft", "proposal draft ID", may="decide", writes=True),
     Method("proposal/redo", "proposals.redo", "proposal redo ID", may="decide", writes=True),
@@ -306,11 +307,12 @@ _ROWS = (
         slow=True,
     ),
     Method("context/stats", "health.stats", "stats", may="read", examples=("stats --since 7d",)),
+    # It may grant, since it reads past sessions.
     Method(
         "context/census",
         "audit.take_census",
         "census PATHS",
-        may="read",
+        may="grant",
         examples=("census ~/.local/share/gptme/logs",),
         slow=True,
     ),
@@ -374,11 +376,13 @@ _ROWS = (
     ),
     # It may grant, since it reads past sessions.
     Method("session/turns", "learn.turns", "session turns", may="grant", slow=True, writes=True),
+    Method("consent/withdraw", "consent.withdraw", "consent withdraw", may="grant", writes=True),
+    # It may grant, since it reads past sessions.
     Method(
         "proposal/impact",
         "learn.impact",
         "proposal impact ID",
-        may="read",
+        may="grant",
         examples=("proposal impact 3fa2",),
         slow=True,
     ),

@@ -101,7 +101,9 @@ def _perform(service: Service, task: Task, caller: Caller) -> TaskOutcome:
         if own.config.workspace and not own.config.trusted:
             return "failed", f"{own.config.workspace.file} is not trusted."
         result = call_by_name(own, task.method, task.params, caller)
-        return "succeeded", _summary(result)
+        # Nobody watches a scheduled run, and these hold the notice of where prompts go.
+        warnings = result["warnings"] if task.method == "session/learn" else []
+        return "succeeded", "; ".join([_summary(result), *warnings])
     except (Refusal, ValueError, KeyError, Cancelled) as error:
         return "failed", str(error) or "It was cancelled."
     finally:

@@ -53,6 +53,7 @@ _GROUPS = {
     "hook": "List, run and switch hooks.",
     "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",
     "session": "Write a session's metadata, or hand an agent past turns.",
+    "consent": "Withdraw the consent to read past sessions.",
     "task": "Schedule improve, learn, drain or index.",
     "model": "Manage the embedding model.",
     "secret": "Manage false matches of the credential check.",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -15,6 +16,9 @@ from sidecar.errors import Refusal
 from sidecar.notes.bundles import Bundles
 from sidecar.record import Record
 from sidecar.state.stores import State
+
+if TYPE_CHECKING:
+    from sidecar.history.transcripts.sources import Source
 
 
 class Scope(Record):
@@ -81,6 +85,15 @@ class Consent:
     def may_send(self, destination: str) -> bool:
         return destination in self.destinations
 
+    def readable_sources(self) -> list["Source"]:
+        """Return the sources that may be read when a call names none."""
+        from sidecar.history.transcripts import sources
+
+        scope = self.reading
+        own = sources.of_workspace(self._config) if scope.workspace else []
+        named = sources.named(self._config, filter(os.path.exists, scope.paths))
+        return list({source.name: source for source in [*own, *named]}.values())
+
     def allow_reading(self, paths: Iterable[str] = ()) -> None:
         """Allow these files and folders to be read, or with none, the repository's own transcripts."""
         with self._locked():
@@ -118,25 +131,21 @@ class Consent:
 
     def _carried_over(self) -> Scope:
         """Return what `sidecar learn` of release 0.2.0 was asked to read here, as its bookmarks show."""
-        from sidecar.history.transcripts import sources
-
         bundles = Bundles(self._config)
+        bookmarks = {bundle: self._state.lessons.bookmarks(bundle.key, "rules") for bundle in bundles}
+        bookmarked = {source for of_bundle in bookmarks.values() for source in of_bundle}
+        if not bookmarked:
+            return Scope()
+        from sidecar.history.transcripts import reading, sources
+
+        # A personal bundle is every workspace's, so its bookmarks may all be another repository's.
+        candidates = [source for source in sources.of_workspace(self._config) if source.name in bookmarked]
+        has_read_here = any(any(reading.TranscriptReader().read(source)) for source in candidates)
         checkout = git.checkout_of(self._config.root) or self._config.root
-        paths: list[str] = []
-        covers_workspace = False
-        for bundle in bundles:
-            bookmarked = self._state.lessons.bookmarks(bundle.key, by_model=False)
-            if not bookmarked:
-                continue
-            if bundle.name == bundles.write_target_name:
-                paths += bookmarked
-            # A personal bundle is every workspace's, so its bookmarks may all be another repository's.
-            if bundle.root.is_relative_to(checkout):
-                covers_workspace = True
-            elif not covers_workspace:
-                own = sources.of_workspace(self._config)
-                covers_workspace = any(str(source.path) in bookmarked for source in own)
-        return Scope(workspace=covers_workspace, paths=tuple(paths))
+        has_own_bookmarks = any(bookmarks[bundle] for bundle in bundles if bundle.root.is_relative_to(checkout))
+        of_target = bookmarks[bundles.named(bundles.write_target_name)] if bundles.write_target_name else {}
+        named = of_target.keys() - {source.name for source in candidates}
+        return Scope(workspace=has_read_here or has_own_bookmarks, paths=tuple(sorted(filter(os.path.exists, named))))
 
     def _stored(self) -> _Grants:
         try:

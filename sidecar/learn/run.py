@@ -1,16 +1,15 @@
 """One run of `sidecar learn`: read what is new, find lessons by the rules or a model, and propose the commonest."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from sidecar import files
 from sidecar.caller import Caller
 from sidecar.engines.cache import CachedEngine, Skip
 from sidecar.errors import Refusal
+from sidecar.history.cursors import Cursors
 from sidecar.history.transcripts.reading import SkippedInput, TranscriptReader, Turn
 from sidecar.history.transcripts.sources import Source
 from sidecar.learn import findings
@@ -21,7 +20,7 @@ from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record, published_as
 from sidecar.review.queue import Queue
-from sidecar.state.lessons import Bookmark, Lesson
+from sidecar.state.lessons import Consumer, Lesson
 from sidecar.state.queue import Quote
 
 _BATCH_TURNS = 25
@@ -48,49 +47,32 @@ class Run:
     """Nothing is stored until `finish`, so a dry run is the same run without it."""
 
     def __init__(self, library: Library, queue: Queue, bundle: Bundle, caller: Caller) -> None:
-        self._library, self._queue, self._bundle, self._caller = library, queue, bundle, caller
-        self._store, self._reader = queue.state.lessons, TranscriptReader()
+        self._library = library
+        self._queue = queue
+        self._bundle = bundle
+        self._caller = caller
+        self._store = queue.state.lessons
+        self._reader = TranscriptReader()
+        self._cursors = Cursors(self._store, bundle.key)
         self._lessons = Lessons(self._store.lessons(bundle.key), library.weights)
-        self._marks: dict[tuple[bool, str], Bookmark] = {}
-        self._stamps: dict[str, tuple[int, tuple[int, int]]] = {}
-        """For each file that was read to its end: its last turn, and its size and time."""
         self._sessions: set[str] = set()
-        self._prompts, self._keeps_place = 0, True
-        self.skipped, self.warnings = self._reader.problems, list[str]()
+        self._prompts = 0
+        self.skipped = self._reader.problems
+        self.warnings: list[str] = []
 
-    def new_turns(self, sources: Sequence[Source], *, by_model: bool, since: float = 0) -> Iterator[Turn]:
-        """Those past the bookmarks. An unchanged file is not opened."""
-        marks, self._keeps_place = self._store.bookmarks(self._bundle.key, by_model=by_model), not since
-        for done, source in enumerate(sources, 1):
-            mark, stamp = marks.get(str(source.path)), (0, 0)
-            with suppress(OSError):
-                stamp = (status := source.path.stat()).st_size, status.st_mtime_ns
-            if not (mark and mark.stamp == stamp):
-                for turn in self._past(source, mark, stamp):
-                    self._caller.checkpoint()
-                    if turn.at >= since:
-                        self._sessions.add(turn.source)
-                        self._prompts += 1
-                        yield turn
-            self._caller.progress("Reading sessions", done, len(sources))
-
-    def _past(self, source: Source, mark: Bookmark | None, stamp: tuple[int, int]) -> Iterator[Turn]:
-        last, is_same_file = None, mark is None
-        for last in (each for each in self._reader.read(source) if isinstance(each, Turn)):
-            if is_same_file:
-                yield last
-            elif mark and last.number == mark.turns:
-                is_same_file = files.short_digest(last.text) == mark.last
-        if last and not is_same_file:
-            yield from self._past(source, None, stamp)
-        elif last:
-            self._stamps[last.source] = last.number, stamp
+    def new_turns(self, sources: Sequence[Source], consumer: Consumer, since: float = 0) -> Iterator[Turn]:
+        """Yield the turns that a consumer has not read, and count them. Those before `since` stay unread."""
+        for turn in self._cursors.unread(sources, consumer, self._reader, self._caller):
+            if turn.at >= since:
+                self._sessions.add(turn.source)
+                self._prompts += 1
+                yield turn
 
     def use_rules(self, turns: Sequence[Turn]) -> None:
         for turn in turns:
             for found, is_plain in findings.by_rules(turn):
                 self._take(found, [turn], is_plain)
-            self._mark(turn, by_model=False)
+        self._cursors.mark(turns, "rules")
 
     def use_engine(self, engine: CachedEngine, turns: Iterator[Turn]) -> None:
         """The rules stand in where it fails. What it never answered waits for it until the next run."""
@@ -112,17 +94,16 @@ class Run:
             self.use_rules(batch)
 
     def use_findings(self, found: Sequence[Finding], batch: Sequence[Turn]) -> None:
-        for each in found:
-            self._take(each, batch, True)
-        for turn in batch:
-            self._mark(turn, by_model=True)
-            self._mark(turn, by_model=False)
+        """Take what a model found in a batch. The rules need not read the batch after that."""
+        for finding in found:
+            self._take(finding, batch, True)
+        self._cursors.mark(batch, "model")
+        self._cursors.mark(batch, "rules")
 
     def finish(self, limit: int) -> list[str]:
         """Gives the ids of the new proposals. Lessons past the limit wait for the next run."""
         queue, lessons, made = self._queue, self._lessons, list[str]()
-        marks = [(by_model, self._stamped(each)) for (by_model, _), each in self._marks.items() if self._keeps_place]
-        self._store.save(self._bundle.key, lessons.to_keep(), marks)
+        self._store.save(self._bundle.key, lessons.to_keep(), self._cursors.changed())
         self._library.refresh(self._caller)
         with queue.locked([each for each in queue.bundles if each.trusted]):
             proposer = Proposer(self._library, queue, self._bundle)
@@ -177,15 +158,9 @@ class Run:
                 raise Refusal("too_large", "A lesson was dropped, since this bundle has too many.")
             self._lessons.add(findings.validated(found, dict(enumerate(turns))), is_plain=is_plain)
         except Refusal as refusal:
-            if is_plain and (problem := SkippedInput(refusal.message, turns[0].source)) not in self.skipped[-20:]:
+            source = turns[0].source if turns else None
+            if is_plain and (problem := SkippedInput(refusal.message, source)) not in self.skipped[-20:]:
                 self.skipped.append(problem)
-
-    def _mark(self, turn: Turn, *, by_model: bool) -> None:
-        self._marks[by_model, turn.source] = Bookmark(turn.source, turn.number, files.short_digest(turn.text))
-
-    def _stamped(self, mark: Bookmark) -> Bookmark:
-        last, stamp = self._stamps.get(mark.source, (0, None))
-        return replace(mark, stamp=stamp) if last == mark.turns else mark
 
 
 def batches(turns: Iterator[Turn]) -> Iterator[list[Turn]]:

@@ -59,6 +59,8 @@ class Tools:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._naming = threading.Lock()  # agents call tools in parallel, and two memories must not get one name
+        self._batch_token: str | None = None
+        """Names the last batch of turns that this agent was handed, so that the agent need not carry it."""
 
     def search(
         self, query: str, limit: Annotated[int, Field(ge=1, le=50)] = 5, bundle: str | None = None
@@ -163,7 +165,8 @@ class Tools:
     def learn(self, lessons: list[dict[str, Any]] | None = None) -> dict[str, Any]:
         """When asked to learn from past sessions: call with nothing for instructions."""
         with _tool_errors():
-            batch = self._call("session/turns", lessons=lessons)
+            batch = self._call("session/turns", lessons=lessons, token=self._batch_token)
+            self._batch_token = batch.pop("token", self._batch_token)
             if batch["turns"]:
                 batch["instructions"] += _HAND_BACK_LESSONS
             return batch

@@ -9,6 +9,10 @@ from sidecar.record import Record
 from sidecar.state.database import Database
 from sidecar.state.queue import Quote
 
+Consumer = Literal["rules", "model"]
+"""Who reads turns. Each has cursors of its own, since a model finds more in a turn than the rules did."""
+_MOST_BATCHES = 100
+
 
 class Lesson(Record):
     """One thing that a person wants, however often they said it."""
@@ -34,22 +38,39 @@ class Lesson(Record):
         return max(quote.at for quote in self.evidence)
 
 
+class Cursor(Record):
+    """What one consumer has read of one source. It holds none of the words."""
+
+    consumer: Consumer
+    source: str
+    turns: tuple[str, ...] = ()
+    """The ids of the turns that it has read there."""
+    stamp: str = ""
+    """The source's stamp when nothing in it was left to read."""
+
+
+class Batch(Record):
+    """The turns that an agent was handed at one time. It holds none of the words."""
+
+    token: str
+    sources: tuple[str, ...]
+    turns: tuple[str, ...]
+    """Their ids, in the order in which they were shown."""
+
+
 class Bookmark(Record):
-    """How far a transcript has been read."""
+    """How far release 0.2.0 had read a transcript. None is written any more."""
 
     source: str
     turns: int
     last: int
-    """A hash of the last turn that was read, which shows whether the file was replaced."""
+    """A hash of the last turn that was read."""
     stamp: tuple[int, int] | None = None
-    """The file's size and time, once it has been read to its end."""
+    """The file's size and time, once it had been read to its end."""
 
 
 class LessonStore:
-    """Lessons and bookmarks, by a bundle's key.
-
-    A model's bookmarks are kept apart, since it finds more in a turn than the rules did.
-    """
+    """Lessons, cursors and the batches that were handed out, by a bundle's key."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -58,23 +79,48 @@ class LessonStore:
         rows = self._database.rows("SELECT lesson FROM lessons WHERE bundle = ? ORDER BY rowid", [bundle])
         return [msgspec.json.decode(encoded, type=Lesson) for (encoded,) in rows]
 
-    def bookmarks(self, bundle: str, *, by_model: bool) -> dict[str, Bookmark]:
-        """Return how far the rules, or a model, have read each transcript, by its source."""
+    def cursors(self, bundle: str) -> list[Cursor]:
+        rows = self._database.rows("SELECT cursor FROM cursors WHERE bundle = ?", [bundle])
+        return [msgspec.json.decode(encoded, type=Cursor) for (encoded,) in rows]
+
+    def bookmarks(self, bundle: str, consumer: Consumer) -> dict[str, Bookmark]:
+        """Return a consumer's bookmarks, by their sources."""
         query = "SELECT source, bookmark FROM bookmarks WHERE bundle = ? AND by_model = ?"
-        rows = self._database.rows(query, [bundle, by_model])
+        rows = self._database.rows(query, [bundle, consumer == "model"])
         return {source: msgspec.json.decode(encoded, type=Bookmark) for source, encoded in rows}
 
-    def save(self, bundle: str, lessons: Iterable[Lesson], bookmarks: Iterable[tuple[bool, Bookmark]] = ()) -> None:
-        """Replace a bundle's lessons, and store bookmarks, each paired with whether it is a model's.
+    def save(self, bundle: str, lessons: Iterable[Lesson], cursors: Iterable[Cursor] = ()) -> None:
+        """Replace a bundle's lessons, and store cursors.
 
         This is one transaction, so that no turn counts as read whose lesson is lost.
         """
-        lesson_rows = [(lesson.id, bundle, msgspec.json.encode(lesson).decode()) for lesson in lessons]
-        bookmark_rows = [
-            (bundle, bookmark.source, by_model, msgspec.json.encode(bookmark).decode())
-            for by_model, bookmark in bookmarks
-        ]
+        lesson_rows = [(lesson.id, bundle, _encoded(lesson)) for lesson in lessons]
+        cursor_rows = [(bundle, cursor.consumer, cursor.source, _encoded(cursor)) for cursor in cursors]
         with self._database.write() as db:
             db.execute("DELETE FROM lessons WHERE bundle = ?", (bundle,))
             db.executemany("INSERT INTO lessons (id, bundle, lesson) VALUES (?, ?, ?)", lesson_rows)
-            db.executemany("INSERT OR REPLACE INTO bookmarks VALUES (?, ?, ?, ?)", bookmark_rows)
+            db.executemany("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?)", cursor_rows)
+
+    def batch(self, bundle: str, repository: str, token: str | None) -> Batch | None:
+        """Return the batch with this token, or with no token, the one that was handed out last."""
+        query = """SELECT batch FROM batches WHERE bundle = ? AND repository = ? AND token = coalesce(?, token)
+                   ORDER BY seq DESC LIMIT 1"""
+        rows = self._database.rows(query, [bundle, repository, token])
+        return msgspec.json.decode(rows[0][0], type=Batch) if rows else None
+
+    def add_batch(self, bundle: str, repository: str, batch: Batch) -> None:
+        """Record that a batch was handed out, and drop the bundle's oldest ones."""
+        with self._database.write() as db:
+            db.execute(
+                "INSERT OR REPLACE INTO batches (bundle, repository, token, batch) VALUES (?, ?, ?, ?)",
+                (bundle, repository, batch.token, _encoded(batch)),
+            )
+            db.execute(
+                """DELETE FROM batches WHERE seq IN
+                   (SELECT seq FROM batches WHERE bundle = ? ORDER BY seq DESC LIMIT -1 OFFSET ?)""",
+                (bundle, _MOST_BATCHES),
+            )
+
+
+def _encoded(record: Record) -> str:
+    return msgspec.json.encode(record).decode()

@@ -167,4 +167,21 @@ MIGRATIONS = (
     );
     CREATE INDEX lead_receipts_by_time ON lead_receipts (at);
     """,
+    """
+    CREATE TABLE cursors (
+        bundle TEXT NOT NULL,
+        consumer TEXT NOT NULL,
+        source TEXT NOT NULL,
+        cursor TEXT NOT NULL,
+        PRIMARY KEY (bundle, consumer, source)
+    );
+    CREATE TABLE batches (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        bundle TEXT NOT NULL,
+        repository TEXT NOT NULL,
+        token TEXT NOT NULL,
+        batch TEXT NOT NULL,
+        UNIQUE (bundle, repository, token)
+    );
+    """,
 )

@@ -984,16 +984,31 @@ class Methods(ABC):
         *,
         lessons: list[Any] | None = None,
         bundle: str | None = None,
+        token: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Turns:
         """Give an agent a batch of past turns to find lessons in, and take back what it found in the last
-        one. It is refused until the person has run `sidecar learn`.
+        one. It is refused until the person has allowed past sessions to be read, as by running `sidecar
+        learn`.
 
         lessons: What was found in the last batch, even if that is nothing.
 
         bundle: The bundle to write to, instead of the default write target.
+
+        token: The batch that `lessons` are from. By default, the last one handed out.
         """
-        return cast("shapes.Turns", self._call_with("session/turns", {"lessons": lessons, "bundle": bundle}, timeout))
+        return cast("shapes.Turns", self._call_with("session/turns", {"lessons": lessons, "bundle": bundle, "token": token}, timeout))
+
+    def consent_withdraw(
+        self,
+        *,
+        timeout: float | None = None,
+    ) -> shapes.Allowed:
+        """Withdraw the consent to read this repository's past sessions and to send them to engines.
+        Lessons stay. What history keeps has a consent of its own, which `sidecar history forget --all`
+        withdraws.
+        """
+        return cast("shapes.Allowed", self._call_with("consent/withdraw", {}, timeout))
 
     def proposal_impact(
         self,
@@ -1005,15 +1020,16 @@ class Methods(ABC):
         timeout: float | None = None,
     ) -> shapes.Impact:
         """Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing
-        is recorded.
+        is recorded. Without paths, it is refused until the person has allowed past sessions to be read,
+        as by running `sidecar learn`.
 
         id: A full id, a unique prefix, or a ref for that note's newest proposal.
 
-        paths: Transcripts, or folders of them. By default, this workspace's.
+        paths: Transcripts, or folders of them. By default, those that may be read.
 
         limit: The most prompts to replay, from the newest sessions.
 
-        if_learned: Read only what `sidecar learn` has read, which may be nothing.
+        if_learned: Read only what may be read already, even if that is nothing.
         """
         return cast("shapes.Impact", self._call_with("proposal/impact", {"id": id, "paths": paths, "limit": limit, "ifLearned": if_learned}, timeout))
 

@@ -28,6 +28,14 @@ class AddParams(_AddParamsRequired, total=False):
     params: dict[str, Any]
 
 
+class Allowed(TypedDict):
+    """What the person allows for this repository's past sessions."""
+    read: bool
+    readPaths: list[str]
+    keep: bool
+    sendTo: list[str]
+
+
 class AwaitedTrust(TypedDict):
     """A workspace's file that is not trusted as it stands."""
     file: str
@@ -1220,6 +1228,7 @@ class Status(_StatusRequired, total=False):
     writeTarget: str | None
     notices: list[Notice]
     awaitsTrust: AwaitedTrust | None
+    consent: Allowed | None
 
 
 class Synced(TypedDict):
@@ -1297,16 +1306,21 @@ class Tool(_ToolRequired, total=False):
     output: str
 
 
-class Turns(TypedDict):
+class _TurnsRequired(TypedDict):
     turns: list[dict[str, Any]]
     instructions: str
     proposals: list[str]
     skipped: list[Unused]
 
 
+class Turns(_TurnsRequired, total=False):
+    token: str | None
+
+
 class TurnsParams(TypedDict, total=False):
     lessons: list[Any] | None
     bundle: str | None
+    token: str | None
 
 
 class _UnusedRequired(TypedDict):

@@ -101,9 +101,11 @@ export interface Methods {
   "improve/run": { params: ImproveParams; result: Improvement };
   /** Turn the corrections in past sessions into proposals, with the person's own words as evidence. */
   "session/learn": { params: LearnParams; result: Learning };
-  /** Give an agent a batch of past turns to find lessons in, and take back what it found in the last one. It is refused until the person has run `sidecar learn`. */
+  /** Give an agent a batch of past turns to find lessons in, and take back what it found in the last one. It is refused until the person has allowed past sessions to be read, as by running `sidecar learn`. */
   "session/turns": { params: TurnsParams; result: Turns };
-  /** Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded. */
+  /** Withdraw the consent to read this repository's past sessions and to send them to engines. Lessons stay. What history keeps has a consent of its own, which `sidecar history forget --all` withdraws. */
+  "consent/withdraw": { params: NoParams; result: Allowed };
+  /** Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded. Without paths, it is refused until the person has allowed past sessions to be read, as by running `sidecar learn`. */
   "proposal/impact": { params: ImpactParams; result: Impact };
   /** Keep this repository's past sessions and commits, so that they can be searched. The first call turns history on, and every connected agent can then read it. From then on it keeps itself current. */
   "history/sync": { params: HistorySyncParams; result: HistorySynced };
@@ -154,6 +156,18 @@ export type AddParams = {
   schedule: string;
   method: "improve/run" | "index/sync" | "proposal/drain" | "session/learn";
   params?: { [key: string]: unknown };
+};
+
+/** What the person allows for this repository's past sessions. */
+export type Allowed = {
+  /** Whether all of this repository's sessions may be read. */
+  read: boolean;
+  /** The files and folders that were named, and may be read. */
+  readPaths: Array<string>;
+  /** Whether history may keep sessions. */
+  keep: boolean;
+  /** The destinations that get prompts with no further notice. */
+  sendTo: Array<string>;
 };
 
 /** A workspace's file that is not trusted as it stands. */
@@ -674,11 +688,11 @@ export type Impact = {
 export type ImpactParams = {
   /** A full id, a unique prefix, or a ref for that note's newest proposal. */
   id: string;
-  /** Transcripts, or folders of them. By default, this workspace's. */
+  /** Transcripts, or folders of them. By default, those that may be read. */
   paths?: Array<string>;
   /** The most prompts to replay, from the newest sessions. */
   limit?: number;
-  /** Read only what `sidecar learn` has read, which may be nothing. */
+  /** Read only what may be read already, even if that is nothing. */
   ifLearned?: boolean;
 };
 
@@ -1400,6 +1414,7 @@ export type Status = {
   /** Those of the warnings that are no fault, each with its kind. */
   notices?: Array<Notice>;
   awaitsTrust?: AwaitedTrust | null;
+  consent?: Allowed | null;
 };
 
 /** The state of the indexes once they match the disk. */
@@ -1478,6 +1493,8 @@ export type Turns = {
   instructions: string;
   proposals: Array<string>;
   skipped: Array<Unused>;
+  /** Names this batch. Pass it back with the lessons. */
+  token?: string | null;
 };
 
 export type TurnsParams = {
@@ -1485,6 +1502,8 @@ export type TurnsParams = {
   lessons?: Array<unknown> | null;
   /** The bundle to write to, instead of the default write target. */
   bundle?: string | null;
+  /** The batch that `lessons` are from. By default, the last one handed out. */
+  token?: string | null;
 };
 
 export type Unused = {
