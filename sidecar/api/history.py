@@ -76,11 +76,12 @@ def search(service: Service, params: HistorySearchParams, caller: Caller) -> His
     with suppress(Damaged):
         if index.view_of(archive).is_whole:
             return find()
+    granted = consent.of(service.config, service.state)
     with suppress(Damaged):
-        syncing.repair(archive, caller)
+        syncing.repair(service.config, granted, caller)
         return find()
     try:
-        syncing.repair(archive, caller, from_scratch=True)
+        syncing.repair(service.config, granted, caller, from_scratch=True)
         return find()
     except Damaged as error:
         raise Refusal("refused", f"History's index cannot be used: {error}.", "Run: sidecar doctor") from None

@@ -16,6 +16,7 @@ import tantivy
 
 from sidecar import files, locks
 from sidecar.caller import Caller
+from sidecar.errors import Refusal
 from sidecar.history.archive import Archive, Catalog, load, mark_of, save
 from sidecar.history.records import Commit, Exchange, Session
 from sidecar.index.fulltext import Damaged, Seal, release_memory, seal_of, watching_for_damage
@@ -27,7 +28,7 @@ _FORMAT = 2
 _WRITER_HEAP = 48_000_000
 _BATCH_DOCUMENTS = 20_000
 """A kill loses at most about this many."""
-_META_LOCK_SECONDS = 0.1
+_META_LOCK_SECONDS = 5.0
 
 SCORE_SCALE = 10
 """tantivy multiplies a score by log2(2 + a field's value), but never by less than 1, so every score is scaled up."""
@@ -96,7 +97,7 @@ def _view_at(folder: Path, _version: files.Stamp | None) -> View:
     if not manifest:
         raise Damaged("the index is missing or unfinished")
     with watching_for_damage():
-        searcher = _open(folder).searcher()
+        searcher = _searcher(folder / "tantivy", manifest.seal)
     return View(searcher=searcher, seal=manifest.seal, is_whole=manifest.is_whole)
 
 
@@ -109,13 +110,29 @@ def _sealed_manifest(folder: Path) -> Manifest | None:
     return None
 
 
-def _open(folder: Path) -> tantivy.Index:
+def _open(segments: Path, wait: float) -> tantivy.Index:
     """Open tantivy's files. It would wait without end for its own lock, so that is tried first."""
-    with locks.lock(folder / "tantivy" / ".tantivy-meta.lock", _META_LOCK_SECONDS):
+    with locks.lock(segments / ".tantivy-meta.lock", wait):
         pass
-    index = tantivy.Index(SCHEMA, str(folder / "tantivy"))
+    index = tantivy.Index(SCHEMA, str(segments))
     index.config_reader("manual")  # otherwise a thread polls for commits
     return index
+
+
+def _searcher(segments: Path, seal: Seal) -> tantivy.Searcher:
+    """Return a searcher without waiting.
+
+    tantivy locks a folder even to read it. Where that cannot be done at once, as in an agent's sandbox, it is given a
+    folder of links, which hold none of the words.
+    """
+    with suppress(OSError, Refusal):
+        return _open(segments, 0).searcher()
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as links:
+        for name in seal:
+            Path(links, name).symlink_to(segments / name)
+        return _open(Path(links), 0).searcher()
 
 
 def discard(archive: Archive) -> None:
@@ -181,7 +198,7 @@ class _Batch:
         folder.mkdir(0o700, exist_ok=True)
         self._segments.mkdir(0o700, exist_ok=True)
         with watching_for_damage():
-            self._writer = _open(folder).writer(_WRITER_HEAP, num_threads=1)
+            self._writer = _open(self._segments, _META_LOCK_SECONDS).writer(_WRITER_HEAP, num_threads=1)
 
     def remove(self, part: str) -> None:
         self._writer.delete_documents_by_term("part", part)

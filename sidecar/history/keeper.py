@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -29,6 +30,8 @@ class Keeper:
         self.catalog = archive.catalog()
         self._saved = msgspec.msgpack.encode(self.catalog)
         self._forgotten = archive.forgotten()
+        self.damaged: list[Path] = []
+        """The files that settling found missing or damaged."""
 
     def settle(self) -> None:
         """Make the catalog agree with the files, and remove what is damaged, forgotten or expired."""
@@ -165,6 +168,7 @@ class Keeper:
             else:
                 index.discard(self.archive)
                 file.unlink(missing_ok=True)
+                self.damaged.append(file)
                 listings.pop(id, None)
 
     def _list_shards(self) -> None:
@@ -178,6 +182,7 @@ class Keeper:
             if commits is None:
                 index.discard(self.archive)
                 (self.archive.commits_folder / name).unlink(missing_ok=True)
+                self.damaged.append(self.archive.commits_folder / name)
                 shards.pop(name, None)
             else:
                 shards[name] = (stamps[name], len(commits))

@@ -9,10 +9,10 @@ from typing import Literal
 from tantivy import FieldType, Occur, Query, Searcher
 
 from sidecar.history import index
-from sidecar.history.archive import Archive, id_of, shard_of
+from sidecar.history.archive import Archive, id_of, load, shard_of
 from sidecar.history.index import SCHEMA
 from sidecar.history.records import Commit, Exchange, Session
-from sidecar.index.fulltext import Boosts, watching_for_damage
+from sidecar.index.fulltext import Boosts, Damaged, watching_for_damage
 from sidecar.index.terms import terms
 from sidecar.index.vocabulary import Weights
 from sidecar.recall.search import snippet
@@ -82,7 +82,7 @@ def search(
         for weight, id, turn in _best_of_each(searcher, wanted, _FIRST_DEPTH + 2 * limit):
             if weight < min(least_weight, enough_score * whole_weight):
                 break
-            record = _commit(archive, id) if turn is None else archive.session(id)
+            record = _record(archive, id, is_commit=turn is None)
             if record and accepts(record):
                 hits.append(_hit(record, turn, boosts, weight=weight, score=weight / whole_weight))
             if len(hits) >= limit:
@@ -147,12 +147,18 @@ def _filters(kind: Kind | None, file: str | None, since: float | None) -> list[Q
 
 
 def _best_of_each(searcher: Searcher, query: Query, depth: int) -> Iterator[tuple[float, str, int | None]]:
-    """Yield the weight, the id and the turn of the best document of each session or commit, best first."""
+    """Yield the weight, the id and the turn of the best document of each session or commit.
+
+    The best comes first, and of equals the latest.
+    """
     seen = set()
     while True:
         found = searcher.search(query, min(depth, searcher.num_docs), count=False, weight_by_field="worth").hits
-        owners = searcher.fast_field_values("owner", [address for _, address in found])
-        for owner, (weight, address) in zip(owners, found, strict=True):
+        addresses = [address for _, address in found]
+        owners = searcher.fast_field_values("owner", addresses)
+        times = searcher.fast_field_values("at", addresses)
+        ranked = sorted(zip(found, times, owners, strict=True), key=lambda row: (row[0][0], row[1]), reverse=True)
+        for (weight, address), _, owner in ranked:
             if owner not in seen:
                 seen.add(owner)
                 document = searcher.doc(address)
@@ -162,8 +168,15 @@ def _best_of_each(searcher: Searcher, query: Query, depth: int) -> Iterator[tupl
         depth *= 8
 
 
-def _commit(archive: Archive, commit_hash: str) -> Commit | None:
-    return next((commit for commit in archive.shard(shard_of(commit_hash)) if commit.hash == commit_hash), None)
+def _record(archive: Archive, id: str, *, is_commit: bool) -> Session | Commit | None:
+    """Return what a document stands for, or None if that has expired or has just been dropped."""
+    if is_commit:
+        commits = load(archive.commits_folder / shard_of(id), list[Commit])
+        if commits is not None:
+            return next((commit for commit in commits if commit.hash == id), None)
+    elif session := load(archive.sessions_folder / id, Session):
+        return None if archive.has_expired(session.at) else session
+    raise Damaged(f"the file that holds {id} is missing or damaged")
 
 
 def _hit(record: Session | Commit, turn: int | None, boosts: Boosts, *, weight: float, score: float) -> Hit:

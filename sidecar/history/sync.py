@@ -53,13 +53,17 @@ def sync_if_on(config: Config, consent: Consent, caller: Caller, wait: float) ->
             _bring_up_to_date(keeper, config, _sources_in(config, consent.keeping), caller)
 
 
-def repair(archive: Archive, caller: Caller, *, from_scratch: bool = False) -> None:
-    """Make the index hold what the archive does. No transcript is read."""
+def repair(config: Config, consent: Consent, caller: Caller, *, from_scratch: bool = False) -> None:
+    """Make the index hold what the archive does. Transcripts and git are read only if the archive has lost a file."""
+    archive = Archive.of(config)
     with keeping(archive, _REPAIR_WAIT) as keeper:
         archive.require()
         if from_scratch:
             index.discard(archive)
-        keeper.update_index(caller)
+        if keeper.damaged:
+            _bring_up_to_date(keeper, config, _sources_in(config, consent.keeping), caller)
+        else:
+            keeper.update_index(caller)
 
 
 def expire(archive: Archive) -> None:
@@ -115,6 +119,10 @@ def _bring_up_to_date(keeper: Keeper, config: Config, wanted: list[Source], call
         skipped.append(SkippedInput(reason=f"Its commits cannot be read. {refusal.message}", path=str(config.root)))
     skipped += _read_transcripts(keeper, wanted, caller)
     keeper.update_index(caller)
+    for file in keeper.damaged:
+        if file.parent == keeper.archive.sessions_folder and not file.exists():
+            lost = "This session's copy in history was missing or damaged, and its transcript was not found."
+            skipped.append(SkippedInput(reason=lost, path=str(file)))
     catalog = keeper.catalog
     return HistorySynced(sessions=len(catalog.counted_exchanges()), commits=catalog.commit_count, skipped=skipped)
 
