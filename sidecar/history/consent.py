@@ -175,7 +175,7 @@ def of(config: Config, state: State) -> Consent:
 
 
 def repository_key(config: Config) -> str:
-    """Return a name that is the same in every worktree of a repository. Outside git, it is the root's path."""
+    """Return a name that is the same in every worktree of a repository. Outside git, `git init` would not change it."""
     root = Path(os.path.realpath(config.root))
     checkout = git.checkout_of(root)
-    return str(git.common_directory(checkout) if checkout else root)
+    return str(git.common_directory(checkout) if checkout else root / ".git")
