@@ -174,7 +174,7 @@ def test_this_workspace_s_sessions_are_found_and_no_others(home):
 def test_nothing_is_read_or_kept_before_the_person_asks(home):
     write(home.cwd / ".specstory/history/a.md", FORMATS["specstory"])
     home.run("init", "--yes", "--no-model")
-    assert "sidecar learn" in home.serve().refusal("session/turns").data["hint"]
+    assert "sidecar learn" in home.run("session", "turns", status=1).stderr
     before = snapshot(home.root / "data")
     assert home.json("learn", "--dry-run")["candidates"]
     assert (snapshot(home.root / "data"), pending(home)) == (before, [])

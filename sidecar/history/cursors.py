@@ -116,7 +116,7 @@ def batch_of(turns: Sequence[Turn]) -> Batch:
 def turns_of(batch: Batch, sources: Iterable[Source]) -> list[Turn]:
     """Return those turns of a batch that are still in their sources, in the batch's order."""
     reader = TranscriptReader()
-    found = {}
+    found: dict[str, Turn] = {}
     for source in sources:
         if source.name in batch.sources:
             found |= {turn.id: turn for turn in _turns_in(source, reader) if turn.id in batch.turns}
