@@ -17,8 +17,8 @@ from sidecar.text import UNSEEN
 
 MOST_AT_A_PROMPT = 2
 
-_LEAST_WEIGHT = 3.0
-"""About one rare word that a person wrote. docs/figures.md says how this bar was chosen."""
+_LEAST_WEIGHT = 4.0
+"""As much as the rarest word weighs where a person wrote it. docs/figures.md says how this bar was chosen."""
 _ENOUGH_SCORE = 0.5
 """A short prompt cannot reach that weight, so a match of this share of it will also do."""
 _MOST_PROMPT_CHARS = 2_000
