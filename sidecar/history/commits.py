@@ -1,11 +1,7 @@
 """Reads the checked-out branch's commits from git, and tells which of them are a stranger's.
 
-A sync goes like this, and does nothing while `stamp` is what it was when the last one ended:
-
-    branch = Branch(root, environ)
-    changes = branch.changes(held)   # compared with the hashes held, so a sync that was killed carries on
-    ...                              # store `branch.strangers()` first, and drop `changes.gone`
-    for commit in branch.read(changes.added): ...
+A branch is compared with the hashes that are held, and not with a former head. That also serves after a rebase, a
+garbage collection, or a sync that was killed.
 """
 
 import os
@@ -107,8 +103,7 @@ class Branch:
         """Return the hashes of the commits that are neither on the default branch nor made in this clone."""
         if not self.head:
             return set()
-        excluded = [f"^{self._default_head}"] if self._default_head else []
-        unmerged = set(self._repository.line("rev-list", self.head, *excluded, "--").split())
+        unmerged = set(self._repository.line("rev-list", self.head, *self._not_merged, "--").split())
         return unmerged - self._made_here() if unmerged else unmerged
 
     def files_changed_by(self, hashes: Collection[str]) -> set[Path]:
@@ -159,6 +154,11 @@ class Branch:
             candidates += tips
         return next((tips[ref] for ref in candidates if ref in tips), None)
 
+    @property
+    def _not_merged(self) -> list[str]:
+        """The arguments with which git leaves out what the default branch has."""
+        return [f"^{self._default_head}"] if self._default_head else []
+
     def _made_here(self) -> set[str]:
         """Return the commits whose words were written in this clone, through any amends, rebases and cherry-picks."""
         written = []
@@ -195,8 +195,8 @@ class Branch:
 
     def _fetched_messages(self, local: Collection[str]) -> set[str]:
         """Return the messages of the unmerged commits from elsewhere, which `git commit` can be made to reuse."""
-        excluded = [f"^{self._default_head}"] if self._default_head else []
-        arguments = (*_LOG, "--format=%H%n%B", f"--max-count={_MOST_FETCHED}", "--all", "--reflog", *excluded, "--")
+        unmerged = (f"--max-count={_MOST_FETCHED}", "--all", "--reflog", *self._not_merged)
+        arguments = (*_LOG, "--format=%H%n%B", *unmerged, "--")
         entries = (text.decode(field).partition("\n") for field in self._repository.fields(*arguments))
         return {message.strip() for commit, _, message in entries if commit not in local}
 
@@ -206,8 +206,8 @@ class Branch:
         if not quoted:
             return True
         try:
-            return not self._repository.line("rev-list", "-1", *quoted, f"^{self._default_head}", "--")
-        except Refusal:  # the quoted commit is gone, or there is no default branch
+            return not self._repository.line("rev-list", "-1", *quoted, *self._not_merged, "--")
+        except Refusal:  # the quoted commit is gone
             return False
 
     def _reflogs(self) -> list[list[_Move]]:

@@ -15,8 +15,9 @@ from sidecar.index.vocabulary import Weights
 from sidecar.recall.prompt import is_small_talk
 from sidecar.text import UNSEEN
 
-MOST_AT_A_PROMPT = 2
-
+_MOST_AT_A_PROMPT = 2
+_MOST_TRIED = 20
+"""Each match is read before it is passed over, and a stranger's branch may have thousands."""
 _LEAST_WEIGHT = 4.0
 """As much as the rarest word weighs where a person wrote it. docs/figures.md says how this bar was chosen."""
 _ENOUGH_SCORE = 0.5
@@ -60,7 +61,9 @@ class Leads:
         hits = search(
             self._archive,
             prompt,
-            limit=min(limit, MOST_AT_A_PROMPT),
+            kind="session" if self._strangers is None else None,
+            limit=min(limit, _MOST_AT_A_PROMPT),
+            most_tried=_MOST_TRIED,
             weights=weights,
             least_weight=_LEAST_WEIGHT,
             enough_score=_ENOUGH_SCORE,
@@ -77,6 +80,7 @@ class Leads:
             self._archive,
             _error_lines(output),
             limit=_FAILURES_COMPARED,
+            most_tried=_MOST_TRIED,
             weights=weights,
             within="failed",
             accepts=self._may_lead_to,

@@ -65,11 +65,12 @@ def search(
     within: Within = "words",
     least_weight: float = 0,
     enough_score: float = 1,
+    most_tried: int | None = None,
     accepts: Callable[[Session | Commit], bool] = lambda record: True,
 ) -> list[Hit]:
     """Return the best sessions and commits that `accepts` lets through, best first.
 
-    A hit has `least_weight` or `enough_score`.
+    A hit has `least_weight` or `enough_score`, and is among the `most_tried` best.
     It repairs nothing, and raises `Damaged` if the index is missing or broken.
     """
     searcher = index.view_of(archive).searcher
@@ -79,7 +80,7 @@ def search(
         if not boosts:
             return []
         wanted = _holding_any(boosts, within).and_must_match(*_filters(kind, file, since))
-        for weight, id, turn in _best_of_each(searcher, wanted, _FIRST_DEPTH + 2 * limit):
+        for weight, id, turn in islice(_best_of_each(searcher, wanted, _FIRST_DEPTH + 2 * limit), most_tried):
             if weight < min(least_weight, enough_score * whole_weight):
                 break
             record = _record(archive, id, is_commit=turn is None)
