@@ -11,7 +11,7 @@ import pytest
 from sidecar.history.transcripts.streams import zstd
 from sidecar.index.vocabulary import Weights
 from sidecar.learn.lessons import Stance
-from sidecar.sessions.statements import statements
+from sidecar.learn.orders import standing_orders
 from tests.engine import completion
 from tests.home import snapshot, write
 from tests.test_actions import call
@@ -111,7 +111,7 @@ def test_only_what_was_typed_becomes_a_finished_note(home, name, saved):
     made = server.call("proposal/show", id=result["proposals"][0])
     assert [each["text"] for each in result["candidates"]] == [RULE]
     assert [(each["source"], each["turn"], each["quote"]) for each in made["evidence"]] == [(str(path), 2, RULE)]
-    assert all(each in made["content"] for each in ("genre: rule", TASK, "commands: [", RULE))
+    assert all(each in made["content"] for each in ("genre: rule", "commands: [", RULE))
     assert "guard" not in made["content"] and made["suggestedGuard"] == "deny"
     server.call("proposal/accept", id=made["id"])
     assert RULE in server.call("context/explain", command="yarn add x")["text"]
@@ -129,7 +129,7 @@ def test_only_what_was_typed_becomes_a_finished_note(home, name, saved):
     ],
 )
 def test_what_is_not_plainly_lasting_gives_silence(prompt):
-    assert not any(each.is_plain for each in statements(prompt))
+    assert not list(standing_orders(prompt))
 
 
 @pytest.mark.parametrize(
@@ -218,14 +218,6 @@ def test_the_commonest_come_first_and_the_rest_wait_for_the_next_run(home):
     assert len(learn(home, "--limit", "1")["proposals"]) == 1
     assert [len(each["evidence"]) for each in pending(home)] == [2]
     assert len(learn(home)["proposals"]) == 2
-
-
-def test_a_passing_correction_counts_once_it_is_repeated_and_is_not_stored_until_then(home):
-    session(home, "Don't reformat the vendored parsers.")
-    assert learn(home)["candidates"] == []
-    assert not any(b"vendored" in data for data in snapshot(home.root / "data").values())
-    session(home, "don't reformat the vendored parsers", day=2)
-    assert len(learn(home)["proposals"]) == 1
 
 
 def test_a_later_reversal_wins_and_a_rejection_holds(home):

@@ -23,9 +23,9 @@ from sidecar.history.transcripts import gemini, reading
 from sidecar.hooks.hook import Event, Tool
 from sidecar.hooks.pipeline import EventResult
 from sidecar.hooks.selection import SEPARATOR, without_angle_brackets
+from sidecar.learn.orders import looks_like_a_correction
 from sidecar.problems import Problem
 from sidecar.record import Record
-from sidecar.sessions.statements import looks_like_a_correction
 from sidecar.state import faults
 
 _HOOK_RUN = METHODS["hook/run"]

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from typing import Annotated, Any
 
 from sidecar import clock, files, locks
 from sidecar.api.params import WriteTarget, doc
 from sidecar.api.proposals import Id
 from sidecar.api.service import Service
-from sidecar.caller import Caller
+from sidecar.caller import NOBODY, Caller
 from sidecar.engines.cache import CachedEngine
 from sidecar.engines.engine import Engine
 from sidecar.engines.instructions import instructions
@@ -20,10 +19,10 @@ from sidecar.history.consent import Consent
 from sidecar.history.transcripts import sources
 from sidecar.history.transcripts.reading import SkippedInput, Turn
 from sidecar.history.transcripts.sources import Source
-from sidecar.learn import findings, replay
+from sidecar.learn import batches, findings, replay
 from sidecar.learn.findings import Finding
 from sidecar.learn.replay import Impact
-from sidecar.learn.run import Learning, Run, batches
+from sidecar.learn.run import Learning, Run
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 
@@ -51,9 +50,8 @@ class SendingNotice(Record):
 def learn(service: Service, params: LearnParams, caller: Caller) -> Learning:
     """Turn the corrections in past sessions into proposals, with the person's own words as evidence."""
     bundle = service.bundles.write_target(params.bundle)
-    since = clock.parse_since(params.since, service.now()) if params.since else 0
-    asked_for = sources.named(service.config, params.paths) if params.paths else sources.of_workspace(service.config)
-    oldest_first = _newest_first(asked_for)[::-1]  # so that a turn is cited from its session, and not from a fork
+    since = _since(service, params)
+    asked_for = _asked_for(service, params)
     if not params.dry_run:
         _record_consent_to_read(service, params.paths)
     with _running(service, bundle, caller, is_dry=params.dry_run) as run:
@@ -63,47 +61,79 @@ def learn(service: Service, params: LearnParams, caller: Caller) -> Learning:
             engine = None
             run.warnings.append(f"{refusal.message} Only the rules read.")
         if engine:
-            unread = _after_notice(service, params, run, run.new_turns(oldest_first, "model", since), caller)
-            run.use_engine(CachedEngine(engine, service.queue, bundle, _cap(service, params), caller), unread)
+            cap = _cap(service, params)
+            to_send = list(batches.split(run.turns_for_a_model(asked_for, since)))
+            _announce(service, run, _destination_of(engine), to_send[:cap], caller)
+            run.use_engine(CachedEngine(engine, service.queue, bundle, cap, caller), to_send, cap)
         else:
-            for turn in run.new_turns(oldest_first, "rules", since):
-                run.use_rules([turn])
+            run.use_rules(run.new_turns(asked_for, "rules", since))
         if not asked_for:
             run.warnings.append(f"No transcript was found for {service.config.root}. You can name files or folders.")
+        unread = run.unread(asked_for)
+        if unread:
+            run.warnings.append(_what_is_unread(service, unread))
         candidates = run.candidates()
         proposals = [] if params.dry_run else run.finish(params.limit)
-        return run.report(candidates, proposals)
+        return run.report(candidates, proposals, unread)
 
 
 def sending_notice(service: Service, params: LearnParams) -> SendingNotice | None:
-    """Return what a run would send and where, unless it sends nothing or this destination is known already."""
+    """Return what a run would send and where, unless it uses no engine or this destination is known already."""
     engine = _engine_for(service, params)
     if not engine:
         return None
     destination = _destination_of(engine)
     if _consent(service).may_send(destination):
         return None
-    text = (
+    with _running(service, service.bundles.write_target(params.bundle), NOBODY, is_dry=True) as run:
+        unread = run.turns_for_a_model(_asked_for(service, params), _since(service, params))
+    to_send = list(batches.split(unread))[: _cap(service, params)]
+    return SendingNotice(destination=destination, text=_notice(destination, to_send))
+
+
+def _announce(service: Service, run: Run, destination: str, to_send: Sequence[Sequence[Turn]], caller: Caller) -> None:
+    """Say what is about to be sent. A new destination gets the whole notice, until a run has a turn to send."""
+    if _consent(service).may_send(destination):
+        if to_send:
+            caller.waiting(f"Sending {_amount(to_send)}.")
+        return
+    notice = _notice(destination, to_send)
+    caller.waiting(notice)
+    run.warnings.append(notice)
+    if to_send:
+        _consent(service).allow_sending(destination)
+
+
+def _notice(destination: str, to_send: Sequence[Sequence[Turn]]) -> str:
+    return (
         "What you typed in past sessions, with the end of the agent's reply and its last commands before each prompt, "
-        f"goes to {destination} in at most {_cap(service, params)} calls. Credentials are taken out."
+        f"goes to {destination}: {_amount(to_send)}. Lessons, and notes that resemble them, may follow to be compared. "
+        "Credentials are taken out."
     )
-    return SendingNotice(destination=destination, text=text)
 
 
-def _after_notice(
-    service: Service, params: LearnParams, run: Run, unread: Iterator[Turn], caller: Caller
-) -> Iterator[Turn]:
-    """Give the notice for a new destination, and return the turns. It is given until a run has a turn to send."""
-    notice = sending_notice(service, params)
-    if not notice:
-        return unread
-    caller.waiting(notice.text)
-    run.warnings.append(notice.text)
-    first = next(unread, None)
-    if first is None:
-        return unread
-    _consent(service).allow_sending(notice.destination)
-    return chain([first], unread)
+def _amount(to_send: Sequence[Sequence[Turn]]) -> str:
+    prompts = sum(map(len, to_send))
+    return f"{prompts:,} prompt(s) in {len(to_send):,} call(s), about {batches.tokens_in(to_send):,} tokens"
+
+
+def _what_is_unread(service: Service, unread: int) -> str:
+    """Return the warning that says how much no model has read, and what to do about it."""
+    remedy = "They wait for your engine." if service.settings.engines else "To add one, run: sidecar engine add AGENT"
+    return (
+        f"{unread:,} prompt(s) are left unread by a model. The rules find only plain standing orders in English, "
+        f"so other lessons, and prompts in other languages, need an engine. {remedy}"
+    )
+
+
+def _since(service: Service, params: LearnParams) -> float:
+    return clock.parse_since(params.since, service.now()) if params.since else 0
+
+
+def _asked_for(service: Service, params: LearnParams) -> list[Source]:
+    """Return the sources of a run. The oldest is first, so that a turn is cited from its session and not a fork."""
+    found = sources.named(service.config, params.paths) if params.paths else sources.of_workspace(service.config)
+    return _newest_first(found)[::-1]
 
 
 def _destination_of(engine: Engine) -> str:
@@ -143,6 +173,7 @@ class Turns(Record):
     proposals: list[str]
     skipped: list[SkippedInput]
     token: Annotated[str | None, doc("Names this batch. Pass it back with the lessons.")] = None
+    left: Annotated[int, doc("How many turns are left to read after this batch.")] = 0
 
 
 def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:
@@ -153,19 +184,21 @@ def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:
     bundle = service.bundles.write_target(params.bundle)
     if not _consent(service).may_read:
         raise Refusal("refused", "The user has not had past sessions read.", "Ask them to run: sidecar learn")
-    readable = _readable(service)
+    readable = _readable(service)[::-1]  # so that a turn is cited from its session, and not from a fork
     with _running(service, bundle, caller, is_dry=params.lessons is None) as run:
         if params.lessons is not None:
             handed_out = _handed_out(service, bundle, params.token, readable)
             run.use_findings(list(_findings_in(params.lessons, run)), handed_out)
-        batch = next(batches(run.new_turns(readable, "model")), [])
+        unread = run.turns_for_a_model(readable)
+        batch = next(batches.split(unread), [])
         proposals = [] if params.lessons is None else run.finish(LearnParams().limit)
         return Turns(
-            turns=findings.shown(batch),
+            turns=batches.shown(batch),
             instructions=instructions("learn", with_rules=False) if batch else "",
             proposals=proposals,
             skipped=run.skipped,
             token=_hand_out(service, bundle, batch) if batch else None,
+            left=len(unread) - len(batch),
         )
 
 
@@ -192,7 +225,7 @@ def _findings_in(lessons: Iterable[object], run: Run) -> Iterator[Finding]:
         try:
             yield findings.finding_from(lesson)
         except Refusal as refusal:
-            run.skipped.append(SkippedInput(refusal.message))
+            run.skip(refusal.message)
 
 
 class ImpactParams(Record):

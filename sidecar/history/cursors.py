@@ -64,6 +64,13 @@ class Cursors:
                 self._read[consumer].add(turn.id)
                 self._marked[consumer, turn.source].append(turn.id)
 
+    def read_by_rules_alone(self, sources: Iterable[Source]) -> int:
+        """Return how many turns of these sources the rules have read and no model has. No source is opened."""
+        by_rules: set[str] = set()
+        for source in sources:
+            by_rules.update(self._cursor("rules", source.name).turns, self._marked.get(("rules", source.name), ()))
+        return len(by_rules - self._read["model"])
+
     def changed(self) -> list[Cursor]:
         """Return the cursors that this run has moved."""
         moved = {}

@@ -1,6 +1,6 @@
 """One run of `sidecar learn`: read what is new, find lessons by the rules or a model, and propose the commonest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 from msgspec import Meta
@@ -12,7 +12,7 @@ from sidecar.errors import Refusal
 from sidecar.history.cursors import Cursors
 from sidecar.history.transcripts.reading import SkippedInput, TranscriptReader, Turn
 from sidecar.history.transcripts.sources import Source
-from sidecar.learn import findings
+from sidecar.learn import batches, findings
 from sidecar.learn.findings import Finding, Findings
 from sidecar.learn.lessons import Lessons
 from sidecar.learn.proposing import Proposer
@@ -23,8 +23,7 @@ from sidecar.review.queue import Queue
 from sidecar.state.lessons import Consumer, Lesson
 from sidecar.state.queue import Quote
 
-_BATCH_TURNS = 25
-_BATCH_CHARS = 16_000
+_ASKING = "Asking the engine"
 _MOST_LESSONS = 20_000
 
 
@@ -41,10 +40,11 @@ class Learning(Record):
     proposals: list[str]
     skipped: list[SkippedInput]
     warnings: list[str]
+    unread: Annotated[int, Meta(description="How many prompts only the rules have read. An engine still will.")] = 0
 
 
 class Run:
-    """Nothing is stored until `finish`, so a dry run is the same run without it."""
+    """A run on one bundle. Nothing is stored until `finish`, so a dry run is the same run without it."""
 
     def __init__(self, library: Library, queue: Queue, bundle: Bundle, caller: Caller) -> None:
         self._library = library
@@ -57,7 +57,7 @@ class Run:
         self._lessons = Lessons(self._store.lessons(bundle.key), library.weights)
         self._sessions: set[str] = set()
         self._prompts = 0
-        self.skipped = self._reader.problems
+        self._skipped: list[SkippedInput] = []
         self.warnings: list[str] = []
 
     def new_turns(self, sources: Sequence[Source], consumer: Consumer, since: float = 0) -> Iterator[Turn]:
@@ -68,37 +68,55 @@ class Run:
                 self._prompts += 1
                 yield turn
 
-    def use_rules(self, turns: Sequence[Turn]) -> None:
-        for turn in turns:
-            for found, is_plain in findings.by_rules(turn):
-                self._take(found, [turn], is_plain)
-        self._cursors.mark(turns, "rules")
+    def turns_for_a_model(self, sources: Sequence[Source], since: float = 0) -> list[Turn]:
+        """Return the turns that no model has read, in the order to send them. Bare go-aheads count as read."""
+        to_send = []
+        for turn in self.new_turns(sources, "model", since):
+            if batches.is_go_ahead(turn):
+                self.use_findings([], [turn])
+            else:
+                to_send.append(turn)
+        return batches.newest_first(to_send)
 
-    def use_engine(self, engine: CachedEngine, turns: Iterator[Turn]) -> None:
-        """The rules stand in where it fails. What it never answered waits for it until the next run."""
-        has_stopped = False
-        for batch in batches(turns):
-            try:
-                if not has_stopped:
-                    data = {"turns": findings.shown(batch)}
-                    self.use_findings(engine.ask("learn", "", data, Findings).lessons, batch)
-                    continue
-            except Skip as skip:
-                has_stopped = skip.reason != "invalid_reply" or skip.warn
-                cause = skip.detail or "The cap on engine calls was reached."
-                self.skipped.append(SkippedInput(f"{skip.reason}: {cause}", batch[0].source))
-                if has_stopped:
-                    self.warnings.append(f"{cause} The rest was read by the rules alone, and waits for the next run.")
-                else:
-                    self.use_findings([], batch)
-            self.use_rules(batch)
+    def use_rules(self, turns: Iterable[Turn]) -> None:
+        """Take the standing orders in some turns. A model may still read them."""
+        for turn in turns:
+            for found in findings.by_rules(turn):
+                self._take(found, [turn])
+            self._cursors.mark([turn], "rules")
+
+    def use_engine(self, engine: CachedEngine, to_send: Sequence[Sequence[Turn]], cap: int) -> None:
+        """Have an engine read batches. The rules read those that it does not answer, which wait for it."""
+        total = min(len(to_send), cap)
+        goes_on = True
+        for done, batch in enumerate(to_send):
+            if goes_on:
+                self._caller.progress(_ASKING, min(done, total - 1), total)
+                goes_on = self._ask(engine, batch)
+            else:
+                self.use_rules(batch)
+        if total:
+            self._caller.progress(_ASKING, total, total)
 
     def use_findings(self, found: Sequence[Finding], batch: Sequence[Turn]) -> None:
         """Take what a model found in a batch. The rules need not read the batch after that."""
         for finding in found:
-            self._take(finding, batch, True)
+            self._take(finding, batch)
         self._cursors.mark(batch, "model")
         self._cursors.mark(batch, "rules")
+
+    def skip(self, reason: str, source: str | None = None) -> None:
+        """Name something that gave no proposal."""
+        self._skipped.append(SkippedInput(reason=reason, path=source))
+
+    @property
+    def skipped(self) -> list[SkippedInput]:
+        """What could not be read, and every lesson that was dropped."""
+        return [*dict.fromkeys(self._reader.problems), *self._skipped]
+
+    def unread(self, sources: Sequence[Source]) -> int:
+        """Return how many prompts in these sources only the rules have read, in this run or before."""
+        return self._cursors.read_by_rules_alone(sources)
 
     def finish(self, limit: int) -> list[str]:
         """Gives the ids of the new proposals. Lessons past the limit wait for the next run."""
@@ -122,11 +140,35 @@ class Run:
         met = (e for e in self._lessons.standing() if e.id in self._lessons.touched or e.proposed < len(e.evidence))
         return [LessonCandidate(each.text, [quote for quote in each.evidence if quote.quote]) for each in met]
 
-    def report(self, candidates: list[LessonCandidate], proposals: list[str]) -> Learning:
-        if others := self._reader.other_files:
+    def report(self, candidates: list[LessonCandidate], proposals: list[str], unread: int) -> Learning:
+        """Return the result of the run."""
+        others = self._reader.other_files
+        if others:
             self.warnings.append(f"{others:,} file(s) in those folders are no transcripts, and were passed over.")
-        skipped = list(dict.fromkeys(self.skipped))
-        return Learning(len(self._sessions), self._prompts, candidates, proposals, skipped, self.warnings)
+        return Learning(
+            sessions=len(self._sessions),
+            prompts=self._prompts,
+            candidates=candidates,
+            proposals=proposals,
+            skipped=self.skipped,
+            warnings=self.warnings,
+            unread=unread,
+        )
+
+    def _ask(self, engine: CachedEngine, batch: Sequence[Turn]) -> bool:
+        """Have the engine read a batch, or else the rules. Return whether the engine can be asked again."""
+        try:
+            reply = engine.ask("learn", "", {"turns": batches.shown(batch)}, Findings)
+        except Skip as skip:
+            cause = skip.detail or "The cap on engine calls was reached."
+            self.skip(f"{skip.reason}: {cause}", batch[0].source)
+            self.use_rules(batch)
+            is_one_bad_reply = skip.reason == "invalid_reply" and not skip.warn
+            if not is_one_bad_reply:
+                self.warnings.append(f"{cause} The rest was read by the rules alone, and waits for the next run.")
+            return is_one_bad_reply
+        self.use_findings(reply.lessons, batch)
+        return True
 
     def _waiting(self) -> list[Lesson]:
         return [each for each in self._lessons.standing() if each.proposed < len(each.evidence)]
@@ -137,7 +179,7 @@ class Run:
             proposer.add_evidence(earlier, lesson)
             return replace(done, proposal=earlier.id)
         if earlier and earlier.status in ("rejected", "reverted"):
-            self.skipped.append(SkippedInput(f"It was {earlier.status} before: {lesson.text}"))
+            self.skip(f"It was {earlier.status} before: {lesson.text}")
             return replace(done, proposal=earlier.id)
         if earlier and earlier.review and earlier.status == "accepted":
             done = replace(done, accepted=lesson.accepted or (earlier.path, earlier.review.decided_at))
@@ -148,28 +190,16 @@ class Run:
         try:
             made.append(proposer.propose(done).id)
         except Refusal as refusal:
-            self.skipped.append(SkippedInput(f"{refusal.message} The lesson: {lesson.text}"))
+            self.skip(f"{refusal.message} The lesson: {lesson.text}")
             return done if refusal.kind in ("duplicate", "too_large") else lesson
         return replace(done, proposal=made[-1])
 
-    def _take(self, found: Finding, turns: Sequence[Turn], is_plain: bool) -> None:
+    def _take(self, found: Finding, turns: Sequence[Turn]) -> None:
+        """Add a finding to the lessons, or name it with the reason why not."""
         try:
-            if len(self._lessons.by_id) >= (_MOST_LESSONS if is_plain else _MOST_LESSONS // 2):
+            if len(self._lessons.by_id) >= _MOST_LESSONS:
                 raise Refusal("too_large", "A lesson was dropped, since this bundle has too many.")
-            self._lessons.add(findings.validated(found, dict(enumerate(turns))), is_plain=is_plain)
+            self._lessons.add(findings.validated(found, turns))
         except Refusal as refusal:
-            source = turns[0].source if turns else None
-            if is_plain and (problem := SkippedInput(refusal.message, source)) not in self.skipped[-20:]:
-                self.skipped.append(problem)
-
-
-def batches(turns: Iterator[Turn]) -> Iterator[list[Turn]]:
-    """As many turns as a small model can read at once."""
-    batch: list[Turn] = []
-    for turn in turns:
-        batch.append(turn)
-        if len(batch) == _BATCH_TURNS or sum(min(len(e.text), 2_000) + len(e.reply) for e in batch) > _BATCH_CHARS:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+            sources = {turn.source for turn in turns}
+            self.skip(findings.why_dropped(refusal, found, turns), sources.pop() if len(sources) == 1 else None)
