@@ -601,13 +601,17 @@ class LearnedNote(TypedDict):
     guarded: int
 
 
-class Learning(TypedDict):
+class _LearningRequired(TypedDict):
     sessions: int
     prompts: int
     candidates: list[Candidate]
     proposals: list[str]
     skipped: list[Unused]
     warnings: list[str]
+
+
+class Learning(_LearningRequired, total=False):
+    unread: int
 
 
 class LintParams(TypedDict, total=False):
@@ -1315,6 +1319,7 @@ class _TurnsRequired(TypedDict):
 
 class Turns(_TurnsRequired, total=False):
     token: str | None
+    left: int
 
 
 class TurnsParams(TypedDict, total=False):

@@ -796,6 +796,8 @@ export type Learning = {
   proposals: Array<string>;
   skipped: Array<Unused>;
   warnings: Array<string>;
+  /** How many prompts only the rules have read. An engine still will. */
+  unread?: number;
 };
 
 export type LintParams = {
@@ -1495,6 +1497,8 @@ export type Turns = {
   skipped: Array<Unused>;
   /** Names this batch. Pass it back with the lessons. */
   token?: string | null;
+  /** How many turns are left to read after this batch. */
+  left?: number;
 };
 
 export type TurnsParams = {
