@@ -217,18 +217,6 @@ def test_of_two_copies_the_one_with_more_properties_stays(home, core):
     assert refs(improve(core)) == ["main//knowledge/b"]
 
 
-@pytest.mark.parametrize(
-    ("reason", "is_error"),
-    [
-        ("sidecar show memories/m failed: not found", True),
-        ("Could not load the note", True),
-        ("The deploy failed: the note says port 7411, and it is 7412", False),
-    ],
-)
-def test_a_failed_command_is_not_feedback(reason, is_error):
-    assert wording.is_tool_error(reason) == is_error
-
-
 def test_every_kind_of_placeholder_counts():
     added = ["TODO: check the port", "Port: TBD", "FIXME", "to be confirmed", "[insert port]", "Keep a todo list."]
     assert [bool(wording.PLACEHOLDER.search(each)) for each in added] == [True] * 5 + [False]

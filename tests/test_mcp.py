@@ -26,6 +26,9 @@ class Agent:
     def tools(self):
         return self._portal.call(self._client.list_tools).tools
 
+    def instructions(self):
+        return self._client.instructions
+
     def call(self, tool, **arguments):
         result = self._portal.call(self._client.call_tool, tool, arguments)
         assert not result.is_error, result.content
@@ -51,6 +54,13 @@ def test_there_are_eight_short_tools_and_none_accepts(home):
     assert {name for name in reads if reads[name]} == {"search", "show", "history_search", "history_show"}
     assert {name for name in reads if not reads[name]} == {"propose", "cues", "learn", "feedback"}
     assert all(len(tool.description) < 120 for tool in tools)
+
+
+def test_the_instructions_are_the_guide_which_explains_triggers(home):
+    with connected(home) as agent:
+        instructions = agent.instructions()
+    assert instructions == home.run("help", "agents").stdout
+    assert all(f"`{argument}`" in instructions for argument in ("commands", "paths", "guard"))
 
 
 def test_remembering_is_a_proposal_and_a_repeat_is_a_duplicate(home):

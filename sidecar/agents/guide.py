@@ -1,4 +1,4 @@
-"""What an agent is told about its notes, for pasting into an AGENTS.md."""
+"""What an agent is told about its notes, for pasting into an AGENTS.md and as the MCP server's instructions."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from sidecar import files, text
 from sidecar.agents import known
 
-VERSION = 4
+VERSION = 5
 """Raise it when the guide changes, so that `sidecar doctor` flags older copies."""
 
 GUIDE = f"""<!-- sidecar-agents-guide v{VERSION} -->
@@ -29,6 +29,10 @@ or what was tried, run `sidecar history search WORDS`. Only a person turns histo
 effort to find, a convention, a decision and its reason. One fact a note, with the words that someone would search for.
 Never propose credentials, task progress, or text that was delivered to you. A person reviews each proposal, so do not
 accept your own, and do not edit the notes' files.
+
+**Triggers** bring a note at a tool call. Give a rule about a command `commands` (`--command "npm install"`), and one
+about files `paths` (`--path "db/migrations/**"`). Add `guard` (`--guard deny`, or `ask`) only if the person wants such
+commands and writes stopped, and say in the note what to do instead.
 
     sidecar proposal create create memories/NAME --content "..." --reason "..." --provenance --genre rule --cue "..."
     sidecar proposal create update REF --content-file FILE --base-hash HASH   # HASH: sidecar show REF --format json

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec.structs import replace
 
 from sidecar import files, text
+from sidecar.actions import new_triggers
 from sidecar.api import proposals
 from sidecar.api.params import doc
 from sidecar.api.proposals import Diff, Id, Proposal
@@ -95,6 +96,8 @@ def _cautions(service: Service, stored: StoredProposal, shown: Proposal, after: 
     if spelled_out != after:
         characters = list(dict.fromkeys(re.findall(r"<U\+[0-9A-F]+>", spelled_out)))
         yield Fact("invisible", f"It holds {' '.join(characters[:_MOST_INVISIBLE])}", warning=True)
+    if guarded := new_triggers.guard_in_words(after):
+        yield Fact("guard", guarded, warning=True)
     for warning in proposals.cue_warnings(service, stored, shown.draft):
         yield Fact("cue", warning, warning=True)
     snapshot = service.library.snapshot(service.queue.bundle_of(stored))

@@ -4,7 +4,20 @@ import bisect
 from typing import Annotated, Literal
 
 from sidecar import files, text
-from sidecar.api.params import Cursor, NewCues, NewGenre, Notices, OnlyBundle, PageSize, Remark, WriteTarget, doc
+from sidecar.api.params import (
+    Cursor,
+    NewCommands,
+    NewCues,
+    NewGenre,
+    NewGuard,
+    NewPaths,
+    Notices,
+    OnlyBundle,
+    PageSize,
+    Remark,
+    WriteTarget,
+    doc,
+)
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
@@ -162,6 +175,9 @@ class RememberParams(Record):
     cues: NewCues = ()
     genre: NewGenre = None
     reason: Annotated[Remark | None, doc("Why. It goes into the frontmatter, and is never delivered.")] = None
+    commands: NewCommands = ()
+    paths: NewPaths = ()
+    guard: NewGuard = None
 
 
 class Remembered(Record):
@@ -175,6 +191,7 @@ class Remembered(Record):
 
 def remember(service: Service, params: RememberParams, caller: Caller) -> Remembered:
     """Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials."""
+    from sidecar.actions import new_triggers
     from sidecar.review import memories
 
     bundle = service.bundles.write_target(params.bundle)
@@ -183,6 +200,8 @@ def remember(service: Service, params: RememberParams, caller: Caller) -> Rememb
     described = [sources.checked(service.config.root, source) for source in params.sources]
     written = memories.compose(params.text, tags=params.tags, sources=described)
     written = cues.added(written, params.cues, params.genre, service.settings.secrets.allow)
+    triggers = new_triggers.NewTriggers(commands=params.commands, paths=params.paths, guard=params.guard)
+    written = new_triggers.added(written, triggers, service.config.root, service.settings.secrets.allow)
     proposal = memories.remember(
         service.queue, service.library.indexes[bundle.name], written, params.name, params.reason
     )

@@ -6,11 +6,16 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 
 from sidecar import clock
+from sidecar.actions import new_triggers
+from sidecar.actions.new_triggers import NewTriggers
 from sidecar.api.params import (
     Cursor,
     DryRun,
+    NewCommands,
     NewCues,
     NewGenre,
+    NewGuard,
+    NewPaths,
     OnlyBundle,
     PageSize,
     Remark,
@@ -124,6 +129,9 @@ class CreateParams(Record):
     cues: NewCues = ()
     genre: NewGenre = None
     provenance: Annotated[bool, doc("Put the date, generator and reason into a new note's frontmatter.")] = False
+    commands: NewCommands = ()
+    paths: NewPaths = ()
+    guard: NewGuard = None
 
 
 def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
@@ -148,10 +156,12 @@ def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
 
 
 def _submitted_content(service: Service, params: CreateParams) -> str | None:
-    """Return the content with the cues, genre and provenance that were asked for in its frontmatter."""
+    """Return the content with the cues, genre, triggers and provenance that were asked for in its frontmatter."""
     content = params.content
     if params.cues or params.genre:
         content = with_cues(service, content, params.cues, params.genre)
+    triggers = NewTriggers(commands=params.commands, paths=params.paths, guard=params.guard)
+    content = with_triggers(service, content, triggers)
     if params.provenance and params.kind == "create" and content and content.strip():
         content = memories.with_provenance(content, service.timestamp(), params.generator, params.reason)
     return content
@@ -169,6 +179,15 @@ def with_cues(service: Service, content: str | None, given: Sequence[str], genre
     if not content or not content.strip():
         raise InvalidParams("Cues and a genre go into a note's content, and none is given.")
     return cues.added(content, given, genre, service.settings.secrets.allow)
+
+
+def with_triggers(service: Service, content: str | None, triggers: NewTriggers) -> str | None:
+    """Return a note's content with these commands, paths and guard in its frontmatter, if any are given."""
+    if not (triggers.commands or triggers.paths or triggers.guard):
+        return content
+    if not content or not content.strip():
+        raise InvalidParams("Commands, paths and a guard go into a note's content, and none is given.")
+    return new_triggers.added(content, triggers, service.config.root, service.settings.secrets.allow)
 
 
 class ProposalListParams(Record):

@@ -115,7 +115,11 @@ _ROWS = (
         "notes.remember",
         "remember TEXT",
         may="decide",
-        examples=("remember 'Staging deploys need the VPN' --tag ops", "remember --name rollback - < notes.md"),
+        examples=(
+            "remember 'Staging deploys need the VPN' --tag ops",
+            "remember --name rollback - < notes.md",
+            "remember 'Use pnpm here' --command 'npm install' --guard deny",
+        ),
         writes=True,
     ),
     Method(

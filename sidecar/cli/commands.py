@@ -14,7 +14,7 @@ from sidecar.api.service import Service
 from sidecar.api.table import METHODS, Method
 from sidecar.caller import working_for
 from sidecar.cli import terminal, views
-from sidecar.cli.parameters import parameters, params_from
+from sidecar.cli.parameters import MethodCommand, parameters, params_from
 from sidecar.config import load
 from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
@@ -144,7 +144,7 @@ def command(method: Method, name: str) -> click.Command:
         else:
             run(method, given, output)
 
-    return click.Command(
+    return MethodCommand(
         name, callback=callback, params=params, help=method.description, epilog=examples(*method.examples)
     )
 

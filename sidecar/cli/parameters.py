@@ -14,6 +14,30 @@ from sidecar.errors import InvalidParams
 _PROSE = ("query", "prompt", "text")
 """As the last argument, these take all remaining words, or standard input."""
 
+_DETAIL_LEVELS = ("normal", "full")
+
+
+class MethodCommand(click.Command):
+    """A method's command. Its flag `--detail` may be followed by a level, which changes nothing."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if any(param.name == "detail" for param in self.params):
+            args = _without_detail_levels(args)
+        return super().parse_args(ctx, args)
+
+
+def _without_detail_levels(args: list[str]) -> list[str]:
+    """Return the arguments with a bare `--detail`. An option with an optional value would swallow an id after it."""
+    kept: list[str] = []
+    for word in args:
+        flag, _, level = word.partition("=")
+        follows_the_flag = kept[-1:] == ["--detail"]
+        if flag == "--detail" and level in _DETAIL_LEVELS:
+            kept.append(flag)
+        elif not (follows_the_flag and word in _DETAIL_LEVELS):
+            kept.append(word)
+    return kept
+
 
 class _Json(click.ParamType[Any]):
     """A value written as JSON, or `-` for JSON on standard input."""

@@ -1,12 +1,12 @@
 """What the stages of a run share: the survey of a bundle, the jobs that they plan from it, and the run's report."""
 
+import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from sidecar.caller import Caller
 from sidecar.engines.cache import CachedEngine
 from sidecar.errors import Refusal
-from sidecar.index import wording
 from sidecar.notes import note
 from sidecar.notes.bundles import Bundle, read_file
 from sidecar.notes.note import Note
@@ -19,9 +19,28 @@ from sidecar.review.submissions import Submission
 _HOLDS = {"pending": "already_pending", "accepted": "already_accepted", "rejected": "held", "reverted": "held"}
 """By a proposal's status, the reason why the same input is not proposed again."""
 _MOST_REASONS = 10
+_OUR_TOOL = r"(?:show|search|propose|proposal|feedback|inject|mcp)"
+_OUR_FAILURE = re.compile(
+    rf"""\W* (?:the\ )?
+    (?:
+        (?: sidecar\ {_OUR_TOOL}(?:\ \S+){{0,3}}? | `?{_OUR_TOOL}`?\ tool(?:\ call)? | sidecar\ (?:tool|command|cli)
+          | mcp__sidecar__\w+ | knowledge/(?:show|search) )
+        [`:]*\ (?: failed | errored(?:\ out)? | error | crashed | timed\ out | (?:gave|returned|threw)\ an\ error )
+      | (?:could\ not|couldn't|unable\ to|failed\ to)\ (?:load|show|open|fetch)\ th(?:e|is)\ note
+      | not_found | invalid_ref
+    )
+    (?: (?::|\ with|\ for|\ on) (?:\ [^\s,;]*[^\s,;.]){{1,6}} )?  # the error itself, with no remark after it
+    \W*""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 Work = Callable[[CachedEngine], Submission]
+
+
+def reports_our_failure(reason: str) -> bool:
+    """Whether feedback says only that one of the sidecar's own tools failed. The engine judges all other feedback."""
+    return _OUR_FAILURE.fullmatch(reason) is not None
 
 
 class Survey:
@@ -74,13 +93,13 @@ class Survey:
         return any(feedback.signal == signal for feedback in self.feedback.get(note.path, ()))
 
     def reasons(self, note: Note, signal: str) -> list[str]:
-        """Return the newest distinct reasons in a note's feedback, without those that only report a tool's error."""
+        """Return the newest distinct reasons in a note's feedback, without those that only say that our tool failed."""
         reasons = [
             feedback.reason[:1_000]
             for feedback in self.feedback.get(note.path, ())
             if feedback.signal == signal and feedback.reason
         ]
-        about_content = [reason for reason in dict.fromkeys(reasons) if not wording.is_tool_error(reason)]
+        about_content = [reason for reason in dict.fromkeys(reasons) if not reports_our_failure(reason)]
         return about_content[-_MOST_REASONS:]
 
     def ref_of_file(self, path: str) -> str:

@@ -11,11 +11,18 @@ from sidecar.notes.markdown import Markdown
 from sidecar.notes.note import Note
 from sidecar.text import essence, fold
 
-UNVERIFIED = re.compile(r"\bTODO\b\W{0,6}verify\b", re.IGNORECASE)
+_MARK_START = r"(?<![^\W_])(?<![^\W_]_)"
+_MARK_END = r"(?!_*[^\W_])"
+"""Like word boundaries, but `_TODO_` is a word in emphasis, and `TODO_LIMIT` is another word."""
+UNVERIFIED = re.compile(rf"{_MARK_START}to[-‐‑–_ ]?do[\W_]{{1,6}}verify{_MARK_END}", re.IGNORECASE)
 PLACEHOLDER = re.compile(
-    r"\b(?:TBD|TBC|TBA|FIXME|XXX)\b|\?{3}|(?i:\btodo\b(?! (?:list|app|item))"
-    r"|\bto be (?:determined|confirmed|decided|verified)\b"
-    r"|[\[<(](?:insert|placeholder|fill in|needs verif|citation needed))"
+    rf"""{_MARK_START} (?: TBD | TBC | TBA | FIXME | XXX | TO\ DO
+        | (?i: to[-‐‑–_]?do (?![ -](?:list|app|item)) | to\ be\ (?:determined|confirmed|decided|verified) )
+    ) {_MARK_END}
+    | {_MARK_START} (?i: (?<!\w\ ) to\ do [*_`]* \ ? [-:–—] | to\ do [*_`]* : [\W_]{{0,4}} verify )  # not "what to do:"
+    | \?{{3}}
+    | (?i: [\[<(] (?:insert|placeholder|fill\ in|needs\ verif|citation\ needed) )""",
+    re.VERBOSE,
 )
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
@@ -33,21 +40,6 @@ _BLANK = re.compile(r"(?<![`$])\{\{[^{}\n]{1,60}\}\}(?!`)|<%[^\n]{1,200}%>")
 _SKELETON_LINE = re.compile(r"#.*|[\W\d]*|[^:]{1,40}:\W*")
 _BLOCK_START = re.compile(r"\n(?=[ \t]{0,20}(?:\n|[-*+|>#] |#|\d+[.)] ))")
 _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\b\w\.)\s+|(?<=[。？！])")
-_TOOL_ERROR = re.compile(
-    r"""traceback\ \(most | ^\W*(?:[\w.]*(?:error|exception)|fatal|panic|npm\ err!?)\b[:!\[ ]
-    | (?-i:\bE(?:NO|ACC|PERM|CONN|ADDR|TIMED|PIPE)[A-Z]*\b)
-    | \bfailed\ ?(?:[:(]|with\b) | ^\W*sidecar\ \w.{0,200}?\b(?:failed|not\ found|error|refused)\b
-    | \b(?:not_found|invalid_ref)\b | there\ is\ no\ note
-    | (?:could\ not|couldn't|unable\ to|failed\ to)\ (?:load|show|read|open|fetch)
-    | command\ (?:not\ found|failed) | exit(?:ed\ with)?(?:\ non-zero)?\ (?:code|status) | no\ such\ file
-    | permission\ denied | timed\ out | connection\ refused | segmentation\ fault | "(?:error|ok)":""",
-    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
-)
-_ABOUT_THE_NOTE = re.compile(
-    r"(?i)\b(?:(?<!load )(?<!show )(?<!read )(?<!open )th(?:e|is) note"
-    r"|says|should|instead|wrong|outdated|out of date|stale|no longer|is now"
-    r"|renamed|moved)\b"
-)
 
 
 class _Statement(NamedTuple):
@@ -166,13 +158,6 @@ def adds_a_fact(part: str, whole: str) -> bool:
 def numbers(text: str) -> list[str]:
     """Return the numbers in a text, whether in digits or as small words such as "twice"."""
     return _NUMBER.findall(text.lower())
-
-
-def is_tool_error(reason: str) -> bool:
-    """Whether the reason given with feedback only pastes a failure, and so says nothing about the note."""
-    afterthought = reason.rpartition("; ")[2] if "\n" not in reason else reason
-    is_remark = len(afterthought.split()) > 3 and not _TOOL_ERROR.search(afterthought)
-    return bool(_TOOL_ERROR.search(reason)) and not (is_remark or _ABOUT_THE_NOTE.search(reason))
 
 
 def _statements(body: str) -> Iterator[_Statement]:

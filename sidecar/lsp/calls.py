@@ -6,23 +6,25 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, cast
 
+import msgspec
 from anyio import CapacityLimiter, to_thread
 from anyio.from_thread import BlockingPortal
 from msgspec.structs import replace
 
 from sidecar.api.host import Host, Listener
+from sidecar.api.params import unknown_argument_warnings
 from sidecar.api.table import Method
 from sidecar.background import BackgroundJobs
 from sidecar.caller import Caller
 from sidecar.errors import Cancelled
 from sidecar.lsp.folders import Folders
 from sidecar.lsp.handshake import Handshake
-from sidecar.lsp.messages import Envelope, Id, decode_params
+from sidecar.lsp.messages import Envelope, Id, decode_params, plain_params
 from sidecar.lsp.outgoing import Declined, Outgoing, ProgressBar
 from sidecar.record import Record
 
@@ -44,6 +46,33 @@ class _Common(Record):
 
     work_done_token: int | str | None = None
     workspace_folder: str | None = None
+
+
+@cache
+def _known_keys(shape: type[Record]) -> type[_Common]:
+    """Return a record that reads the common params, skips those of `shape`, and fails at any other key."""
+    skipped = [(name, msgspec.Raw, msgspec.Raw()) for name in shape.__struct_fields__]
+    keys = dict(zip(shape.__struct_fields__, shape.__struct_encode_fields__, strict=True))
+    keys |= zip(_Common.__struct_fields__, _Common.__struct_encode_fields__, strict=True)
+    record = msgspec.defstruct("KnownKeys", skipped, bases=(_Common,), rename=keys, forbid_unknown_fields=True)
+    return cast(type[_Common], record)
+
+
+def _common_params(raw: msgspec.Raw, method: Method) -> tuple[_Common, list[str]]:
+    """Return what any call may have among its params, and warnings of the keys that its method does not know."""
+    known = _known_keys(method.params)
+    try:
+        return msgspec.json.decode(raw or b"{}", type=known), []
+    except msgspec.ValidationError:
+        warnings = unknown_argument_warnings(plain_params(raw), known.__struct_encode_fields__)
+        return decode_params(raw, _Common), warnings
+
+
+def _with_warnings(result: Any, warnings: list[str]) -> object:
+    """Return a method's result with these warnings before its own, if it is of a kind that carries warnings."""
+    if warnings and hasattr(result, "warnings"):
+        return replace(result, warnings=[*warnings, *result.warnings])
+    return result
 
 
 class RequestCaller(Caller):
@@ -111,6 +140,7 @@ class _Call:
     caller: RequestCaller
     session: str | None
     host: Host
+    warnings: list[str]
     started: float = field(default_factory=time.monotonic)
     _claim: threading.Lock = field(default_factory=threading.Lock)
 
@@ -135,7 +165,7 @@ class Calls:
     def submit(self, method: Method, request: Envelope) -> None:
         """Start a call, or queue it behind the earlier calls of its session."""
         params = decode_params(request.params, method.params)
-        common = decode_params(request.params, _Common)
+        common, warnings = _common_params(request.params, method)
         call = _Call(
             id=request.id,
             method=method,
@@ -143,6 +173,7 @@ class Calls:
             caller=RequestCaller(self._outgoing, common.work_done_token),
             session=getattr(params, "session_id", None),
             host=self._folders.named(common.workspace_folder),
+            warnings=warnings,
         )
         self._outgoing.expect_reply(call.id, len(request.params))
         with self._lock:
@@ -194,7 +225,8 @@ class Calls:
         self._outgoing.wait_for_reader()
         if call.claim():
             try:
-                self._answer(call, call.host.call(call.method, call.params, call.caller))
+                result = call.host.call(call.method, call.params, call.caller)
+                self._answer(call, _with_warnings(result, call.warnings))
             except BaseException as error:  # a panic in a Rust extension is no Exception
                 self._answer(call, error)
         if call.session is None:

@@ -1,5 +1,6 @@
 """The tools that an agent gets over MCP, and the process that serves them. None of them writes to a bundle."""
 
+import json
 import logging
 import os
 import threading
@@ -10,14 +11,18 @@ from typing import Annotated, Any, Literal, NoReturn
 
 import msgspec
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from sidecar import __version__
+from sidecar.actions.new_triggers import NewTriggers
+from sidecar.agents.guide import GUIDE
 from sidecar.agents.socket import AnsweringHost
 from sidecar.api.host import Host, Listener
-from sidecar.api.proposals import with_cues
+from sidecar.api.params import unknown_argument_warnings
+from sidecar.api.proposals import with_cues, with_triggers
 from sidecar.api.table import METHODS, call_by_name
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.history.showing import CAUTION
@@ -26,7 +31,7 @@ from sidecar.improve.cues import guidance
 from sidecar.lifetime import Lifetime
 from sidecar.notes import note, refs, secrets
 from sidecar.notes.bundles import Bundle
-from sidecar.notes.note import Genre
+from sidecar.notes.note import Genre, Guard
 from sidecar.notes.reasons import Reason
 from sidecar.review import memories
 
@@ -124,6 +129,11 @@ class Tools:
             list[str] | None, Field(description="Six short things a user would type when it is needed.")
         ] = None,
         genre: Genre | None = None,
+        commands: Annotated[
+            list[str] | None, Field(description="Deliver it at these commands, such as 'npm install'.")
+        ] = None,
+        paths: Annotated[list[str] | None, Field(description="Deliver it at files that match these globs.")] = None,
+        guard: Annotated[Guard | None, Field(description="Stop those commands and writes, or ask first.")] = None,
     ) -> dict[str, Any]:
         """Propose a new note, an update or a retirement. Nothing changes until a person accepts it."""
         with _tool_errors(), self._naming:
@@ -136,6 +146,8 @@ class Tools:
                 raise InvalidParams("Give `content` to remember something, or the `ref` of the note to change.")
             if cues or genre:
                 content = with_cues(self._host.service, content, cues or (), genre)
+            triggers = NewTriggers(commands=commands or (), paths=paths or (), guard=guard)
+            content = with_triggers(self._host.service, content, triggers)
             if not ref:
                 content = memories.compose(content or "")
                 ref = self._new_ref(content, bundle)
@@ -255,11 +267,34 @@ def _tool_errors() -> Iterator[None]:
         raise ToolError(str(error)) from None
 
 
+class _Server(MCPServer):
+    """The SDK's server, which drops an unknown argument in silence, made to warn of it."""
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        warnings = []
+        for tool in await self.list_tools():
+            if tool.name == name:
+                warnings = unknown_argument_warnings(arguments, tool.input_schema["properties"])
+        if not warnings:
+            return await super().call_tool(name, arguments, context)
+        try:
+            result = await super().call_tool(name, arguments, context)
+        except ToolError as error:
+            raise type(error)("\n".join([str(error), *warnings])) from error.__cause__
+        assert isinstance(result, CallToolResult)  # no tool asks for input
+        fields = dict(result.structured_content or {})
+        fields["warnings"] = [*warnings, *fields.get("warnings", ())]
+        as_json = TextContent(type="text", text=json.dumps(fields, ensure_ascii=False, indent=2))
+        return CallToolResult(content=[as_json], structured_content=fields)
+
+
 def serve() -> NoReturn:
     """Serve the tools on standard input and output until the client goes."""
     lifetime = Lifetime()
     host = AnsweringHost(Path.cwd(), None, Listener())
-    server = MCPServer("sidecar", version=__version__, log_level="WARNING")
+    server = _Server("sidecar", instructions=GUIDE, version=__version__, log_level="WARNING")
     tools = Tools(host)
     for name, method_names in _METHODS_OF_TOOLS.items():
         server.add_tool(getattr(tools, name), annotations=_hints(method_names))

@@ -240,7 +240,7 @@ def _with_header_facts(facts: Facts, header: Header) -> Facts:
         facts,
         supersedes=tuple(items(header, "supersedes")),
         triggers=(*items(header, "keywords"), *items(header, "match", "keywords")),
-        commands=tuple(items(header, "commands")),
+        commands=tuple(commands(header)),
         guard=next((guard for guard in GUARDS if guard == written_guard), None),
         paths=scopes.paths(header),
         sources=sources(header),
@@ -341,6 +341,15 @@ def items(header: Header, *keys: str) -> list[str]:
     if len(found) == 1:
         found = split_list(found[0])
     return [item for item in found if item]
+
+
+def commands(header: Header) -> list[str]:
+    """Return the entries of `commands`. In a list, a comma with no space after it belongs to its command."""
+    entries = header.texts("commands")
+    is_listed = isinstance(header.fields.get("commands"), list)
+    if is_listed and not any(", " in entry for entry in entries):
+        return entries
+    return items(header, "commands")
 
 
 def split_list(written: str) -> list[str]:
