@@ -105,14 +105,14 @@ def test_reflect_invents_nothing_for_feedback_that_asks_for_what_is_missing(home
 @pytest.mark.parametrize(
     ("reason", "is_feedback"),
     [
-        ("bash: pelicanctl: command not found", False),
-        ("Error: ENOENT: no such file or directory, open 'x'", False),
-        ('Traceback (most recent call last):\n  File "a.py"\nKeyError: 1', False),
+        ("sidecar show errored", False),
+        ("show tool failed", False),
+        ("Following this gives permission denied because port 7412 needs sudo", True),
         ("Port 7411 gives connection refused; the gateway listens on 7412.", True),
         ("Connection refused, because the port is now 7412.", True),
     ],
 )
-def test_a_tool_s_error_message_alone_makes_no_call_and_no_proposal(home, engine, core, reason, is_feedback):
+def test_a_failure_of_our_own_tool_alone_makes_no_call_and_no_proposal(home, engine, core, reason, is_feedback):
     complain(home, core, reason, name="memories/port")
     engine.answer(reflect=FIX)
     assert bool(core.call("improve/run")["proposals"]) == bool(engine.requests) == is_feedback

@@ -24,6 +24,14 @@ def test_a_remembered_guard_holds_at_the_next_tool_call(home):
     assert [decision(call(home, line)) for line in lines] == ["deny", "deny", "deny", None]
 
 
+def test_a_guard_remembered_over_the_wire_holds_at_that_server_s_next_tool_call(home):
+    server = home.serve()
+    event = {"event": "tool.pre", "sessionId": "s", "tool": {"name": "Bash", "command": "npm install zod"}}
+    assert "decision" not in server.call("hook/run", **event)
+    server.call("knowledge/remember", text=RULE, commands=["npm install"], guard="deny")
+    assert "deny" in server.call("hook/run", **event)["decision"].values()
+
+
 def test_a_proposed_guard_is_shown_to_the_reviewer_and_holds_once_accepted(home):
     with connected(home) as agent:
         made = agent.call("propose", content=RULE, commands=["npm install"], paths=["*.lock"], guard="deny")

@@ -112,6 +112,9 @@ class Methods(ABC):
         cues: list[str] | None = None,
         genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None = None,
         reason: str | None = None,
+        commands: list[str] | None = None,
+        paths: list[str] | None = None,
+        guard: Literal['ask', 'deny'] | None = None,
         timeout: float | None = None,
     ) -> shapes.Remembered:
         """Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials.
@@ -131,8 +134,14 @@ class Methods(ABC):
         genre: What kind of text the note is.
 
         reason: Why. It goes into the frontmatter, and is never delivered.
+
+        commands: Commands at which the note is delivered, such as `npm install`.
+
+        paths: Globs of files at which the note is delivered, from the workspace's root.
+
+        guard: Stop a matching command or write, or ask the person first.
         """
-        return cast("shapes.Remembered", self._call_with("knowledge/remember", {"text": text, "name": name, "bundle": bundle, "tags": tags, "sources": sources, "cues": cues, "genre": genre, "reason": reason}, timeout))
+        return cast("shapes.Remembered", self._call_with("knowledge/remember", {"text": text, "name": name, "bundle": bundle, "tags": tags, "sources": sources, "cues": cues, "genre": genre, "reason": reason, "commands": commands, "paths": paths, "guard": guard}, timeout))
 
     def knowledge_forget(
         self,
@@ -275,6 +284,9 @@ class Methods(ABC):
         cues: list[str] | None = None,
         genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None = None,
         provenance: bool | None = None,
+        commands: list[str] | None = None,
+        paths: list[str] | None = None,
+        guard: Literal['ask', 'deny'] | None = None,
         timeout: float | None = None,
     ) -> shapes.Proposal:
         """Propose a new note, an update or a retirement. Until it is accepted, it is neither searchable
@@ -297,8 +309,14 @@ class Methods(ABC):
         genre: What kind of text the note is.
 
         provenance: Put the date, generator and reason into a new note's frontmatter.
+
+        commands: Commands at which the note is delivered, such as `npm install`.
+
+        paths: Globs of files at which the note is delivered, from the workspace's root.
+
+        guard: Stop a matching command or write, or ask the person first.
         """
-        return cast("shapes.Proposal", self._call_with("proposal/create", {"kind": kind, "ref": ref, "content": content, "successorRef": successor_ref, "reason": reason, "generator": generator, "baseHash": base_hash, "bundle": bundle, "cues": cues, "genre": genre, "provenance": provenance}, timeout))
+        return cast("shapes.Proposal", self._call_with("proposal/create", {"kind": kind, "ref": ref, "content": content, "successorRef": successor_ref, "reason": reason, "generator": generator, "baseHash": base_hash, "bundle": bundle, "cues": cues, "genre": genre, "provenance": provenance, "commands": commands, "paths": paths, "guard": guard}, timeout))
 
     def proposal_list(
         self,

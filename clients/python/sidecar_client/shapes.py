@@ -118,6 +118,9 @@ class CreateParams(_CreateParamsRequired, total=False):
     cues: list[str]
     genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None
     provenance: bool
+    commands: list[str]
+    paths: list[str]
+    guard: Literal['ask', 'deny'] | None
 
 
 class _CueRunRequired(TypedDict):
@@ -1043,6 +1046,9 @@ class RememberParams(_RememberParamsRequired, total=False):
     cues: list[str]
     genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None
     reason: str | None
+    commands: list[str]
+    paths: list[str]
+    guard: Literal['ask', 'deny'] | None
 
 
 class _RememberedRequired(TypedDict):

@@ -264,6 +264,12 @@ export type CreateParams = {
   genre?: "index" | "record" | "reference" | "rule" | "spec" | null;
   /** Put the date, generator and reason into a new note's frontmatter. */
   provenance?: boolean;
+  /** Commands at which the note is delivered, such as `npm install`. */
+  commands?: Array<string>;
+  /** Globs of files at which the note is delivered, from the workspace's root. */
+  paths?: Array<string>;
+  /** Stop a matching command or write, or ask the person first. */
+  guard?: "ask" | "deny" | null;
 };
 
 export type CueRun = {
@@ -1226,6 +1232,12 @@ export type RememberParams = {
   genre?: "index" | "record" | "reference" | "rule" | "spec" | null;
   /** Why. It goes into the frontmatter, and is never delivered. */
   reason?: string | null;
+  /** Commands at which the note is delivered, such as `npm install`. */
+  commands?: Array<string>;
+  /** Globs of files at which the note is delivered, from the workspace's root. */
+  paths?: Array<string>;
+  /** Stop a matching command or write, or ask the person first. */
+  guard?: "ask" | "deny" | null;
 };
 
 /** The memory that was written. */
