@@ -27,9 +27,9 @@ def test_a_remembered_guard_holds_at_the_next_tool_call(home):
 def test_a_guard_remembered_over_the_wire_holds_at_that_server_s_next_tool_call(home):
     server = home.serve()
     event = {"event": "tool.pre", "sessionId": "s", "tool": {"name": "Bash", "command": "npm install zod"}}
-    assert "decision" not in server.call("hook/run", **event)
+    assert server.call("hook/run", **event)["decision"] != "deny"
     server.call("knowledge/remember", text=RULE, commands=["npm install"], guard="deny")
-    assert "deny" in server.call("hook/run", **event)["decision"].values()
+    assert server.call("hook/run", **event)["decision"] == "deny"
 
 
 def test_a_proposed_guard_is_shown_to_the_reviewer_and_holds_once_accepted(home):
