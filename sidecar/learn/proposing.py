@@ -1,130 +1,267 @@
-"""What becomes of a lesson: a new note, an update to one that it goes against, or cues for one that says it."""
+"""What becomes of a lesson: a new note, an update to one that it amends, or cues and triggers for one that says it."""
 
-import re
+from collections import defaultdict
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from sidecar import text
 from sidecar.errors import Refusal
-from sidecar.learn.lessons import Stance
+from sidecar.history.transcripts.reading import SkippedInput
+from sidecar.index import wording
+from sidecar.learn import verdicts
+from sidecar.learn.lessons import Lessons, when
+from sidecar.learn.pairing import Passage, Proposed, Surroundings
+from sidecar.learn.verdicts import Edit, Judged
 from sidecar.notes import cue_file, cues, frontmatter, note
 from sidecar.notes.bundles import Bundle, Located
 from sidecar.notes.cue_file import CueEntry
 from sidecar.recall.library import Library
-from sidecar.recall.prompt import Query
-from sidecar.recall.search import search
 from sidecar.review import cue_entries, decisions, memories, submissions
 from sidecar.review.queue import Queue, short
 from sidecar.review.submissions import Submission
 from sidecar.state.lessons import Lesson
-from sidecar.state.queue import Learned, StoredProposal, Transition
+from sidecar.state.queue import Learned, StoredProposal
 
 GENERATOR = "learn"
-_MOST_NOTES = 5
-_MOST_PROPOSALS = 1_000
-_SAYS_IT = 0.7
-_SENTENCE = re.compile(r"[^\s#>*-].*?(?:[.!](?=\s|$)|$)", re.MULTILINE)
 
 
 class Proposer:
-    """Made for one run, which holds the bundle's lock. A `Refusal` says why a lesson gives no proposal."""
+    """Deals with the waiting lessons of one run, which holds the bundles' locks. It calls no engine."""
 
-    def __init__(self, library: Library, queue: Queue, bundle: Bundle) -> None:
-        self._library, self._queue, self._bundle = library, queue, bundle
-        self._others = queue.find([bundle], statuses=["pending", "rejected", "reverted"], kinds=["create"])
-        self._stances = {
-            each.id: self._stance(note.parse(each.path, queue.blob(each.content_hash) or b"").prose[:2_000])
-            for each in self._others[-_MOST_PROPOSALS:]
-        }
+    def __init__(self, library: Library, queue: Queue, bundle: Bundle, lessons: Lessons) -> None:
+        self._queue = queue
+        self._bundle = bundle
+        self._lessons = lessons
+        self._surroundings = Surroundings(library, queue, bundle, lessons)
+        self._withdrawn: set[str] = set()
+        """The ids of the proposals that this run let expire."""
+        self._judged: dict[str, list[Judged]] = defaultdict(list)
+        """By a lesson's id, the verdicts on it beside notes and other people's proposals."""
+        self.made: list[str] = []
+        """The ids of the new proposals."""
+        self.skipped: list[SkippedInput] = []
+        """Each lesson that gives no proposal of its own, with the reason."""
 
-    def earlier(self, lesson: Lesson) -> StoredProposal | None:
-        """Its own last proposal, or else anyone's for a new note that says the same."""
-        if own := lesson.proposal and self._queue.find(self._queue.bundles, id_prefix=lesson.proposal):
-            return own[0]
-        stance = self._stance(lesson.text)
-        return next((e for e in self._others if e.id in self._stances and stance.is_same_as(self._stances[e.id])), None)
+    def propose(self, judged: Sequence[Judged], limit: int) -> None:
+        """Act on the verdicts, and then propose the waiting lessons, up to `limit`. A pair with no verdict stands."""
+        for entry in sorted(judged, key=lambda entry: entry.verdict.verdict != "same"):
+            self._settle(entry)
+        for lesson in self._lessons.waiting():
+            self._lessons.put(self._dealt_with(lesson, limit))
 
-    def add_evidence(self, pending: StoredProposal, lesson: Lesson) -> None:
-        if pending.learned and not pending.author:  # more quotes are not shared unasked
-            updated = replace(pending, learned=_learned(lesson), reason=_reason(lesson))
-            self._queue.store.commit([Transition(updated, "pending", self._queue.event("proposal_updated", updated))])
+    def _settle(self, judged: Judged) -> None:
+        """Act on a verdict about two lessons, as they are after any joins. Keep other verdicts for later."""
+        later = self._lessons.with_wording(judged.pair.later.text)
+        if not later or judged.verdict.verdict == "distinct":
+            return
+        if not isinstance(judged.pair.earlier, Lesson):
+            self._judged[later.id].append(judged)
+            return
+        earlier = self._lessons.with_wording(judged.pair.earlier.text)
+        if not earlier or earlier.id == later.id:
+            return
+        if judged.verdict.verdict == "same":
+            self._join(earlier, later)
+        elif when(earlier) < when(later):
+            self._withdraw(earlier, later)
 
-    def withdraw(self, lesson: Lesson) -> None:
-        """For one that was reversed. Its proposal expires, since a rejection would keep it from ever coming back."""
-        if lesson.proposal and (own := self.earlier(lesson)) and own.status == "pending" and own.learned:
-            self._queue.store.commit([self._queue.deciding(own, "expired", "The person later said the opposite.")])
+    def _join(self, earlier: Lesson, later: Lesson) -> None:
+        """Join two lessons under the text of the one that has a proposal, or else of the earlier."""
+        kept = earlier
+        repeat = later
+        if self._surroundings.proposal_of(later):
+            if self._surroundings.proposal_of(earlier):
+                return
+            kept = later
+            repeat = earlier
+        self._lessons.join(kept, repeat)
+        self._judged[kept.id] += self._judged.pop(repeat.id, [])
+        self._name(repeat, f'It says the same as "{kept.text}", and joins its evidence.')
 
-    def propose(self, lesson: Lesson) -> StoredProposal:
-        stance, against = self._stance(lesson.text), None
-        for found in search(self._library.snapshots(), Query(self._library, lesson.text), _MOST_NOTES):
-            located = Located(found.snapshot.bundle, found.section.path)
-            if self._library.eligibility.section_reason(found.snapshot, found.section):
-                continue
-            sentences = _SENTENCE.findall(found.section.text)[:100]
-            opposed = [each for each in sentences if stance.opposes(self._stance(each))]
-            if opposed and located.bundle.writable:
-                return self._update(lesson, located, opposed)
-            against = against or (located.ref if opposed else None)
-            passages = (self._stance(" ".join(sentences[at : at + 3])) for at in range(len(sentences)))
-            if not opposed and any(
-                each.share_in(stance) == 1 or stance.share_in(each) >= _SAYS_IT
-                for each in passages
-                if len(each.signed) > 1 or each.signed == stance.signed
-            ):
-                return self._cues(lesson, located)
-        return self._create(lesson, f" It goes against {against}, which is read-only." if against else "")
+    def _withdraw(self, earlier: Lesson, later: Lesson) -> None:
+        """Set an amended lesson aside. Its proposal expires, since a rejection would keep it from ever coming back."""
+        reason = f'The person later amended it: "{later.text}"'
+        own = self._surroundings.proposal_of(earlier)
+        if own and own.status == "pending" and own.learned and own.id not in self._withdrawn:
+            self._queue.store.commit([self._queue.deciding(own, "expired", reason)])
+            self._withdrawn.add(own.id)
+            self._name(earlier, f"Proposal {short(own)} expires. {reason}")
+        elif earlier.proposed < len(earlier.evidence):
+            self._name(earlier, reason)
+        self._lessons.put(replace(earlier, proposed=len(earlier.evidence)))
+
+    def _dealt_with(self, lesson: Lesson, limit: int) -> Lesson:
+        """Propose a lesson unless a proposal settles it already, and return it as it is to be kept."""
+        done = replace(lesson, proposed=len(lesson.evidence))
+        earlier = self._earlier_proposal(lesson)
+        if earlier and earlier.status == "pending":
+            self._add_evidence(earlier, lesson)
+            return replace(done, proposal=earlier.id)
+        if earlier and earlier.status in ("rejected", "reverted"):
+            self.skipped.append(SkippedInput(f"It was {earlier.status} before: {lesson.text}"))
+            return replace(done, proposal=earlier.id)
+        if earlier and earlier.review and earlier.status == "accepted":
+            done = replace(done, accepted=lesson.accepted or (earlier.path, earlier.review.decided_at))
+            if lesson.last_said <= earlier.review.decided_at:
+                self._name(lesson, f"Proposal {short(earlier)} was accepted since it was last said.")
+                return done
+        if len(self.made) >= limit:
+            return lesson
+        try:
+            proposal = self._proposal_for(lesson, earlier)
+        except Refusal as refusal:
+            self._name(lesson, refusal.message)
+            return done if refusal.kind in ("duplicate", "too_large") else lesson
+        self.made.append(proposal.id)
+        return replace(done, proposal=proposal.id)
+
+    def _earlier_proposal(self, lesson: Lesson) -> StoredProposal | None:
+        """Return the lesson's own proposal, or one that is identical or was judged to be the same."""
+        if own := self._surroundings.proposal_of(lesson):
+            return self._queue.reread(own)
+        for judged in self._judged[lesson.id]:
+            if isinstance(judged.pair.earlier, Proposed) and judged.verdict.verdict == "same":
+                return self._queue.reread(judged.pair.earlier.proposal)
+        return None
+
+    def _add_evidence(self, pending: StoredProposal, lesson: Lesson) -> None:
+        is_own = pending.id == lesson.proposal
+        if is_own and pending.learned and not pending.author:  # more quotes are not shared unasked
+            updated = replace(pending, learned=_learned(lesson), reason=_reason(lesson) + _remark_in(pending))
+            self._queue.store.commit([self._queue.updating(updated)])
+        else:
+            self._name(lesson, f"Proposal {short(pending)} already proposes this.")
+
+    def _proposal_for(self, lesson: Lesson, earlier: StoredProposal | None) -> StoredProposal:
+        """Queue a change to the note that a lesson amends or repeats. Where that cannot be, queue a new note."""
+        amendment = self._amendment(lesson)
+        passage = amendment[0] if amendment else self._repeated(lesson, earlier)
+        if not passage:
+            return self._create(lesson, "")
+        relation = f"It {'amends' if amendment else 'repeats'} {passage.note.ref}"
+        try:
+            self._check_has_no_rival(passage.note)
+            if amendment:
+                content = _with_cues_and_triggers(verdicts.amended(*amendment, lesson.text), lesson, self._queue)
+                return self._update(lesson, passage, content, f"{relation}.")
+            return self._add_cues_and_triggers(lesson, passage, f"{relation}, which did not arrive.")
+        except Refusal as refusal:
+            if refusal.kind in ("duplicate", "target_changed"):
+                raise
+            return self._create(lesson, f"{relation}, but is a note of its own. {refusal.message}")
+
+    def _amendment(self, lesson: Lesson) -> tuple[Passage, Sequence[Edit]] | None:
+        """Return the passage that a lesson was judged to amend, with the engine's edits."""
+        for judged in self._judged[lesson.id]:
+            if isinstance(judged.pair.earlier, Passage) and judged.verdict.verdict == "amended":
+                return judged.pair.earlier, judged.verdict.edits
+        return None
+
+    def _repeated(self, lesson: Lesson, earlier: StoredProposal | None) -> Passage | None:
+        """Return a passage that says the lesson: by a verdict, word for word, or as the note that it became."""
+        for judged in self._judged[lesson.id]:
+            if isinstance(judged.pair.earlier, Passage) and judged.verdict.verdict == "same":
+                return judged.pair.earlier
+        accepted_hash = earlier.content_hash if earlier and earlier.status == "accepted" else None
+        for passage in self._surroundings.passages(lesson):
+            if passage.note_hash == accepted_hash or wording.holds(passage.text, lesson.text):
+                return passage
+        return None
+
+    def _check_has_no_rival(self, located: Located) -> None:
+        """Refuse if a proposal waits for this note, since accepting either would make the other stale."""
+        for other in self._queue.find([located.bundle], statuses=["pending"], paths=[located.path]):
+            if not decisions.staleness(self._queue, other):
+                raise Refusal("conflict", f"Proposal {short(other)} waits to change that note.")
 
     def _create(self, lesson: Lesson, remark: str) -> StoredProposal:
-        taken = {each.path for each in self._queue.find([self._bundle], statuses=["pending"])}
+        taken = {proposal.path for proposal in self._queue.find([self._bundle], statuses=["pending"])}
         path = memories.free_path(self._bundle, lesson.text, taken)
         # The header comes first, so that a rule which starts like one stays text.
         content = f"---\ngenre: {lesson.genre}\n---\n{lesson.text}\n"
-        for key, items in {"cues": lesson.cues, "commands": lesson.commands, "paths": lesson.paths}.items():
-            content = frontmatter.with_key(content, key, [*items]) if items else content
+        content = memories.compose(content, cues=lesson.cues, commands=lesson.commands, paths=lesson.paths)
         content = memories.with_provenance(content, self._queue.timestamp(), GENERATOR, None)
-        return self._propose(lesson, Submission("create", f"{self._bundle.name}//{path}", content), remark)
+        submission = Submission(kind="create", ref=f"{self._bundle.name}//{path}", content=content)
+        return self._submit(lesson, submission, remark)
 
-    def _update(self, lesson: Lesson, located: Located, opposed: list[str]) -> StoredProposal:
-        old = text.decode(located.read()).replace("\r\n", "\n")
-        start = frontmatter.body_start(old)
-        body = old[start:]
-        for number, sentence in enumerate(each for each in opposed if each in body):
-            body = body.replace(sentence, "" if number else lesson.text, 1)
-        if lesson.text not in body:
-            body = f"{body.rstrip()}\n\n{lesson.text}\n"
-        content = old[:start] + re.sub(rf"(?<={re.escape(lesson.text)}) +(?=\n|$)", "", body)
-        return self._propose(lesson, Submission("update", located.ref, content), " It goes against what the note says.")
+    def _update(self, lesson: Lesson, passage: Passage, content: str, remark: str) -> StoredProposal:
+        ref = f"{passage.note.bundle.name}//{passage.note.path}"
+        submission = Submission(kind="update", ref=ref, content=content, base_hash=passage.note_hash)
+        return self._submit(lesson, submission, remark)
 
-    def _cues(self, lesson: Lesson, located: Located) -> StoredProposal:
-        bundle, remark = located.bundle, " The note says so already, but did not arrive."
-        for other in self._queue.find([bundle], statuses=["pending"], paths=[located.path]):
-            if not decisions.staleness(self._queue, other):
-                raise Refusal("conflict", f"Cues for {located.ref} would make proposal {short(other)} stale.")
-        if bundle.writable:
-            content = cues.added(text.decode(located.read()), lesson.cues, None, self._queue.settings.secrets.allow)
-            return self._propose(lesson, Submission("update", located.ref, content), remark)
-        old = cue_entries.editable(bundle).entries.get(located.ref, CueEntry())
+    def _add_cues_and_triggers(self, lesson: Lesson, passage: Passage, remark: str) -> StoredProposal:
+        located = passage.note
+        old = text.decode(located.read())
+        new = _with_cues_and_triggers(old, lesson, self._queue)
+        if new == old:
+            raise _already_said(located)
+        if located.bundle.writable:
+            return self._update(lesson, passage, new, remark)
+        if _new_triggers(old, lesson):
+            raise Refusal("read_only", "A read-only note cannot be given a trigger.")
+        return self._add_to_cue_file(lesson, located)
+
+    def _add_to_cue_file(self, lesson: Lesson, located: Located) -> StoredProposal:
+        old = cue_entries.editable(located.bundle).entries.get(located.ref, CueEntry())
         new = cues.checked([*old.cues, *lesson.cues], old.genre, self._queue.settings.secrets.allow)
         if new.cues == old.cues:
-            raise Refusal("duplicate", f"{located.ref} already says this, and has its cues.")
-        cue_entry = CueEntry(new.cues, new.genre, cue_file.fingerprint_of(note.parse(located.path, located.read())))
+            raise _already_said(located)
+        fingerprint = cue_file.fingerprint_of(note.parse(located.path, located.read()))
+        entry = CueEntry(cues=new.cues, genre=new.genre, fingerprint=fingerprint)
         source = f"{GENERATOR}:{lesson.id}"
-        return cue_entries.propose(self._queue, bundle, located.path, cue_entry, GENERATOR, source, _learned(lesson))
+        return cue_entries.propose(self._queue, located.bundle, located.path, entry, GENERATOR, source, _learned(lesson))
 
-    def _propose(self, lesson: Lesson, submission: Submission, remark: str) -> StoredProposal:
-        reason, learned = _reason(lesson) + remark, _learned(lesson)
-        return submissions.propose(
-            self._queue, replace(submission, reason=reason, generator=GENERATOR, learned=learned, vouches=False)
-        )
+    def _submit(self, lesson: Lesson, submission: Submission, remark: str) -> StoredProposal:
+        reason = f"{_reason(lesson)} {remark}".rstrip()
+        completed = replace(submission, reason=reason, generator=GENERATOR, learned=_learned(lesson), vouches=False)
+        return submissions.propose(self._queue, completed)
 
-    def _stance(self, rule: str) -> Stance:
-        return Stance(rule, self._library.weights)
+    def _name(self, lesson: Lesson, reason: str) -> None:
+        self.skipped.append(SkippedInput(f"{reason} The lesson: {lesson.text}"))
+
+
+def _with_cues_and_triggers(content: str, lesson: Lesson, queue: Queue) -> str:
+    """Return a note's content with those of a lesson's cues and triggers that it lacks."""
+    header = frontmatter.parse(content)
+    triggers = _new_triggers(content, lesson)
+    if triggers and header.fields.get("guard"):
+        raise Refusal("refused", "Another trigger would widen that note's guard.")
+    known_cues = set(map(text.fold, header.texts("cues")))
+    new_cues = [cue for cue in lesson.cues if text.fold(cue) not in known_cues]
+    content = cues.added(content, new_cues, None, queue.settings.secrets.allow)
+    for key, entries in triggers.items():
+        content = frontmatter.with_key(content, key, [*note.items(header, key), *entries])
+    return content
+
+
+def _new_triggers(content: str, lesson: Lesson) -> dict[str, list[str]]:
+    """Return the lesson's commands and paths that a note lacks, by their key in its frontmatter."""
+    header = frontmatter.parse(content)
+    lacking = {}
+    for key, entries in {"commands": lesson.commands, "paths": lesson.paths}.items():
+        if new := [entry for entry in entries if entry not in note.items(header, key)]:
+            lacking[key] = new
+    return lacking
+
+
+def _already_said(located: Located) -> Refusal:
+    return Refusal("duplicate", f"{located.ref} already says this, and there is no cue or trigger to add.")
 
 
 def _learned(lesson: Lesson) -> Learned:
-    return Learned(tuple(each for each in lesson.evidence if each.quote), lesson.guard)
+    return Learned(evidence=tuple(quote for quote in lesson.evidence if quote.quote), suggested_guard=lesson.guard)
 
 
 def _reason(lesson: Lesson) -> str:
-    times, sessions = len(lesson.evidence), len({each.source for each in lesson.evidence})
-    return "A person said this once." if times == 1 else f"A person said this {times} times, in {sessions} session(s)."
+    """Return the first sentence of a proposal's reason, which says how often the lesson was said."""
+    times = len(lesson.evidence)
+    if times == 1:
+        return "A person said this once."
+    sessions = len({quote.source for quote in lesson.evidence})
+    return f"A person said this {times} times, in {sessions} session(s)."
+
+
+def _remark_in(proposal: StoredProposal) -> str:
+    """Return what follows the first sentence of a proposal's reason."""
+    return (proposal.reason or "").partition(".")[2]
