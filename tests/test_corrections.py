@@ -67,22 +67,24 @@ def test_one_complaint_marks_a_note_until_it_is_settled(home, settling):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "is_opposed"),
+    ("old", "new"),
     [
-        ("Always run the migrations before a deploy.", "Never run the migrations before a deploy.", True),
-        ("Always run prettier.", "Don't run prettier.", True),
-        (NOTE, NOTE.replace("7411", "7412"), True),
-        ("Use pnpm, not npm.", "Use npm, not pnpm.", True),
-        ("Enable the query cache in staging.", "Disable the query cache in staging.", True),
-        ("Never run the migrations by hand.", "Do not run the migrations by hand, please.", False),
-        (NOTE, "The pelican gateway never retries a webhook.", False),
+        ("Always run the migrations before a deploy.", "Never run the migrations before a deploy."),
+        ("Always run prettier.", "Don't run prettier."),
+        (NOTE, NOTE.replace("7411", "7412")),
+        ("Use `bun install` instead of `npm install`.", "Use bun here, never npm"),
+        ("# npm", "Use bun here, never npm"),
+        ("Use pnpm, not npm.", "Use npm, not pnpm."),
+        ("Enable the query cache in staging.", "Disable the query cache in staging."),
+        ("Never run the migrations by hand.", "Do not run the migrations by hand, please."),
+        (NOTE, "The pelican gateway never retries a webhook."),
     ],
 )
-def test_a_diff_shows_related_notes_and_points_out_opposition(home, old, new, is_opposed):
+def test_a_diff_shows_related_notes_and_calls_none_opposed(home, old, new):
     home.write("old.md", old)
     home.write("other.md", "The canteen closes early on Fridays.")
     call = home.serve().call
     (related,) = call("proposal/diff", id=call("proposal/create", kind="create", ref="new", content=new)["id"])[
         "related"
     ]
-    assert (related["ref"], "opposed" in related) == ("main//old", is_opposed)
+    assert (related["ref"], "opposed" in related) == ("main//old", False)

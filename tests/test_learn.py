@@ -9,8 +9,6 @@ import sys
 import pytest
 
 from sidecar.history.transcripts.streams import zstd
-from sidecar.index.vocabulary import Weights
-from sidecar.learn.lessons import Stance
 from sidecar.learn.orders import standing_orders
 from tests.engine import completion
 from tests.home import snapshot, write
@@ -132,24 +130,6 @@ def test_what_is_not_plainly_lasting_gives_silence(prompt):
     assert not list(standing_orders(prompt))
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "relation"),
-    [
-        ("Always use pnpm, never npm.", "We use pnpm in this repo, not npm.", "same"),
-        ("Always use pnpm, never npm.", "Use npm, not pnpm.", "opposed"),
-        ("Always use tabs for indentation.", "Use spaces for indentation.", "opposed"),
-        ("Always squash commits before merging.", "Never squash commits before merging.", "opposed"),
-        ("Always use port 7411 for the gateway.", "Always use port 7412 for the gateway.", "opposed"),
-        ("Always use pnpm.", "Never run pnpm publish locally.", None),
-        ("Never use mocks in integration tests.", "Always use mocks in unit tests.", None),
-        ("Never commit dotenv files.", "Never commit generated protobuf files.", None),
-    ],
-)
-def test_rules_are_told_apart(word_weights, first, second, relation):
-    ours, theirs = (Stance(each, Weights.load(word_weights)) for each in (first, second))
-    assert (ours.is_same_as(theirs), ours.opposes(theirs)) == (relation == "same", relation == "opposed")
-
-
 def test_this_workspace_s_sessions_are_found_and_no_others(home):
     root, slug = str(home.cwd), re.sub(r"[^A-Za-z0-9]", "-", str(home.cwd))
     write(home.root / f".claude/projects/{slug}/a.jsonl", claude(TASK, RULE, cwd=root))
@@ -218,28 +198,6 @@ def test_the_commonest_come_first_and_the_rest_wait_for_the_next_run(home):
     assert len(learn(home, "--limit", "1")["proposals"]) == 1
     assert [len(each["evidence"]) for each in pending(home)] == [2]
     assert len(learn(home)["proposals"]) == 2
-
-
-def test_a_later_reversal_wins_and_a_rejection_holds(home):
-    session(home, "Always use pnpm, never npm.")
-    learn(home)
-    session(home, "From now on use npm, not pnpm.", day=2)
-    learn(home)
-    [only] = pending(home)
-    assert "Use npm, not pnpm." in only["content"]
-    home.run("proposal", "reject", only["id"], "--reason", "No.")
-    session(home, "Always use npm, never pnpm.", day=3)
-    assert (learn(home)["proposals"], pending(home)) == ([], [])
-
-
-def test_a_contradiction_is_an_update_and_a_repeat_gives_cues(home):
-    home.write("merge.md", "---\ntags: [git]\n---\nAlways squash commits before merging. Keep titles short.\n")
-    home.write("bun.md", "Use bun here. Never run yarn add.\n")
-    session(home, TASK, RULE, "Never squash commits before merging.")
-    learn(home)
-    made = {each["ref"]: each["content"] for each in pending(home) if each["kind"] == "update"}
-    assert made["main//merge"] == "---\ntags: [git]\n---\nNever squash commits before merging. Keep titles short.\n"
-    assert TASK in made["main//bun"] and made["main//bun"].endswith("---\nUse bun here. Never run yarn add.\n")
 
 
 def test_an_engine_s_lessons_pass_the_same_validator_and_no_credential_leaves(home, engine):

@@ -11,7 +11,6 @@ ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]
 STILL_PACKED = [
     "sidecar/learn/*",
-    "*/wording.py",
 ]
 SOURCES = sorted(
     path

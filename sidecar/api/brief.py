@@ -141,13 +141,12 @@ def _retirement_facts(change: Diff) -> Iterator[Fact]:
 
 
 def _related_notes(change: Diff) -> Iterator[Fact]:
-    """Yield the notes and pending proposals that are on the same subject, or that say the opposite."""
+    """Yield the notes and pending proposals that are on the same subject."""
     for note in change.related:
         pending = f" (pending proposal {note.proposal_id[:8]})" if note.proposal_id else ""
         yield Fact(
-            label="goes against" if note.opposed else "related",
-            text=f"{note.ref}{pending}: {note.opposed or note.title}",
-            warning=bool(note.opposed),
+            label="related",
+            text=f"{note.ref}{pending}: {note.title}",
             ref=None if note.proposal_id else note.ref,
         )
 

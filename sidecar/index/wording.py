@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice, pairwise, product
+from itertools import pairwise
 from typing import NamedTuple
 
-from sidecar.index.terms import terms
-from sidecar.index.vocabulary import Weights, substance
 from sidecar.notes.markdown import Markdown
 from sidecar.notes.note import Note
 from sidecar.text import essence, fold
@@ -31,9 +29,7 @@ _NEGATION = re.compile(
     r"|n['’]t\b|[不没無无别勿]",
     re.IGNORECASE,
 )
-_AGAINST = re.compile(rf"{_NEGATION.pattern}|\b(?:disabled?|forbid(?:den)?|skip|stop|off|false)\b", re.IGNORECASE)
-_FOR = re.compile(r"\b(?:always|must|should|do|enabled?|allow(?:ed)?|on|true)\b|\bdon(?=\W)")
-_MOST_SENTENCES = 60
+_LIST_MARKER = re.compile(r"\A(?:[-*+]|\d+[.)]) ")
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*|\b(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|once|twice)\b")
 _TEMPLATE_PATH = re.compile(r"(?i)(?<![a-z])templat(?:es?|er)(?![a-z])[^/]*/|(?<![a-z])template\.\w+$")
 _BLANK = re.compile(r"(?<![`$])\{\{[^{}\n]{1,60}\}\}(?!`)|<%[^\n]{1,200}%>")
@@ -52,15 +48,6 @@ class _Statement(NamedTuple):
     """Whether it stands under a heading or a lead-in such as "Don't:"."""
 
 
-class _Claim(NamedTuple):
-    """A statement, ready to be set against another."""
-
-    text: str
-    forbids: bool
-    topic: set[str]
-    """Its terms, without numbers and the words for and against."""
-
-
 def runs(text: str, length: int) -> set[int]:
     """Return the hash of each distinct run of `length` words."""
     words = _WORD.findall(fold(text))
@@ -73,6 +60,21 @@ def statements(body: str) -> frozenset[tuple[bool, str]]:
     A line break inside a paragraph ends no sentence, or "Never\\nrestart it" would hold "restart it".
     """
     return frozenset((statement.is_negated, statement.text) for statement in _statements(body))
+
+
+def plain_form(text: str) -> str:
+    """Return what identical texts share: all but letter case, spacing and final punctuation."""
+    return " ".join(fold(text).split()).rstrip(".!。 ")
+
+
+def holds(whole: str, part: str) -> bool:
+    """Whether each sentence of `part` stands in `whole` with identical text, be it in a list or in a paragraph."""
+    wanted = _plain_statements(part)
+    return bool(wanted) and wanted <= _plain_statements(whole)
+
+
+def _plain_statements(body: str) -> set[tuple[bool, str]]:
+    return {(is_negated, plain_form(_LIST_MARKER.sub("", text))) for is_negated, text in statements(body)}
 
 
 def is_template(note: Note) -> bool:
@@ -102,48 +104,6 @@ def differ_in_fact(first: str, second: str) -> bool:
     """Whether a negation or a number sets two texts apart, however alike they read."""
     negations = len(_NEGATION.findall(first)) != len(_NEGATION.findall(second))
     return negations or numbers(first) != numbers(second)
-
-
-def opposed(ours: str, theirs: str, weights: Weights) -> str | None:
-    """Return a sentence of theirs that has the topic of one of ours, and contradicts it by its wording or a number."""
-    for our_claim, their_claim in product(_claims(ours, weights), _claims(theirs, weights)):
-        if _is_same_topic(our_claim.topic, their_claim.topic) and _disagree(our_claim, their_claim):
-            return their_claim.text
-    return None
-
-
-def _claims(body: str, weights: Weights) -> list[_Claim]:
-    claims = []
-    for statement in islice(_statements(body), _MOST_SENTENCES):
-        neutral = _AGAINST.sub(" ", _FOR.sub(" ", statement.text.lower()))
-        topic = substance(terms(_NUMBER.sub(" ", neutral)), weights)
-        negations = statement.is_negated + len(_AGAINST.findall(statement.text))
-        claims.append(_Claim(text=statement.text, forbids=negations % 2 == 1, topic=topic))
-    return claims
-
-
-def _is_same_topic(first: set[str], second: set[str]) -> bool:
-    """Whether two sets share three quarters of the smaller one's terms, and a third of all their terms."""
-    shared = len(first & second)
-    return shared > 0 and 4 * shared >= 3 * min(len(first), len(second)) and 3 * shared >= len(first | second)
-
-
-def _disagree(ours: _Claim, theirs: _Claim) -> bool:
-    """Whether only one of two claims forbids, or they give other numbers, or they prefer opposite things."""
-    our_numbers = set(numbers(ours.text))
-    their_numbers = set(numbers(theirs.text))
-    has_other_numbers = bool(their_numbers) and not our_numbers <= their_numbers
-    preference = _preference(ours.text)
-    is_swapped = bool(preference) and preference == _preference(theirs.text)[::-1]
-    return ours.forbids != theirs.forbids or has_other_numbers or is_swapped
-
-
-def _preference(sentence: str) -> tuple[str, ...]:
-    """Return the two things in a sentence such as "use pnpm, not npm", or nothing for any other sentence."""
-    found = re.search(
-        r"([\w.-]+)\W* (?:and )?(?:not|never|instead of|rather than|over) \W*([\w.-]*\w)", sentence.lower()
-    )
-    return found.groups() if found else ()
 
 
 def adds_a_fact(part: str, whole: str) -> bool:

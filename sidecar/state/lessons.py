@@ -32,6 +32,8 @@ class Lesson(Record):
     """How much evidence it had when it was last dealt with."""
     accepted: tuple[str, str] | None = None
     """The note's path and the time, once a later proposal has taken the place of the accepted one."""
+    wordings: tuple[str, ...] = ()
+    """The texts of the lessons that were judged to be the same, and have joined it."""
 
     @property
     def last_said(self) -> str:

@@ -86,10 +86,7 @@ def _diff(result: proposals.Diff) -> None:
     click.echo(terminal.coloured(result.text))
     for note in result.related:
         pending = f" (proposal {note.proposal_id[:8]})" if note.proposal_id else ""
-        if note.opposed:
-            say(f"opposed by {note.ref}{pending}: {note.opposed}", fg="yellow")
-        else:
-            say(f"related: {note.ref}{pending}  {note.title}", dim=True)
+        say(f"related: {note.ref}{pending}  {note.title}", dim=True)
     if result.linked_from:
         say(f"linked from: {', '.join(result.linked_from)}", fg="yellow")
 
