@@ -60,11 +60,13 @@ def learn(service: Service, params: LearnParams, caller: Caller) -> Learning:
         except Refusal as refusal:
             engine = None
             run.warnings.append(f"{refusal.message} Only the rules read.")
+        cached_engine = None
         if engine:
             cap = _cap(service, params)
             to_send = list(batches.split(run.turns_for_a_model(asked_for, since)))
             _announce(service, run, _destination_of(engine), to_send[:cap], caller)
-            run.use_engine(CachedEngine(engine, service.queue, bundle, cap, caller), to_send, cap)
+            cached_engine = CachedEngine(engine, service.queue, bundle, cap, caller)
+            run.use_engine(cached_engine, to_send, cap)
         else:
             run.use_rules(run.new_turns(asked_for, "rules", since))
         if not asked_for:
@@ -73,7 +75,7 @@ def learn(service: Service, params: LearnParams, caller: Caller) -> Learning:
         if unread:
             run.warnings.append(_what_is_unread(service, unread))
         candidates = run.candidates()
-        proposals = [] if params.dry_run else run.finish(params.limit)
+        proposals = [] if params.dry_run else run.finish(params.limit, cached_engine)
         return run.report(candidates, proposals, unread)
 
 
@@ -107,8 +109,8 @@ def _announce(service: Service, run: Run, destination: str, to_send: Sequence[Se
 def _notice(destination: str, to_send: Sequence[Sequence[Turn]]) -> str:
     return (
         "What you typed in past sessions, with the end of the agent's reply and its last commands before each prompt, "
-        f"goes to {destination}: {_amount(to_send)}. Lessons, and notes that resemble them, may follow to be compared. "
-        "Credentials are taken out."
+        f"goes to {destination}: {_amount(to_send)}. Lessons may follow, to be compared with related notes and "
+        "proposals, which are sent too. Credentials are taken out."
     )
 
 

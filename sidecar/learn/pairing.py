@@ -1,4 +1,4 @@
-"""What a lesson might repeat or amend: other lessons, proposals and notes. Words nominate a pair, and never judge it."""
+"""What a lesson might repeat or amend: other lessons, proposals and notes. Words only nominate a pair."""
 
 import heapq
 from collections.abc import Iterator, Sequence

@@ -210,7 +210,9 @@ class Proposer:
         fingerprint = cue_file.fingerprint_of(note.parse(located.path, located.read()))
         entry = CueEntry(cues=new.cues, genre=new.genre, fingerprint=fingerprint)
         source = f"{GENERATOR}:{lesson.id}"
-        return cue_entries.propose(self._queue, located.bundle, located.path, entry, GENERATOR, source, _learned(lesson))
+        return cue_entries.propose(
+            self._queue, located.bundle, located.path, entry, GENERATOR, source, _learned(lesson)
+        )
 
     def _submit(self, lesson: Lesson, submission: Submission, remark: str) -> StoredProposal:
         reason = f"{_reason(lesson)} {remark}".rstrip()

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 from msgspec import Meta
-from msgspec.structs import replace
 
 from sidecar.caller import Caller
 from sidecar.engines.cache import CachedEngine, Skip
@@ -15,12 +14,14 @@ from sidecar.history.transcripts.sources import Source
 from sidecar.learn import batches, findings
 from sidecar.learn.findings import Finding, Findings
 from sidecar.learn.lessons import Lessons
+from sidecar.learn.pairing import Surroundings
 from sidecar.learn.proposing import Proposer
+from sidecar.learn.verdicts import Judge, Judged
 from sidecar.notes.bundles import Bundle
 from sidecar.recall.library import Library
 from sidecar.record import Record, published_as
 from sidecar.review.queue import Queue
-from sidecar.state.lessons import Consumer, Lesson
+from sidecar.state.lessons import Consumer
 from sidecar.state.queue import Quote
 
 _ASKING = "Asking the engine"
@@ -54,7 +55,7 @@ class Run:
         self._store = queue.state.lessons
         self._reader = TranscriptReader()
         self._cursors = Cursors(self._store, bundle.key)
-        self._lessons = Lessons(self._store.lessons(bundle.key), library.weights)
+        self._lessons = Lessons(self._store.lessons(bundle.key))
         self._sessions: set[str] = set()
         self._prompts = 0
         self._skipped: list[SkippedInput] = []
@@ -118,27 +119,33 @@ class Run:
         """Return how many prompts in these sources only the rules have read, in this run or before."""
         return self._cursors.read_by_rules_alone(sources)
 
-    def finish(self, limit: int) -> list[str]:
-        """Gives the ids of the new proposals. Lessons past the limit wait for the next run."""
-        queue, lessons, made = self._queue, self._lessons, list[str]()
-        self._store.save(self._bundle.key, lessons.to_keep(), self._cursors.changed())
+    def finish(self, limit: int, engine: CachedEngine | None = None) -> list[str]:
+        """Store what was read, and return the ids of the new proposals. Lessons past the limit wait for the next run.
+
+        The engine compares the lessons with what is there already, before any bundle is locked.
+        """
+        self._store.save(self._bundle.key, self._lessons.to_keep(), self._cursors.changed())
         self._library.refresh(self._caller)
-        with queue.locked([each for each in queue.bundles if each.trusted]):
-            proposer = Proposer(self._library, queue, self._bundle)
-            for each in lessons.reversed():
-                proposer.withdraw(each)
+        judged = self._compare(engine) if engine else []
+        with self._queue.locked([bundle for bundle in self._queue.bundles if bundle.trusted]):
+            proposer = Proposer(self._library, self._queue, self._bundle, self._lessons)
             try:
-                for lesson in self._waiting():
-                    lessons.by_id[lesson.id] = self._dealt_with(proposer, lesson, made, limit)
+                proposer.propose(judged, limit)
             finally:
-                self._store.save(self._bundle.key, lessons.to_keep())
-        if len(made) >= limit and (left := len(self._waiting())):
+                self._store.save(self._bundle.key, self._lessons.to_keep())
+        self._skipped += proposer.skipped
+        left = len(self._lessons.waiting())
+        if left and len(proposer.made) >= limit:
             self.warnings.append(f"{left} more lesson(s) wait. Run this again, or raise the limit.")
-        return made
+        return proposer.made
 
     def candidates(self) -> list[LessonCandidate]:
-        met = (e for e in self._lessons.standing() if e.id in self._lessons.touched or e.proposed < len(e.evidence))
-        return [LessonCandidate(each.text, [quote for quote in each.evidence if quote.quote]) for each in met]
+        """Return the lessons that this run met, and those that still wait from earlier runs."""
+        return [
+            LessonCandidate(text=lesson.text, evidence=[quote for quote in lesson.evidence if quote.quote])
+            for lesson in self._lessons.standing()
+            if lesson.id in self._lessons.touched or lesson.proposed < len(lesson.evidence)
+        ]
 
     def report(self, candidates: list[LessonCandidate], proposals: list[str], unread: int) -> Learning:
         """Return the result of the run."""
@@ -170,29 +177,16 @@ class Run:
         self.use_findings(reply.lessons, batch)
         return True
 
-    def _waiting(self) -> list[Lesson]:
-        return [each for each in self._lessons.standing() if each.proposed < len(each.evidence)]
-
-    def _dealt_with(self, proposer: Proposer, lesson: Lesson, made: list[str], limit: int) -> Lesson:
-        earlier, done = proposer.earlier(lesson), replace(lesson, proposed=len(lesson.evidence))
-        if earlier and earlier.status == "pending":
-            proposer.add_evidence(earlier, lesson)
-            return replace(done, proposal=earlier.id)
-        if earlier and earlier.status in ("rejected", "reverted"):
-            self.skip(f"It was {earlier.status} before: {lesson.text}")
-            return replace(done, proposal=earlier.id)
-        if earlier and earlier.review and earlier.status == "accepted":
-            done = replace(done, accepted=lesson.accepted or (earlier.path, earlier.review.decided_at))
-            if lesson.last_said <= earlier.review.decided_at:
-                return done
-        if len(made) >= limit:
-            return lesson
-        try:
-            made.append(proposer.propose(done).id)
-        except Refusal as refusal:
-            self.skip(f"{refusal.message} The lesson: {lesson.text}")
-            return done if refusal.kind in ("duplicate", "too_large") else lesson
-        return replace(done, proposal=made[-1])
+    def _compare(self, engine: CachedEngine) -> list[Judged]:
+        """Return the engine's verdicts on the waiting lessons, each beside what it might repeat or amend."""
+        judge = Judge(engine, self._queue, self._bundle)
+        judge.judge(Surroundings(self._library, self._queue, self._bundle, self._lessons).pairs())
+        if judge.problem:
+            self.warnings.append(
+                "Some lessons were not compared with their related lessons and notes, so both stand: "
+                f"{judge.problem.rstrip('.')}."
+            )
+        return judge.judged
 
     def _take(self, found: Finding, turns: Sequence[Turn]) -> None:
         """Add a finding to the lessons, or name it with the reason why not."""
