@@ -168,7 +168,7 @@ def test_only_what_is_new_is_read_and_a_fork_counts_once(home):
     assert (learn(home)["prompts"], learn(home)["prompts"]) == (2, 0)
     session(home, TASK, RULE, "thanks")
     assert learn(home)["prompts"] == 1
-    write(path, claude("start again", "No, always use bun here, never yarn add.", day=2))
+    write(path, claude("start again", RULE.lower(), day=2))
     assert (learn(home)["prompts"], len(pending(home))) == (2, 1)
     for name in ("a", "b"):
         session(home, "Always sign your commits with gpg.", day=3, name=name)
@@ -306,4 +306,4 @@ def test_stats_count_the_correction_before_and_since_and_the_guard(home):
     write(home.root / "logs/later.jsonl", claude("put a chart on the admin page", RULE).replace("2026-", "2999-"))
     learn(home)
     assert home.json("stats")["learned"] == [{"ref": made["ref"], "typedBefore": 2, "typedSince": 1, "guarded": 1}]
-    assert "admin page" in pending(home)[0]["content"]
+    assert pending(home) == []

@@ -73,7 +73,7 @@ def test_with_no_engine_a_lesson_never_overwrites_a_note(home, note, said):
 def test_identical_text_is_the_same_with_no_judge(home):
     home.write("rules.md", f"# Rules\n\n- Keep titles short.\n- {SQUASH}\n")
     session(home, NEVER_PUSH, SQUASH)
-    session(home, "never  push to MAIN!", day=2)
+    session(home, "never push  to MAIN!", day=2)
     result = learn(home)
     assert [len(made["evidence"]) for made in pending(home)] == [2]
     assert "main//rules already says this" in named(result) and SQUASH in named(result)
