@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.engine import completion
+from tests.home import write
 from tests.test_learn import TOKEN, learn, pending, session
 
 NEVER_PUSH = "Never push to main."
@@ -214,6 +215,18 @@ def test_a_note_that_holds_a_credential_is_not_sent(home, engine, more, is_sent)
     judging(engine, "distinct")
     learn(home)
     assert (SQUASH in json.dumps(engine.requests)) == is_sent
+
+
+@pytest.mark.parametrize("is_trusted", [True, False])
+def test_an_untrusted_note_is_not_sent(home, engine, is_trusted):
+    write(home.cwd / "notes/merge.md", SQUASH)
+    write(home.cwd / "sidecar.toml", '[bundles.theirs]\npath = "notes"\n')
+    if is_trusted:
+        home.run("trust", "--yes")
+    session(home, NO_SQUASH)
+    judging(engine, "distinct")
+    assert len(learn(home, "--bundle", "main")["proposals"]) == 1
+    assert (SQUASH in json.dumps(engine.requests)) == is_trusted
 
 
 def test_a_decision_of_many_lines_is_one_note(home, engine):
