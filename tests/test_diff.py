@@ -145,7 +145,7 @@ def test_review_shows_every_fact_of_the_brief(home):
     )
     screen = b""
     try:
-        while b"[q]uit" not in screen:
+        while b"past sessions." not in screen:
             assert select.select([ours], [], [], 30)[0], screen.decode()
             screen += os.read(ours, 65_536)
     finally:

@@ -84,6 +84,9 @@ class Terminal:
             assert select.select([self._descriptor], [], [], 60)[0], self.screen
             self.screen += os.read(self._descriptor, 65_536).decode(errors="replace")
 
+    def press(self, key):
+        os.write(self._descriptor, key.encode())
+
     def answer(self, question, reply):
         self.wait_for(question)
         os.write(self._descriptor, f"{reply}\n".encode())

@@ -62,7 +62,7 @@ def brief(service: Service, params: BriefParams, caller: Caller) -> Brief:
         facts += _retirement_facts(shown.diff)
         facts += _related_notes(shown.diff)
     if params.replay:
-        facts += _replay_results(service, stored, caller)
+        facts += replay_facts(service, stored, caller)
     return Brief(
         proposal=shown,
         facts=[_as_one_visible_line(fact) for fact in facts],
@@ -151,18 +151,24 @@ def _related_notes(change: Diff) -> Iterator[Fact]:
         )
 
 
-def _replay_results(service: Service, stored: StoredProposal, caller: Caller) -> Iterator[Fact]:
-    """Yield the test cases that the proposal breaks, and what it would have changed in recent sessions."""
-    from sidecar.api import learn
+def replay_facts(service: Service, stored: StoredProposal, caller: Caller) -> list[Fact]:
+    """Return the facts that take time: the back-test, and the test cases that the proposal breaks."""
+    broken = running.broken_by(service.library, service.queue, stored, caller)
+    facts = [*_back_test_facts(service, stored, caller), *(Fact("tests", case, warning=True) for case in broken)]
+    return [_as_one_visible_line(fact) for fact in facts]
 
-    for warning in running.broken_by(service.library, service.queue, stored, caller):
-        yield Fact("tests", warning, warning=True)
-    impact = learn.recent_impact(service, stored.id, caller)
-    if not impact:
+
+def _back_test_facts(service: Service, stored: StoredProposal, caller: Caller) -> Iterator[Fact]:
+    """Yield the verdict on what a proposal would have changed in recent sessions, and the first few cases."""
+    from sidecar.api import impact
+
+    result = impact.recent_back_test(service, stored, caller)
+    if not result:
         yield Fact("impact", "Not known until `sidecar learn` has read your past sessions.")
         return
-    yield Fact("impact", f"It {impact.summary}.")
-    for gain in impact.gains[:_MOST_DIFFERENCES]:
+    is_doubtful = result.verdict not in ("fine", "too few prompts to tell")
+    yield Fact("impact", f"{result.verdict}: it {result.summary}.", warning=is_doubtful)
+    for gain in impact.examples(service, result.gains[:_MOST_DIFFERENCES]):
         yield Fact("would arrive at", gain.text[:_LONGEST_PROMPT])
-    for loss in impact.losses[:_MOST_DIFFERENCES]:
+    for loss in impact.examples(service, result.losses[:_MOST_DIFFERENCES]):
         yield Fact("would be missed at", loss.text[:_LONGEST_PROMPT], warning=True)

@@ -6,6 +6,7 @@ from sidecar.api.params import NoParams, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.history import consent
+from sidecar.learn.back_tests import Shelf
 from sidecar.record import Record
 
 
@@ -36,4 +37,5 @@ def withdraw(service: Service, params: NoParams, caller: Caller) -> Allowed:
     Lessons stay. What history keeps has a consent of its own, which `sidecar history forget --all` withdraws.
     """
     consent.of(service.config, service.state).withdraw_reading()
+    Shelf(service.config).clear()
     return allowed(service)

@@ -1,4 +1,4 @@
-"""Methods that read past sessions: learning from them, and back-testing a proposal on them."""
+"""Methods that learn from past sessions."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from sidecar import clock, files, locks
 from sidecar.api.params import WriteTarget, doc
-from sidecar.api.proposals import Id
 from sidecar.api.service import Service
 from sidecar.caller import NOBODY, Caller
 from sidecar.engines.cache import CachedEngine
@@ -19,16 +18,13 @@ from sidecar.history.consent import Consent
 from sidecar.history.transcripts import sources
 from sidecar.history.transcripts.reading import SkippedInput, Turn
 from sidecar.history.transcripts.sources import Source
-from sidecar.learn import batches, findings, replay
+from sidecar.learn import batches, findings
 from sidecar.learn.findings import Finding
-from sidecar.learn.replay import Impact
 from sidecar.learn.run import Learning, Run
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 
 Paths = Annotated[tuple[str, ...], doc("Transcripts, or folders of them. By default, this workspace's.")]
-RECENT_PROMPTS = 300
-"""How many prompts are replayed for each proposal in a review, which a person waits for."""
 
 
 class LearnParams(Record):
@@ -228,39 +224,6 @@ def _findings_in(lessons: Iterable[object], run: Run) -> Iterator[Finding]:
             yield findings.finding_from(lesson)
         except Refusal as refusal:
             run.skip(refusal.message)
-
-
-class ImpactParams(Record):
-    id: Id
-    paths: Annotated[tuple[str, ...], doc("Transcripts, or folders of them. By default, those that may be read.")] = ()
-    limit: Annotated[int, doc("The most prompts to replay, from the newest sessions.", ge=1)] = 5_000
-    if_learned: Annotated[bool, doc("Read only what may be read already, even if that is nothing.")] = False
-
-
-def impact(service: Service, params: ImpactParams, caller: Caller) -> Impact:
-    """Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded.
-
-    Without paths, it is refused until the person has allowed past sessions to be read, as by running `sidecar learn`.
-    """
-    proposal = service.queue.pick(params.id)
-    if params.paths:
-        to_replay = [] if params.if_learned else _newest_first(sources.named(service.config, params.paths))
-    elif params.if_learned or _consent(service).may_read:
-        to_replay = _readable(service)
-    else:
-        hint = "Name the transcripts to replay, or allow it by running: sidecar learn"
-        raise Refusal("refused", "There is no consent to read this repository's past sessions.", hint)
-    service.prepare(caller)
-    return replay.impact(service.library, service.queue, proposal, to_replay, params.limit, caller)
-
-
-def recent_impact(service: Service, id: str, caller: Caller) -> Impact | None:
-    """Return a proposal's impact on the newest sessions that may be read, or None if there are none."""
-    readable = _readable(service)
-    if not readable:
-        return None
-    service.prepare(caller)
-    return replay.impact(service.library, service.queue, service.queue.pick(id), readable, RECENT_PROMPTS, caller)
 
 
 def _consent(service: Service) -> Consent:

@@ -26,6 +26,7 @@ from sidecar.api.params import (
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
+from sidecar.learn.back_tests import Shelf, Verdict
 from sidecar.memory_tests import running
 from sidecar.notes import cues, refs
 from sidecar.notes.bundles import Located, paths_for
@@ -92,6 +93,7 @@ class Proposal(Record):
     author: Annotated[str | None, doc("Who made it, for one in a team's queue.")] = None
     has_draft: Annotated[bool, doc("You have saved an edit of it. Lists, `show` and `draft` say so.")] = False
     draft: Annotated[str | None, doc("That edit. It is given where `content` is.")] = None
+    verdict: Annotated[Verdict | None, doc("For a pending one: that of its last back-test in a review.")] = None
 
 
 def presented(service: Service, stored: StoredProposal) -> Proposal:
@@ -114,6 +116,7 @@ def presented(service: Service, stored: StoredProposal) -> Proposal:
         evidence=stored.learned.evidence if stored.learned else (),
         suggested_guard=stored.learned.suggested_guard if stored.learned else None,
         author=stored.author,
+        verdict=Shelf(service.config).verdict(stored) if stored.status == "pending" else None,
     )
 
 

@@ -20,6 +20,7 @@ from sidecar.state.stores import State
 
 if TYPE_CHECKING:
     from sidecar.hooks.pipeline import Pipeline
+    from sidecar.learn.past import PastReader
     from sidecar.review.queue import Queue
 
 _MOST_CUE_PROBLEMS = 10
@@ -55,6 +56,17 @@ class Service:
     def pipeline(self) -> "Pipeline":
         with self._making_lock:
             return self._pipeline
+
+    @property
+    def past_reader(self) -> "PastReader":
+        with self._making_lock:
+            return self._past_reader
+
+    @cached_property
+    def _past_reader(self) -> "PastReader":
+        from sidecar.learn.past import PastReader
+
+        return PastReader()
 
     @cached_property
     def _queue(self) -> "Queue":

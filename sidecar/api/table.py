@@ -384,7 +384,7 @@ _ROWS = (
     # It may grant, since it reads past sessions.
     Method(
         "proposal/impact",
-        "learn.impact",
+        "impact.impact",
         "proposal impact ID",
         may="grant",
         examples=("proposal impact 3fa2",),

@@ -1,18 +1,20 @@
 """`sidecar review`: deciding the disputed notes and the pending proposals, with one key for each."""
 
-from collections.abc import Collection
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import click
 
-from sidecar.api import changes, health, learn, proposals
-from sidecar.api.brief import Brief, BriefParams
+from sidecar.api import changes, health, impact, proposals
+from sidecar.api.brief import Brief, BriefParams, Fact
 from sidecar.api.proposals import Proposal
 from sidecar.api.service import Service
 from sidecar.api.table import call_by_name
 from sidecar.cli import terminal, views
+from sidecar.cli.back_testing import BackTester
 from sidecar.cli.commands import call, examples, refusals_exit, usable_service
 from sidecar.cli.editing import edit_in_editor
+from sidecar.cli.keyboard import read_key
 from sidecar.cli.terminal import say
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import secrets
@@ -43,14 +45,6 @@ def review(bundle: str | None, generator: str | None) -> None:
         _Walk(service, pending).run()
 
 
-def _read_key(keys: Collection[str]) -> str:
-    """Wait until the person presses one of `keys`, and return it."""
-    while True:
-        key = click.getchar().lower()
-        if key in set(keys):
-            return key
-
-
 def _disputes_without_proposal(service: Service, bundle: str | None, pending: list[Proposal]) -> list[health.Doubt]:
     proposed_refs = {proposal.ref for proposal in pending}
     doubts = call(service, "knowledge/doubts", health.DoubtsParams(bundle)).notes
@@ -61,8 +55,7 @@ def _settle(service: Service, doubt: health.Doubt) -> bool:
     """Show one disputed note, and do what the person says. Return False if they quit."""
     while True:
         _show_dispute(service, doubt)
-        say("[k]eep  [e]dit  [f]orget  [s]kip  [q]uit", bold=True)
-        key = _read_key("kefsq")
+        key = read_key("[k]eep  [e]dit  [f]orget  [s]kip  [q]uit", "kefsq")
         try:
             if key == "k":
                 call_by_name(service, "feedback/settle", {"ref": doubt.ref})
@@ -97,7 +90,11 @@ def _show_brief(brief: Brief) -> None:
         click.echo(terminal.coloured(readable(proposed.encode(), proposal.draft.encode())))
     for fact in brief.facts:
         if fact.label not in _FACTS_IN_THE_DIFF:
-            say(f"{fact.label}: {fact.text}", fg="yellow" if fact.warning else None)
+            _show_fact(fact)
+
+
+def _show_fact(fact: Fact) -> None:
+    say(f"{fact.label}: {fact.text}", fg="yellow" if fact.warning else None)
 
 
 @dataclass(frozen=True)
@@ -116,12 +113,23 @@ class _Walk:
         self._service = service
         self._pending = pending
         self._position = 0
+        self._seen = 0
+        """How many proposals have been shown. They keep their places, so that undoing finds them."""
         self._steps: list[_Step] = []
+        self._tester = BackTester(service, pending)
+        self._awaited: Future[list[Fact]] | None = None
+        """The back-test of the proposal on the screen, until it is printed."""
 
     def run(self) -> None:
         if not self._pending:
             say("No proposal is pending.")
             return
+        try:
+            self._walk()
+        finally:
+            self._tester.close()
+
+    def _walk(self) -> None:
         while True:
             proposal = self._show_next()
             key = self._ask(proposal)
@@ -139,24 +147,40 @@ class _Walk:
         """Show the proposal whose turn it is, and return it as it stands. Return None after the last one."""
         if self._position == len(self._pending):
             return None
-        params = BriefParams(id=self._pending[self._position].id, replay=True)
+        self._pending[self._seen :] = sorted(self._pending[self._seen :], key=self._tester.is_too_broad)
+        self._seen = max(self._seen, self._position + 1)
+        params = BriefParams(id=self._pending[self._position].id)
         brief: Brief = call(self._service, "proposal/brief", params)
         say(f"\n── {self._position + 1} of {len(self._pending)} ──", dim=True)
         _show_brief(brief)
+        self._awaited = self._tester.start(brief.proposal, self._pending[self._seen :])
         return brief.proposal
 
     def _ask(self, proposal: Proposal | None) -> str:
         """Return the key with which the person decides, and list the impact whenever they ask for it."""
         if not proposal:
-            say("That was the last.  [u]ndo  [q]uit", bold=True)
-            return _read_key("uq\r\n")
-        say("[a]ccept  [e]dit  [r]eject  [s]kip  [u]ndo  [q]uit  [i]mpact", bold=True)
+            return read_key("That was the last.  [u]ndo  [q]uit", "uq\r\n")
+        question = "[a]ccept  [e]dit  [r]eject  [s]kip  [u]ndo  [q]uit  [i]mpact"
         while True:
-            key = _read_key("aersuqi")
-            if key != "i":
-                return key
-            params = learn.ImpactParams(id=proposal.id, limit=learn.RECENT_PROMPTS, if_learned=True)
-            views.show(call(self._service, "proposal/impact", params))
+            with self._tester.at_full_speed():
+                key = read_key(question, "aersuqi", lambda: self._show_back_test(proposal))
+                if key != "i":
+                    return key
+                params = impact.ImpactParams(id=proposal.id, limit=impact.RECENT_PROMPTS, if_learned=True)
+                views.show(call(self._service, "proposal/impact", params))
+
+    def _show_back_test(self, proposal: Proposal) -> None:
+        """Print the back-test if it has just become ready. Only this thread prints, and only while a key is awaited."""
+        awaited = self._awaited
+        if not awaited or not awaited.done():
+            return
+        self._awaited = None
+        say(f"Back-test of {proposal.ref}", dim=True)
+        try:
+            for fact in awaited.result():
+                _show_fact(fact)
+        except Refusal as refusal:
+            terminal.warn(str(refusal))
 
     def _decide(self, key: str, proposal: Proposal) -> None:
         if key == "s":

@@ -50,7 +50,7 @@ def _for_prompt(event: Event, context: Context) -> Answer:
     """Offer the notes that the gate finds for the prompt, with leads to those that are not delivered."""
     library = context.library
     snapshots = library.snapshots(event.bundle)
-    prompt = Prompt(library, event.prompt, event.reply)
+    prompt = event.prepared or Prompt(library, event.prompt, event.reply)
     wanted = event.limit + max(event.leads - _LEADS_IN_REACH, 0)
     candidates = gate.candidates(library, snapshots, prompt, wanted, event.files, partial(is_loaded, event))
     passed = [place for place, candidate in enumerate(candidates) if not candidate.reason]

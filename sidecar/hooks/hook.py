@@ -10,6 +10,7 @@ from sidecar.history.archive import Archive
 from sidecar.problems import Notice
 from sidecar.recall.evidence import Evidence
 from sidecar.recall.library import Library
+from sidecar.recall.prompt import Prompt
 from sidecar.record import Record
 from sidecar.sessions.observations import Baselines, Observation
 
@@ -65,6 +66,8 @@ class Event(Record):
     """Whether all the lines of a text stand in the files that the agent loads by itself."""
     transcript: str | None = None
     """The path of the running session's transcript, if the agent names it."""
+    prepared: Prompt | None = None
+    """For a replay: `prompt` and `reply` as the gate has read them before."""
 
 
 class Context(Record):

@@ -1,4 +1,4 @@
-"""Time `sidecar learn` on a gigabyte of transcripts, and a back-test of 1,000 prompts with the model."""
+"""Time `sidecar learn` on a gigabyte of transcripts, and ten back-tests on 1,000 prompts."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from tests.benchmarks import corpus
-from tests.benchmarks.machine import scratch_home
+from tests.benchmarks.machine import cpu_seconds, scratch_home
 from tests.home import write
 from tests.wire import SIDECAR
 
@@ -40,24 +40,44 @@ def learning():
         print(f"Learning from 1 GB: {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1024:.0f} MB at most")
 
 
-def back_test(prompts):
+def back_tests(prompts, semantic):
+    """Ten proposals against 200 notes: eight new notes, an update and a retirement."""
     rng = random.Random(2)
-    with scratch_home(semantic=True) as home:
+    with scratch_home(semantic=semantic) as home:
         texts = corpus.write_notes(home.bundle, 200)
         prompts = rng.choices(prompts, k=1_000) if prompts else [corpus.sentences(rng, 20) for _ in range(1_000)]
         for start in range(0, 1_000, 20):
             write(home.root / f"logs/{start}.jsonl", session(rng, prompts[start : start + 20]))
+        home.json("index")
         server = home.serve()
-        made = server.call("proposal/create", kind="create", ref="new", content=texts[0][::-1])
+        changes = [
+            {
+                "kind": "create",
+                "ref": f"n{number}",
+                "content": f"{prompts[number][:200]} {corpus.sentences(rng, 30)}",
+            }
+            for number in range(8)
+        ]
+        changes.append({"kind": "update", "ref": "0/note-0", "content": f"{texts[0]} {corpus.sentences(rng, 15)}"})
+        changes.append({"kind": "retire", "ref": "0/note-1", "reason": "Out of date."})
+        ids = [server.call("proposal/create", **change)["id"] for change in changes]
         started = time.perf_counter()
-        result = server.call("proposal/impact", id=made["id"], paths=[str(home.root / "logs")], wait=600)
-        print(f"{result['prompts']} prompts and {result['actions']} calls: {time.perf_counter() - started:.1f} s")
+        spent = [cpu_seconds(server.process.pid)]
+        for id in ids:
+            result = server.call("proposal/impact", id=id, paths=[str(home.root / "logs")], wait=600)
+            spent.append(cpu_seconds(server.process.pid))
+        print(
+            f"Ten back-tests on {result['prompts']} prompts and {result['actions']} calls, "
+            f"{'with the model' if semantic else 'by words'}: {spent[-1] - spent[0]:.1f} s of CPU, "
+            f"of which the first took {spent[1] - spent[0]:.1f} s, and {time.perf_counter() - started:.1f} s in all"
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("queries", nargs="*", type=Path, help="JSON lines with `text`, in place of seeded prompts")
     rows = [json.loads(each) for file in parser.parse_args().queries for each in file.read_text().splitlines()]
-    back_test([each["text"] for each in rows])
+    for semantic in (False, True):
+        back_tests([row["text"] for row in rows], semantic)
     if not rows:
         learning()

@@ -83,6 +83,7 @@ export class Queue {
       );
       for (const { id, folder } of all) this.server.owners.set(id, folder);
       this.pending = all.filter(({ status }) => status === "pending");
+      this.pending.sort((a, b) => Number(a.verdict === "too broad") - Number(b.verdict === "too broad"));
       this.recentlyDecided = all.filter(({ status }) => status !== "pending").sort((a, b) => decidedAt(b).localeCompare(decidedAt(a)));
     } catch (error) {
       [this.pending, this.recentlyDecided] = [[], []];

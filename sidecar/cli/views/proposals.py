@@ -13,7 +13,7 @@ from sidecar.cli.views.registry import view
 
 if TYPE_CHECKING:
     from sidecar.api import brief, proposals, team
-    from sidecar.learn.replay import Impact
+    from sidecar.api.impact import Impact
     from sidecar.review.bulk import Tally
     from sidecar.review.export import Exported
 
@@ -98,7 +98,7 @@ def _brief(result: brief.Brief) -> None:
 
 @view
 def _impact(result: Impact) -> None:
-    say(f"It {result.summary}.")
+    say(f"{result.verdict}: it {result.summary}.")
     for sign, differences in (("+", result.gains), ("-", result.losses)):
         for difference in differences:
             shell_mark = "$ " if difference.is_action else ""

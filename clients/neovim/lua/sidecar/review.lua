@@ -166,13 +166,21 @@ function Walk:keys()
   return keys
 end
 
+local function too_broad_last(proposals)
+  local first, last = {}, {}
+  for _, proposal in ipairs(proposals) do
+    table.insert(proposal.verdict == "too broad" and last or first, proposal)
+  end
+  return vim.list_extend(first, last)
+end
+
 local function queue_of(id)
   if id then
     local proposal = server.call("proposal/show", { id = id })
     return proposal and { proposal }
   end
   local listed = server.call("proposal/list", { limit = 1000000 })
-  return listed and listed.proposals
+  return listed and too_broad_last(listed.proposals)
 end
 
 --- Review the proposal `id`, or else all that are pending.
