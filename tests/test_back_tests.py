@@ -119,7 +119,7 @@ def test_the_quick_back_test_agrees_with_the_full_replay(home):
     server = home.serve()
     changes = [
         {"kind": "create", "ref": "port", "content": NOTES["port"]},
-        {"kind": "create", "ref": "broad", "content": NOTES["broad"]},
+        {"kind": "create", "ref": "rank", "content": "---\ntriggers: [search ranking]\n---\nWombats go first."},
         {"kind": "create", "ref": "cents", "content": "Invoice totals are rounded to a cent, once, at the end."},
         {"kind": "create", "ref": "bun", "content": "---\ncommands: [yarn add]\nguard: deny\n---\nUse bun."},
         {"kind": "create", "ref": "pin", "content": "---\npinned: true\n---\nAnswer in Welsh."},

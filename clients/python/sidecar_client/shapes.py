@@ -519,6 +519,7 @@ class Impact(TypedDict):
     losses: list[Difference]
     summary: str
     skipped: list[Unused]
+    verdict: Literal['fine', 'too broad', 'too few prompts to tell', 'would be missed', 'would never have arrived']
 
 
 class _ImpactParamsRequired(TypedDict):
@@ -863,6 +864,7 @@ class Proposal(_ProposalRequired, total=False):
     author: str | None
     hasDraft: bool
     draft: str | None
+    verdict: Literal['fine', 'too broad', 'too few prompts to tell', 'would be missed', 'would never have arrived'] | None
 
 
 class ProposalListParams(TypedDict, total=False):

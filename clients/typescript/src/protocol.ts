@@ -689,6 +689,8 @@ export type Impact = {
   /** All of it in one line. */
   summary: string;
   skipped: Array<Unused>;
+  /** The answer in words. A lead counts as arriving. */
+  verdict: "fine" | "too broad" | "too few prompts to tell" | "would be missed" | "would never have arrived";
 };
 
 export type ImpactParams = {
@@ -1052,6 +1054,8 @@ export type Proposal = {
   hasDraft?: boolean;
   /** That edit. It is given where `content` is. */
   draft?: string | null;
+  /** For a pending one: that of its last back-test in a review. */
+  verdict?: "fine" | "too broad" | "too few prompts to tell" | "would be missed" | "would never have arrived" | null;
 };
 
 export type ProposalListParams = {
