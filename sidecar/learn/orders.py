@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from sidecar.record import Record
 
@@ -20,19 +20,26 @@ _LIST = re.compile(rf"\s*?(?:\n{_ITEM}.*)+")
 _FILLER = r"no(?=[,.!])|nope|ok|okay|yes|also|and|but|so|please|actually|again|btw|important|note|remember(?: to)?"
 _LEAD = rf"[-*\d.)\s]*+(?:(?:{_FILLER})\b[\s,.:;!—–-]++)*"
 _ONWARD = r"(?:from now on|from here on(?: out)?|going forward)"
-_HERE = r"(?:in|for) (?:this|our) (?:repo|repository|project|codebase)"
-_NO_IMPERATIVE = r"(?:mind|\w+[^e]ed|\w+[^su]s|\w{3,}ing|been|seen|got|gets?|had|heard|thought|saw|said|the|a|I)\b"
-_ALWAYS_OR_NEVER = rf"(?:always|never|(?:don['’]?t|do not) ever) (?!{_NO_IMPERATIVE})\S"
+_HERE = r"in (?:this|our) (?:repo|repository|project|codebase)"
+_NOT = r"(?:don['’]?t|do not)"
+_NO_IMPERATIVE = (
+    r"(?:\w+[^e]ed|\w+[^su]s|\w{3,}ing|been|seen|got|had|heard|thought|saw|said|knew"
+    r"|mind|again|the|an?|I|good|nice|happy|glad|better|best)\b"
+)
+"""What follows "always" or "never" in a remark, as in "Never seen that" or "Always fails"."""
+_ALWAYS_OR_NEVER = rf"(?:always|never|{_NOT} ever) (?!{_NO_IMPERATIVE})\S"
 _WORDINGS = (
     rf"(?:{_HERE}[,:]? (?:we )?|you (?:should|must) )?{_ALWAYS_OR_NEVER}",
     rf"{_ONWARD}\b",
-    rf"(?:use|run|write|keep|put|don['’]?t|do not) .* {_ONWARD}\W*$",
+    rf"(?:use|run|write|keep|put|{_NOT}) .* {_ONWARD}\W*$",
     r"use [^,]+, never \S",
+    rf"(?:we (?:only |{_NOT} )?use|{_NOT} (?:use|run|call)) [^,]+ {_HERE}(?:\W*$|, not )",
 )
 _ORDER = re.compile(rf"(?i){_LEAD}(?:{'|'.join(_WORDINGS)})")
 _FOR_THE_MOMENT = re.compile(r"(?i)\?\W*$|\b(?:for now|this time|this once|today|for this (?:one|task|pr|change))\b")
 _POINTS_ELSEWHERE = re.compile(r"(?i)^(?:\S+ ){1,3}(?:it|this|that|these|those|them)\b(?! (?:repo|project|codebase))")
 """As in "Never do that again", which says nothing without its conversation."""
+_REMEMBER_THAT = re.compile(rf"(?i)(?:please )?remember (?:that|this) (?:for next time|{_ONWARD})\W*$")
 _ONLY_TALK = re.compile(rf"(?i)^{_LEAD}(?:{_ONWARD}\b[\s,:]*+{_LEAD})?")
 _CORRECTION = re.compile(
     rf"(?i){_LEAD}(?:(?:don['’]?t|do not) (?!worry|know|think|see|care|bother)|stop \w+ing "
@@ -52,8 +59,10 @@ def standing_orders(prompt: str) -> Iterator[Order]:
     """Yield the standing orders in a prompt. Neighbouring ones are one order, and so is one with its list."""
     own = _own_words(prompt)
     for paragraph in _PARAGRAPH.finditer(own):
-        sentences = _SENTENCE.finditer(own, *paragraph.span())
-        for are_orders, neighbours in groupby(sentences, lambda sentence: _is_order(sentence[0])):
+        sentences = list(_SENTENCE.finditer(own, *paragraph.span()))
+        orders = {sentence for sentence in sentences if _is_order(sentence[0])}
+        orders.update(said for said, after in pairwise(sentences) if _is_to_be_remembered(said[0], after[0]))
+        for are_orders, neighbours in groupby(sentences, orders.__contains__):
             if are_orders:
                 yield from _as_one_order(list(neighbours), prompt)
 
@@ -62,7 +71,7 @@ def looks_like_a_correction(prompt: str) -> bool:
     """Return whether a prompt may correct the agent. It is only a reason to ask the agent, which judges."""
     sentences = _SENTENCE.findall(_own_words(prompt))
     lasting = (sentence for sentence in sentences if not _FOR_THE_MOMENT.search(sentence))
-    return any(_is_order(sentence) or _CORRECTION.match(sentence) for sentence in lasting)
+    return any(standing_orders(prompt)) or any(map(_CORRECTION.match, lasting))
 
 
 def _own_words(prompt: str) -> str:
@@ -71,7 +80,16 @@ def _own_words(prompt: str) -> str:
 
 
 def _is_order(sentence: str) -> bool:
-    if len(sentence) > _LONGEST_SENTENCE or not _ORDER.match(sentence) or _FOR_THE_MOMENT.search(sentence):
+    return bool(_ORDER.match(sentence)) and _can_last(sentence)
+
+
+def _is_to_be_remembered(sentence: str, next_sentence: str) -> bool:
+    return bool(_REMEMBER_THAT.match(next_sentence)) and _can_last(sentence)
+
+
+def _can_last(sentence: str) -> bool:
+    """Return whether a sentence would still mean something in another task."""
+    if len(sentence) > _LONGEST_SENTENCE or _FOR_THE_MOMENT.search(sentence):
         return False
     rule = _as_rule(sentence)
     announces_a_list = rule.endswith(":")
