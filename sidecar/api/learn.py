@@ -170,8 +170,8 @@ class Turns(Record):
     instructions: str
     proposals: list[str]
     skipped: list[SkippedInput]
+    left: Annotated[int, doc("How many turns are left to read after this batch.")]
     token: Annotated[str | None, doc("Names this batch. Pass it back with the lessons.")] = None
-    left: Annotated[int, doc("How many turns are left to read after this batch.")] = 0
 
 
 def turns(service: Service, params: TurnsParams, caller: Caller) -> Turns:

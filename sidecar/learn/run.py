@@ -41,7 +41,7 @@ class Learning(Record):
     proposals: list[str]
     skipped: list[SkippedInput]
     warnings: list[str]
-    unread: Annotated[int, Meta(description="How many prompts only the rules have read. An engine still will.")] = 0
+    unread: Annotated[int, Meta(description="How many prompts only the rules have read. An engine still will.")]
 
 
 class Run:
