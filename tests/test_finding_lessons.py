@@ -107,6 +107,16 @@ def test_the_notice_says_about_how_many_tokens_are_sent(home, engine):
     assert int(tokens.replace(",", "")) == pytest.approx(chars / 4, rel=0.2)
 
 
+def test_progress_is_shown_for_each_engine_call(home, engine):
+    session(home, *(f"step number {number}" for number in range(60)))
+    engine.answer(learn={"lessons": []})
+    server = home.serve()
+    server.call("session/learn", paths=[str(home.root / "logs")], workDoneToken="learning")
+    steps = [sent["params"]["value"] for sent in server.notifications if sent["method"] == "$/progress"]
+    asking = [step["percentage"] for step in steps if "Asking the engine" in json.dumps(step)]
+    assert asking == [0, 33, 66, 100]
+
+
 def test_an_agent_is_told_how_many_turns_are_left(home):
     session(home, "yes", *(f"step number {number}" for number in range(30)))
     learn(home)

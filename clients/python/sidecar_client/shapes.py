@@ -605,16 +605,13 @@ class LearnedNote(TypedDict):
     guarded: int
 
 
-class _LearningRequired(TypedDict):
+class Learning(TypedDict):
     sessions: int
     prompts: int
     candidates: list[Candidate]
     proposals: list[str]
     skipped: list[Unused]
     warnings: list[str]
-
-
-class Learning(_LearningRequired, total=False):
     unread: int
 
 
@@ -1323,11 +1320,11 @@ class _TurnsRequired(TypedDict):
     instructions: str
     proposals: list[str]
     skipped: list[Unused]
+    left: int
 
 
 class Turns(_TurnsRequired, total=False):
     token: str | None
-    left: int
 
 
 class TurnsParams(TypedDict, total=False):

@@ -805,7 +805,7 @@ export type Learning = {
   skipped: Array<Unused>;
   warnings: Array<string>;
   /** How many prompts only the rules have read. An engine still will. */
-  unread?: number;
+  unread: number;
 };
 
 export type LintParams = {
@@ -1511,10 +1511,10 @@ export type Turns = {
   instructions: string;
   proposals: Array<string>;
   skipped: Array<Unused>;
+  /** How many turns are left to read after this batch. */
+  left: number;
   /** Names this batch. Pass it back with the lessons. */
   token?: string | null;
-  /** How many turns are left to read after this batch. */
-  left?: number;
 };
 
 export type TurnsParams = {
