@@ -9,15 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]
-STILL_PACKED = [
-    "sidecar/learn/*",
-]
-SOURCES = sorted(
-    path
-    for folder in ("sidecar", "fitting")
-    for path in (ROOT / folder).rglob("*.py")
-    if not any(map(path.match, STILL_PACKED))
-)
+SOURCES = sorted(path for folder in ("sidecar", "fitting") for path in (ROOT / folder).rglob("*.py"))
 
 
 def faults(source):
