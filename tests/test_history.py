@@ -189,6 +189,11 @@ def test_what_cannot_be_read_is_named_at_every_sync(home, server):
         assert [skipped["path"] for skipped in sync(server, home)["skipped"]] == [str(junk)]
 
 
+def test_a_named_transcript_without_a_prompt_is_named_as_skipped(home, server):
+    path = transcript(home, "a", "")
+    assert [skipped["path"] for skipped in server.call("history/sync", paths=[str(path)])["skipped"]] == [str(path)]
+
+
 def test_a_session_keeps_its_id_as_it_grows_and_its_words_when_its_transcript_shrinks_or_goes(home, server):
     path = transcript(home, "a", "About the pelican")
     sync(server, home)
@@ -242,6 +247,23 @@ def test_forgetting_removes_the_words_for_good_and_nothing_else(home, server):
     assert sync(server, home) == {"sessions": 2, "commits": 1, "skipped": []}
     assert not files_holding(home, "qzxwv") + files_holding(home, "vkjqz")
     assert len(hits(server, "walrus heron")) == 2
+
+
+def test_words_that_were_led_to_are_forgotten_too(home, server):
+    transcript(home, "a", "The pelican gateway must use qzxwv")
+    sync(server, home)
+    assert "qzxwv" in server.call("context/inject", prompt="Mend the pelican gateway", sessionId="s", leads=3)["text"]
+    server.call("history/forget", ids=[hits(server, "qzxwv")[0]["id"]])
+    assert not files_holding(home, "qzxwv")
+
+
+def test_half_an_emoji_anywhere_costs_no_session(home, server):
+    half = "\ud83d"
+    calls = (called("Edit", file_path=f"a{half}.py"), called("Bash", command=f"make {half}"))
+    failure = printed(f"Exit code 1\n{half}", is_error=True)
+    transcript(home, "a", (f"About the pelican {half}", said(half), *calls, failure))
+    assert sync(server, home) == {"sessions": 1, "commits": 0, "skipped": []}
+    assert hits(server, "pelican")
 
 
 def test_forgetting_a_fork_spares_the_session_that_it_came_from(home, server):

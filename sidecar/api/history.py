@@ -91,7 +91,7 @@ def _as_kept(config: Config, file: str) -> str:
     """Return a file's name as history has it: from the root of whichever worktree holds it."""
     path = Path(os.path.normpath(text.whole(file)))
     if path.is_absolute() or path.parts[:1] in (("..",), ("~",)):
-        path = config.path(file)
+        path = config.path(str(path))
     holders = [root for root in git.worktrees_of(config.root) if path.is_relative_to(root)]
     return path.relative_to(max(holders)).as_posix() if holders else path.as_posix()
 

@@ -145,11 +145,14 @@ def discard(archive: Archive) -> None:
 
 def update(archive: Archive, catalog: Catalog, caller: Caller) -> None:
     """Make the index hold what the catalog lists, from the start if it is damaged. The caller holds the lock."""
+    with suppress(Damaged):
+        _update(archive, catalog, caller)
+        return
+    discard(archive)
     try:
         _update(archive, catalog, caller)
-    except Damaged:
-        discard(archive)
-        _update(archive, catalog, caller)
+    except Damaged as error:
+        raise Refusal("refused", f"The index in {archive.index_folder} cannot be written: {error}.") from None
 
 
 def _update(archive: Archive, catalog: Catalog, caller: Caller) -> None:

@@ -28,6 +28,9 @@ _TYPED_SHARE = 0.4
 """The share of a term's weight that is earned only where a person wrote it."""
 _NEGLIGIBLE_SHARE = 0.03
 """A term that weighs less than this share of the heaviest is not looked for, since most documents hold it."""
+_MOST_POSTINGS = 15_000
+"""In a large archive the lightest terms are left out beyond this many occurrences, which take 1.5 ms to score."""
+_TERMS_ALWAYS_KEPT = 8
 _FIRST_DEPTH = 40
 _TITLE_CHARS = 100
 _PASSAGE_CHARS = 200
@@ -110,14 +113,24 @@ def _boosts(searcher: Searcher, query: str, weights: Weights, within: Within) ->
     in_language = weights.of(words)
     size = searcher.num_docs
     found = {}
+    counts = {}
     missing_weight = 0.0
     for term in sorted(dict.fromkeys(words), key=lambda term: -in_language[term])[:_MOST_LOOKED_UP]:
         if count := min(searcher.doc_freq(within, term), size):
+            counts[term] = count
             found[term] = in_language[term] * math.log(1 + size / count) / math.log(1 + size)
         else:
             missing_weight += in_language[term]
     heaviest = sorted(found, key=lambda term: -found[term])[:_MOST_TERMS]
-    boosts = {term: found[term] for term in heaviest if found[term] >= _NEGLIGIBLE_SHARE * found[heaviest[0]]}
+    boosts: Boosts = {}
+    postings = 0
+    for term in heaviest:
+        postings += counts[term]
+        is_negligible = found[term] < _NEGLIGIBLE_SHARE * found[heaviest[0]]
+        is_too_costly = postings > _MOST_POSTINGS and len(boosts) >= _TERMS_ALWAYS_KEPT
+        if is_negligible or is_too_costly:
+            break
+        boosts[term] = found[term]
     return boosts, sum(boosts.values()) + missing_weight
 
 

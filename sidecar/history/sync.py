@@ -159,6 +159,8 @@ def _visit(keeper: Keeper, source: Source, stamp: str) -> Visit:
     skipped: list[SkippedInput] = []
     session = read_session(source, skipped)
     problems = tuple(problem.reason for problem in skipped)
+    if source.is_named and not session and not problems:
+        return Visit(stamp=stamp, problems=("It holds no prompt that a person typed.",))
     if session and keeper.archive.has_expired(session.at):
         too_old = f"It is older than `history.keepDays`, which is {keeper.archive.keep_days:g}."
         return Visit(stamp=stamp, problems=(too_old,))
