@@ -18,7 +18,8 @@ PORT = "which port does the pelican gateway listen on"
 TOPICS = ["invoice totals", "avatar upload", "search ranking", "password reset", "currency rounding", "dark theme"]
 CHORES = [f"{verb} the {topic} in the storefront" for verb in ("debug", "document", "profile") for topic in TOPICS]
 NOTES = {
-    "broad": "---\ntriggers: [storefront]\n---\nThe storefront is written in Svelte.",
+    "broad": "---\nkeywords: [storefront]\n---\nThe storefront is written in Svelte.",
+    "svelte": "---\ntopics: [storefront]\n---\nThe storefront is written in Svelte.",
     "port": "The pelican gateway listens on port 7411.",
     "wombat": "The wombat enclosure is cleaned with vinegar on Tuesdays.",
 }
@@ -46,7 +47,7 @@ def kept(home):
 def test_a_back_test_leads_with_a_verdict(home):
     past(home, *CHORES, PORT)
     server = home.serve()
-    ids = {name: propose(server, name) for name in NOTES}
+    ids = {name: propose(server, name) for name in ("broad", "port", "wombat")}
     verdicts = {name: server.call("proposal/impact", id=id)["verdict"] for name, id in ids.items()}
     assert verdicts == {"broad": "too broad", "port": "fine", "wombat": "would never have arrived"}
     assert facts(server, ids["broad"])["impact"].startswith("too broad: ")
@@ -61,9 +62,9 @@ def test_a_lead_counts_as_arriving(home):
     for number, topic in enumerate(TOPICS * 3):
         home.write(f"note-{number}.md", f"Team {number} looks after {topic}.")
     server = home.serve()
-    result = server.call("proposal/impact", id=propose(server, "broad"))
+    result = server.call("proposal/impact", id=propose(server, "svelte"))
     assert result["verdict"] != "would never have arrived"
-    assert not any("main//broad" in gain["refs"] for gain in result["gains"])
+    assert not any("main//svelte" in gain["refs"] for gain in result["gains"])
     assert "arrived as a lead in 1 session(s)" in result["summary"]
 
 
@@ -119,7 +120,7 @@ def test_the_quick_back_test_agrees_with_the_full_replay(home):
     server = home.serve()
     changes = [
         {"kind": "create", "ref": "port", "content": NOTES["port"]},
-        {"kind": "create", "ref": "rank", "content": "---\ntriggers: [search ranking]\n---\nWombats go first."},
+        {"kind": "create", "ref": "rank", "content": "---\nkeywords: [search ranking]\n---\nWombats go first."},
         {"kind": "create", "ref": "cents", "content": "Invoice totals are rounded to a cent, once, at the end."},
         {"kind": "create", "ref": "bun", "content": "---\ncommands: [yarn add]\nguard: deny\n---\nUse bun."},
         {"kind": "create", "ref": "pin", "content": "---\npinned: true\n---\nAnswer in Welsh."},

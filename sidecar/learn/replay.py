@@ -145,7 +145,7 @@ class _Session:
         self._given: frozenset[str] = frozenset()
 
     def send(self, event: Event) -> _Outcome:
-        only = {"prompt": self._side.prompt_hooks, "tool.pre": "action_inject"}.get(event.name)
+        only = {"prompt": self._side.prompt_hooks, "tool.pre": ("action_inject",)}.get(event.name)
         event = replace(event, already_given=self._given)
         result = self._side.pipeline.run(event, self._caller, record=False, only=only)
         outcome = _Outcome(
