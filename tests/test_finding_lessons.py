@@ -2,6 +2,8 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -150,3 +152,16 @@ def test_every_refused_lesson_is_named_with_its_reason_and_no_credential(home, e
     ]
     assert all(re.search(pattern, reason) for pattern, reason in zip(expected, reasons, strict=True))
     assert TOKEN not in json.dumps(result)
+
+
+def test_a_lesson_that_0_2_0_kept_as_a_hash_opens_and_is_not_proposed(home):
+    session(home, RULE)
+    learn(home)
+    quote = {"source": "old.jsonl", "turn": 1, "quote": "", "at": "2026-01-01T10:00:00Z"}
+    hashed = json.dumps({"id": "0" * 16, "text": "", "evidence": [quote]})
+    with closing(sqlite3.connect(home.root / "data/sidecar/state.db")) as db, db:
+        db.execute("INSERT INTO lessons (id, bundle, lesson) SELECT ?, bundle, ? FROM lessons", ("0" * 16, hashed))
+    session(home, "Always sign your commits.", day=2)
+    result = learn(home)
+    assert [candidate["text"] for candidate in result["candidates"]] == ["Always sign your commits."]
+    assert (len(result["proposals"]), result["skipped"]) == (1, [])

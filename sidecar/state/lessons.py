@@ -19,7 +19,7 @@ class Lesson(Record):
 
     id: str
     text: str
-    """Empty for a correction that was made only once. Just its hash is kept, as `id`, with no quote."""
+    """Empty where release 0.2.0 kept just the hash of a passing correction, as `id`. That is no lesson yet."""
     evidence: tuple[Quote, ...]
     genre: str = "rule"
     cues: tuple[str, ...] = ()
