@@ -1,14 +1,35 @@
 """One user's machine: isolated HOME and XDG roots, with a bundle named `main`."""
 
+import atexit
+import functools
 import json
 import os
+import shutil
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 from tests.wire import SIDECAR, Server
 
 SAMPLES = Path(__file__).parent / "samples"
+
+
+@functools.cache
+def _path_without_agents():
+    """Return PATH with each folder that holds a coding agent replaced by links to its other programs."""
+    agents = {"claude", "codex", "gemini", "opencode"}
+    folders = []
+    for folder in os.get_exec_path():
+        names = set(os.listdir(folder)) if os.access(folder, os.R_OK) else set()
+        if names & agents:
+            links = tempfile.mkdtemp(prefix="sidecar-path-")
+            atexit.register(shutil.rmtree, links)
+            for name in names - agents:
+                os.symlink(os.path.join(folder, name), os.path.join(links, name))
+            folder = links
+        folders.append(folder)
+    return os.pathsep.join(folders)
 
 
 class Home:
@@ -28,6 +49,7 @@ class Home:
             },
             **{f"XDG_{kind}_HOME": str(root / kind.lower()) for kind in ("CACHE", "CONFIG", "DATA", "STATE")},
             "HOME": str(root),
+            "PATH": _path_without_agents(),
             "HF_HOME": str(root / "huggingface"),
             "HF_HUB_CACHE": str(root / "huggingface/hub"),
             "HF_HUB_OFFLINE": "1",

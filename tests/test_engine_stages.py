@@ -154,7 +154,8 @@ def test_a_judge_that_fails_never_passes_a_lesson(home, engine, core, judged):
     ("replies", "skip"),
     [
         ([completion(f"<think>{{hm}}</think>Sure:\n```json\n{json.dumps(FIX)}\n```")], None),
-        ([(429, {"Retry-After": 0}, {}), completion(FIX)], None),
+        *[([(status, {"Retry-After": 0}, {}), completion(FIX)], None) for status in (429, 500, 502, 504, 529)],
+        ([completion(f'Use {{braces}}, as in {{"a": 1}} or {{ this: {json.dumps(FIX)}')], None),
         ([(400, {}, {"error": "no response_format here"}), completion(FIX)], None),
         ([completion(FIX, finish="length")], "invalid_reply"),
         ([completion({"edits": [{"find": "not there", "replace": "x"}]})], "invalid_reply"),
@@ -174,7 +175,7 @@ def test_every_reply_is_validated(home, engine, core, replies, skip):
 def test_a_failed_call_is_tried_again_by_the_next_run_and_the_cap_bounds_each(home, engine, core):
     for name in "abc":
         complain(home, core, name=name, text=f"{name * 9} 7411")
-    engine.script = lambda request: (502, {}, {})
+    engine.script = lambda request: (404, {}, {})
     assert (outcome(core, "reflect")[1], len(engine.requests)) == (["engine_unavailable"] * 3, 2)
     engine.answer(reflect=FIX)
     queued, skipped = outcome(core, "reflect", maxEngineCalls=2)
@@ -237,8 +238,14 @@ def saying(content):
 
 @pytest.mark.parametrize(
     "failure",
-    [(200, {}, {"error": {"message": "Overloaded"}}), (502, {}, {}), saying(None), completion(FIX, finish="length")],
-    ids=["error body", "502", "null", "cut"],
+    [
+        (200, {}, {"error": {"message": "Overloaded"}}),
+        (502, {"Retry-After": 0}, {}),
+        saying(None),
+        saying(""),
+        completion(FIX, finish="length"),
+    ],
+    ids=["error body", "502", "null", "empty", "cut"],
 )
 def test_a_passing_failure_shows_in_doctor_and_is_not_cached(home, engine, core, failure):
     complain(home, core)

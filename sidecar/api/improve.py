@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
+from operator import itemgetter
 from typing import Annotated, Any
 
 from msgspec.structs import replace
@@ -17,6 +19,7 @@ from sidecar.improve import cues
 from sidecar.improve.cues import CueWriter, Excerpt
 from sidecar.improve.jobs import Improvement, Skipped
 from sidecar.notes import refs, secrets
+from sidecar.notes.note import Note
 from sidecar.record import Record
 
 
@@ -72,26 +75,20 @@ def write_cues(service: Service, params: WriteCuesParams, caller: Caller) -> Cue
     """Have the engine propose the missing cues, for rules first. With no engine, give a brief for your own agent."""
     engine = None if params.brief else Engine.chosen(service.settings, service.config.environ)
     run = CueRun(planned=[], proposals=[], skipped=[], warnings=[])
-    batch: list[Excerpt] = []
-    calls_left = _most_engine_calls(service, params.max_engine_calls)
+    wanting: list[tuple[CueWriter, Note]] = []
     for cue_writer, paths in _selected(service, params, run, caller):
-        cached_engine = CachedEngine(engine, service.queue, cue_writer.bundle, calls_left, caller)
-        for done, path in enumerate(paths, 1):
+        for path in paths:
             caller.checkpoint()
             ref = cue_writer.bundle.ref(path)
             with _skipping(ref, run.skipped, run.warnings):
-                note = cue_writer.note_wanting_cues(path, is_named=bool(params.refs))
+                wanting.append((cue_writer, cue_writer.note_wanting_cues(path, is_named=bool(params.refs))))
                 run.planned.append(ref)
-                if engine and not params.dry_run:
-                    written = cue_writer.ask(cached_engine, note)
-                    proposal = cue_writer.propose(path, written)
-                    run.proposals.append(proposal.id)
-                elif not params.dry_run and len(batch) < params.limit:
-                    batch.append(cue_writer.for_agent(note))
-            caller.progress(f"Cues for {cue_writer.bundle.name}", done, len(paths))
-        calls_left -= cached_engine.calls
-    if not batch:
+    if params.dry_run or not wanting:
         return run
+    if engine:
+        _ask_for_cues(service, engine, wanting, _most_engine_calls(service, params.max_engine_calls), run, caller)
+        return run
+    batch = [cue_writer.for_agent(note) for cue_writer, note in wanting[: params.limit]]
     flags = ""
     if params.bundle:
         # By its folder, since a bundle that was given as one has no name in the next command.
@@ -99,6 +96,29 @@ def write_cues(service: Service, params: WriteCuesParams, caller: Caller) -> Cue
         flags = f" --bundle {shlex.quote(str(folder))}"
     brief = cues.brief(batch, remaining=len(run.planned) - len(batch), flags=flags)
     return replace(run, batch=tuple(batch), brief=brief)
+
+
+def _ask_for_cues(
+    service: Service, engine: Engine, wanting: list[tuple[CueWriter, Note]], cap: int, run: CueRun, caller: Caller
+) -> None:
+    """Say what will be sent, and then propose the cues that the engine writes for each note."""
+    if cap > 0:
+        tokens = [cue_writer.tokens_to_ask(note) for cue_writer, note in wanting[:cap]]
+        notes = "1 note" if len(tokens) == 1 else f"{len(tokens):,} notes"
+        caller.waiting(f"Sending the start of {notes} to {engine.destination}: about {sum(tokens):,} tokens.")
+    calls_left = cap
+    done = 0
+    caller.progress("Writing cues", done, len(wanting))
+    for cue_writer, of_one_bundle in groupby(wanting, key=itemgetter(0)):
+        cached_engine = CachedEngine(engine, service.queue, cue_writer.bundle, calls_left, caller)
+        for _, note in of_one_bundle:
+            caller.checkpoint()
+            with _skipping(cue_writer.bundle.ref(note.path), run.skipped, run.warnings):
+                written = cue_writer.ask(cached_engine, note)
+                run.proposals.append(cue_writer.propose(note.path, written).id)
+            done += 1
+            caller.progress("Writing cues", done, len(wanting))
+        calls_left -= cached_engine.calls
 
 
 class ProposeCuesParams(Record):

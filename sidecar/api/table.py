@@ -482,6 +482,7 @@ _COMMANDS_WITHOUT_A_METHOD: dict[str, Power] = {
     "bundle add": "grant",
     "bundle remove": "grant",
     "bundle update": "grant",
+    "engine add": "grant",  # prompts and notes are sent to an engine
     "hook disable": "grant",
     "hook enable": "grant",
     "init": "grant",  # it trusts the workspace

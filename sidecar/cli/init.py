@@ -16,6 +16,7 @@ from sidecar.api.table import METHODS, call_by_name
 from sidecar.cli import commands, terminal
 from sidecar.cli.bundles import editing_workspace, name_for
 from sidecar.cli.commands import examples, offer, refusals_exit, usable_config, usable_service, yes_option
+from sidecar.cli.engines import offer_engine
 from sidecar.cli.history import offer_history
 from sidecar.cli.settings import ask_for_trust
 from sidecar.cli.terminal import say
@@ -62,6 +63,8 @@ def init(yes: bool, no_model: bool) -> None:
     with refusals_exit():
         _show_a_delivery()
     if not yes and terminal.is_interactive():  # past sessions are read only when a person says so
+        with refusals_exit():
+            offer_engine()
         _offer_learning()
         offer_history()
 
@@ -85,7 +88,12 @@ def _offer_model(config: Config, yes: bool) -> None:
 
 def _offer_learning() -> None:
     """Offer to learn from this project's past sessions. Until the person agrees, only the files' names are read."""
-    if sources.of_workspace(usable_config()) and click.confirm(_LEARN_QUESTION, default=False):
+    config = usable_config()
+    if not sources.of_workspace(config):
+        return
+    if config.settings.engines:
+        say("To have your engine read this project's past sessions for corrections, run: sidecar learn")
+    elif click.confirm(_LEARN_QUESTION, default=False):
         commands.run(METHODS["session/learn"], {"max_engine_calls": 0}, "text")
 
 

@@ -8,6 +8,7 @@ from sidecar.api.learn import sending_notice
 from sidecar.api.table import METHODS
 from sidecar.cli import commands, terminal
 from sidecar.cli.commands import confirm, refusals_exit, usable_service
+from sidecar.cli.engines import offer_engine_for_run
 from sidecar.cli.parameters import params_from
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.history import consent
@@ -45,6 +46,7 @@ def _write_metadata_command() -> click.Command:
 def _learn(output: str, yes: bool, **given: Any) -> None:
     """Run `learn`. Only a terminal asks before it sends, and anyone else gets the run's notice."""
     if terminal.is_interactive() and not yes:
+        offer_engine_for_run(given, output)
         with refusals_exit(output):
             _ask_before_sending(given)
     commands.run(_LEARN, given, output)

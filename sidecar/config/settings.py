@@ -94,6 +94,8 @@ class ReceiptSettings(Record):
 class EngineSettings(Record):
     url: str = ""
     command: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
     model: str = ""
     api_key_env: str | None = None
     timeout_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120

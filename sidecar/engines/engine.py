@@ -55,12 +55,12 @@ class Engine:
         return _CREDENTIALS_IN_URL.sub("", self.settings.url)
 
     def probe(self, caller: Caller) -> None:
-        """Raise a `Refusal` if the engine's program or server is not there. This costs no tokens."""
+        """Raise a `Refusal` if the engine's server is down or its program fails. Only a program costs a small call."""
+        if self.settings.command:
+            self.rehearse(caller)
+            return
         try:
-            if self.settings.command:
-                command.probe(self.settings.command, self._environ)
-            else:
-                self._endpoint.probe(caller)
+            self._endpoint.probe(caller)
         except OSError as error:
             raise self._unavailable(str(error)) from None
 
@@ -83,8 +83,7 @@ class Engine:
         user = json.dumps(data, ensure_ascii=False)
         try:
             if self.settings.command:
-                timeout = self.settings.timeout_seconds
-                content = command.run(self.settings.command, f"{system}\n\n{user}", self._environ, timeout, caller)
+                content = command.run(self.settings, f"{system}\n\n{user}", self._environ, caller)
             else:
                 content = self._endpoint.complete(system, user, prompt, schema, caller)
         except RequestRefused as error:
@@ -109,4 +108,4 @@ class Engine:
     def _unavailable(self, cause: str) -> Refusal:
         if self._key:
             cause = cause.replace(self._key, "[key]")
-        return Refusal("engine_unavailable", f"The engine {self.name} cannot be used: {cause[:300]}.")
+        return Refusal("engine_unavailable", f"The engine {self.name} cannot be used: {cause[:600]}.")

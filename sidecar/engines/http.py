@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import Any
 
 from sidecar.caller import Caller, run_with_timeout
@@ -11,14 +12,14 @@ from sidecar.config.settings import EngineSettings
 from sidecar.engines.replies import MOST_BYTES, BadReply, NoReply
 from sidecar.record import Record
 
-_RETRIES = 3
 _LONGEST_WAIT_SECONDS = 60
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 # HTTP statuses, by what they tell us.
-_BUSY = (429, 503)
+_RETRIES_BY_STATUS = {429: 3, 500: 1, 502: 3, 503: 3, 504: 3, 529: 3}
+"""A 500 that comes twice is more likely the refusal of an option than a passing fault."""
 _KEY_REFUSED = (401, 403)
-_SERVER_DOWN = (500, 502, 503, 504)
+_SERVER_DOWN = (500, 502, 503, 504, 529)
 _REQUEST_REFUSED = (400, 413, 422)
 _OPTION_PERHAPS_REFUSED = (400, 415, 422, 500, 501)
 
@@ -84,10 +85,10 @@ class Endpoint:
             refused |= suspects
 
     def _send_with_retries(self, request: object, caller: Caller) -> _Response:
-        for attempt in range(_RETRIES + 1):
+        for attempt in count():
             response = self._send("chat/completions", request, caller)
             wait = _seconds_to_wait(response.retry_after, default=2**attempt)
-            is_worth_retrying = response.status in _BUSY and attempt < _RETRIES and wait <= _LONGEST_WAIT_SECONDS
+            is_worth_retrying = attempt < _RETRIES_BY_STATUS.get(response.status, 0) and wait <= _LONGEST_WAIT_SECONDS
             if not is_worth_retrying:
                 break
             run_with_timeout(wait + 1, partial(time.sleep, wait), caller)  # so that the caller can cancel the wait
@@ -158,9 +159,9 @@ def _content(body: bytes) -> str:
             raise OSError(f"it answered with an error: {json.dumps(error, ensure_ascii=False)}")
         case {"choices": [{"finish_reason": "length"}, *_]}:
             raise NoReply("its reply was cut off at the token limit. Raise the engine's `maxTokens`")
-        case {"choices": [{"message": {"content": str(content)}}, *_]}:
+        case {"choices": [{"message": {"content": str(content)}}, *_]} if content.strip():
             return content
-        case {"choices": [{"message": {"content": list(parts)}}, *_]} if any(map(_text_of, parts)):
+        case {"choices": [{"message": {"content": list(parts)}}, *_]} if "".join(map(_text_of, parts)).strip():
             return "".join(map(_text_of, parts))
         case {"choices": [{"message": dict()}, *_]}:
             raise NoReply("its reply has no text")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +16,8 @@ MOST_BYTES = 2 * 1024 * 1024
 """The size of the largest reply that is read."""
 
 _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
+_OPENING = re.compile(r'\{\s*["}]')
+_MOST_OBJECTS = 100
 
 
 class BadReply(Exception):
@@ -45,15 +48,33 @@ def strict_schema(shape: type[Record]) -> dict[str, Any]:
 
 
 def validated(content: str, shape: type[Reply]) -> Reply:
-    """Return the first JSON object in `content` as a `shape`, or raise `BadReply`.
+    """Return the first JSON object in `content` that is a `shape`, or raise `BadReply`.
 
     A reasoning model's thoughts are passed over, and so is any fence or chatter around the object.
     """
-    content = _THOUGHTS.sub("", content)
-    try:
-        value, _ = json.JSONDecoder(strict=False).raw_decode(content, content.index("{"))
-        clean_json = text.whole(json.dumps(value, ensure_ascii=False))
-        return msgspec.json.decode(clean_json, type=shape, strict=False)
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        cause = error if isinstance(error, msgspec.ValidationError) else "it holds no JSON object"
-        raise BadReply(f"the reply does not fit: {cause!s:.200}") from None
+    causes = []
+    for value in _objects_in(_THOUGHTS.sub("", content)):
+        try:
+            clean_json = text.whole(json.dumps(value, ensure_ascii=False))
+            return msgspec.json.decode(clean_json, type=shape, strict=False)
+        except (ValueError, RecursionError, msgspec.DecodeError) as error:
+            causes.append(str(error))
+    cause = causes[0] if causes else "it holds no JSON object"
+    raise BadReply(f"the reply does not fit: {cause:.200}")
+
+
+def _objects_in(content: str) -> Iterator[object]:
+    """Yield the outermost JSON objects in a text. The parts of a broken one are passed over, up to where it breaks."""
+    position = 0
+    for _ in range(_MOST_OBJECTS):
+        opening = _OPENING.search(content, position)
+        if not opening:
+            return
+        try:
+            value, position = json.JSONDecoder(strict=False).raw_decode(content, opening.start())
+        except json.JSONDecodeError as error:
+            position = max(error.pos, opening.start() + 1)
+        except (ValueError, RecursionError):
+            return
+        else:
+            yield value

@@ -35,6 +35,7 @@ _ENGINE_CHARS = 6_000
 _AGENT_CHARS = 1_200
 """Less than an engine gets: an agent reads many notes at once, and can open any of them."""
 _MOST_HEADINGS = 20
+_BYTES_IN_A_TOKEN = 4
 
 
 class WrittenCues(Record):
@@ -109,6 +110,11 @@ class CueWriter:
         """Return the cues that the engine writes for a note."""
         data = msgspec.to_builtins(self._excerpt(parsed, _ENGINE_CHARS))
         return cached_engine.ask(GENERATOR, parsed.path, data, WrittenCues)
+
+    def tokens_to_ask(self, parsed: Note) -> int:
+        """Return about how many tokens `ask` sends for a note, with the instructions."""
+        sent = instructions(GENERATOR).encode() + msgspec.json.encode(self._excerpt(parsed, _ENGINE_CHARS))
+        return len(sent) // _BYTES_IN_A_TOKEN
 
     def for_agent(self, parsed: Note) -> Excerpt:
         """Return as much of a note as an agent is shown."""

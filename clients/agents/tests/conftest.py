@@ -16,6 +16,20 @@ PROGRAMS = Path(__file__).parents[1] / "node_modules/.bin"
 _KEPT = ("HOME", "XDG_", "HF_", "LANG")
 
 
+def claude(home, url):  # noqa: F811
+    home.env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "made-up"}
+    for what in ("DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"):
+        home.env[what] = "1"
+    return ["-p"]
+
+
+def program_of(name):
+    """Claude Code's program is taken from the package for this platform, which needs no install script."""
+    if name == "claude-code":
+        return next(PROGRAMS.parent.glob("@anthropic-ai/claude-code-*/claude"))
+    return PROGRAMS / name
+
+
 def codex(home, url):  # noqa: F811
     write(
         home.root / ".codex/config.toml",
@@ -41,6 +55,7 @@ def gemini(home, url):  # noqa: F811
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
+        "model": {"name": "gemini-2.5-flash"},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     }
     write(home.root / ".gemini/settings.json", json.dumps(settings))
@@ -61,11 +76,15 @@ def opencode(home, url):  # noqa: F811
 
 class Agent:
     def __init__(self, name, home):  # noqa: F811
-        self.name, self.home, self.model, self.program = name, home, ScriptedModel(), PROGRAMS / name
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        self.name, self.home, self.model, self.program = name, home, ScriptedModel(), program_of(name)
+        own_programs = home.root / "bin"  # first on PATH, so that no other copy of the agent is run
+        own_programs.mkdir()
+        (own_programs / self.program.name).symlink_to(self.program)
+        path = os.pathsep.join([str(own_programs), str(Path(sys.executable).parent), os.environ["PATH"]])
         home.env = {key: value for key, value in home.env.items() if key.startswith(_KEPT)} | {"PATH": path}
         home.git("init")
-        self.arguments = {"codex": codex, "gemini": gemini, "opencode": opencode}[name](home, self.model.url)
+        set_up = {"claude-code": claude, "codex": codex, "gemini": gemini, "opencode": opencode}[name]
+        self.arguments = set_up(home, self.model.url)
 
     def run(self, *arguments, input=""):
         how = {"cwd": self.home.cwd, "env": self.home.env, "capture_output": True, "text": True, "timeout": 120}

@@ -14,20 +14,26 @@ class ScriptedModel(ThreadingHTTPServer):
         self.command, self.reply = None, "Done."
         self.requests = []
         """Those that offer tools. The others ask for a title or the like."""
+        self.all_requests = []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request, command = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), None
+        self.server.all_requests.append(request)
         if request.get("tools"):
             self.server.requests.append(request)
             command, self.server.command = self.server.command, None
         speak = responses if "/responses" in self.path else chat if "/chat/" in self.path else gemini
+        if "/messages" in self.path:
+            speak = messages
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for event in speak(command, self.server.reply):
+            if speak is messages:
+                self.wfile.write(f"event: {event['type']}\n".encode())
             self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
 
     def log_message(self, *_):
@@ -43,6 +49,18 @@ def responses(command, reply):
     yield {"type": "response.created", "response": {"id": "reply"}}
     yield {"type": "response.output_item.done", "item": item}
     yield {"type": "response.completed", "response": {"id": "reply"}}
+
+
+def messages(_command, reply):
+    """Anthropic's Messages API, for Claude Code. It only ever answers in words."""
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": "reply", "type": "message", "role": "assistant", "model": "mock", "content": [], "usage": usage}
+    yield {"type": "message_start", "message": message}
+    yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
+    yield {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": reply}}
+    yield {"type": "content_block_stop", "index": 0}
+    yield {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}
+    yield {"type": "message_stop"}
 
 
 def chat(command, reply):

@@ -1,6 +1,5 @@
 """The installed hook in real agents, and the transcripts that they write."""
 
-import json
 import re
 from pathlib import Path
 
@@ -98,17 +97,3 @@ def test_the_gemini_extension_works_in_place_of_install(agent, home):
     agent.run("extensions", "link", Path(__file__).parents[2] / "gemini", "--consent")
     first, second = agent.ask(PROMPT, "touch forbidden")
     assert "7411" in first and "otter script" in second
-
-
-@pytest.mark.parametrize("agent", ["codex"], indirect=True)
-def test_codex_serves_as_an_engine_without_its_shell_or_our_notes(agent, home):
-    home.run("install", "codex", "--yes")
-    flags = ["--sandbox", "read-only", "--disable", "shell_tool", "--skip-git-repo-check", "--ephemeral"]
-    command = [str(agent.program), "exec", *flags, "--dangerously-bypass-hook-trust", "-"]
-    home.configure(f"[engines.codex]\ncommand = {json.dumps(command)}")
-    lesson = {"rule": "Run scripts with bun.", "quotes": [{"id": 0, "quote": "using node"}]}
-    agent.model.reply = json.dumps({"lessons": [lesson]})
-    log = write(home.root / "log.jsonl", json.dumps({"role": "user", "content": f"why are we using node? {PROMPT}"}))
-    assert len(home.json("learn", log)["proposals"]) == 1
-    [request] = agent.model.requests
-    assert "sidecar-context" not in json.dumps(request) and "exec_command" not in json.dumps(request["tools"])

@@ -63,6 +63,18 @@ class InstructionFiles:
         """The agent drops what a project's instructions hold beyond this."""
 
 
+class Headless:
+    """How an agent's program answers one prompt from standard input, with no tool, MCP server or hook."""
+
+    def __init__(
+        self, *, arguments: list[str], env: dict[str, str] | None = None, files: dict[str, str] | None = None
+    ) -> None:
+        self.arguments = arguments
+        self.env = env or {}
+        self.files = files or {}
+        """What to put in the folder where it runs, for settings that have no flag."""
+
+
 class Agent:
     """One coding agent. The defaults are what most agents do, and an agent's file overrides where it differs."""
 
@@ -215,6 +227,15 @@ class Agent:
     def rule_blocks(self, permissions: "Permissions") -> dict[str, str]:
         """Return the blocks for its file of rules. Each key is text that marks the older block that it replaces."""
         return {}
+
+    # As an engine.
+
+    program = ""
+    """The name of its program, if it can serve as an engine."""
+
+    def headless(self, config: "Config") -> Headless:
+        """Return how to run `program` as an engine."""
+        raise NotImplementedError
 
     # What it loads by itself.
 

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from sidecar.agents.known.agent import Agent, InstructionFiles, SettingsPaths, first_of, folder_named_by
+from sidecar.agents.known.agent import Agent, Headless, InstructionFiles, SettingsPaths, first_of, folder_named_by
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ class ClaudeCode(Agent):
     name = "claude-code"
     dialect = "claude"
     title = "Claude Code"
+    program = "claude"
 
     context_kinds = ("start", "subagent", "prompt", "before", "after", "failed")
 
@@ -50,6 +51,11 @@ class ClaudeCode(Agent):
 
     def can_ask(self, name: str) -> bool:
         return True
+
+    def headless(self, config: "Config") -> Headless:
+        no_tools = ["--tools", "", "--strict-mcp-config", "--disallowedTools", "mcp__*", "--disable-slash-commands"]
+        no_hooks = ["--settings", '{"disableAllHooks": true}']
+        return Headless(arguments=["-p", *no_tools, *no_hooks, "--no-session-persistence"])
 
     def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
         from sidecar.config import git

@@ -2,7 +2,7 @@
 
 import json
 
-from sidecar.agents.known.agent import Agent, InstructionFiles, SettingsPaths, file_names, folder_named_by
+from sidecar.agents.known.agent import Agent, Headless, InstructionFiles, SettingsPaths, file_names, folder_named_by
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -26,12 +26,51 @@ _PASSED_ON = (
     "SIDECAR_QUEUE_IDS",
 )
 """Codex starts a server with few variables. Without these, it would see other settings than the hook does."""
+_KEPT_IN_AN_ENGINE = (
+    "model",
+    "model_provider",
+    "openai_base_url",
+    "chatgpt_base_url",
+    "cli_auth_credentials_store",
+    "check_for_update_on_startup",
+    "analytics",
+    "feedback",
+)
+"""The user's settings that say which model answers, how to log in, and what Codex may report."""
+_MAY_HOLD_A_KEY = ("experimental_bearer_token", "http_headers")
+"""A provider's settings that must not stand on a command line."""
+_FEATURES_WITH_TOOLS = (
+    "apps",
+    "browser_use",
+    "code_mode",
+    "computer_use",
+    "goals",
+    "hooks",
+    "image_generation",
+    "memories",
+    "multi_agent",
+    "multi_agent_v2",
+    "plugins",
+    "shell_tool",
+    "sleep_tool",
+    "tool_suggest",
+    "unified_exec",
+    "view_image",
+)
+_NO_TOOLS = {
+    "features": dict.fromkeys(_FEATURES_WITH_TOOLS, False),
+    "web_search": "disabled",
+    "skills.include_instructions": False,
+    "tools.experimental_request_user_input.enabled": False,
+    "tools.update_plan.enabled": False,
+}
 
 
 class Codex(Agent):
     name = "codex"
     dialect = "codex"
     title = "Codex"
+    program = "codex"
 
     context_kinds = ("start", "subagent", "prompt", "before", "after")
     most_context_bytes = 7_000  # it takes about 2,500 tokens
@@ -46,6 +85,25 @@ class Codex(Agent):
     )
     takes_only_the_first = True
     skill_folders = (".agents/skills", ".codex/skills")
+
+    def headless(self, config: "Config") -> Headless:
+        """Return a run without the user's settings, since no flag turns off the MCP servers in them."""
+        import tomlkit
+
+        path = self.settings_paths(config, "user").servers
+        try:
+            users = tomlkit.parse(path.read_text("utf-8-sig")).unwrap() if path.is_file() else {}
+        except ValueError as error:
+            raise OSError(f"{path} is not valid TOML: {error}") from None
+        settings = {key: users[key] for key in _KEPT_IN_AN_ENGINE if key in users}
+        provider_name = users.get("model_provider")
+        if provider := users.get("model_providers", {}).get(provider_name):
+            public = {key: value for key, value in provider.items() if key not in _MAY_HOLD_A_KEY}
+            settings["model_providers"] = {provider_name: public}
+        arguments = ["exec", "--ignore-user-config", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"]
+        for key, value in (settings | _NO_TOOLS).items():
+            arguments += ["-c", f"{key}={_inline_toml(value)}"]
+        return Headless(arguments=[*arguments, "-"])
 
     def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
         if scope == "team":
@@ -77,6 +135,13 @@ class Codex(Agent):
             user=self.instructions.user,
             most_bytes=most_bytes if isinstance(most_bytes, int) else _MOST_INSTRUCTION_BYTES,
         )
+
+
+def _inline_toml(value: object) -> str:
+    if isinstance(value, dict):
+        pairs = [f"{json.dumps(key)}={_inline_toml(inner)}" for key, inner in value.items()]
+        return f"{{{','.join(pairs)}}}"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _prefix_rules(programs: tuple[str, ...], commands: tuple[str, ...], decision: str) -> str:

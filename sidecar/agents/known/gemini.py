@@ -3,7 +3,7 @@
 import json
 import re
 
-from sidecar.agents.known.agent import Agent, InstructionFiles, SettingsPaths, file_names, folder_named_by
+from sidecar.agents.known.agent import Agent, Headless, InstructionFiles, SettingsPaths, file_names, folder_named_by
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _TOOLS = "run_shell_command|read_file|write_file|replace"
 _START_CONTEXT = r"(?s)\A(?:\s*<hook_context>.*?</hook_context>)+\s*"
 """What Gemini CLI puts in front of a headless prompt."""
 _SLASH_IN_JSON = r"[/\\]+"
-_PRIORITIES = {"ask_user": 990, "allow": 100}
+_PRIORITIES = {"deny": 999, "ask_user": 990, "allow": 100}
 """A rule that asks must outrank those that "always allow" saves. The most is 999."""
 
 
@@ -27,6 +27,7 @@ class Gemini(Agent):
     name = "gemini"
     dialect = "gemini"
     title = "Gemini CLI"
+    program = "gemini"
 
     context_kinds = ("start", "prompt", "after")
     most_context_bytes = 24_000
@@ -71,6 +72,21 @@ class Gemini(Agent):
 
     def guard_reply(self, name: str, decision: str, reason: str, context: str) -> "Json":
         return {"decision": decision, "reason": reason}
+
+    def headless(self, config: "Config") -> Headless:
+        settings = {
+            "tools": {"core": []},
+            "hooksConfig": {"enabled": False},
+            "skills": {"enabled": False},
+            "experimental": {"enableAgents": False},
+        }
+        policy = _rule("deny", toolName="*")
+        no_servers = ["--allowed-mcp-server-names", "sidecar-no-server", "--extensions", "none"]
+        return Headless(
+            arguments=[*no_servers, "--policy", "policy.toml", "--prompt", ""],
+            env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},  # or it would not read the folder's settings
+            files={".gemini/settings.json": json.dumps(settings), "policy.toml": policy},
+        )
 
     def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
         users_folder = folder_named_by("GEMINI_CLI_HOME", config) or config.places.home

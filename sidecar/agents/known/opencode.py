@@ -1,6 +1,6 @@
 """The agent opencode, which has a plugin in place of hooks."""
 
-from sidecar.agents.known.agent import Agent, InstructionFiles, SettingsPaths
+from sidecar.agents.known.agent import Agent, Headless, InstructionFiles, SettingsPaths
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ class Opencode(Agent):
     name = "opencode"
     dialect = "opencode"
     title = "opencode"
+    program = "opencode"
 
     context_kinds = ("start", "prompt", "after")
 
@@ -29,6 +30,14 @@ class Opencode(Agent):
 
     def error(self, kind: str, sent: "Json") -> str:
         return str(sent.get("error") or "")  # our plugin sends it after a command that exited with an error
+
+    def headless(self, config: "Config") -> Headless:
+        """Return a run as an agent that is denied every tool. Its session goes to a database in memory."""
+        settings = '{"share": "disabled", "agent": {"sidecar-engine": {"permission": {"*": "deny"}}}}'
+        return Headless(
+            arguments=["run", "--pure", "--agent", "sidecar-engine", "--title", "sidecar"],
+            env={"OPENCODE_CONFIG_CONTENT": settings, "OPENCODE_DB": ":memory:"},
+        )
 
     def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
         if scope == "team":
