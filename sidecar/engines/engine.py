@@ -83,7 +83,8 @@ class Engine:
         user = json.dumps(data, ensure_ascii=False)
         try:
             if self.settings.command:
-                content = command.run(self.settings, f"{system}\n\n{user}", self._environ, caller)
+                inert = user.replace("@", "\\u0040")  # or an agent would attach the file that `@path` names
+                content = command.run(self.settings, f"{system}\n\n{inert}", self._environ, caller)
             else:
                 content = self._endpoint.complete(system, user, prompt, schema, caller)
         except RequestRefused as error:

@@ -64,6 +64,17 @@ _NO_TOOLS = {
     "tools.experimental_request_user_input.enabled": False,
     "tools.update_plan.enabled": False,
 }
+_MODEL_WITHOUT_TOOLS: "Json" = {
+    "apply_patch_tool_type": None,
+    "experimental_supported_tools": [],
+    "multi_agent_version": None,
+    "shell_type": "disabled",
+    "supports_search_tool": False,
+    "tool_mode": None,
+    "model_messages": None,
+    "base_instructions": "Answer in the form that is asked for.",
+}
+"""What to change in a model's entry in the catalog, which brings tools whatever the features say."""
 
 
 class Codex(Agent):
@@ -100,10 +111,41 @@ class Codex(Agent):
         if provider := users.get("model_providers", {}).get(provider_name):
             public = {key: value for key, value in provider.items() if key not in _MAY_HOLD_A_KEY}
             settings["model_providers"] = {provider_name: public}
+        files = {}
+        if model := self._catalog_entry(settings.get("model"), config):
+            settings |= {"model": model["slug"], "model_catalog_json": "models.json"}
+            files["models.json"] = json.dumps({"models": [model | _MODEL_WITHOUT_TOOLS]})
         arguments = ["exec", "--ignore-user-config", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only"]
         for key, value in (settings | _NO_TOOLS).items():
             arguments += ["-c", f"{key}={_inline_toml(value)}"]
-        return Headless(arguments=[*arguments, "-"])
+        return Headless(arguments=[*arguments, "-"], files=files)
+
+    def _catalog_entry(self, chosen: str | None, config: "Config") -> "Json | None":
+        """Return what Codex's catalog says of the chosen or default model, or None if it lists no such model."""
+        import shutil
+        import subprocess
+
+        program = shutil.which(self.program, path=config.environ.get("PATH")) or self.program
+        try:
+            listing = subprocess.run(
+                [program, "debug", "models"],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                cwd=config.places.home,
+                env=config.environ,
+                timeout=60,
+            )
+            models = json.loads(listing.stdout)["models"]
+        except subprocess.TimeoutExpired:
+            raise OSError("Codex did not list its models within a minute.") from None
+        except (ValueError, KeyError, TypeError):  # a version that has no catalog
+            return None
+        if chosen:
+            fitting = [model for model in models if chosen.rpartition("/")[2].startswith(model["slug"])]
+            longest = max(fitting, key=lambda model: len(model["slug"]), default=None)
+            return longest and longest | {"slug": chosen}
+        listed = [model for model in models if model["visibility"] == "list"]
+        return min(listed, key=lambda model: model["priority"], default=None)
 
     def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
         if scope == "team":
