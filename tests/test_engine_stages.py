@@ -163,7 +163,21 @@ def test_a_judge_that_fails_never_passes_a_lesson(home, engine, core, judged):
         ([(429, {"Retry-After": 3_600}, {})], "engine_unavailable"),
         ([(429, {"Retry-After": 0}, {})] * 4, "engine_unavailable"),
     ],
-    ids=["fenced", "429", "unstructured", "truncated", "no passage", "no choice", "long wait", "always busy"],
+    ids=[
+        "fenced",
+        "429",
+        "500",
+        "502",
+        "504",
+        "529",
+        "chatter",
+        "unstructured",
+        "truncated",
+        "no passage",
+        "no choice",
+        "long wait",
+        "always busy",
+    ],
 )
 def test_every_reply_is_validated(home, engine, core, replies, skip):
     complain(home, core)
