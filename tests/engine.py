@@ -20,11 +20,11 @@ class ScriptedEngine(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.keys = [], []
-        self.script = lambda request: completion("")
+        self.script = lambda request: completion("?")
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def answer(self, **by_prompt):
-        self.script = lambda request: completion(by_prompt.get(request["response_format"]["json_schema"]["name"], ""))
+        self.script = lambda request: completion(by_prompt.get(request["response_format"]["json_schema"]["name"], "?"))
 
     def data(self):
         return [json.loads(request["messages"][1]["content"]) for request in self.requests]
