@@ -99,7 +99,7 @@ class EngineSettings(Record):
     model: str = ""
     api_key_env: str | None = None
     timeout_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
-    max_tokens: Positive = 2_000
+    max_tokens: Positive = 4_000
 
 
 class Improve(Record):

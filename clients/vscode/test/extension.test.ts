@@ -163,6 +163,8 @@ step("accept changes the file, and revert restores it", async () => {
   await row("vpn", "accepted").waitFor();
   assert.equal(read("vpn"), UPDATED);
   await count(2);
+  await shows("Feature flags live"); // a click is dropped until the next proposal has opened
+  await page.waitForTimeout(500);
   await onRow("vpn", "accepted", "Revert Proposal");
   await row("vpn", "reverted").waitFor();
   assert.equal(read("vpn"), note(51820));
