@@ -6,7 +6,13 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sidecar import __version__
+from sidecar.config import load
+from sidecar.history import archive
+from sidecar.history.archive import Archive
+from sidecar.history.records import Session
 from tests.benchmarks.machine import scratch_home
 from tests.core import Core
 from tests.engine import ScriptedEngine
@@ -14,7 +20,9 @@ from tests.home import SAMPLES, write
 
 FOLDERS = ("main", "data")
 ELSEWHERE = "/home/user"
-FOREVER = "proposals.expireAfterDays = 36500\nreceipts.retentionDays = 36500"
+FOREVER = "proposals.expireAfterDays = 36500\nreceipts.retentionDays = 36500\nhistory.keepDays = 36500"
+REPOSITORY = "repository"
+"""Stands in a fixture for the digest of the repository's path, which names its history and its consent."""
 PROMPT = "which port does the pelican gateway listen on"
 
 
@@ -23,7 +31,40 @@ def restore(home, release):
     for folder in FOLDERS:
         shutil.copytree(release / folder, home.root / folder, dirs_exist_ok=True)
     home.configure(FOREVER)
+    rename_repository(home, REPOSITORY, archive_of(home).folder.name)
     home.run("bundle", "reconnect", f"{ELSEWHERE}/main")
+
+
+def archive_of(home):
+    return Archive.of(load.load(home.cwd, home.env, None))
+
+
+def rename_repository(home, old, new):
+    for path in list((home.root / "data/sidecar").glob(f"*/{old}*")):
+        path.rename(path.with_name(path.name.replace(old, new)))
+
+
+def keep_a_session(home, call):
+    """Turn history on with one session, and give its id."""
+    said = [("user", "Why is the quokka cache cleared hourly?"), ("assistant", "Its keys expire after an hour.")]
+    lines = [{"type": role, "sessionId": "q", "message": {"role": role, "content": text}} for role, text in said]
+    write(home.root / "old.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    call("history/sync", paths=[str(home.root / "old.jsonl")])
+    return call("history/search", query="quokka")["hits"][0]["id"]
+
+
+def detach_history(home):
+    """Take the home's path out of what history keeps, and leave out what can be made again."""
+    kept = archive_of(home)
+    for file in kept.sessions_folder.iterdir():
+        archive.save(file, replace(archive.load(file, Session), source=f"{ELSEWHERE}/old.jsonl"))
+    shutil.rmtree(kept.index_folder)
+    for file in kept.folder.iterdir():
+        if file.is_file() and file != kept.on_file:
+            file.unlink()
+    for file in (home.root / "data/sidecar/consent").glob("*.json"):
+        file.write_text(file.read_text().replace(str(home.root), ELSEWHERE))
+    rename_repository(home, kept.folder.name, REPOSITORY)
 
 
 def exchange(home, server, method, params):
@@ -55,6 +96,7 @@ def live_in(home):
     call("task/add", name="nightly", schedule="15 3 * * *", method="index/sync")
     call("task/run", name="nightly")
     backup = call("legacy/quarantine", ids=[call("legacy/list")["entries"][0]["id"]])["backupPath"]
+    session = keep_a_session(home, call)
     observed = {"event": "tool.post", "sessionId": "s", "observation": {"nodes": [{"ref": "a"}]}}
     return [
         ("context/inject", {"prompt": PROMPT, "sessionId": "old"}),
@@ -63,6 +105,8 @@ def live_in(home):
         ("proposal/list", {"status": "all"}),
         *((method, {"id": id}) for id in (retired, update) for method in ("proposal/show", "proposal/diff")),
         ("knowledge/search", {"query": "pelican"}),
+        ("history/search", {"query": "quokka"}),
+        ("history/show", {"id": session}),
         ("context/explain", {"prompt": "pelican gateway port"}),
         ("proposal/accept", {"id": update}),
         ("proposal/reopen", {"ids": [update]}),
@@ -87,10 +131,12 @@ def main():
     with scratch_home(semantic=False) as home:
         calls = live_in(home)
         home.close()
+        detach_history(home)
         with Core(home) as core:
             core.service.state.rekey_bundle(str(home.bundle), f"{ELSEWHERE}/main", f"{ELSEWHERE}/main")
         with closing(sqlite3.connect(home.root / "data/sidecar/state.db", isolation_level=None)) as db:
             db.execute("UPDATE tasks SET workspace = ?", (f"{ELSEWHERE}/work",))
+            db.execute("UPDATE prompts SET workspace = ?", (f"{ELSEWHERE}/work",))
             db.execute("VACUUM")
         for manifest in home.root.rglob("manifest.json"):
             manifest.write_text(manifest.read_text().replace(str(home.root), ELSEWHERE))
