@@ -41,8 +41,9 @@ class Agent:
 
 
 @contextmanager
-def connected(home):
-    server = StdioServerParameters(command=SIDECAR[0], args=[*SIDECAR[1:], "mcp"], env=home.env, cwd=home.cwd)
+def connected(home, *arguments):
+    words = [*SIDECAR[1:], "mcp", *arguments]
+    server = StdioServerParameters(command=SIDECAR[0], args=words, env=home.env, cwd=home.cwd)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
         yield Agent(portal, client)
 

@@ -1,5 +1,8 @@
 """Commands that start another door, describe this program to others, or print a note."""
 
+import os
+from pathlib import Path
+
 import click
 
 from sidecar.api.table import METHODS, call_by_name
@@ -45,11 +48,26 @@ def completion(context: click.Context, shell: str) -> None:
 
 
 @click.command()
-def mcp() -> None:
+@click.option("--workspace", metavar="DIR", help="The project's folder, for a client that starts the server elsewhere.")
+def mcp(workspace: str | None) -> None:
     """Serve notes, history, proposals and feedback over the Model Context Protocol."""
+    folder = _folder_named(workspace)
     from sidecar.mcp import server
 
-    server.serve()
+    server.serve(folder)
+
+
+def _folder_named(workspace: str | None) -> Path | None:
+    """Return the folder that `--workspace` names, or None where a client had none to put in place of its variable."""
+    if not workspace:
+        return None
+    if workspace.startswith("${"):
+        click.echo(f"The client did not fill in {workspace}, so the working folder is used.", err=True)
+        return None
+    folder = os.path.expanduser(workspace)
+    if not os.path.isdir(folder):
+        raise click.BadParameter(f"{workspace} is not a folder.", param_hint="--workspace")
+    return Path(folder).resolve()
 
 
 @click.command("help", epilog=examples("help agents >> AGENTS.md", "help proposal accept"))

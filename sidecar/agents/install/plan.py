@@ -3,13 +3,15 @@
 import shlex
 import shutil
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from sidecar.agents.install.installed import HARMLESS_ENDING, handlers, is_named
+from sidecar.agents import known
+from sidecar.agents.install.installed import HARMLESS_ENDING, handlers, installations, is_named
 from sidecar.agents.install.settings_files import Plugin, Rules, SettingsFile, Tree
 from sidecar.agents.install.targets import Target
-from sidecar.agents.known.agent import Agent
+from sidecar.agents.known.agent import Agent, ServerSetting
 from sidecar.agents.permissions import permissions_for
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
@@ -24,36 +26,40 @@ def connecting(config: Config, target: Target, *, with_rules: bool) -> list[Sett
         hooks.become(target.plugin_text(_program_path("sidecar-hook", target)))
     else:
         _add_hooks(hooks, target)
-    _add_server(servers, target)
+    for setting, tree in servers.items():
+        _add_server(tree, setting.keys, target)
     rule_files: list[SettingsFile] = []
     if target.scope == "team" and target.agent.ignores_team_rules:
         rule_files = _remove_rules(config, target, hooks)  # release 0.1.0 wrote them all the same
     elif with_rules:
         rule_files = _add_rules(config, target, hooks)
-    return _changed([hooks, servers, *rule_files])
+    return _changed([hooks, *servers.values(), *rule_files])
 
 
 def disconnecting(config: Config, target: Target) -> list[SettingsFile]:
     """Return the files that disconnecting an agent changes, edited in memory."""
     hooks, servers = _open_files(target)
-    if _is_our_server(servers, target):
-        servers.remove(target.paths.server_keys)
+    for setting, tree in servers.items():
+        is_ours = _is_our_server(_server_command(tree, setting.keys, target.agent))
+        if is_ours and not _serves_another_agent(config, setting, target):
+            tree.remove(setting.keys)
     if isinstance(hooks, Tree):
         _remove_hooks(hooks, target.agent)
     elif hooks.is_ours():
         hooks.become("")
     rule_files = _remove_rules(config, target, hooks)
-    return _changed([hooks, servers, *rule_files])
+    return _changed([hooks, *servers.values(), *rule_files])
 
 
-def _open_files(target: Target) -> tuple[Tree | Plugin, Tree]:
-    """Return the file for the hooks and the file for the MCP server, which may be one object."""
+def _open_files(target: Target) -> tuple[Tree | Plugin, dict[ServerSetting, Tree]]:
+    """Return the file for the hooks and the files for the MCP server, of which one may be the same object."""
     paths = target.paths
-    servers = Tree(paths.servers, comments=target.agent.allows_comments)
+    servers = {setting: Tree(setting.path, comments=target.agent.allows_comments) for setting in paths.servers}
     if target.agent.plugin:
         return Plugin(paths.hooks), servers
-    if paths.hooks == paths.servers:
-        return servers, servers
+    for tree in servers.values():
+        if tree.path == paths.hooks:
+            return tree, servers
     return Tree(paths.hooks), servers
 
 
@@ -145,29 +151,45 @@ def _remove_listed_rules(tree: Tree, rule_lists: dict[str, list[str]]) -> None:
                 tree.remove(["permissions", decision, number])
 
 
-def _add_server(tree: Tree, target: Target) -> None:
-    keys = target.paths.server_keys
+def _add_server(tree: Tree, keys: tuple[str, ...], target: Target) -> None:
+    """Add our server, or bring an older entry up to date. Arguments that a person has added stay."""
     entry = target.agent.server_entry(_program_path("sidecar", target))
-    is_wrapped = _server_command(tree, target)[-2:] == ["sidecar", "mcp"]  # as in `uv run sidecar mcp`
+    words = _server_command(tree, keys, target.agent)
+    is_wrapped = ("sidecar", "mcp") in pairwise(words)  # as in `uv run sidecar mcp`
     if not tree.get(keys, dict):
         tree.put(keys, entry)
-    elif _is_our_server(tree, target):
-        tree.put([*keys, "command"], entry["command"])
+    elif _is_our_server(words):
+        has_own_arguments = len(words) > 2
+        if target.agent.lists_server_command:
+            tree.put([*keys, "command"], [*entry["command"], *words[2:]])
+        else:
+            tree.put([*keys, "command"], entry["command"])
+            tree.put([*keys, "args"], words[1:] if has_own_arguments else entry["args"])
     elif not is_wrapped:
         raise Refusal("conflict", f"{tree.path} has another MCP server named sidecar.", "Rename it and try again.")
 
 
-def _server_command(tree: Tree, target: Target) -> list[Any]:
+def _server_command(tree: Tree, keys: tuple[str, ...], agent: Agent) -> list[Any]:
     """Return the words that start the server named sidecar."""
-    keys = target.paths.server_keys
-    if target.agent.lists_server_command:
+    if agent.lists_server_command:
         return tree.get([*keys, "command"], list)
     return [tree.get([*keys, "command"], str), *tree.get([*keys, "args"], list)]
 
 
-def _is_our_server(tree: Tree, target: Target) -> bool:
-    words = _server_command(tree, target)
-    return words[1:] == ["mcp"] and is_named(str(words[0]), "sidecar")
+def _is_our_server(words: list[Any]) -> bool:
+    return words[1:2] == ["mcp"] and is_named(str(words[0]), "sidecar")
+
+
+def _serves_another_agent(config: Config, setting: ServerSetting, target: Target) -> bool:
+    """Return whether another connected agent reads the same entry, as Claude Code and Copilot do in `.mcp.json`."""
+    hook_files = {installation.path for installation in installations(config)}
+    for agent in known.by_name().values():
+        if agent.name == target.agent.name or target.scope not in agent.scopes:
+            continue
+        paths = agent.settings_paths(config, target.scope)
+        if str(paths.hooks) in hook_files and any(theirs.path == setting.path for theirs in paths.servers):
+            return True
+    return False
 
 
 def _program_path(name: str, target: Target) -> str:

@@ -34,6 +34,14 @@ _CANNOT_ASK = (
 )
 
 
+class ServerSetting:
+    """Where our MCP server's entry goes: a file, and the keys that lead to the entry in it."""
+
+    def __init__(self, path: "Path", keys: tuple[str, ...] = ("mcpServers", "sidecar")) -> None:
+        self.path = path
+        self.keys = keys
+
+
 class SettingsPaths:
     """The files that hold an agent's hooks, MCP servers and permission rules. Two of them may be the same file."""
 
@@ -43,12 +51,12 @@ class SettingsPaths:
         hooks: "Path",
         servers: "Path",
         server_keys: tuple[str, ...] = ("mcpServers", "sidecar"),
+        more_servers: tuple[ServerSetting, ...] = (),
         rules: "Path | None" = None,
     ) -> None:
         self.hooks = hooks
-        self.servers = servers
-        self.server_keys = server_keys
-        """Where our server's entry is, in the file `servers`."""
+        self.servers = (ServerSetting(servers, server_keys), *more_servers)
+        """Each place that gets our server's entry."""
         self.rules = rules
         """The file for the agent's `rule_blocks`."""
 
@@ -95,6 +103,8 @@ class Agent:
     """Whether it would garble tags in the context."""
     compacts_silently = False
     """Whether it compacts with no event, and has no start that takes context afterwards."""
+    gives_notes_at_a_failure = False
+    """Whether a call's notes come after it, so that the event for a failed call stands in for the one after a call."""
     shows_messages = True
     """Whether it shows the person a hook's `systemMessage`."""
 
@@ -128,7 +138,8 @@ class Agent:
         """Return the kind of an event, or "other" for one that the hook passes over."""
         for kind, names in _EVENT_NAMES.items():
             if str(name).lower() in names:
-                return kind
+                is_owed_its_notes = kind == "failed" and self.gives_notes_at_a_failure and not _was_stopped(sent)
+                return "after" if is_owed_its_notes else kind
         return "other"
 
     def takes_context(self, kind: str, sent: "Json") -> bool:
@@ -142,8 +153,8 @@ class Agent:
 
     def error(self, kind: str, sent: "Json") -> str:
         """Return what a command printed if it failed, and an empty string if it succeeded or was stopped."""
-        was_stopped = sent.get("is_interrupt") or sent.get("failure_type") == "permission_denied"
-        if kind != "failed" or was_stopped:
+        may_tell_of_a_failure = kind == "failed" or self.gives_notes_at_a_failure
+        if not may_tell_of_a_failure or _was_stopped(sent):
             return ""
         return str(first_of(sent, "error", "error_message") or "")
 
@@ -279,6 +290,11 @@ def file_names(setting: object) -> tuple[str, ...]:
     """Return the file names in a setting that holds one or a list of them."""
     listed = setting if isinstance(setting, list) else [setting]
     return tuple(name for name in listed if isinstance(name, str))
+
+
+def _was_stopped(sent: "Json") -> bool:
+    """Return whether a call failed only because it was interrupted or denied."""
+    return bool(sent.get("is_interrupt")) or sent.get("failure_type") == "permission_denied"
 
 
 def _session_of(sent: "Json", kind: str) -> "Any":

@@ -18,6 +18,7 @@ class Cursor(Agent):
     title = "Cursor"
 
     context_kinds = ("start", "after", "failed")
+    gives_notes_at_a_failure = True
     shows_messages = False
 
     events = {
@@ -25,7 +26,7 @@ class Cursor(Agent):
         _SHELL_EVENT: "",
         "preToolUse": "Write|Delete",
         "postToolUse": "",
-        "postToolUseFailure": "Shell",
+        "postToolUseFailure": "",
         "preCompact": "",
     }
     is_flat = True
@@ -37,6 +38,13 @@ class Cursor(Agent):
     rule_suffix = ".mdc"
     rule_header = r"""(?m)^(?:alwaysApply: *true|(?:globs|description):\s*?(?: |\n *- )["'\[]*[^\s"'\]])"""
     skill_folders = (".cursor/skills",)
+
+    def read_event(self, sent: "Json") -> "Json":
+        event = super().read_event(sent)
+        event["cwd"] = _native_path(event["cwd"])
+        if "files" in event:
+            event["files"] = [_native_path(path) for path in event["files"]]
+        return event
 
     def action(self, name: str, sent: "Json") -> "Json":
         if name == _SHELL_EVENT:  # it names no tool, and has the command at the top level
@@ -55,6 +63,16 @@ class Cursor(Agent):
     def settings_paths(self, config: "Config", scope: "Scope") -> SettingsPaths:
         folder = (config.root if scope == "team" else config.places.home) / ".cursor"
         return SettingsPaths(hooks=folder / "hooks.json", servers=folder / "mcp.json")
+
+    def server_entry(self, program: str) -> "Json":
+        # Cursor starts a server in the home folder, and fills in this variable.
+        return {"command": program, "args": ["mcp", "--workspace", "${workspaceFolder}"]}
+
+
+def _native_path(path: str) -> str:
+    """Return a path without the slash that Cursor puts before a Windows drive, as in `/c:/code/shop`."""
+    starts_with_a_drive = path[:1] == "/" and path[1:2].isalpha() and path[2:4] == ":/"
+    return path[1:] if starts_with_a_drive else path
 
 
 AGENT = Cursor()
