@@ -1,7 +1,8 @@
-"""Digests, stamps and atomic writes."""
+"""Digests, stamps, atomic writes, and where a program is."""
 
 import hashlib
 import os
+import shutil
 import stat
 import sys
 import time
@@ -53,6 +54,20 @@ def can_write(path: Path) -> bool:
     """Whether this file or folder could be written, or else made."""
     nearest = next(place for place in (path, *path.absolute().parents) if os.path.exists(place))
     return os.access(nearest, os.W_OK)
+
+
+def find_program(name: str, search_path: str | None = None) -> str | None:
+    """Return the file that a program's name stands for, such as `codex.cmd` for `codex` on Windows, or None.
+
+    On Windows `shutil.which` looks in the current folder first, where a repository could have put a namesake.
+    """
+    if sys.platform != "win32":
+        return shutil.which(name, path=search_path)
+    endings = os.environ.get("PATHEXT", ".exe;.cmd").lower().split(os.pathsep)
+    names = [name] if Path(name).suffix.lower() in endings else [name + ending for ending in endings]
+    folders = [""] if os.path.dirname(name) else filter(None, (search_path or os.environ["PATH"]).split(os.pathsep))
+    candidates = (os.path.join(folder, file_name) for folder in folders for file_name in names)
+    return next(filter(os.path.isfile, candidates), None)
 
 
 def replace(path: Path, data: bytes, *, mode: int | None = None, temporary: Path | None = None) -> None:

@@ -17,6 +17,8 @@ STEP = 0.1
 """Seconds between looks at whether the caller has cancelled."""
 _SILENT_WAIT = 1.0
 """Seconds after which the caller is told what it waits for."""
+_PID_OFFSET = 1 if sys.platform == "win32" else 0
+"""Where a lock's file has its holder's id. Windows lets no other process read the first byte, which is locked."""
 
 
 class Wait:
@@ -67,7 +69,7 @@ def lock(path: Path, timeout: float = LONGEST_WAIT) -> Iterator[None]:
             wait.check()
             _wait_for_lock(descriptor, wait)
         with suppress(OSError):  # a full disk costs only the name
-            os.write(descriptor, b"%-10d" % os.getpid())
+            os.write(descriptor, b" " * _PID_OFFSET + b"%-10d" % os.getpid())
         yield
     finally:
         os.close(descriptor)
@@ -84,8 +86,9 @@ def holder_of(path: Path) -> int | None:
 
 def _pid_written_in(path: Path) -> int | None:
     """Return the process that last took the lock, which wrote its id into the file."""
-    with suppress(OSError, ValueError):
-        return int(path.read_bytes())
+    with suppress(OSError, ValueError), open(path, "rb", buffering=0) as stream:
+        stream.seek(_PID_OFFSET)
+        return int(stream.read())
     return None
 
 

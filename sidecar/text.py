@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import sys
 import unicodedata
 from typing import Literal
 
@@ -138,6 +139,24 @@ def _restore_line_ends(before: str, text: str) -> str:
     kept = {line.rstrip("\r\n"): line for line in split_lines(before) if line.endswith("\n")}
     *lines, last = text.split("\n")
     return "".join(kept.get(line, line + usual) for line in lines) + last
+
+
+def command_words(line: str) -> list[str]:
+    """Return the words of a command line, without their quotes. Raises ValueError if a quote is left open.
+
+    On Windows, and after PowerShell's `&`, a backslash is part of a path and escapes nothing.
+    """
+    import shlex
+
+    is_powershell = line.startswith("& ")
+    if is_powershell:
+        line = line.removeprefix("& ").replace("''", "'\"'\"'")  # its way to write an apostrophe within quotes
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if is_powershell or sys.platform == "win32":
+        lexer.escape = ""
+    return list(lexer)
 
 
 def _encode_windows(line: str) -> bytes:

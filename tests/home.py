@@ -49,6 +49,7 @@ class Home:
             },
             **{f"XDG_{kind}_HOME": str(root / kind.lower()) for kind in ("CACHE", "CONFIG", "DATA", "STATE")},
             "HOME": str(root),
+            "USERPROFILE": str(root),
             "PATH": _path_without_agents(),
             "HF_HOME": str(root / "huggingface"),
             "HF_HUB_CACHE": str(root / "huggingface/hub"),

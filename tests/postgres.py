@@ -16,7 +16,7 @@ PASSWORD = "hunter2-quokka"
 class Cluster:
     def __init__(self, is_durable=False):
         self._folder = Path(tempfile.mkdtemp(prefix="sidecar-postgres-"))
-        self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        self._user = "nobody" if os.name == "posix" and os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
         self._numbers = itertools.count()
         (self._folder / "password").write_text(PASSWORD)
         if self._user:

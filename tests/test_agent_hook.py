@@ -16,6 +16,7 @@ import pytest
 
 from sidecar.history.transcripts.reading import last_reply
 from tests.home import eventually, write
+from tests.systems import skip_on_windows
 
 PROMPT = "which port does the pelican gateway listen on"
 NOTE = "The pelican gateway listens on port 7411."
@@ -171,6 +172,7 @@ def test_a_server_with_other_settings_is_never_believed(home, sockets):
 
 
 def test_a_killed_server_or_an_open_folder_sends_the_hook_to_its_own_process(home, sockets):
+    skip_on_windows("SIGKILL")
     home.write("port.md", NOTE)
     server = serve(home, sockets)
     sockets.chmod(0o777)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import select
 import subprocess
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 from tests.core import Core
 from tests.editor import Editor
 from tests.home import write
+from tests.systems import posix_module
 from tests.test_cues import BUN, VPN, accept_all, cue_file, hand_back  # noqa: F401
 from tests.wire import SIDECAR
 
@@ -78,6 +78,7 @@ def test_a_reviewer_is_warned_and_can_still_accept(home, cue_file, ref):  # noqa
     ("command", "question"), [(["review"], b"[q]uit"), (["proposal", "accept", "--all"], b"Accept 1 proposal?")]
 )
 def test_a_terminal_shows_the_warning_before_it_asks(home, command, question):
+    pty = posix_module("pty")
     home.run("proposal", "create", "create", "vpn", "--content", VPN, "--cue", "fix it", "--cue", "reach staging")
     ours, theirs = pty.openpty()
     process = subprocess.Popen(

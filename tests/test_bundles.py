@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.home import refs, write
+from tests.systems import skip_on_windows
 from tests.test_agent_hook import NOTE, PROMPT
 
 
@@ -54,6 +55,7 @@ def test_refs_and_symlinks_cannot_leave_a_bundle(home, ref):
 
 
 def test_one_bad_file_is_named_and_costs_only_itself(home):
+    skip_on_windows("named pipes among files")
     home.write("good.md", "The wombat digs.")
     home.write("huge.md", "wombat " * 700_000)
     home.write("binary.md", bytes(range(256)))

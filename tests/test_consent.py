@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import sqlite3
 import stat
@@ -18,6 +17,7 @@ from sidecar.config import git
 from tests.engine import ScriptedEngine
 from tests.home import snapshot, write
 from tests.releases.record import restore
+from tests.systems import posix_module
 from tests.test_learn import RULE, TASK, claude, learn, pending, session
 from tests.test_mcp import connected
 from tests.test_releases import RELEASES
@@ -52,6 +52,7 @@ def notices(result):
 
 def at_a_terminal(home, answer, *arguments):
     """Run a command at a terminal with an answer typed ahead, and return its status and what it printed."""
+    pty = posix_module("pty")
     ours, theirs = pty.openpty()
     os.write(ours, answer.encode())
     command = [*SIDECAR, *map(str, arguments)]

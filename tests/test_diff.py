@@ -1,9 +1,7 @@
 import os
-import pty
 import re
 import select
 import subprocess
-import termios
 
 import pytest
 from hypothesis import given
@@ -11,6 +9,7 @@ from hypothesis import strategies as st
 
 from sidecar.review import diff
 from tests.home import eventually, snapshot
+from tests.systems import posix_module
 from tests.wire import SIDECAR
 
 
@@ -105,6 +104,8 @@ def test_a_diff_cannot_hide_what_it_adds():
 
 
 def test_review_takes_one_key_each_to_accept_edit_reject_skip_and_undo(home):
+    pty = posix_module("pty")
+    termios = posix_module("termios")
     server = home.serve()
     for name in "abcde":
         home.write(f"{name}.md", "The wombat digs at night.\n")
@@ -135,6 +136,7 @@ def test_review_takes_one_key_each_to_accept_edit_reject_skip_and_undo(home):
 
 
 def test_review_shows_every_fact_of_the_brief(home):
+    pty = posix_module("pty")
     home.write("vpn.md", "Staging deploys need the VPN.\n")
     home.write("deploy.md", "See [[vpn]].\n")
     id = home.json("proposal", "create", "retire", "vpn", "--reason", "No VPN now")["id"]

@@ -3,7 +3,6 @@
 import errno
 import itertools
 import os
-import resource
 import shutil
 import signal
 import sqlite3
@@ -20,6 +19,7 @@ from sidecar.errors import Refusal
 from sidecar.review.writer import BundleWriter
 from tests.core import Core
 from tests.home import Home, refs, snapshot
+from tests.systems import posix_module, skip_on_windows
 
 DRAFTS = {
     "create": {"kind": "create", "ref": "sub/new", "content": "New.\n"},
@@ -33,6 +33,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 def in_child(work):
     """Run `work` in a fork, and give its exit status or the negated signal."""
+    skip_on_windows("fork")
     if not (child := os.fork()):
         status = 1
         try:
@@ -44,6 +45,7 @@ def in_child(work):
 
 def call_with_fault(home, verb, id, step, fault):
     """Strike before the write routine's `step`th effect on the disk or the database."""
+    skip_on_windows("SIGKILL")
     effects, write = itertools.count(), BundleWriter.write
 
     def strike(frame, event, function):
@@ -74,6 +76,7 @@ def call_with_fault(home, verb, id, step, fault):
 @pytest.mark.parametrize("verb", ["accept", "revert"])
 @pytest.mark.parametrize("kind", DRAFTS)
 def test_a_fault_at_any_step_leaves_files_and_queue_wholly_before_or_wholly_after(home, kind, verb, fault):
+    skip_on_windows("SIGKILL")
     home.write("a.md", "Old.\n")
     home.write("b.md", "Successor.\n")
     with Core(home) as core:
@@ -106,6 +109,7 @@ def test_a_fault_at_any_step_leaves_files_and_queue_wholly_before_or_wholly_afte
 
 
 def test_a_real_limit_on_file_size_refuses_the_accept_and_keeps_the_proposal(home):
+    resource = posix_module("resource")
     home.write("a.md", "Old.\n")
     with Core(home) as core:
         id = core.call("proposal/create", kind="update", ref="a", content="word " * 400_000)["id"]

@@ -9,6 +9,7 @@ import pytest
 
 from sidecar.agents.permissions import GUARDED
 from tests.home import eventually, write
+from tests.systems import skip_on_windows
 from tests.test_consent import at_a_terminal
 from tests.wire import SIDECAR
 
@@ -71,8 +72,10 @@ def test_only_the_end_of_a_flood_on_standard_error_is_kept(home):
     assert "x the end" in home.run("engine", "add", "claude-code", "--yes", status=1).stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_during_a_call_ends_the_command_too(home, number):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_during_a_call_ends_the_command_too(home, name):
+    skip_on_windows("signals that a process can catch")
+    number = getattr(signal, name)
     home.configure('[engines.agent]\ncommand = ["claude"]')
     pid_file = write(home.root / "pid", "")
     install(home, f"import os, pathlib, time; pathlib.Path('{pid_file}').write_text(str(os.getpid())); time.sleep(60)")

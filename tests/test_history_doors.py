@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import select
 import subprocess
@@ -14,6 +13,7 @@ from fnmatch import fnmatchcase
 import pytest
 
 from tests.home import write
+from tests.systems import posix_module
 from tests.test_mcp import TOKEN, connected
 from tests.wire import SIDECAR
 
@@ -94,6 +94,7 @@ class Terminal:
 
 @contextmanager
 def at_a_terminal(home, *arguments):
+    pty = posix_module("pty")
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     process = subprocess.Popen([*SIDECAR, *map(str, arguments)], cwd=home.cwd, env=home.env, **streams)

@@ -12,6 +12,7 @@ from sidecar.history.transcripts.streams import zstd
 from sidecar.learn.orders import standing_orders
 from tests.engine import completion
 from tests.home import snapshot, write
+from tests.systems import skip_on_windows
 from tests.test_actions import call
 from tests.test_agent_hook import ask, context
 from tests.test_mcp import connected
@@ -176,6 +177,7 @@ def test_only_what_is_new_is_read_and_a_fork_counts_once(home):
 
 
 def test_a_torn_line_costs_itself_and_a_bad_file_is_named(home):
+    skip_on_windows("named pipes among files")
     write(
         home.root / "logs/a.jsonl",
         '{"torn\n' + claude(TASK) + '{"type": "user", "message": {"content": [7]}, "origin": 1}\n[]\n' + claude(RULE),

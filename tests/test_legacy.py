@@ -1,6 +1,5 @@
 """gptme's JSONL store: access without delivery, and the ways out of it."""
 
-import fcntl
 import hashlib
 import json
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.home import SAMPLES, refs, snapshot, write
+from tests.systems import posix_module
 
 SAMPLE = (SAMPLES / "gptme/knowledge/entries.jsonl").read_bytes()
 IDS = [json.loads(line)["id"] for line in SAMPLE.splitlines()]
@@ -83,6 +83,7 @@ def test_a_store_saved_by_windows_is_read_and_kept_in_kind(home, store, encoding
 
 
 def test_a_write_waits_for_gptme_s_lock_and_keeps_what_gptme_added(home, store):
+    fcntl = posix_module("fcntl")
     server = home.serve()
     with open(store.with_name(".entries.lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import pty
 import random
 import select
 import shutil
@@ -26,6 +25,7 @@ from tests import probes
 from tests.benchmarks.machine import resident_mb
 from tests.core import Core
 from tests.home import eventually, refs, write
+from tests.systems import posix_module, skip_on_windows
 from tests.test_agent_hook import NOTE, PROMPT, ask, context, start
 from tests.wire import SIDECAR
 
@@ -124,6 +124,7 @@ def test_an_undone_accept_is_pending_again_with_its_edit(home):
 
 
 def test_a_ref_with_several_proposals_asks_a_person_and_warns_a_script(home):
+    pty = posix_module("pty")
     server = home.serve()
     first, second, third = (
         server.call("proposal/create", kind="create", ref="vpn", content=each)["id"] for each in "xyz"
@@ -187,6 +188,7 @@ def test_with_no_time_left_each_run_still_indexes_more_and_says_that_it_is_index
 
 @contextmanager
 def stopped_holder(*locks):
+    skip_on_windows("SIGSTOP")
     script = "import fcntl, sys\nheld = [open(each, 'a') for each in sys.argv[1:]]\n"
     script += "for each in held: fcntl.flock(each, fcntl.LOCK_EX)\nprint(flush=True)\ninput()"
     with subprocess.Popen(

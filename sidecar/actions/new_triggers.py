@@ -85,7 +85,7 @@ def _with_commands(content: str, entries: list[str]) -> str:
 
 
 def _with_paths(content: str, entries: list[str], root: Path) -> str:
-    new = [entry.removeprefix(root.as_posix() + "/") for entry in entries]
+    new = [entry.replace(os.sep, "/").removeprefix(root.as_posix() + "/") for entry in entries]
     for glob in new:
         if _leaves(root, glob.removeprefix("!")):
             raise InvalidParams(f"{glob!r} would match no file. A glob starts at the workspace's root and stays in it.")

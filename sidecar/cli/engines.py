@@ -1,6 +1,5 @@
 """`sidecar engine add`: making the user's own agent their engine, and offering that in other commands."""
 
-import shutil
 from typing import Any
 
 import click
@@ -15,6 +14,7 @@ from sidecar.config import edit
 from sidecar.config.load import Config
 from sidecar.config.settings import EngineSettings
 from sidecar.errors import Refusal
+from sidecar.files import find_program
 
 _AGENTS = {name: agent for name, agent in known.by_name().items() if agent.program}
 _WRITE_CUES = METHODS["cues/write"]
@@ -68,7 +68,7 @@ def _question(agent: Agent) -> str:
 
 
 def _is_installed(agent: Agent, config: Config) -> bool:
-    return shutil.which(agent.program, path=config.environ.get("PATH")) is not None
+    return find_program(agent.program, config.environ.get("PATH")) is not None
 
 
 def _test_and_save(agent: Agent, config: Config) -> None:

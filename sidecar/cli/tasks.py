@@ -1,12 +1,12 @@
 """Commands for scheduled tasks."""
 
 import os
-import shlex
 from typing import Any, get_args
 
 import click
 import msgspec
 
+from sidecar import text
 from sidecar.api import tasks
 from sidecar.api.table import METHODS
 from sidecar.cli import commands
@@ -51,7 +51,7 @@ def add(
 def _parsed(command: str) -> tuple[str, Any]:
     """Return the method and params of a command line, read by that command's own parser. No shell ever sees it."""
     try:
-        words = shlex.split(command)
+        words = text.command_words(command)
     except ValueError as error:
         raise click.UsageError(f"--command cannot be read: {error}") from None
     if words[:1] == ["sidecar"]:

@@ -1,7 +1,6 @@
 """An engine that is a program, such as an agent's headless mode: it reads the prompt and prints the reply."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -31,7 +30,9 @@ def run(settings: EngineSettings, prompt: str, environ: Mapping[str, str], calle
     It runs with no shell, in a folder of its own, and our hooks are silent inside it.
     """
     try:
-        with _exiting_on_signals(), tempfile.TemporaryDirectory(prefix="sidecar-engine-") as folder:
+        # Windows does not delete a folder while a process that the command left behind is in it.
+        own_folder = tempfile.TemporaryDirectory(prefix="sidecar-engine-", ignore_cleanup_errors=True)
+        with _exiting_on_signals(), own_folder as folder:
             _write_files(settings.files, Path(folder))
             printed = _output_of(settings, prompt, folder, environ, caller)
     except ValueError as error:  # such as a NUL in an argument
@@ -67,7 +68,7 @@ def _output_of(settings: EngineSettings, prompt: str, folder: str, environ: Mapp
         stdin.write(f"{ENGINE_MARK}\n{prompt}".encode())
         stdin.seek(0)
         name, *arguments = settings.command
-        program = shutil.which(name, path=environ.get("PATH"))
+        program = files.find_program(name, environ.get("PATH"))
         if not program:
             raise OSError(f"there is no program {name}")
         process = subprocess.Popen(
@@ -119,7 +120,7 @@ def _wait_for(process: subprocess.Popen[bytes], stdout: IO[bytes], timeout: floa
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
     """End the process and, except on Windows, all that it started."""
-    with suppress(ProcessLookupError):
+    with suppress(ProcessLookupError, PermissionError):  # macOS gives the second if all of the group have ended
         if sys.platform == "win32":
             process.kill()
         else:

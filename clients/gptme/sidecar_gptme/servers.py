@@ -20,7 +20,8 @@ def client_for(workspace: Path) -> Client:
     with _lock:
         client = _clients.pop(workspace, None)
         if client is None:
-            client = Client(workspace, command=shlex.split(os.environ.get("GPTME_SIDECAR_COMMAND", "")))
+            command = os.environ.get("GPTME_SIDECAR_COMMAND", "").replace(os.sep, "/")  # shlex drops backslashes
+            client = Client(workspace, command=shlex.split(command))
         _clients[workspace] = client
         if len(_clients) > _MOST_SERVERS:
             oldest = _clients.pop(next(iter(_clients)))

@@ -3,21 +3,21 @@
 import json
 import os
 import re
-import shlex
-import shutil
 from pathlib import PureWindowsPath
 
+from sidecar import text
 from sidecar.agents import known
 from sidecar.agents.install.json_edit import Keys
 from sidecar.agents.install.settings_files import Plugin, Tree
 from sidecar.agents.install.targets import Target, target
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
+from sidecar.files import find_program
 from sidecar.record import Record
 
 HARMLESS_ENDING = "; exit 0"
 """Where the program is missing, the shell's own status would block a prompt or deny a tool."""
-_RUNS_THE_HOOK = re.compile(rf"""(?<![\w-])sidecar-hook(?:\.exe)?["']?\s+(?:{"|".join(known.dialects())})\b""")
+_RUNS_THE_HOOK = re.compile(rf"""(?<![\w-])sidecar-hook(?i:\.exe)?["']?\s+(?:{"|".join(known.dialects())})\b""")
 
 
 class Installation(Record):
@@ -67,13 +67,13 @@ def handlers(tree: Tree, event: str, is_flat: bool) -> list[Handler]:
 
 def is_named(program: str, name: str) -> bool:
     """Return whether a path, with either kind of slash, is that of the program `name`."""
-    return PureWindowsPath(program).name.removesuffix(".exe") == name
+    return PureWindowsPath(program).name.lower().removesuffix(".exe") == name
 
 
 def _program(command: str) -> str | None:
     """Return the hook's path, if the command does nothing but run it."""
     try:
-        words = shlex.split(command.removesuffix(HARMLESS_ENDING).removeprefix("& "))
+        words = text.command_words(command.removesuffix(HARMLESS_ENDING))
     except ValueError:
         return None
     if len(words) == 2 and is_named(words[0], "sidecar-hook"):
@@ -100,7 +100,7 @@ def _inspect_plugin(config: Config, where: Target) -> Installation | None:
     program = json.loads(declaration[1]) if declaration else ""
     if plugin.text != where.plugin_text(program):
         return _to_install_again(where, "The plugin is from another release.")
-    if not shutil.which(program, path=config.environ.get("PATH")):
+    if not find_program(program, config.environ.get("PATH")):
         return _to_install_again(where, f"The hook's command {program} cannot be run.")
     return _installation(where)
 
@@ -113,7 +113,7 @@ def _inspect_hooks(config: Config, where: Target) -> Installation | None:
     if not installed:
         return None
     for program in sorted({handler.program for handler in installed if handler.program}):
-        if "$" not in program and not shutil.which(os.path.expanduser(program), path=config.environ.get("PATH")):
+        if "$" not in program and not find_program(os.path.expanduser(program), config.environ.get("PATH")):
             problem = f"The hook's command {program} cannot be found or run."
             if os.path.dirname(program):
                 return _to_install_again(where, problem)

@@ -1,12 +1,12 @@
 """Plans the edits that connect an agent or disconnect it. Planning writes nothing."""
 
 import shlex
-import shutil
 import sys
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from sidecar import files
 from sidecar.agents import known
 from sidecar.agents.install.installed import HARMLESS_ENDING, handlers, installations, is_named
 from sidecar.agents.install.settings_files import Plugin, Rules, SettingsFile, Tree
@@ -197,6 +197,6 @@ def _program_path(name: str, target: Target) -> str:
     if target.scope == "team":
         return name
     for folder in (Path(sys.executable).parent, Path(sys.argv[0]).parent, None):  # `pip --user` keeps them apart
-        if found := shutil.which(name, path=folder):
+        if found := files.find_program(name, str(folder) if folder else None):
             return Path(found).absolute().as_posix()
     raise Refusal("not_found", f"There is no {name} beside {sys.executable}.", "Install knowledge-sidecar again.")

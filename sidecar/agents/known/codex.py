@@ -122,10 +122,11 @@ class Codex(Agent):
 
     def _catalog_entry(self, chosen: str | None, config: "Config") -> "Json | None":
         """Return what Codex's catalog says of the chosen or default model, or None if it lists no such model."""
-        import shutil
         import subprocess
 
-        program = shutil.which(self.program, path=config.environ.get("PATH")) or self.program
+        from sidecar.files import find_program
+
+        program = find_program(self.program, config.environ.get("PATH")) or self.program
         try:
             listing = subprocess.run(
                 [program, "debug", "models"],

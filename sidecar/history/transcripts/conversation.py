@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from msgspec.structs import replace
 
@@ -104,7 +104,7 @@ class Conversation:
         if not call.files:
             return call
         root = self._root or next(map(str, self.source.roots), "")
-        return replace(call, files=tuple(file.removeprefix(f"{root}/") if root else file for file in call.files))
+        return replace(call, files=tuple(_relative(file, root) for file in call.files))
 
     def _prompt(self, typed: Typed) -> Prompt:
         self._number += 1
@@ -137,3 +137,10 @@ class Conversation:
 
 def _digest(*parts: str) -> str:
     return files.digest("\0".join(parts).encode(errors="replace"))[:16]
+
+
+def _relative(file: str, root: str) -> str:
+    """Return a file's path from `root`, or unchanged if it lies elsewhere. It may have been logged on Windows."""
+    if PureWindowsPath(root).drive and PureWindowsPath(file).is_relative_to(root):
+        return PureWindowsPath(file).relative_to(root).as_posix()
+    return file.removeprefix(f"{root}/") if root else file
