@@ -20,7 +20,7 @@ from sidecar.config.settings import EngineSettings
 from sidecar.engines import command
 from sidecar.errors import Refusal
 from sidecar.history.transcripts.conversation import _relative
-from tests.home import refs, write
+from tests.home import write
 from tests.systems import skip_on_windows
 
 IS_WINDOWS = sys.platform == "win32"
@@ -182,13 +182,13 @@ def test_a_backslash_in_a_typed_command_is_part_of_a_path_on_windows_alone(monke
 def test_commands_print_utf_8_whatever_the_code_page(home):
     home.write("net/pelican.md", f"# Pelican\r\n\r\n{NOTE}\r\n".encode("utf-16"))
     home.env["PYTHONIOENCODING"] = "cp437"
+    assert "net/pelican" in home.run("search", "Zürich pelican").stdout
     assert NOTE in home.run("show", "net/pelican").stdout
 
 
-def test_the_server_finds_a_note_and_edits_it_with_its_own_line_ends(home):
+def test_the_server_edits_a_note_with_its_own_line_ends(home):
     path = home.write("net/pelican.md", f"# Pelican\r\n\r\n{NOTE}\r\n")
     server = home.serve()
-    assert [ref.split("//")[-1] for ref in refs(server.call("search", query="pelican")["hits"])] == ["net/pelican"]
     proposal = server.call("proposal/create", kind="update", ref="net/pelican", content="# Pelican\n\nIt moved.\n")
     server.call("proposal/accept", id=proposal["id"])
     assert path.read_bytes().endswith(b"# Pelican\r\n\r\nIt moved.\r\n")
