@@ -77,6 +77,8 @@ def lock(path: Path, timeout: float = LONGEST_WAIT) -> Iterator[None]:
 
 def holder_of(path: Path) -> int | None:
     """Return the process that has a write lock on a file, on a system that lists its locks as Linux does."""
+    if sys.platform != "linux":
+        return None
     with suppress(OSError):
         write_lock = rf"(?m)^\d+: \w+ +\w+ +WRITE +(\d+) +\w+:\w+:{path.stat().st_ino} "
         if found := re.search(write_lock, Path("/proc/locks").read_text()):

@@ -26,6 +26,8 @@ from tests.systems import skip_on_windows
 IS_WINDOWS = sys.platform == "win32"
 NOTE = "The pelican gateway listens on port 7411 in Zürich and 東京."
 PROMPT = "which port does the pelican gateway listen on"
+# On a busy machine, Wine takes longer to start the core than the hook allows itself.
+PATIENT_HOOK = "from sidecar.agents import hook; hook.DEADLINE = 60; hook.main()"
 HOLD_LOCK = """
 import os, pathlib, sys
 from sidecar import locks
@@ -52,8 +54,8 @@ print(len([importlib.import_module(name) for name in names]))
 """
 
 
+@pytest.mark.skipif(IS_WINDOWS, reason="it takes away what only other systems have")
 def test_every_module_imports_without_what_windows_lacks(home):
-    skip_on_windows("need to pretend that it is Windows")
     done = subprocess.run(
         [sys.executable, "-c", IMPORT_ALL], env=home.env, cwd=home.cwd, capture_output=True, text=True
     )
@@ -143,6 +145,7 @@ def test_a_file_matches_however_its_path_is_spelled(tmp_path):
     with_small_drive_letter = str(path)[0].lower() + str(path)[1:]
     for spelling in (str(path), path.as_posix(), with_small_drive_letter, r"web\gen.ts"):
         assert Action("", [spelling], True, str(root), str(root)).match([], ["web/*.ts"]) == ("web/gen.ts", True)
+    assert Action(r"cat web\gen.ts", (), True, str(root), str(root)).match([], ["web/*.ts"]) == ("web/gen.ts", False)
     assert not Action("", [r"Q:\web\gen.ts"], True, str(root), str(root)).match([], ["web/*.ts"])
 
 
@@ -197,7 +200,7 @@ def test_the_server_edits_a_note_with_its_own_line_ends(home):
 def hook(home, **fields):
     event = json.dumps({"session_id": "s", "cwd": str(home.cwd), **fields}, ensure_ascii=False)
     done = subprocess.run(
-        [sys.executable, "-m", "sidecar.agents.hook", "claude"],
+        [sys.executable, "-c", PATIENT_HOOK, "claude"],
         input=f"{event}\r\n".encode("utf-8-sig"),  # as PowerShell pipes it
         capture_output=True,
         env=home.env,

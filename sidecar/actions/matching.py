@@ -230,6 +230,8 @@ def _word(node: "Node") -> str:
     import shlex
 
     written = (node.text or b"").decode(errors="replace")
+    if re.fullmatch(r"[\w.:~-]+(\\[\w.-]+)+", written):  # a path of Windows, whose backslashes escape nothing
+        return written
     try:
         return " ".join(shlex.split(written))
     except ValueError:
