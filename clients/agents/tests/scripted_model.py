@@ -17,6 +17,12 @@ class ScriptedModel(ThreadingHTTPServer):
         self.all_requests = []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
+    def next_command(self):
+        """Return the command to ask for in answer to the latest request, or None to finish."""
+        command = self.command
+        self.command = None
+        return command
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
@@ -24,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.all_requests.append(request)
         if request.get("tools"):
             self.server.requests.append(request)
-            command, self.server.command = self.server.command, None
+            command = self.server.next_command()
         speak = responses if "/responses" in self.path else chat if "/chat/" in self.path else gemini
         if "/messages" in self.path:
             speak = messages
@@ -64,7 +70,7 @@ def messages(_command, reply):
 
 
 def chat(command, reply):
-    """Chat completions, for opencode."""
+    """Chat completions, for opencode and Copilot CLI."""
     delta = {"content": reply}
     if command:
         function = {"name": "bash", "arguments": json.dumps({"command": command, "description": "Run it"})}
