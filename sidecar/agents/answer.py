@@ -157,7 +157,7 @@ def _run_pipeline(service: Service, sent: AgentEvent, event: Event, caller: Call
     if event.name == "tool.pre":
         return service.pipeline.guard_agent_call(event, caller)
     if event.name == "tool.post":
-        # No agent promises that an event for a failure takes context, so no note is spent on one.
+        # A failed call that is still owed its notes comes as the kind "after".
         names = ("history_leads",) if sent.kind == "failed" else ("action_inject", "history_leads")
         return service.pipeline.run(event, caller, only=names)
     return service.pipeline.run(event, caller)

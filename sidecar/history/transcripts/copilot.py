@@ -17,6 +17,7 @@ _NAME = "copilot"
 _FIRST_EVENTS = 20
 _HEADLESS = "You are running in non-interactive mode"
 _EXIT = re.compile(r"<[^<>\n]*exit code (-?\d+)>")
+_ADDED_BY_HOOKS = re.compile(r'(?ms)^Tool "[^"\n]*" \w+\. Additional guidance from \w+ hooks:.*')
 _FEEDBACK = "User feedback: "
 
 
@@ -108,6 +109,7 @@ class _Events:
             return
         result = data.get("result")
         output = words_of(result.get("content") if isinstance(result, dict) else result) or message
+        output = _ADDED_BY_HOOKS.sub("", output)
         # A command that ran counts as a success whatever its exit code, which follows its output.
         codes = _EXIT.findall(output) or ["0"]
         code = (data.get("shellExecution") or {}).get("exitCode", int(codes[-1]))
