@@ -54,7 +54,8 @@ def disconnecting(config: Config, target: Target) -> list[SettingsFile]:
 def _open_files(target: Target) -> tuple[Tree | Plugin, dict[ServerSetting, Tree]]:
     """Return the file for the hooks and the files for the MCP server, of which one may be the same object."""
     paths = target.paths
-    servers = {setting: Tree(setting.path, comments=target.agent.allows_comments) for setting in paths.servers}
+    comments = target.agent.allows_comments
+    servers = {setting: Tree(setting.path, comments=comments) for setting in paths.server_settings}
     if target.agent.plugin:
         return Plugin(paths.hooks), servers
     for tree in servers.values():
@@ -187,7 +188,7 @@ def _serves_another_agent(config: Config, setting: ServerSetting, target: Target
         if agent.name == target.agent.name or target.scope not in agent.scopes:
             continue
         paths = agent.settings_paths(config, target.scope)
-        if str(paths.hooks) in hook_files and any(theirs.path == setting.path for theirs in paths.servers):
+        if str(paths.hooks) in hook_files and any(theirs.path == setting.path for theirs in paths.server_settings):
             return True
     return False
 

@@ -55,7 +55,8 @@ class SettingsPaths:
         rules: "Path | None" = None,
     ) -> None:
         self.hooks = hooks
-        self.servers = (ServerSetting(servers, server_keys), *more_servers)
+        self.servers = servers
+        self.server_settings = (ServerSetting(servers, server_keys), *more_servers)
         """Each place that gets our server's entry."""
         self.rules = rules
         """The file for the agent's `rule_blocks`."""
