@@ -1,4 +1,4 @@
-"""A small file with the `commands` and `paths` of one workspace's notes, which lets most tool calls go at once.
+"""A small file with the `commands` and `paths` of one workspace's notes, and with what their guards say.
 
 Whoever has just scanned the bundles writes it, and the agents' hook reads it before it imports anything heavy. It
 counts only while the settings, the folders and the notes that it names are unchanged.
@@ -9,14 +9,56 @@ import os
 import zlib
 from collections.abc import Iterable, Mapping
 
-Triggers = list[tuple[tuple[str, ...], tuple[str, ...]]]
-"""Each note's `commands` and `paths`."""
+TYPE_CHECKING = False  # not from `typing`, which takes too long to import
+if TYPE_CHECKING:
+    from typing import Any
+
+Triggers = list[tuple[tuple[str, ...], tuple[str, ...], bytes]]
+"""Each note's `commands` and `paths`, and its encoded `ListedGuard`, which is empty if it has no guard in force."""
 Stamp = tuple[int, int, int] | None
 """A file's size and its two times of change, or None if there is no such file."""
 
-_FORMAT = 2
+_FORMAT = 3
 _VARIABLES = ("SIDECAR_", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 """How the names begin of the environment variables that bear on the settings."""
+
+
+class ListedGuard:
+    """A guard that may be delivered, with all that the hook needs to answer a call and to record that it did."""
+
+    def __init__(
+        self,
+        *,
+        decision: str,
+        expires: float | None,
+        opening: tuple[str, str],
+        element: tuple[str, str],
+        keys: list[str],
+        receipt: "dict[str, Any]",
+        stamps: dict[str, Stamp],
+    ) -> None:
+        self.decision = decision
+        self.expires = expires
+        self.opening = opening
+        """What goes before the first note: as it is, and for an agent that garbles angle brackets."""
+        self.element = element
+        """The note, in the same two forms."""
+        self.keys = keys
+        """What a session is marked as having had. Copies of a note share one."""
+        self.receipt = receipt
+        """The fields of a `Delivery` that are the same at every call."""
+        self.stamps = stamps
+        """The other files that bear on this guard. They are checked only when it matches."""
+
+    @classmethod
+    def decode(cls, data: bytes) -> "ListedGuard":
+        return cls(**marshal.loads(data))
+
+    def encode(self) -> bytes:
+        return marshal.dumps(vars(self))
+
+    def is_current(self) -> bool:
+        return _are_unchanged(self.stamps)
 
 
 class ActionList:
@@ -26,7 +68,7 @@ class ActionList:
         self.root = root
         """Where globs start. It is empty where that is the caller's own folder."""
         self.version = version
-        """The checksum of each bundle's catalog."""
+        """The checksums of the catalogs and of the disputes. It is empty if the list was made without the index."""
         self.triggers = triggers
         self.has_plugin = has_plugin
         """Whether a plugin's hook answers `tool.pre`, and so must also see the calls that no note names."""
@@ -67,7 +109,7 @@ def read(path: str) -> ActionList | None:
             root, version, triggers, has_plugin, stamps, listings = marshal.loads(stream.read())
     except (OSError, ValueError, EOFError, TypeError):
         return None
-    if any(stamp(file) != old_stamp for file, old_stamp in stamps.items()):
+    if not _are_unchanged(stamps):
         return None
     for folder, (old_stamp, old_checksum) in listings.items():
         if stamp(folder) != old_stamp and _names_checksum(folder) != old_checksum:
@@ -84,10 +126,19 @@ def stamp(path: str) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def _are_unchanged(stamps: Mapping[str, Stamp]) -> bool:
+    return all(stamp(file) == old_stamp for file, old_stamp in stamps.items())
+
+
 def _names_checksum(folder: str) -> int | None:
     """Return a checksum of the names that could be notes or folders of them, so that other files may come and go."""
     try:
-        names = [name for name in os.listdir(folder) if "." not in name or ".m" in name.lower()]
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if _may_hold_notes(entry)]
     except OSError:
         return None
     return zlib.crc32(ascii(sorted(names)).encode())
+
+
+def _may_hold_notes(entry: "os.DirEntry[str]") -> bool:
+    return not entry.name.startswith(".") and (".m" in entry.name.lower() or entry.is_dir())

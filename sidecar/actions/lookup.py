@@ -1,11 +1,12 @@
 """Looks up the notes that name a tool call, and checks each against its file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from sidecar.actions.matching import Action
 from sidecar.errors import Refusal
+from sidecar.files import Stamp
 from sidecar.index.catalog import Snapshot, catalog_of, entry_of
 from sidecar.notes import note
 from sidecar.notes.bundles import Bundle, read_file
@@ -36,7 +37,7 @@ def notes_naming(library: Library, action: Action, bundle_name: str | None = Non
     """Yield the notes whose `commands` or `paths` match the call, including those that may not be delivered."""
     for bundle in library.bundles.selected(bundle_name):
         index = library.indexes[bundle.name]
-        snapshot = index.current() if index.scanned else _snapshot_from_files(bundle)
+        snapshot = index.current() if index.scanned else snapshot_from_files(bundle, bundle.scan().stamps)
         for path, facts in snapshot.facts.items():
             has_triggers = facts.commands or facts.paths
             if not (has_triggers and action.match(facts.commands, facts.paths)):
@@ -61,10 +62,10 @@ def _match_on_disk(library: Library, snapshot: Snapshot, path: str, action: Acti
     return None
 
 
-def _snapshot_from_files(bundle: Bundle) -> Snapshot:
+def snapshot_from_files(bundle: Bundle, stamps: Mapping[str, Stamp]) -> Snapshot:
     """Return a snapshot of just the notes that may matter to a tool call. It needs no index, and writes nothing."""
     entries = {}
-    for path, stamp in bundle.scan().stamps.items():
+    for path, stamp in stamps.items():
         with suppress(OSError, Refusal):
             data = read_file(f"{bundle.root}/{path}")
             if data and _MAY_MATTER.search(data, 0, _MOST_BYTES_SEARCHED):

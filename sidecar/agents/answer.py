@@ -18,6 +18,7 @@ from sidecar.api.service import Service
 from sidecar.api.table import METHODS
 from sidecar.caller import Caller
 from sidecar.config.load import Config
+from sidecar.config.workspace import NOT_TRUSTED
 from sidecar.errors import Cancelled, Refusal
 from sidecar.history.transcripts import gemini, reading
 from sidecar.hooks.hook import Event, Tool
@@ -241,7 +242,7 @@ def _count_disputed(service: Service) -> int:
 def _trust_line(config: Config) -> str:
     if config.trusted:
         return text.visible(f"sidecar.toml now also asks for {', '.join(config.waiting)}, which waits (sidecar trust)")
-    return "this workspace is not trusted, so its notes are not delivered (sidecar trust)"
+    return NOT_TRUSTED
 
 
 def _is_first(service: Service, session: str | None, what: str) -> bool:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from sidecar.agents.guarding import Check
+
 DEADLINE = 4.0
 _SERVER_TIMEOUT = 2.0
 _MARGIN = 0.3
@@ -30,6 +32,8 @@ class _Exit:
 
     def __init__(self) -> None:
         self.is_start = False
+        self.notice = "Knowledge Sidecar is not working. See why with: sidecar doctor"
+        """What the person is told if a session's start gets no answer."""
         self.afterwards: Callable[[], None] | None = None
         """What to finish once the answer is out."""
         self._once = _thread.allocate_lock()
@@ -55,8 +59,11 @@ class _Exit:
 
     def with_fault(self, fault: str) -> None:
         """Record a fault and exit. The person is told only at a session's start."""
-        notice = json.dumps({"systemMessage": "Knowledge Sidecar is not working. See why with: sidecar doctor"})
+        notice = json.dumps({"systemMessage": self.notice})
         self.with_output(notice if self.is_start else "", fault)
+
+    def set_notice(self, notice: str) -> None:
+        self.notice = notice
 
     def when_time_is_up(self) -> None:
         time.sleep(DEADLINE)
@@ -66,6 +73,7 @@ class _Exit:
 def main() -> None:
     """Answer the event on standard input, and exit."""
     started = time.time()
+    gc.disable()  # nearly every object of so short a run lasts to its end
     try:
         leave = _Exit()
     except OSError:  # there is no standard output
@@ -74,7 +82,7 @@ def main() -> None:
         _thread.start_new_thread(leave.when_time_is_up, ())
         event = _read_event()
         leave.is_start = event["kind"] == "start"
-        output, leave.afterwards = _answer(event, expires=started + DEADLINE - _MARGIN)
+        output, leave.afterwards = _answer(event, started + DEADLINE - _MARGIN, leave.set_notice)
         leave.with_output(output)
     except BaseException as error:
         leave.with_fault(f"{type(error).__name__}: {error}")
@@ -98,7 +106,9 @@ def _read_event() -> "dict[str, Any]":
     return event
 
 
-def _answer(event: "dict[str, Any]", expires: float) -> "tuple[str, Callable[[], None] | None]":
+def _answer(
+    event: "dict[str, Any]", expires: float, set_notice: "Callable[[str], None]"
+) -> "tuple[str, Callable[[], None] | None]":
     """Return what to print, and what to finish afterwards."""
     if event["kind"] == "other" or os.environ.get("SIDECAR_ENGINE_CALL"):
         return "", None
@@ -108,18 +118,21 @@ def _answer(event: "dict[str, Any]", expires: float) -> "tuple[str, Callable[[],
     if event["kind"] == "failed" and not may_be_in_history:
         return "", None
     if event["kind"] in ("before", "after"):
-        is_named = _is_named_by_a_note(event)
-        if is_named is False and not may_be_in_history:
+        check = _check(event)
+        if check and check.output:
+            return check.output, check.afterwards
+        needs_answer = check and check.needs_pipeline
+        if not (needs_answer or may_be_in_history):
             return "", None
-        request["isListed"] = is_named is not None
-        may_ask_a_server = is_named is not None  # with the list out of date, a server may be too
+        is_listed = not check or check.is_indexed
+        request["isListed"] = is_listed
+        may_ask_a_server = is_listed  # with the list out of date, a server may be too
     output = _from_a_server(request, event["cwd"]) if may_ask_a_server else None
     if output is not None:
         return output, None
-    gc.disable()  # nearly every object of so short a run lasts to its end
     from sidecar.agents import one_shot
 
-    return one_shot.answer_here(request, expires)
+    return one_shot.answer_here(request, expires, set_notice)
 
 
 def _keeps_any_history() -> bool:
@@ -130,22 +143,13 @@ def _keeps_any_history() -> bool:
     return os.path.isdir(f"{data}/sidecar/history")
 
 
-def _is_named_by_a_note(event: "dict[str, Any]") -> bool | None:
-    """Return whether a tool call needs an answer, or None if the list of triggers is missing or out of date."""
+def _check(event: "dict[str, Any]") -> "Check | None":
+    """Return what the action lists say of a tool call, or None if it has no command and no file."""
     if not (event["command"] or event["files"]):
-        return False
-    from sidecar.actions import action_list
-
-    listed = action_list.read(action_list.path_for(event["cwd"], os.environ))
-    if not listed:
         return None
-    if listed.has_plugin and event["kind"] == "before":
-        return True
-    from sidecar.actions.matching import Action
+    from sidecar.agents import guarding
 
-    cwd = os.path.realpath(event["cwd"])
-    action = Action(event["command"], event["files"], event["writes"], cwd, listed.root or cwd)
-    return any(action.match(commands, paths) for commands, paths in listed.triggers)
+    return guarding.check(event)
 
 
 def _from_a_server(request: dict[str, object], cwd: str) -> str | None:

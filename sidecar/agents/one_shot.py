@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sidecar import files, locks
+from sidecar.agents import known
 from sidecar.config import load
 from sidecar.config.load import Config
+from sidecar.config.workspace import NOT_TRUSTED
 from sidecar.errors import Refusal
 from sidecar.notes.prescan import start_prescan
 
@@ -25,10 +27,21 @@ _WAIT_FOR_MODEL = 1.2
 _WAIT_FOR_COMMIT = 0.7
 
 
-def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], None]]:
-    """Return what to print, and what to do before exiting."""
+def answer_here(
+    raw: dict[str, Any], expires: float, set_notice: Callable[[str], None]
+) -> tuple[str, Callable[[], None] | None]:
+    """Return what to print, and what to do before exiting.
+
+    `set_notice` takes what the person is to be told should time run out.
+    """
     config = load.load(Path(raw["event"]["cwd"]), os.environ)
     kind = raw["event"]["kind"]
+    if kind == "start" and config.workspace and not config.trusted:
+        notice = f"Knowledge Sidecar: {NOT_TRUSTED}."
+        set_notice(notice)
+        if _has_nothing_else_to_say(config):
+            reply = known.by_dialect(raw["event"]["agent"]).reply(raw["event"]["name"], "", None, "", notice)
+            return json.dumps(reply) if reply else "", None
     needs_fresh_index = kind in ("start", "subagent", "prompt")
     turn = ExitStack()
     is_first = needs_fresh_index and _take_turn(config, turn, 0)
@@ -65,6 +78,17 @@ def answer_here(raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], 
         service.state.close()
 
     return answer.answer(service, request), finish
+
+
+def _has_nothing_else_to_say(config: Config) -> bool:
+    """Whether an untrusted workspace's start needs no more work: there is no other note, state, plugin or problem."""
+    bundles = config.settings.bundles
+    trusted_folders = [Path(bundles[name].path) for name in bundles.keys() - config.untrusted_bundles]
+    has_notes = any(any(folder.glob("*")) for folder in trusted_folders)
+    has_state = any((config.places.data / name).exists() for name in ("state.db", "history"))
+    has_problems = any(not problem.awaits_trust for problem in config.problems)
+    may_have_plugins = config.settings.hooks.allowlist is not None
+    return not (has_notes or has_state or has_problems or may_have_plugins or config.settings.queue.ids)
 
 
 def _catch_up(library: "Library", due: float, turn: ExitStack, is_first: bool, with_model: bool) -> threading.Thread:

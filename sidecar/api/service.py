@@ -19,7 +19,10 @@ from sidecar.recall.library import Library
 from sidecar.state.stores import State
 
 if TYPE_CHECKING:
+    from sidecar.actions.action_list import ListedGuard
+    from sidecar.actions.publishing import Draft
     from sidecar.hooks.pipeline import Pipeline
+    from sidecar.index.catalog import Snapshot
     from sidecar.learn.past import PastReader
     from sidecar.review.queue import Queue
 
@@ -118,6 +121,19 @@ class Service:
         """Write the list of commands and paths that notes name, which an agent's hook reads at each tool call."""
         from sidecar.actions import publishing
 
+        publishing.publish(self.library, self._has_tool_plugin(), self._listed_guard)
+
+    def draft_actions(self) -> "Draft | None":
+        """Return that list as the notes' files give it, which needs no index."""
+        from sidecar.actions import publishing
+
+        return publishing.draft_from_files(self.library, self._has_tool_plugin(), self._listed_guard)
+
+    def _has_tool_plugin(self) -> bool:
         has_allowlist = self.settings.hooks.allowlist is not None  # without one no plugin is on
-        has_plugin = has_allowlist and bool(self.pipeline.registry.plugins_for_event("tool.pre"))
-        publishing.publish(self.library, has_plugin)
+        return has_allowlist and bool(self.pipeline.registry.plugins_for_event("tool.pre"))
+
+    def _listed_guard(self, snapshot: "Snapshot", path: str) -> "ListedGuard | None":
+        from sidecar.hooks.guards import listed_guard
+
+        return listed_guard(self.pipeline, snapshot, path)

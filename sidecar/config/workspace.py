@@ -13,6 +13,7 @@ from sidecar.record import Record
 
 FILE_NAME = "sidecar.toml"
 CUE_FILE_NAME = "sidecar.cues.toml"
+NOT_TRUSTED = "this workspace is not trusted, so its notes are not delivered (sidecar trust)"
 
 
 class Workspace(Record):

@@ -203,7 +203,12 @@ class Pipeline:
                 self._forget(event.session_id)
             given = self._deliver_even_if_read_only(replies, event, record)
         except (Refusal, OSError) as error:
-            problems.append(Problem("not_delivered", f"Nothing was delivered or recorded: {error}"))
+            # A guard comes whatever the session has had, so its reason needs no database.
+            guards = [(hook, offer) for hook, offer in _offers(replies, event) if offer.guard]
+            if guards:
+                given = replace(_choose(guards, [], event, frozenset()), why_not_recorded=str(error))
+            else:
+                problems.append(Problem("not_delivered", f"Nothing was delivered or recorded: {error}"))
         problems += _delivery_problems(given)
         if event.name == "prompt" and record:
             self._count_prompt(is_silent=not given.notes.delivered)

@@ -67,7 +67,7 @@ class Selection(Record):
             if hook is hook_with_listing:
                 text += self.listing
             if text:
-                blocks.append(Block(hook=hook.name, text=_opening(hook) + text))
+                blocks.append(Block(hook=hook.name, text=opening_of(hook) + text))
         return blocks
 
 
@@ -94,7 +94,7 @@ def select(offers: Sequence[tuple[Hook, Offer]], event: Event, delivered: Contai
 def has_room_for_all(hook: Hook, offers: Sequence[Offer], event: Event) -> bool:
     """Whether all that one hook would like delivered is within the event's limit and budget."""
     elements = [element(offer) for offer in offers if not offer.withheld]
-    return len(elements) <= event.limit and fits(SEPARATOR + _opening(hook) + "".join(elements), event)
+    return len(elements) <= event.limit and fits(SEPARATOR + opening_of(hook) + "".join(elements), event)
 
 
 def _listing(left_out: list[Verdict], most_chars: int) -> str:
@@ -138,7 +138,7 @@ def _verdicts(offers: Iterable[tuple[Hook, Offer]], event: Event, delivered: Con
         if reason is None:
             reason = _reason_if_repeated(offer, mentioned_keys, delivered)
         if reason is None:
-            opening = "" if hook.name in hooks_with_block else SEPARATOR + _opening(hook)
+            opening = "" if hook.name in hooks_with_block else SEPARATOR + opening_of(hook)
             longer_text = text + element(offer) + opening
             if len(chosen_keys) >= event.limit:
                 reason = Reason.OVER_LIMIT
@@ -182,7 +182,7 @@ def is_current(offer: Offer | Lead) -> bool:
         return False
 
 
-def _opening(hook: Hook) -> str:
+def opening_of(hook: Hook) -> str:
     return f"{hook.sentinel}\n{_INTRODUCTION}"
 
 

@@ -99,12 +99,12 @@ class Deliveries:
         return clock.timestamp(self._now() - self._settings.retention_days * clock.DAY)
 
     @contextmanager
-    def transaction(self, *, writes: bool) -> Iterator[DeliveryTransaction]:
-        """Open a transaction that waits only briefly for a busy database."""
+    def transaction(self, *, writes: bool, timeout: float = _WRITE_TIMEOUT) -> Iterator[DeliveryTransaction]:
+        """Open a transaction that by default waits only briefly for a busy database."""
         if writes:
-            connection = self._database.write(durable=False, timeout=_WRITE_TIMEOUT)
+            connection = self._database.write(durable=False, timeout=timeout)
         else:
-            connection = self._database.read(_WRITE_TIMEOUT)
+            connection = self._database.read(timeout)
         with connection as db:
             yield DeliveryTransaction(db, self._now(), self.oldest_receipt())
 

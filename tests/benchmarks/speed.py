@@ -71,11 +71,14 @@ def hook(home, prompts):
 
 
 def tool_calls(home):
-    """With no server, and fifty notes that name commands and paths."""
+    """With no server, fifty notes that name commands and paths, and a guard."""
+    import resource  # which Windows lacks
+
     for number in range(50):
         home.write(
             f"rule-{number}.md", f"---\ncommands: [tool{number} run]\npaths: [p{number}/**]\n---\nRule {number}."
         )
+    home.write("guard.md", "---\ncommands: [forbidden run]\nguard: deny\n---\nNot here.")
     process(home, [peers.SCRIPTS / "sidecar", "index"])
 
     def call(line):
@@ -83,7 +86,28 @@ def tool_calls(home):
         return process(home, [peers.SCRIPTS / "sidecar-hook", "claude"], json.dumps(event).encode())
 
     assert call("tool7 run"), "the hook delivered nothing"
+    assert b'"deny"' in call("forbidden run"), "the hook denied nothing"
+
+    def cpu_ms(work, *arguments):
+        """The time of the hook's own process, without that of the detached one which writes the receipt."""
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        work(*arguments)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+    guarded = median(cpu_ms(call, "cd web && forbidden run") for _ in range(15))
+    bare = median(cpu_ms(process, home, [sys.executable, "-c", "pass"]) for _ in range(15))
+    with ThreadPoolExecutor(40) as pool:
+        started = time.perf_counter()
+        answers = list(pool.map(call, ["forbidden run"] * 40))
+        all_at_once = 1000 * (time.perf_counter() - started)
+    while len(home.json("receipts", "--limit", "100")["receipts"]) < 57 and time.perf_counter() < started + 60:
+        time.sleep(1)  # or writing them would slow what is timed next
     return {
+        "A guarded call (ms of CPU)": guarded,
+        "A guarded call, over python -c pass (CPU)": guarded / bare,
+        "Of 40 guarded calls at once, those denied": sum(b'"deny"' in answer for answer in answers),
+        "40 guarded calls at once (ms)": all_at_once,
         "A tool call that matches nothing (ms)": median(timed(call, "cd web && git status | tail") for _ in range(30)),
         "A tool call that matches (ms)": median(timed(call, "cd web && tool7 run") for _ in range(7)),
     }
