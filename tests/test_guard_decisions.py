@@ -65,7 +65,7 @@ def test_a_listed_guard_says_that_it_is_disputed(home):
     rule(home, GUARD)
     home.run("index")
     assert "Disputed" not in reason(call(home, "npm install"))
-    home.serve().call("knowledge/feedback", ref="pnpm", signal="negative", reason="We use npm again.")
+    home.run("feedback", "pnpm", "negative", "--reason", "We use npm again.")
     assert "Disputed" in reason(call(home, "npm install"))
 
 

@@ -1,39 +1,42 @@
-"""The detached process that records a guard's delivery, after the hook has answered and gone."""
+"""The detached process that records a guard's delivery, after the hook has answered and gone.
 
-import json
+It imports next to nothing until it has its turn, so that many at once leave the processor to the hooks.
+"""
+
 import os
 import sys
 import time
-from contextlib import ExitStack, suppress
-from pathlib import Path
-from typing import Any
-
-from sidecar import locks
-from sidecar.actions import action_list
-from sidecar.errors import Refusal
 
 _PATIENCE = 60.0
-"""Seconds to wait for the turn, and again for a busy database."""
+"""Seconds to wait for a busy database."""
 
 
 def main() -> None:
-    """Record the stopped call that the first argument describes. Of many at once, one loads the core at a time."""
-    stopped = json.loads(sys.argv[1])
-    lock_file = Path(action_list.path_for(stopped["cwd"], os.environ)).parent.with_name("receipts.lock")
-    with ExitStack() as turn:
-        with suppress(OSError, Refusal):  # in a read-only cache nobody takes turns
-            turn.enter_context(locks.lock(lock_file, _PATIENCE))
-        _record(stopped)
+    """Record a stopped call. The arguments are the folder on which to take turns, and the call as JSON."""
+    folder, stopped = sys.argv[1:]
+    if sys.platform != "win32":
+        import fcntl
+
+        try:  # noqa: SIM105, since `contextlib` is slow to import
+            fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
+        except OSError:
+            pass  # where there are no locks nobody takes turns
+    _record(stopped)
 
 
-def _record(stopped: dict[str, Any]) -> None:
+def _record(encoded: str) -> None:
     """Mark the notes as given to their session, and write their receipt. A failure is kept for `sidecar doctor`."""
+    import json
+    from pathlib import Path
+
     from sidecar import clock
     from sidecar.config import load
+    from sidecar.errors import Refusal
     from sidecar.state import faults
     from sidecar.state.deliveries import Delivery
     from sidecar.state.stores import State
 
+    stopped = json.loads(encoded)
     config = load.load(Path(stopped["cwd"]), os.environ)
     session = stopped["session"]
     keeps_receipts = config.settings.receipts.enabled
@@ -55,7 +58,3 @@ def _record(stopped: dict[str, Any]) -> None:
             faults.record(config.places, "hook", f"A guard's receipt was not written: {error}")
     finally:
         state.close()
-
-
-if __name__ == "__main__":
-    main()

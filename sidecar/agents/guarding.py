@@ -28,7 +28,9 @@ _MOST_PATHS = 50
 """How many of a call's paths are followed to their projects."""
 _MOST_PATH_CHARS = 1_000
 _BETWEEN_PATHS = str.maketrans(dict.fromkeys("\"'<>|&;()=", " "))
-_LONGEST_WAIT = 3.0
+_RECORD = "from sidecar.agents.guard_receipts import main; main()"
+"""A script, since `-m` takes longer to start."""
+_LONGEST_WAIT = 3.6
 """Seconds to wait for another hook that is making the same list."""
 
 
@@ -225,8 +227,9 @@ def _record_detached(event: "Json", guards: list[ListedGuard]) -> None:
         "keys": [key for guard in guards for key in guard.keys],
         "rows": [guard.receipt for guard in guards],
     }
+    lists_folder = os.path.dirname(action_list.path_for(event["cwd"], os.environ))
     # Without -P, Python would import from the repository.
-    command = [sys.executable, "-P", "-m", "sidecar.agents.guard_receipts", json.dumps(stopped)]
+    command = [sys.executable, "-P", "-c", _RECORD, lists_folder, json.dumps(stopped)]
     if sys.platform == "win32":
         import subprocess
 

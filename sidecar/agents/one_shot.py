@@ -35,13 +35,17 @@ def answer_here(
     `set_notice` takes what the person is to be told should time run out.
     """
     config = load.load(Path(raw["event"]["cwd"]), os.environ)
-    kind = raw["event"]["kind"]
-    if kind == "start" and config.workspace and not config.trusted:
+    if raw["event"]["kind"] == "start" and config.workspace and not config.trusted:
         notice = f"Knowledge Sidecar: {NOT_TRUSTED}."
         set_notice(notice)
         if _has_nothing_else_to_say(config):
             reply = known.by_dialect(raw["event"]["agent"]).reply(raw["event"]["name"], "", None, "", notice)
             return json.dumps(reply) if reply else "", None
+    return _answer_with_the_core(config, raw, expires)
+
+
+def _answer_with_the_core(config: Config, raw: dict[str, Any], expires: float) -> tuple[str, Callable[[], None]]:
+    kind = raw["event"]["kind"]
     needs_fresh_index = kind in ("start", "subagent", "prompt")
     turn = ExitStack()
     is_first = needs_fresh_index and _take_turn(config, turn, 0)

@@ -64,7 +64,9 @@ def _store(service: Service, found: Located, feedback: Feedback, event_type: str
         details = details | {"reason": feedback.reason}
     event = StoredEvent(type=event_type, at=feedback.at, bundle=found.bundle.key, path=found.path, details=details)
     service.state.queue.add_feedback(feedback, event)
-    service.publish_actions()  # a guard's text says whether it is disputed
+    if note.parse(found.path, found.read()).facts.guard:  # its text in the action list says whether it is disputed
+        service.library.snapshots()  # only what has been scanned is published
+        service.publish_actions()
 
 
 def _record_relevance(service: Service, found: Located, params: FeedbackParams) -> Rated:

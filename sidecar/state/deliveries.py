@@ -101,10 +101,8 @@ class Deliveries:
     @contextmanager
     def transaction(self, *, writes: bool, timeout: float = _WRITE_TIMEOUT) -> Iterator[DeliveryTransaction]:
         """Open a transaction that by default waits only briefly for a busy database."""
-        if writes:
-            connection = self._database.write(durable=False, timeout=timeout)
-        else:
-            connection = self._database.read(timeout)
+        database = self._database
+        connection = database.write(durable=False, timeout=timeout) if writes else database.read(timeout)
         with connection as db:
             yield DeliveryTransaction(db, self._now(), self.oldest_receipt())
 
