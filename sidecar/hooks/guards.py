@@ -15,7 +15,8 @@ from sidecar.hooks.pipeline import Pipeline
 from sidecar.hooks.selection import element, opening_of, without_angle_brackets
 from sidecar.index.catalog import Snapshot
 from sidecar.notes import note
-from sidecar.state.database import PROMPT_TIMEOUT
+
+_SECONDS_FOR_FEEDBACK = 0.2
 
 
 def listed_guard(pipeline: Pipeline, snapshot: Snapshot, path: str) -> ListedGuard | None:
@@ -62,7 +63,7 @@ def listed_guard(pipeline: Pipeline, snapshot: Snapshot, path: str) -> ListedGua
 def _is_disputed(context: Context, snapshot: Snapshot, path: str) -> bool:
     """Whether a complaint stands against the note, as far as the database says so without a wait."""
     with suppress(TimeoutError):
-        return path in run_with_timeout(PROMPT_TIMEOUT, lambda: context.library.ratings.of(snapshot).disputed)
+        return path in run_with_timeout(_SECONDS_FOR_FEEDBACK, lambda: context.library.ratings.of(snapshot).disputed)
     return False
 
 
