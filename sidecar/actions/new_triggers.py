@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from sidecar import text
-from sidecar.actions.matching import Action, is_too_broad
+from sidecar.actions.matching import is_too_broad, matches_nothing
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import frontmatter, globs, note, scopes, secrets
 from sidecar.notes.note import Guard
@@ -72,8 +72,7 @@ def _with_commands(content: str, entries: list[str]) -> str:
     for entry in entries:
         if is_too_broad(entry):
             raise InvalidParams(f"{entry!r} would match nearly every command. Add the words that matter.")
-        matches_itself = Action(entry, files=(), writes=False, cwd="", root="").match([entry], paths=())
-        if not matches_itself:
+        if matches_nothing(entry):
             raise InvalidParams(
                 f"{entry!r} would match no command. Give one program and single words from its arguments, "
                 "without pipes, redirects, && or variables before it."

@@ -16,20 +16,23 @@ _WRITING_TOOL = re.compile(
 _PATCHED = r"(?m)^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+?)\s*$"
 _COMMAND_KEYS = ("command", "cmd", "patchText", "patch", "input")
 _FILE_KEYS = ("file_path", "filePath", "path", "notebook_path")
+_FOLDER_KEYS = ("workdir", "dir_path", "working_directory", "directory", "cwd")
 
 
 def action_of(tool: str, tool_input: "Any") -> "dict[str, Any]":
-    """Return a call's `tool`, its shell `command`, its `files`, and whether it `writes` them."""
+    """Return a call's `tool`, its shell `command`, its `files`, whether it `writes` them, and its own `folder`."""
     arguments = _as_arguments(tool_input)
     command = _command_in(arguments)
     is_patch = "*** Begin Patch" in command or "patch" in tool
     patched_files = re.findall(_PATCHED, command) if is_patch else []
     if _SHELL_TOOL.fullmatch(tool):
-        return {"tool": tool, "command": command, "files": patched_files, "writes": True}
-    writes = bool(_WRITING_TOOL.fullmatch(tool))
-    is_about_files = writes or _READING_TOOL.fullmatch(tool)
+        folder = next((arguments[key] for key in _FOLDER_KEYS if isinstance(arguments.get(key), str)), "")
+        return {"tool": tool, "command": command, "files": patched_files, "writes": True, "folder": folder}
+    is_editor = bool(_WRITING_TOOL.fullmatch(tool))
+    writes = is_editor and command != "view"  # Copilot's editor also shows files
+    is_about_files = is_editor or _READING_TOOL.fullmatch(tool)
     files = [*_files_in(arguments), *patched_files] if is_about_files else []
-    return {"tool": tool, "command": "", "files": files, "writes": writes}
+    return {"tool": tool, "command": "", "files": files, "writes": writes, "folder": ""}
 
 
 def _as_arguments(tool_input: "Any") -> "dict[str, Any]":

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Literal, get_args
 from urllib.parse import quote
 
-from sidecar.actions.matching import is_too_broad
+from sidecar.actions.matching import is_too_broad, matches_nothing
 from sidecar.errors import Refusal
 from sidecar.index.wording import is_template
 from sidecar.notes import cue_file, cues, frontmatter, globs, note, refs, secrets, sources
@@ -193,6 +193,10 @@ def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
     for entry in filter(is_too_broad, facts.commands):
         message = f"{entry!r} would match nearly every command. Add the words that matter."
         yield Fault("broad-trigger", "warning", _span_of(header, "commands") or first_line, message)
+    for entry in facts.commands:
+        if not is_too_broad(entry) and matches_nothing(entry):
+            message = f"{entry!r} would match no command. Give one program and single words from its arguments."
+            yield Fault("bad-trigger", "warning", _span_of(header, "commands") or first_line, message)
     if globs.names_everything(facts.paths) and not facts.pinned:
         message = "A glob that would match every file is ignored. Narrow it, or pin the note."
         yield Fault("broad-trigger", "warning", _span_of(header, "paths") or first_line, message)
