@@ -76,7 +76,7 @@ WRITING = [
     *("cd web && echo x > gen.ts", "cd web; cd ..; ls >> @", "(cd /tmp; ls); ls > @", "cd web && sh -c 'rm gen.ts'"),
     *("pushd /tmp; popd; ls > @", "cd web && cat <<E > gen.ts\nx\nE", "cat > @ <<E; ls\nx\nE", "> @", "ls > $PWD/@"),
     *("{ cd /tmp; ls; } > @", 'cd "$(git rev-parse --show-toplevel)" && rm @', "Set-Content -Path web\\gen.ts x"),
-    *("cat <<E > @; ls\nx\nE", "tee <<E @\nx\nE"),
+    *("cat <<E > @; ls\nx\nE", "tee <<E @\nx\nE", "find . -exec cp {} @ \\;", 'move "old\\gen.ts" web'),
 ]
 NOT_WRITING = [
     *("sed s/a/b/ @", "sed -n 1p @", "cp @ x", "cat @ > x", "cd /tmp && echo x > @", "(cd web); ls > gen.ts"),
@@ -108,6 +108,10 @@ def test_a_guard_on_a_path_holds_for_the_commands_that_write_it(tmp_path):
 
     assert [line for line in WRITING if not is_guarded(line)] == []
     assert [line for line in NOT_WRITING if is_guarded(line)] == []
+
+
+def test_a_backup_of_a_guarded_file_is_no_write_to_it():
+    assert ShellLine("cp a.lock a.lock.bak").written_files() == ["a.lock.bak"]
 
 
 @pytest.mark.parametrize("body", ["some text\n" * 21_000, "x" * 210_000 + "\n"], ids=["lines", "one line"])

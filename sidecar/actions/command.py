@@ -4,11 +4,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 
 from sidecar.actions import programs
 
 _RUNNER_ARGUMENT = r"\w+=|[\d.]+[smhd]?$"
 """A variable's setting or a duration, either of which may stand between a runner and its command."""
+_ENDS_OF_EXEC = (";", "+")
+"""The words that end the command of `find -exec`."""
 _LONGEST_GROUP = len("-xzvf")
 """To a program that the table lacks, a longer word such as `-config` is one option."""
 
@@ -97,7 +100,8 @@ class Command:
         if any(name in self.program.runs_unless and place < start for place, name, _ in self.options):
             return None
         program = re.sub(r"(?<=\w)@[\w.^~-]+$", "", self.arguments[start])  # `npx jest@29`
-        return Command([program, *self.arguments[start + 1 :]], self._folder_before(start))
+        arguments = takewhile(lambda word: word not in _ENDS_OF_EXEC, self.arguments[start + 1 :])
+        return Command([program, *arguments], self._folder_before(start))
 
     def _inner_start(self) -> int | None:
         for place, name, _ in self.options:
@@ -156,10 +160,14 @@ class Command:
         files = [*self._files, *self._values(self.program.target)]
         if len(files) < 2:
             return []
-        *sources, target = files
-        within_target = [f"{target}/{os.path.basename(source)}" for source in sources]  # it may be a folder
-        removed = sources if self.program.files == "moves" else []
-        return [target, *within_target, *removed]
+        *sources, target = [file.replace("\\", "/") for file in files]
+        written = [target]
+        may_be_folder = len(sources) > 1 or "." not in os.path.basename(target).rstrip(".")
+        if may_be_folder:
+            written += [os.path.join(target, os.path.basename(source)) for source in sources]
+        if self.program.files == "moves":
+            written += sources
+        return written
 
     @cached_property
     def _operand_words(self) -> list[str]:

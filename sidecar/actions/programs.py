@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 class Program:
     """How one program reads its arguments. Lists are given as words, and as phrases with commas between them."""
 
-    def __init__(
+    def __init__(  # noqa: PLR0915 (a dataclass takes too long to import)
         self,
         names: str,
         *,

@@ -53,6 +53,7 @@ class AgentEvent(Record):
     command: str = ""
     files: tuple[str, ...] = ()
     writes: bool = False
+    folder: str = ""
     error: str = ""
     """The end of what a command printed, if it failed."""
     home: str | None = None
@@ -181,7 +182,8 @@ def _start_event(service: Service, agent: Agent, sent: AgentEvent) -> Event:
 
 
 def _tool_event(start: Event, sent: AgentEvent) -> Event:
-    tool = Tool(sent.tool, "mutating" if sent.writes else "readonly", command=sent.command, files=sent.files)
+    category: Literal["mutating", "readonly"] = "mutating" if sent.writes else "readonly"
+    tool = Tool(sent.tool, category, command=sent.command, files=sent.files, folder=sent.folder)
     if sent.error:
         tool = replace(tool, ok=False, output=sent.error)
     name: Literal["tool.pre", "tool.post"] = "tool.pre" if sent.kind == "before" else "tool.post"

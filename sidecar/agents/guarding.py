@@ -55,7 +55,14 @@ class _Match:
         self.is_named = False
         self.guards: list[ListedGuard] = []
         cwd = os.path.realpath(event["cwd"])
-        action = Action(event["command"], event["files"], event["writes"], cwd, root or listed.root or cwd)
+        action = Action(
+            command=event["command"],
+            files=event["files"],
+            writes=event["writes"],
+            cwd=cwd,
+            root=root or listed.root or cwd,
+            folder=event.get("folder", ""),
+        )
         for commands, paths, encoded_guard in listed.triggers:
             match = action.match(commands if by_commands else (), paths)
             if not match:

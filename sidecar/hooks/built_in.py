@@ -139,6 +139,7 @@ def _for_action(event: Event, context: Context) -> Answer:
         writes=tool.category in _CHANGING_CATEGORIES,
         cwd=event.cwd or root,
         root=root,
+        folder=tool.folder,
     )
     offers = []
     for matched in lookup.notes_naming(context.library, action, event.bundle):

@@ -33,6 +33,8 @@ class Tool(Record):
     """The files that it reads or, by its category, writes."""
     output: str = ""
     """What it printed, or the end of that. It is read only where `ok` is false."""
+    folder: str = ""
+    """Where the command runs, if the tool was told so. It is absolute, or starts from the event's `cwd`."""
 
 
 class Event(Record):

@@ -1313,6 +1313,7 @@ class Tool(_ToolRequired, total=False):
     command: str | None
     files: list[str]
     output: str
+    folder: str
 
 
 class _TurnsRequired(TypedDict):

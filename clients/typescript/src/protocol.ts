@@ -1503,6 +1503,7 @@ export type Tool = {
   command?: string | null;
   files?: Array<string>;
   output?: string;
+  folder?: string;
 };
 
 export type Turns = {
