@@ -51,7 +51,7 @@ class Command:
         if not letters or not self.program.has_flag_groups or is_likely_one_name:
             name, _, value = word.partition("=")
             return [(name, value)]
-        options = []
+        options: list[tuple[str, str]] = []
         for end, letter in enumerate(letters[1], start=2):
             if f"-{letter}" in self.program.valued:
                 return [*options, (f"-{letter}", word[end:])]

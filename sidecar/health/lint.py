@@ -46,6 +46,7 @@ Code = Literal[
     "windows-1252",
     "broad-trigger",
     "bad-guard",
+    "bad-trigger",
 ]
 CODES: tuple[Code, ...] = get_args(Code)
 
