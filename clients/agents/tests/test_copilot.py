@@ -79,8 +79,9 @@ def offers_our_tools(model):
 def test_notes_leads_and_guards_reach_the_model_through_a_team_s_files(home, model):
     home.write("pin.md", "---\npinned: true\n---\nAnswer like a lighthouse keeper.")
     write(home.cwd / "error.txt", f"{SAME_ERROR}\n")
-    transcript(home, "decision", DECISION, days_ago=40)
-    transcript(home, "failure", "Start the service", days_ago=40, failure=ERROR)
+    transcript(home, "decision", DECISION, days_ago=5)
+    transcript(home, "failure", "Start the service", days_ago=5, failure=ERROR)
+    transcript(home, "last", "Rename the invoice columns")  # the start leads to this one, and a lead comes only once
     synced(home).close()
     home.run("install", "copilot", "--scope", "team", "--yes")
 
