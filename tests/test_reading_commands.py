@@ -134,6 +134,8 @@ def test_a_command_starts_in_the_folder_that_its_tool_is_given(home, is_indexed)
         home.run("index")
     assert decision(call(home, {"command": "echo x > gen.ts", "workdir": "web"})) == "deny"
     assert call(home, {"command": "echo x > web/gen.ts", "dir_path": str(home.root)}) == {}
+    from_outside = {"command": "echo x > gen.ts", "working_directory": str(home.cwd / "web")}
+    assert decision(call(home, from_outside, cwd=str(home.root))) == "deny"
 
 
 def test_a_permission_rule_is_judged_by_the_command_within_it():

@@ -26,7 +26,7 @@ def action_of(tool: str, tool_input: "Any") -> "dict[str, Any]":
     is_patch = "*** Begin Patch" in command or "patch" in tool
     patched_files = re.findall(_PATCHED, command) if is_patch else []
     if _SHELL_TOOL.fullmatch(tool):
-        folder = next((arguments[key] for key in _FOLDER_KEYS if isinstance(arguments.get(key), str)), "")
+        folder = _folder_in(arguments)
         return {"tool": tool, "command": command, "files": patched_files, "writes": True, "folder": folder}
     is_editor = bool(_WRITING_TOOL.fullmatch(tool))
     writes = is_editor and command != "view"  # Copilot's editor also shows files
@@ -54,6 +54,12 @@ def _command_in(arguments: "dict[str, Any]") -> str:
 
         return shlex.join(map(str, command))
     return str(command)
+
+
+def _folder_in(arguments: "dict[str, Any]") -> str:
+    """Return the folder in which a shell tool is told to work, or an empty string."""
+    values = [arguments.get(key) for key in _FOLDER_KEYS]
+    return next((value for value in values if isinstance(value, str) and value and "\0" not in value), "")
 
 
 def _files_in(arguments: "dict[str, Any]") -> list[str]:

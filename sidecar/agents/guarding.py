@@ -119,9 +119,10 @@ def _projects_written(event: "Json") -> list[str]:
     words = event["command"].translate(_BETWEEN_PATHS).split()
     in_line = [word for word in words if "/" in word or os.sep in word or word == ".."]
     paths = [path for path in (*event["files"], *in_line) if len(path) <= _MOST_PATH_CHARS and "\0" not in path]
-    projects = []
+    folder = os.path.join(event["cwd"], event.get("folder", ""))
+    projects = [action_list.project_of(folder)]
     for path in list(dict.fromkeys(paths))[:_MOST_PATHS]:
-        projects.append(action_list.project_of(os.path.join(event["cwd"], os.path.expanduser(path))))
+        projects.append(action_list.project_of(os.path.join(folder, os.path.expanduser(path))))
     return [project for project in dict.fromkeys(projects) if project]
 
 
