@@ -10,6 +10,7 @@ import pytest
 
 from sidecar import clock
 from sidecar.history.records import Failure
+from sidecar.history.transcripts import items
 from sidecar.history.transcripts.items import ENGINE_MARK
 from sidecar.history.transcripts.reading import TranscriptReader, Turn, read_session
 from sidecar.history.transcripts.sources import Source
@@ -300,6 +301,12 @@ def test_a_command_is_kept_without_the_text_that_it_writes(saved, command, kept)
     transcript = lines(user(TASK), assistant(use("1", "Bash", command=command)), user([result("1", ERROR, True)]))
     [exchange] = read_session(saved(transcript)).exchanges
     assert (exchange.commands, exchange.failures) == ((kept,), (Failure(kept, ERROR),))
+
+
+@pytest.mark.parametrize("sentinel", ["<!-- sidecar-context -->", "[sidecar-context]"])
+def test_a_guard_s_denial_is_kept_without_its_note(sentinel):
+    [failure] = items.failure("touch x", f"A note guards this call.\n{sentinel}\nUse the otter script instead.")
+    assert failure.output == "A note guards this call."
 
 
 def test_only_the_end_of_a_failure_is_kept_and_no_word_is_cut(saved):

@@ -20,7 +20,7 @@ def claude(home, url):  # noqa: F811
     home.env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "made-up"}
     for what in ("DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"):
         home.env[what] = "1"
-    return ["-p"]
+    return ["--allowedTools", "Bash", "-p"]
 
 
 def program_of(name):
@@ -75,12 +75,15 @@ def opencode(home, url):  # noqa: F811
 
 
 class Agent:
-    def __init__(self, name, home):  # noqa: F811
-        self.name, self.home, self.model, self.program = name, home, ScriptedModel(), program_of(name)
+    def __init__(self, name, home, model):  # noqa: F811
+        self.name = name
+        self.home = home
+        self.model = model
+        self.program = program_of(name)
         own_programs = home.root / "bin"  # first on PATH, so that no other copy of the agent is run
         own_programs.mkdir()
         (own_programs / self.program.name).symlink_to(self.program)
-        path = os.pathsep.join([str(own_programs), str(Path(sys.executable).parent), os.environ["PATH"]])
+        path = os.pathsep.join([str(own_programs), str(Path(sys.executable).parent), home.env["PATH"]])
         home.env = {key: value for key, value in home.env.items() if key.startswith(_KEPT)} | {"PATH": path}
         home.git("init")
         set_up = {"claude-code": claude, "codex": codex, "gemini": gemini, "opencode": opencode}[name]
@@ -99,8 +102,13 @@ class Agent:
         return [json.dumps(each) for each in self.model.requests]
 
 
-@pytest.fixture(params=["codex", "gemini", "opencode"])
-def agent(request, home):  # noqa: F811
-    agent = Agent(request.param, home)
+@pytest.fixture
+def model():
+    return ScriptedModel()
+
+
+@pytest.fixture(params=["claude-code", "codex", "gemini", "opencode"])
+def agent(request, home, model):  # noqa: F811
+    agent = Agent(request.param, home, model)
     yield agent
     agent.model.shutdown()

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -46,26 +47,36 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def new_id():
+    return uuid.uuid4().hex
+
+
 def responses(command, reply):
     """OpenAI's Responses API, for Codex."""
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}
     if command:
         arguments = json.dumps({"cmd": command, "login": False})
-        item = {"type": "function_call", "call_id": "call", "name": "exec_command", "arguments": arguments}
+        item = {"type": "function_call", "call_id": new_id(), "name": "exec_command", "arguments": arguments}
     yield {"type": "response.created", "response": {"id": "reply"}}
     yield {"type": "response.output_item.done", "item": item}
     yield {"type": "response.completed", "response": {"id": "reply"}}
 
 
-def messages(_command, reply):
-    """Anthropic's Messages API, for Claude Code. It only ever answers in words."""
+def messages(command, reply):
+    """Anthropic's Messages API, for Claude Code. A command may also be another tool's `name` and `input`."""
+    block = {"type": "text", "text": ""}
+    delta = {"type": "text_delta", "text": reply}
+    if command:
+        call = command if isinstance(command, dict) else {"name": "Bash", "input": {"command": command}}
+        block = {"type": "tool_use", "id": new_id(), "name": call["name"], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(call["input"])}
     usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": "reply", "type": "message", "role": "assistant", "model": "mock", "content": [], "usage": usage}
+    message = {"id": new_id(), "type": "message", "role": "assistant", "model": "mock", "content": [], "usage": usage}
     yield {"type": "message_start", "message": message}
-    yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
-    yield {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": reply}}
+    yield {"type": "content_block_start", "index": 0, "content_block": block}
+    yield {"type": "content_block_delta", "index": 0, "delta": delta}
     yield {"type": "content_block_stop", "index": 0}
-    yield {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}
+    yield {"type": "message_delta", "delta": {"stop_reason": "tool_use" if command else "end_turn"}, "usage": usage}
     yield {"type": "message_stop"}
 
 
@@ -74,7 +85,7 @@ def chat(command, reply):
     delta = {"content": reply}
     if command:
         function = {"name": "bash", "arguments": json.dumps({"command": command, "description": "Run it"})}
-        delta = {"tool_calls": [{"index": 0, "id": "call", "type": "function", "function": function}]}
+        delta = {"tool_calls": [{"index": 0, "id": new_id(), "type": "function", "function": function}]}
     yield {"id": "reply", "choices": [{"index": 0, "delta": delta}]}
     yield {"id": "reply", "choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if command else "stop"}]}
 

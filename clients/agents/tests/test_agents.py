@@ -30,10 +30,11 @@ def assert_the_session_is_read_without_our_notes(agent, home):
     session = reader.read_session(source)
     [exchange] = session.exchanges
     [failure] = exchange.failures
-    assert session.agent == agent.name
+    assert session.agent == agent.name.removesuffix("-code")
     assert (exchange.typed, exchange.said, exchange.commands) == (PROMPT, "Done.", (FAILING,))
     assert failure.command == FAILING
-    assert re.fullmatch(r"(Output: )?cat: absent.txt: No such file or directory(\nExit Code: 1)?", failure.output)
+    error = r"(Output: |Exit code 1\n)?cat: absent.txt: No such file or directory(\nExit Code: 1)?"
+    assert re.fullmatch(error, failure.output)
     assert len(session.own_ids) == 1
 
     turns = [turn.text for turn in reader.read(source) if isinstance(turn, Turn)]
@@ -55,7 +56,7 @@ def test_notes_reach_the_model_at_the_start_the_prompt_and_the_command_and_stay_
     assert ("7411" in first, "lighthouse" in first, "herons" in first) == (True, True, False)
     assert [second.count(each) for each in ("port 7411", "lighthouse", "herons")] == [1, 1, 1]
     assert (home.cwd / "made").is_dir()
-    assert not re.search("&lt;(note|!--)", second)
+    assert not re.search("&lt;(note ref|!-- sidecar-context)", second)
     assert re.search(r"sidecar\w*propose|mcp__sidecar", first), "the MCP server's tools are offered"
     assert_the_session_is_read_without_our_notes(agent, home)
 
@@ -86,6 +87,7 @@ def test_a_broken_sidecar_blocks_nothing(agent, home, trouble):
         home.configure("[broken")
     else:
         names = [".codex/hooks.json", ".gemini/settings.json", "config/opencode/plugins/sidecar.js"]
+        names.append("work/.claude/settings.local.json")
         [path] = [home.root / each for each in names if (home.root / each).exists()]
         write(path, path.read_text().replace("/sidecar-hook", "/gone/sidecar-hook"))
     assert "7411." not in agent.ask(PROMPT, "touch forbidden")[-1]

@@ -30,8 +30,8 @@ _LEADING = re.compile(r"\A(?:\s*(?:<(tick|goal)(?: [^<>]*)?>.*?(?:</\1>|\Z)|\[Im
 _OUR_BLOCK = re.compile(r"(?:(?:<|&lt;)!-- |\[)sidecar-(?:context|legacy-inject)(?:.*</note>|.*)", re.DOTALL)
 _OUR_LEADS = re.compile(r"(?:(?:<|&lt;)!-- |\[)sidecar-leads.*(?:\n.*)?(?:\n- .*)*")
 """The sentinel's line, the line that introduces the leads, and the leads."""
-_ADDED_BY_A_HOOK = re.compile(r"\n\n(?:<hook_context>|<!-- sidecar-)")
-"""Gemini CLI and opencode append our notes and leads to a command's output."""
+_ADDED_BY_A_HOOK = re.compile(r"\n\n(?:<hook_context>|<!-- sidecar-)|\n(?:<!-- |\[)sidecar-context")
+"""Gemini CLI and opencode append our notes and leads to a command's output, and a guard's denial ends in its note."""
 _NOT_TYPED = re.compile(
     r"This session is being continued from|\[Request interrupted|Caveat: The messages below|Please continue\.$"
     r"|I ran the following shell command|Implement the following plan:|Base directory for this skill"
