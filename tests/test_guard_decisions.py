@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -48,12 +49,20 @@ def test_a_denial_does_not_wait_for_the_database_and_its_receipt_follows(home, i
     assert decision(call(home, "npm install")) == "deny" and not home.hook_did_the_work
 
 
+def test_many_calls_at_once_with_no_cache_are_all_denied_and_recorded(home):
+    rule(home, GUARD)
+    with ThreadPoolExecutor(6) as pool:
+        outputs = list(pool.map(lambda _: call(home, "npm install"), range(6)))
+    assert list(map(decision, outputs)) == ["deny"] * 6
+    eventually(lambda: len(home.json("receipts")["receipts"]) == 6)
+
+
 def test_a_listed_guard_ends_when_it_is_superseded_or_expires(home):
     rule(home, GUARD)
     assert decision(call(home, "npm install")) == "deny"
     rule(home, "supersedes: [pnpm]", "newer.md", "Any installer will do.")
     assert call(home, "npm install") == {}
-    ends = time.time() + 6
+    ends = time.time() + 8
     expiry = datetime.fromtimestamp(ends, UTC).isoformat()
     rule(home, f"commands: [yarn add]\nguard: deny\nexpires: {expiry}", "yarn.md", "No yarn today.")
     assert decision(call(home, "yarn add x")) == "deny"
@@ -98,6 +107,7 @@ def test_a_file_is_guarded_by_the_workspace_in_which_it_lies(home):
     home.run("trust", "--yes")
     assert from_outside({"file_path": file}, "Edit") == "deny"
     assert from_outside(f"echo x > {file}", "Bash") == "deny"
+    assert from_outside({"command": "sed -i s/a/b/ gen.ts", "workdir": str(project / "web")}, "Bash") == "deny"
     assert from_outside(f"cat {file}; npm install", "Bash") is None
     assert decision(call(home, {"file_path": ".worktrees/f/web/gen.ts"}, tool="Edit")) == "deny"
     assert call(home, {"file_path": ".worktrees/f/web/app.ts"}, tool="Edit") == {}

@@ -11,7 +11,7 @@ import pytest
 from sidecar.history.transcripts.streams import zstd
 from sidecar.learn.orders import standing_orders
 from tests.engine import completion
-from tests.home import snapshot, write
+from tests.home import eventually, snapshot, write
 from tests.systems import skip_on_windows
 from tests.test_actions import call
 from tests.test_agent_hook import ask, context
@@ -305,6 +305,7 @@ def test_stats_count_the_correction_before_and_since_and_the_guard(home):
     [made] = pending(home)
     home.run("proposal", "accept", made["id"], "--content", made["content"].replace("genre:", "guard: deny\ngenre:"))
     call(home, "yarn add x")
+    eventually(lambda: home.json("receipts")["receipts"])
     write(home.root / "logs/later.jsonl", claude("put a chart on the admin page", RULE).replace("2026-", "2999-"))
     learn(home)
     assert home.json("stats")["learned"] == [{"ref": made["ref"], "typedBefore": 2, "typedSince": 1, "guarded": 1}]

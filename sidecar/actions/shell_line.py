@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node, Parser
 
 from sidecar.actions.command import Command, path_in
+from sidecar.actions.grammar import BASH
 
 _DEEPEST = 5
 """How many scripts within scripts, as of `bash -c`, are read."""
@@ -142,7 +142,7 @@ class ShellLine:
 
 
 def _tree_of(script: str) -> Node:
-    parser = Parser(Language(tree_sitter_bash.language()))  # a new one, since threads may not share one
+    parser = Parser(BASH)  # a new one, since threads may not share one
     return parser.parse(script.encode(errors="replace")).root_node
 
 

@@ -30,7 +30,7 @@ _MOST_PATH_CHARS = 1_000
 _BETWEEN_PATHS = str.maketrans(dict.fromkeys("\"'<>|&;()=", " "))
 _RECORD = "from sidecar.agents.guard_receipts import main; main()"
 """A script, since `-m` takes longer to start."""
-_LONGEST_WAIT = 3.6
+_LONGEST_WAIT = 7.0
 """Seconds to wait for another hook that is making the same list."""
 
 
@@ -75,11 +75,14 @@ class _Match:
                     self.guards.append(guard)
 
 
-def check(event: "Json") -> Check:
-    """Return what the lists say of a call: that of its own workspace, and those of the files that it writes."""
+def check(event: "Json", ask_for_time: "Callable[[], None]") -> Check:
+    """Return what the lists say of a call: that of its own workspace, and those of the files that it writes.
+
+    `ask_for_time` is called before a list is made or waited for.
+    """
     cwd = event["cwd"]
     is_before = event["kind"] == "before"
-    match = _match(event, cwd) if is_before else _match_if_listed(event, cwd)
+    match = _match(event, cwd, ask_for_time) if is_before else _match_if_listed(event, cwd)
     if not match:
         return Check(needs_pipeline=True, is_indexed=False)
     has_plugin = is_before and match.listed.has_plugin
@@ -87,7 +90,7 @@ def check(event: "Json") -> Check:
     if not is_before:
         return result
 
-    guards = _guards_elsewhere(event)
+    guards = _guards_elsewhere(event, ask_for_time)
     if has_plugin:  # it sees the call in the pipeline, where the workspace's own guards then hold too
         guards = [guard for guard in guards if guard.decision == "deny"]
     else:
@@ -99,16 +102,16 @@ def check(event: "Json") -> Check:
     return result
 
 
-def _guards_elsewhere(event: "Json") -> list[ListedGuard]:
+def _guards_elsewhere(event: "Json", ask_for_time: "Callable[[], None]") -> list[ListedGuard]:
     """Return the guards on the call's files in other projects. In a worktree, those of the call's own hold too."""
     own_project = action_list.project_of(event["cwd"])
     matches = []
     for project in _projects_written(event):
         if project == own_project:
             continue
-        matches.append(_match(event, project, is_elsewhere=True))
+        matches.append(_match(event, project, ask_for_time, is_elsewhere=True))
         if _is_worktree_of(project, own_project):
-            matches.append(_match(event, event["cwd"], root=project, is_elsewhere=True))
+            matches.append(_match(event, event["cwd"], ask_for_time, root=project, is_elsewhere=True))
     return [guard for match in matches if match for guard in match.guards]
 
 
@@ -119,8 +122,8 @@ def _projects_written(event: "Json") -> list[str]:
     words = event["command"].translate(_BETWEEN_PATHS).split()
     in_line = [word for word in words if "/" in word or os.sep in word or word == ".."]
     paths = [path for path in (*event["files"], *in_line) if len(path) <= _MOST_PATH_CHARS and "\0" not in path]
-    folder = os.path.join(event["cwd"], event.get("folder", ""))
-    projects = [action_list.project_of(folder)]
+    folder = os.path.join(event["cwd"], event.get("folder", "").replace("\0", ""))
+    projects = [action_list.project_of(folder)] if event.get("folder") else []
     for path in list(dict.fromkeys(paths))[:_MOST_PATHS]:
         projects.append(action_list.project_of(os.path.join(folder, os.path.expanduser(path))))
     return [project for project in dict.fromkeys(projects) if project]
@@ -145,18 +148,20 @@ def _match_if_listed(event: "Json", folder: str, root: str = "", is_elsewhere: b
     return match if all(guard.is_current() for guard in match.guards) else None
 
 
-def _match(event: "Json", folder: str, root: str = "", is_elsewhere: bool = False) -> _Match | None:
+def _match(
+    event: "Json", folder: str, ask_for_time: "Callable[[], None]", root: str = "", is_elsewhere: bool = False
+) -> _Match | None:
     """Return what the notes of `folder` say, or None if its settings cannot be used.
 
     A list that had to be made is saved if a guard holds. That of another project always is, since no prompt will.
     """
     if match := _match_if_listed(event, folder, root, is_elsewhere):
         return match
-    turn = _take_turn(action_list.project_of(folder) or folder)
+    turn = _take_turn(action_list.project_of(folder) or folder, ask_for_time)
     try:
         if match := _match_if_listed(event, folder, root, is_elsewhere):
             return match
-        draft = _draft(folder)
+        draft = _draft(folder, ask_for_time)
         if not draft:
             return None
         match = _Match(draft.listed, event, root, by_commands=not is_elsewhere)
@@ -168,7 +173,7 @@ def _match(event: "Json", folder: str, root: str = "", is_elsewhere: bool = Fals
             os.close(turn)
 
 
-def _take_turn(folder: str) -> int | None:
+def _take_turn(folder: str, ask_for_time: "Callable[[], None]") -> int | None:
     """Return a descriptor that holds the turn to make a folder's list, or None after waiting for whoever had it.
 
     Of many hooks at once, only one then loads the core. The lock is on the folder itself, so no file is written.
@@ -187,6 +192,7 @@ def _take_turn(folder: str) -> int | None:
         try:
             fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
         except BlockingIOError:
+            ask_for_time()
             mode = fcntl.LOCK_SH  # which all who wait get at once
             time.sleep(0.03)
             continue
@@ -199,13 +205,16 @@ def _take_turn(folder: str) -> int | None:
     return None
 
 
-def _draft(folder: str) -> "Draft | None":
+def _draft(folder: str, ask_for_time: "Callable[[], None]") -> "Draft | None":
     from pathlib import Path
 
-    from sidecar.api.service import Service
     from sidecar.config import load
 
-    return Service(load.load(Path(folder), os.environ)).draft_actions()
+    config = load.load(Path(folder), os.environ)
+    ask_for_time()
+    from sidecar.api.service import Service
+
+    return Service(config).draft_actions()
 
 
 def _reply(event: "Json", guards: list[ListedGuard]) -> tuple[str, list[ListedGuard]]:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from sidecar.agents.guarding import Check
 
 DEADLINE = 4.0
+_DEADLINE_FOR_A_NEW_LIST = 8.0
+"""For a tool call that must first have its guards read from the notes. Agents wait 10 s."""
 _SERVER_TIMEOUT = 2.0
 _MARGIN = 0.3
 """Work stops this long before its caller does, so that a note is never marked as delivered and then not printed."""
@@ -32,6 +34,7 @@ class _Exit:
 
     def __init__(self) -> None:
         self.is_start = False
+        self.deadline = DEADLINE
         self.notice = "Knowledge Sidecar is not working. See why with: sidecar doctor"
         """What the person is told if a session's start gets no answer."""
         self.afterwards: Callable[[], None] | None = None
@@ -65,9 +68,13 @@ class _Exit:
     def set_notice(self, notice: str) -> None:
         self.notice = notice
 
+    def allow_more_time(self) -> None:
+        self.deadline = _DEADLINE_FOR_A_NEW_LIST
+
     def when_time_is_up(self) -> None:
         time.sleep(DEADLINE)
-        self.with_fault(f"It gave no answer within {DEADLINE:g} s. After adding many notes, run: sidecar index")
+        time.sleep(self.deadline - DEADLINE)
+        self.with_fault(f"It gave no answer within {self.deadline:g} s. After adding many notes, run: sidecar index")
 
 
 def main() -> None:
@@ -82,7 +89,7 @@ def main() -> None:
         _thread.start_new_thread(leave.when_time_is_up, ())
         event = _read_event()
         leave.is_start = event["kind"] == "start"
-        output, leave.afterwards = _answer(event, started + DEADLINE - _MARGIN, leave.set_notice)
+        output, leave.afterwards = _answer(event, started + DEADLINE - _MARGIN, leave)
         leave.with_output(output)
     except BaseException as error:
         leave.with_fault(f"{type(error).__name__}: {error}")
@@ -106,9 +113,7 @@ def _read_event() -> "dict[str, Any]":
     return event
 
 
-def _answer(
-    event: "dict[str, Any]", expires: float, set_notice: "Callable[[str], None]"
-) -> "tuple[str, Callable[[], None] | None]":
+def _answer(event: "dict[str, Any]", expires: float, leave: _Exit) -> "tuple[str, Callable[[], None] | None]":
     """Return what to print, and what to finish afterwards."""
     if event["kind"] == "other" or os.environ.get("SIDECAR_ENGINE_CALL"):
         return "", None
@@ -118,7 +123,7 @@ def _answer(
     if event["kind"] == "failed" and not may_be_in_history:
         return "", None
     if event["kind"] in ("before", "after"):
-        check = _check(event)
+        check = _check(event, leave)
         if check and check.output:
             return check.output, check.afterwards
         needs_answer = check and check.needs_pipeline
@@ -132,7 +137,7 @@ def _answer(
         return output, None
     from sidecar.agents import one_shot
 
-    return one_shot.answer_here(request, expires, set_notice)
+    return one_shot.answer_here(request, expires, leave.set_notice)
 
 
 def _keeps_any_history() -> bool:
@@ -143,13 +148,13 @@ def _keeps_any_history() -> bool:
     return os.path.isdir(f"{data}/sidecar/history")
 
 
-def _check(event: "dict[str, Any]") -> "Check | None":
+def _check(event: "dict[str, Any]", leave: _Exit) -> "Check | None":
     """Return what the action lists say of a tool call, or None if it has no command and no file."""
     if not (event["command"] or event["files"]):
         return None
     from sidecar.agents import guarding
 
-    return guarding.check(event)
+    return guarding.check(event, leave.allow_more_time)
 
 
 def _from_a_server(request: dict[str, object], cwd: str) -> str | None:
