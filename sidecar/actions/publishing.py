@@ -139,6 +139,8 @@ def _has_settings_of_a_hook(config: Config) -> bool:
 
 def _checked_folders(bundle: Bundle, paths: Collection[str]) -> list[str]:
     """Return the folders in which the hook looks for new notes."""
+    if bundle.only_file:
+        return [] if paths else [f"{bundle.root}/"]
     parents = {path.rpartition("/")[0] for path in paths}
     with_notes = {parent.rsplit("/", depth)[0] for parent in parents for depth in range(parent.count("/") + 1)}
     folders = sorted({"", *with_notes}, key=len)[:_MOST_FOLDERS]

@@ -113,7 +113,7 @@ def _origin(service: Service, stored: StoredProposal, shown: Proposal) -> Iterat
     maker = f"{shown.generator} ({shown.author})" if shown.author else shown.generator
     yield Fact("from", f"{maker}, {shown.created_at[:10]}")
     bundle = service.queue.bundle_of(stored)
-    place = "from git" if bundle.upstream else f"in {bundle.root}"
+    place = "from git" if bundle.upstream else f"in {bundle.location}"
     yield Fact("bundle", f"{bundle.name}, {place}")
     for quote in shown.evidence[-_MOST_QUOTES:]:
         yield Fact("evidence", f"“{quote.quote}” {quote.at[:10]} ({quote.source}, turn {quote.turn})")

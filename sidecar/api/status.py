@@ -98,7 +98,7 @@ def _consent(service: Service) -> Allowed | None:
 def _bundle_status(bundle: Bundle, note_count: int) -> BundleStatus:
     return BundleStatus(
         name=bundle.name,
-        path=str(bundle.root),
+        path=str(bundle.location),
         writable=bundle.writable,
         delivery="auto" if bundle.trusted and not bundle.explicit else "explicit",
         trusted=bundle.trusted,

@@ -59,7 +59,7 @@ def outside(context: Context) -> list[OutsideReader]:
     found = [gptme]
     for bundle in context.library.bundles:
         for program, how in _programs_reading(bundle):
-            found.append(OutsideReader(program=program, store=bundle.name, path=str(bundle.root), how=how))
+            found.append(OutsideReader(program=program, store=bundle.name, path=str(bundle.location), how=how))
     return found
 
 
@@ -75,13 +75,13 @@ def _stores(hook: Hook, context: Context) -> list[Readable]:
 
 def _programs_reading(bundle: Bundle) -> Iterator[tuple[str, str]]:
     """Yield each program whose own folders the bundle looks like, with how it would read them."""
-    parts = set(bundle.root.parts)
-    has_index = os.path.isfile(bundle.root / "MEMORY.md")
+    parts = set(bundle.location.parts)
+    has_index = os.path.isfile(bundle.location / "MEMORY.md")
     if ".claude" in parts or has_index:
         yield "Claude Code", "It loads its memory, rules and skills by itself, and this folder looks like one of them."
-    if parts & {"gptme", ".gptme"} or has_index or bundle.root.name == "lessons":
+    if parts & {"gptme", ".gptme"} or has_index or bundle.location.name == "lessons":
         yield "gptme", "It loads its memory and lessons by itself, and this folder looks like one of them."
     if parts & {".agents", ".codex", ".gemini"}:
         yield "Codex CLI or Gemini CLI", "They load skills from their own folders."
-    if parts & {"akm", ".akm"} or os.path.isdir(bundle.root / ".akm"):
+    if parts & {"akm", ".akm"} or os.path.isdir(bundle.location / ".akm"):
         yield "akm", "Its agent plugins search its bundles."

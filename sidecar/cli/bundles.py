@@ -19,9 +19,9 @@ from sidecar.config.load import BUNDLE_NAME, Config
 from sidecar.config.settings import BRANCH_NAME
 from sidecar.config.workspace import FILE_NAME, Workspace
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import checkouts
-from sidecar.notes.bundles import read_file
-from sidecar.notes.scan import scan
+from sidecar.notes import checkouts, refs
+from sidecar.notes.bundles import is_single_file, read_file
+from sidecar.notes.scan import scan, scan_file
 from sidecar.notes.scopes import RULE_FOLDERS
 from sidecar.review import diff, export
 
@@ -34,7 +34,7 @@ class _NewBundle:
 
     settings: dict[str, object]
     path: Path
-    """The folder that holds its notes."""
+    """The folder that holds its notes, or its single file."""
     named_for: Path
     """The path from which it takes its name, unless the person gives one."""
     is_users: bool
@@ -43,7 +43,10 @@ class _NewBundle:
 
 @click.command(
     epilog=examples(
-        "bundle add .cursor/rules", "bundle add ~/vault --user", "bundle add https://example.org/notes.git --folder kb"
+        "bundle add .cursor/rules",
+        "bundle add .cursorrules",
+        "bundle add ~/vault --user",
+        "bundle add https://example.org/notes.git --folder kb",
     )
 )
 @click.argument("source", metavar="PATH_OR_URL")
@@ -56,7 +59,7 @@ class _NewBundle:
 def add(
     source: str, name: str | None, read_only: bool | None, user: bool, folder: str, branch: str | None, yes: bool
 ) -> None:
-    """Use a folder of notes where it is, or a git repository at its newest commit. What you add is trusted."""
+    """Use a folder of notes, a rule file, or a git repository at its newest commit. What you add is trusted."""
     with refusals_exit():
         config = usable_config()
         if name:
@@ -68,12 +71,13 @@ def add(
         if is_url:
             bundle = _from_git(config, source, folder, branch, user)
         else:
-            bundle = _from_folder(config, source, read_only, user)
+            bundle = _from_disk(config, source, read_only, user)
         for known_name, known in config.settings.bundles.items():
             if known.path == str(bundle.path) or (known.git == source and known.folder == folder):
                 raise Refusal("duplicate", f"{source} is already the bundle {known_name}.")
         name = name or name_for(bundle.named_for, config.settings.bundles)
-        notes = count(len(scan(bundle.path).stamps), "note")
+        found = scan_file(bundle.path) if is_single_file(bundle.path) else scan(bundle.path)
+        notes = count(len(found.stamps), "note")
         if is_url and terminal.is_interactive():
             confirm(f"Let its {notes}, now in {bundle.path}, reach your agents' prompts?", yes)
         with _editing_settings(config, bundle.is_users) as file:
@@ -81,16 +85,21 @@ def add(
         say(f"Added the bundle {name}, with {notes}, to {file}")
 
 
-def _from_folder(config: Config, source: str, read_only: bool | None, user: bool) -> _NewBundle:
+def _from_disk(config: Config, source: str, read_only: bool | None, user: bool) -> _NewBundle:
     path = config.path(source)
-    if not path.is_dir():
-        raise Refusal("not_found", f"There is no folder {path}.")
+    if not path.exists():
+        raise Refusal("not_found", f"There is no folder or file {path}.")
+    is_file = not path.is_dir()
+    if is_file and not (path.is_file() and is_single_file(path)):
+        raise Refusal("refused", f"{path} is neither a Markdown file nor a rule file such as .cursorrules.")
+    if is_file and read_only is False:
+        raise Refusal("refused", f"{path} is a single file, which can only be a read-only bundle.")
     belongs_to_project = config.workspace or (git.checkout_of(config.start) and path.is_relative_to(config.root))
     is_users = user or not belongs_to_project
     written_path = str(path) if is_users else Path(os.path.relpath(path, config.root)).as_posix()
     settings: dict[str, object] = {"path": written_path}
     holds_another_tools_rules = path.as_posix().endswith(tuple(RULE_FOLDERS))
-    if read_only or (read_only is None and holds_another_tools_rules):
+    if is_file or read_only or (read_only is None and holds_another_tools_rules):
         settings["writable"] = False
     return _NewBundle(settings=settings, path=path, named_for=path, is_users=is_users)
 
@@ -195,7 +204,7 @@ def remove(name: str, yes: bool) -> None:
         else:
             raise Refusal("refused", f"The bundle {name} comes from SIDECAR_BUNDLE_DIR.", "Unset that variable.")
         _remove_from(file, name)
-        say(f"Removed the bundle {name} from {file}. Its notes are still in {bundle.root}")
+        say(f"Removed the bundle {name} from {file}. Its notes are still in {bundle.location}")
 
 
 def _remove_from(file: Path, name: str) -> None:
@@ -231,13 +240,15 @@ def _check_name(name: str, config: Config) -> None:
         raise Refusal("conflict", f"There is already a bundle {name}.", "Choose another with --name.")
 
 
-def name_for(folder: Path, taken: Container[str]) -> str:
-    """Return a free name for the bundle in a folder: `docs` for docs, and `cursor-rules` for .cursor/rules.
+def name_for(location: Path, taken: Container[str]) -> str:
+    """Return a free name for the bundle in a folder or file: `docs` for docs, and `cursor-rules` for .cursor/rules.
 
     Where that is taken, one more part of the path is used, and after that a number.
     """
-    parts = [_name_part(part) for part in folder.parts[1:]] or ["notes"]
-    length = 2 if folder.parent.name.startswith(".") else 1
+    if location.is_file():
+        location = location.with_name(refs.name_of(location.name))
+    parts = [_name_part(part) for part in location.parts[1:]] or ["notes"]
+    length = 2 if location.parent.name.startswith(".") else 1
     short_name = "-".join(parts[-length:])
     longer_name = "-".join(parts[-length - 1 :])
     numbered_names = [f"{short_name}-{number}" for number in range(2, 1_000)]

@@ -27,7 +27,6 @@ from sidecar.errors import Refusal
 from sidecar.health.doctor import unused_folders
 from sidecar.history.transcripts import sources
 from sidecar.index import model
-from sidecar.notes.discovery import SINGLE_FILES
 from sidecar.review import memories
 
 _PROJECT_FOLDER = "knowledge-base"
@@ -43,7 +42,7 @@ def init(yes: bool, no_model: bool) -> None:
     """Set up and trust a workspace here.
 
     It gets a project bundle to commit, and you get a personal one outside the repository.
-    Folders of rules and docs that are already there are offered as read-only bundles.
+    Rules and docs that are already there are offered as read-only bundles.
     """
     with refusals_exit():
         config = usable_config()
@@ -138,9 +137,6 @@ def _offer_folders(yes: bool) -> None:
             with editing_workspace(config) as file:
                 edit.set_key(file, ["bundles", name], {"path": folder.path, "writable": False})
             say(f"Added {folder.description} as the read-only bundle {name}.")
-    for path in SINGLE_FILES:
-        if (config.root / path).is_file():
-            say(f"{path} is not read, since a bundle is a folder of notes.")
 
 
 def _show_a_delivery() -> None:

@@ -181,7 +181,7 @@ def _missing_bundles(found: Workspace, granted: Layer) -> Iterator[Problem]:
     """Yield a problem for each bundle outside the workspace whose folder is not there."""
     for name, bundle in granted["bundles"].items():
         path = bundle["path"]
-        if Path(path).is_relative_to(found.root) or os.path.isdir(path):
+        if Path(path).is_relative_to(found.root) or os.path.exists(path):
             continue
         if "git" in bundle:
             yield Problem("settings", f"The bundle {name} is not checked out on this machine.", "Run: sidecar trust")

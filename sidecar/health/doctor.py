@@ -103,14 +103,14 @@ def missing_action_hook(config: Config) -> tuple[str, str] | None:
 
 
 def unused_folders(library: Library) -> list[CandidateFolder]:
-    """Return the repository's folders of rules and docs that no bundle reads."""
+    """Return the repository's rule files, and its folders of rules and docs, that no bundle reads."""
     root = library.config.root
     if not git.checkout_of(root) and not library.config.workspace:
         return []
 
     def is_read(folder: CandidateFolder) -> bool:
         real = (root / folder.path).resolve()
-        is_a_bundle = any(bundle.root == real for bundle in library.bundles)
+        is_a_bundle = any(bundle.location == real for bundle in library.bundles)
         return is_a_bundle or bool(library.bundles.holding(str(real / "note.md")))
 
     return [folder for folder in discover(root) if not is_read(folder)]
@@ -178,6 +178,11 @@ def _bundles(library: Library, caller: Caller) -> Iterator[Diagnosis]:
 def _bundle_folder(snapshot: Snapshot) -> Diagnosis:
     """Return the first thing that is wrong with a bundle's folder, or else that all is well."""
     bundle = snapshot.bundle
+    if bundle.only_file:
+        if not os.path.isfile(bundle.location):
+            message = f"{bundle.name} has no file at {bundle.location}."
+            return Diagnosis("bundles", "problem", message, "Make it, or correct `path`.")
+        return Diagnosis("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
     if not os.path.isdir(bundle.root):
         message = f"{bundle.name} has no folder at {bundle.root}."
         return Diagnosis("bundles", "problem", message, "Make it, or correct `path`.")
@@ -343,6 +348,6 @@ def _folders_of_other_tools(config: Config) -> dict[str, list[Path]]:
 
 def _could_be_a_bundle(library: Library, folder: Path) -> bool:
     """Whether the folder holds notes, and lies in no bundle."""
-    if any(folder.resolve().is_relative_to(bundle.root) for bundle in library.bundles):
+    if any(folder.resolve().is_relative_to(bundle.location) for bundle in library.bundles):
         return False
     return folder.is_dir() and bool(scan(folder).stamps)

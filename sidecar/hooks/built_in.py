@@ -116,7 +116,7 @@ def _readable_bundles(context: Context, paths_in: Callable[[Snapshot], Iterable[
         bundle = snapshot.bundle
         count = _count_deliverable(context, snapshot, paths_in(snapshot))
         is_open = bundle.trusted and not bundle.explicit
-        stores.append(Readable(store=bundle.name, notes=count, path=str(bundle.root), open=is_open))
+        stores.append(Readable(store=bundle.name, notes=count, path=str(bundle.location), open=is_open))
     return stores
 
 

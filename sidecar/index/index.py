@@ -337,7 +337,7 @@ class Index:
         Workspaces share the index of a folder of notes, but one whose cue file has entries for them has its own.
         """
         own = [str(self.bundle.cue_file), self.bundle.name] if has_cue_entries else []
-        name = files.folder_name("\0".join([str(self.bundle.root), *self.bundle.exclude, *own]))
+        name = files.folder_name("\0".join([str(self.bundle.location), *self.bundle.exclude, *own]))
         return self._cache / f"index-{catalog.FORMAT}" / name
 
     def _choose_folder(self) -> None:

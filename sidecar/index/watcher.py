@@ -10,7 +10,7 @@ from sidecar.caller import Caller
 from sidecar.errors import Cancelled
 from sidecar.index.index import Index
 from sidecar.notes import refs
-from sidecar.notes.scan import Admission
+from sidecar.notes.scan import Admission, Scan
 
 Report = Callable[[str, str | None, BaseException | None], None]
 """A function that is told how some work went: the work's name, and a message and an exception if it failed."""
@@ -48,7 +48,7 @@ def _refresh(caller: Caller, report: Report, index: Index, changed: Iterable[str
 
     A bundle that cannot be indexed says so, holds up no other, and is tried again at the next tick.
     """
-    source = f"index of {index.bundle.root}"
+    source = f"index of {index.bundle.location}"
     try:
         notes = None if changed is None or index.fault else _changed_notes(index, changed)
         if notes is None:
@@ -71,10 +71,14 @@ def _watch(
     refresh: Callable[[Index, Iterable[str] | None], None],
     on_working: Callable[[], None],
 ) -> None:
-    """Pass each batch of changes to `refresh`, until told to stop or a bundle's folder comes, goes or is replaced."""
+    """Pass each batch of changes to `refresh`, until told to stop or a bundle's folder comes, goes or is replaced.
+
+    A bundle that is a single file is looked at on each tick, since its folder may be a whole repository.
+    """
     import watchfiles
 
     roots = _inodes(indexes)
+    single_files = _single_files(indexes)
     if not roots:
         return
     with ExitStack() as held:
@@ -99,7 +103,7 @@ def _watch(
                 refresh(index, changed)
             if not is_first:
                 on_working()
-            if _inodes(indexes) != roots:
+            if _inodes(indexes) != roots or _single_files(indexes) != single_files:
                 return
 
 
@@ -108,6 +112,8 @@ def _changed_notes(index: Index, changed: Iterable[str]) -> set[str] | None:
 
     What the bundle ignores, such as a build's output, costs next to nothing.
     """
+    if index.bundle.only_file:
+        return set()
     root = f"{index.bundle.root}{os.sep}"
     notes: set[str] = set()
     paths = [file.removeprefix(root).replace(os.sep, "/") for file in changed if file.startswith(root)]
@@ -131,10 +137,15 @@ def _changed_notes(index: Index, changed: Iterable[str]) -> set[str] | None:
     return notes if len(notes) <= _MOST_NAMED else None
 
 
+def _single_files(indexes: list[Index]) -> list[Scan]:
+    """Return the scan of each bundle that is a single file."""
+    return [index.bundle.scan() for index in indexes if index.bundle.only_file]
+
+
 def _inodes(indexes: list[Index]) -> dict[str, int]:
     """Return the inode of each bundle's folder that exists. A folder that was replaced needs a new watch."""
     found = {}
-    for root in sorted({str(index.bundle.root) for index in indexes}):
+    for root in sorted({str(index.bundle.root) for index in indexes if not index.bundle.only_file}):
         with suppress(OSError):
             found[root] = os.stat(root).st_ino
     return found

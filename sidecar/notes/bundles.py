@@ -14,7 +14,7 @@ from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_of
 from sidecar.notes import note, refs, scopes
-from sidecar.notes.scan import Admission, Scan, scan
+from sidecar.notes.scan import Admission, Scan, scan, scan_file
 from sidecar.record import Record
 from sidecar.text import fold
 
@@ -33,25 +33,34 @@ class Bundle:
     """Where the cues of its notes are kept, for a read-only bundle in a trusted workspace. It may not exist yet."""
     upstream: str | None = None
     """For a bundle from git, its key. It takes proposals, which are exported and not accepted."""
+    only_file: str | None = None
+    """For a bundle that is a single file, that file's name. Nothing else in `root` belongs to it."""
+
+    @property
+    def location(self) -> Path:
+        """The folder or the single file that its settings name."""
+        return self.root / self.only_file if self.only_file else self.root
 
     @cached_property
     def key(self) -> str:
         """The key under which the bundle's state is stored. Its name will not do: many are called `project`."""
-        return self.upstream or git.identity(self.root)
+        return self.upstream or git.identity(self.location)
 
     @cached_property
     def pins_by_default(self) -> bool:
-        """Whether this is a folder of rules that always apply unless they say otherwise."""
-        return self.root.as_posix().endswith(tuple(f"/{folder}" for folder in scopes.ALWAYS_BY_DEFAULT))
+        """Whether this is a folder or file of rules that always apply unless they say otherwise."""
+        return self.location.as_posix().endswith(tuple(f"/{folder}" for folder in scopes.ALWAYS_BY_DEFAULT))
 
     def ref(self, path: str) -> str:
         return f"{self.name}//{refs.name_of(path)}"
 
     def scan(self) -> Scan:
-        return scan(self.root, self.exclude)
+        return scan_file(self.location) if self.only_file else scan(self.root, self.exclude)
 
     def admits(self, path: str) -> bool:
         """Whether a regular file at `path` is, or would be, a note of this bundle."""
+        if self.only_file:
+            return path == self.only_file and self.is_direct(path)
         return Admission(self.root, self.exclude).admits(path) and self.is_direct(path)
 
     def is_direct(self, path: str) -> bool:
@@ -76,7 +85,7 @@ class Bundle:
 
     def read(self, path: str) -> bytes | None:
         """Return a file's bytes, or None if no regular file is there. Nothing is read through a symlink."""
-        return read_file(f"{self.root}/{path}") if self.is_direct(path) else None
+        return read_file(f"{self.root}/{path}") if self._may_hold(path) and self.is_direct(path) else None
 
     def matches(self, spellings: list[str]) -> Iterator[str]:
         """Yield the files that have these paths: exactly at first, and then ignoring letter case and Unicode form."""
@@ -94,7 +103,15 @@ class Bundle:
         return [prefix.removesuffix("/") for prefix in sorted(prefixes)]
 
     def _is_file(self, path: str) -> bool:
-        return os.path.isfile(f"{self.root}/{path}")
+        return self._may_hold(path) and os.path.isfile(f"{self.root}/{path}")
+
+    def _may_hold(self, path: str) -> bool:
+        return self.only_file in (None, path)
+
+
+def is_single_file(location: Path) -> bool:
+    """Whether a bundle's `path` names one Markdown file, which may be missing for now, rather than a folder."""
+    return refs.is_markdown(location.name) and not os.path.isdir(location)
 
 
 def read_file(path: Path | str) -> bytes | None:
@@ -164,17 +181,20 @@ class Bundles:
         ]
         self._by_name: dict[str, Bundle] = {}
         for name, declared in settings.bundles.items():
-            root = Path(declared.path)
+            location = Path(declared.path)
+            is_file = is_single_file(location)
+            is_writable = declared.writable and not is_file
             is_trusted = name not in config.untrusted_bundles
             self._by_name[name] = Bundle(
                 name=name,
-                root=root,
-                writable=declared.writable and is_trusted,
+                root=location.parent if is_file else location,
+                writable=is_writable and is_trusted,
                 explicit=declared.delivery == "explicit",
                 trusted=is_trusted,
-                exclude=(*declared.exclude, *_nested_patterns(root, trusted_roots)),
-                cue_file=None if declared.writable else self.cue_file,
+                exclude=(*declared.exclude, *_nested_patterns(location, trusted_roots)),
+                cue_file=None if is_writable else self.cue_file,
                 upstream=declared.upstream,
+                only_file=location.name if is_file else None,
             )
         self._unclear_file = config.workspace.file if config.workspace and config.write_target_is_unclear else None
         trusted_first = sorted(self, key=lambda bundle: not bundle.trusted)
@@ -299,4 +319,4 @@ def _nested_patterns(root: Path, roots: list[Path]) -> list[str]:
     """Return patterns that exclude the bundles inside this one, so that a note belongs only to its nearest bundle."""
     inner = [other.relative_to(root).as_posix() for other in roots if other != root and other.is_relative_to(root)]
     escaped = [re.sub(r"[*?\[\]\\]", r"\\\g<0>", path) for path in sorted(inner)]
-    return [f"/{path}/" for path in escaped]
+    return [f"/{path}" if refs.is_markdown(path) else f"/{path}/" for path in escaped]

@@ -1,15 +1,12 @@
-"""Finds the folders of rules and docs that a repository already has."""
+"""Finds the rules and docs that a repository already has."""
 
 import os
 from pathlib import Path
 
 from sidecar.notes import refs
 from sidecar.notes.scan import Admission, scan
-from sidecar.notes.scopes import RULE_FOLDERS
+from sidecar.notes.scopes import RULE_FILES, RULE_FOLDERS
 from sidecar.record import Record
-
-SINGLE_FILES = (".cursorrules", ".windsurfrules", ".clinerules", ".github/copilot-instructions.md")
-"""Rules that lie in no folder of their own, and so cannot be a bundle."""
 
 _DOCS_NAMES = ("docs", "doc", "documentation", "wiki", "adr", "runbooks")
 _NOT_OURS = ("test", "tests", "testdata", "fixtures", "__tests__", "vendor", "third_party", "dist", "build", "venv")
@@ -19,16 +16,19 @@ _DEEPEST = 5
 
 
 class CandidateFolder(Record):
-    """A folder that could be a bundle."""
+    """A folder, or a single file of rules, that could be a bundle."""
 
     path: str
     """Its path from the repository's root."""
     notes: int
     tool: str | None = None
     """The tool whose rules it holds, or None for a folder of docs."""
+    is_file: bool = False
 
     @property
     def description(self) -> str:
+        if self.is_file:
+            return f"{self.path} ({self.tool} rules)"
         kind = f"{self.tool} rule" if self.tool else "Markdown file"
         return f"{self.path}/ ({self.notes} {kind}{'' if self.notes == 1 else 's'})"
 
@@ -44,9 +44,18 @@ class _Contents(Record):
 
 
 def discover(root: Path) -> list[CandidateFolder]:
-    """Return a repository's folders of rules, and then of docs: the outermost ones that are mostly Markdown."""
+    """Return a repository's rules, and then its folders of docs: the outermost ones that are mostly Markdown."""
     contents = _survey(root, "", Admission(root, ()))
-    return contents.rule_folders + contents.docs_folders
+    return contents.rule_folders + _rule_files(root) + contents.docs_folders
+
+
+def _rule_files(root: Path) -> list[CandidateFolder]:
+    """Return the single files of rules at the root. A link is only another name for some other file."""
+    return [
+        CandidateFolder(path=path, notes=1, tool=tool, is_file=True)
+        for path, tool in RULE_FILES.items()
+        if os.path.isfile(root / path) and (root / path).resolve() == root / path
+    ]
 
 
 def _survey(root: Path, folder: str, admission: Admission) -> _Contents:

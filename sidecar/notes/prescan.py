@@ -86,4 +86,4 @@ def scan_unless(bundle: Bundle, checksum: int | None) -> Scan | dict[str, str]:
 
 
 def _key(bundle: Bundle) -> str:
-    return repr((bundle.root, bundle.exclude))
+    return repr((bundle.location, bundle.exclude))

@@ -1,5 +1,6 @@
 """Refs, `[bundle//]name[#heading]`, and how a note's name relates to its file's path."""
 
+import os
 import re
 import unicodedata
 
@@ -7,6 +8,8 @@ from sidecar.errors import Refusal
 from sidecar.record import Record
 
 SUFFIXES = (".md", ".markdown", ".mdc", ".mdx")
+_BARE_NAMES = (".cursorrules", ".windsurfrules", ".clinerules")
+"""Files of rules that are Markdown and have no suffix."""
 TYPES = ("memories", "knowledge", "lessons", "skills")
 MAX_REF_LENGTH = 1_024
 _MAX_PART_BYTES = 250
@@ -63,12 +66,12 @@ def readings(name: str) -> list[tuple[str, str]]:
 
 
 def is_markdown(path: str) -> bool:
-    return path.lower().endswith(SUFFIXES)
+    return path.lower().endswith(SUFFIXES) or os.path.basename(path) in _BARE_NAMES
 
 
 def name_of(path: str) -> str:
     """Return the name of the note in the file at `path`."""
-    name = path.rpartition(".")[0]
+    name = path.rpartition(".")[0] or path
     if name.endswith("/SKILL"):
         name = name.removesuffix("/SKILL")
     return name if name.isascii() else unicodedata.normalize("NFC", name)

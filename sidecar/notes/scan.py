@@ -5,6 +5,7 @@ The walk is most of a one-shot command's time, so a plain file's path through it
 
 import os
 import re
+import stat
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -157,6 +158,19 @@ def scan(root: Path, exclude: tuple[str, ...] = ()) -> Scan:
         else:
             pending += [(subfolder, rules) for subfolder in subfolders]
     return found
+
+
+def scan_file(file: Path) -> Scan:
+    """Return the scan of a bundle that is a single file. Naming the file overrules any pattern that ignores it."""
+    try:
+        status = file.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return Scan(stamps={}, problems={})
+    except OSError as error:
+        return Scan(stamps={}, problems={file.name: f"it cannot be read: {error.strerror}"})
+    if not stat.S_ISREG(status.st_mode):
+        return Scan(stamps={}, problems={file.name: "it is not a regular file"})
+    return Scan(stamps={file.name: stamp_of(status)}, problems={})
 
 
 def _scan_folder(root: Path, exclude: tuple[str, ...], folder: str, rules: FolderRules, found: Scan) -> list[str]:

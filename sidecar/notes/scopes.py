@@ -14,8 +14,14 @@ RULE_FOLDERS = {
     ".clinerules": "Cline",
     ".kiro/steering": "Kiro",
 }
-ALWAYS_BY_DEFAULT = (".claude/rules", ".clinerules", ".kiro/steering")
-"""In these folders, a rule that says nothing of when it applies always does."""
+RULE_FILES = {
+    ".cursorrules": "Cursor",
+    ".windsurfrules": "Windsurf",
+    ".clinerules": "Cline",
+    ".github/copilot-instructions.md": "Copilot",
+}
+ALWAYS_BY_DEFAULT = (".claude/rules", ".clinerules", ".kiro/steering", *RULE_FILES)
+"""In these folders and files, a rule that says nothing of when it applies always does."""
 
 _YES = ("true", "yes", "on")
 _MODES = {
