@@ -303,6 +303,14 @@ _ROWS = (
         slow=True,
     ),
     Method(
+        "instructions/check",
+        "instruction_check.check",
+        "instructions check PATHS",
+        may="read",
+        examples=("instructions check", "instructions check AGENTS.md --format json"),
+        slow=True,
+    ),
+    Method(
         "knowledge/test",
         "cases.run",
         "test",

@@ -38,6 +38,7 @@ _METHODS_WITHOUT_BUNDLES = (
     "session/writeMetadata",
     "hook/list",
     "knowledge/test",
+    "instructions/check",
     "context/census",
 )
 
@@ -192,7 +193,7 @@ def report(service: Service, method: Method, result: Record, output: str, dry_ru
         views.show(result)
         if dry_run:
             terminal.aside("This was a dry run, and nothing was changed.")
-    needs_trust = method.name != "knowledge/test"
+    needs_trust = method.name not in ("knowledge/test", "instructions/check")
     of_settings = [problem.text for problem in service.problems() if needs_trust or not problem.awaits_trust]
     for warning in dict.fromkeys([*of_settings, *getattr(result, "warnings", ())]):
         terminal.warn(warning)

@@ -52,6 +52,7 @@ _GROUPS = {
     "queue": "Move a queue into a team's database, or out of it.",
     "proposal": "Make, read and decide proposals.",
     "history": "Keep, search, show and forget past sessions and commits.",
+    "instructions": "Check AGENTS.md and its like, and adopt their rules as guards.",
     "engine": "Make your agent the engine that learns and writes cues.",
     "hook": "List, run and switch hooks.",
     "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",

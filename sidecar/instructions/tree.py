@@ -53,6 +53,19 @@ class Tree:
         """Return the files and folders whose last part is `name`."""
         return self._by_name.get(name, [])
 
+    def holds_files(self, folder: str) -> bool:
+        """Whether a folder has files that are not ignored."""
+        return folder in self.named(posixpath.basename(folder)) and self.is_folder(folder)
+
+    def is_other_repository(self, folder: str) -> bool:
+        """Whether a folder is a submodule or a clone, whose files may not have been fetched."""
+        return self.is_folder(folder) and folder in self.files
+
+    @cached_property
+    def suffixes(self) -> set[str]:
+        """The suffixes of the files, such as `.py`."""
+        return {posixpath.splitext(path)[1] for path in self.files} - {""}
+
     def is_ignored(self, path: str) -> bool:
         """Whether a .gitignore covers a path, which need not exist."""
         for folder in folders_above(path):
@@ -79,6 +92,10 @@ class Tree:
     def once_had(self, path: str) -> bool:
         """Whether git shows that a file or folder was here."""
         return bool(self._removed_under(path))
+
+    def once_held(self, words: str, name: str) -> bool:
+        """Whether git shows that a file of this name, in any folder, has held these words."""
+        return bool(self._git(*_PLAIN_LOG, "--format=%H", "-1", f"-S{words}", "--", f":(glob)**/{name}"))
 
     def new_name(self, path: str) -> str | None:
         """Return where git shows that a file or folder is today, after any number of renames."""

@@ -779,6 +779,19 @@ class Methods(ABC):
         """
         return cast("shapes.Linted", self._call_with("knowledge/lint", {"refs": refs, "bundle": bundle, "ignore": ignore, "failOn": fail_on}, timeout))
 
+    def instructions_check(
+        self,
+        *,
+        paths: list[str] | None = None,
+        timeout: float | None = None,
+    ) -> shapes.InstructionsChecked:
+        """Find what has rotted in AGENTS.md and its like, and say what they cost. The command exits 1 on a
+        finding.
+
+        paths: Only these files or folders, from the workspace's root.
+        """
+        return cast("shapes.InstructionsChecked", self._call_with("instructions/check", {"paths": paths}, timeout))
+
     def knowledge_test(
         self,
         *,

@@ -28,6 +28,12 @@ class AddParams(_AddParamsRequired, total=False):
     params: dict[str, Any]
 
 
+class AgentCost(TypedDict):
+    agent: str
+    chars: int
+    approximateTokens: int
+
+
 class Allowed(TypedDict):
     """What the person allows for this repository's past sessions."""
     read: bool
@@ -577,6 +583,33 @@ class Injection(_InjectionRequired, total=False):
     """The context for one prompt, and what was held back."""
     receiptId: str | None
     notices: list[Notice]
+
+
+class InstructionFileCost(TypedDict):
+    path: str
+    chars: int
+    atStart: list[str]
+
+
+class _InstructionFindingRequired(TypedDict):
+    path: str
+    line: int
+    code: Literal['dead-command', 'dead-path', 'repeated']
+    text: str
+
+
+class InstructionFinding(_InstructionFindingRequired, total=False):
+    replacement: str | None
+
+
+class InstructionsCheckParams(TypedDict, total=False):
+    paths: list[str]
+
+
+class InstructionsChecked(TypedDict):
+    files: list[InstructionFileCost]
+    agents: list[AgentCost]
+    findings: list[InstructionFinding]
 
 
 class _LeadRequired(TypedDict):

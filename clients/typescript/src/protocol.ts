@@ -75,6 +75,8 @@ export interface Methods {
   "context/receipts": { params: ReceiptParams; result: Receipts };
   /** Run the editor's checks on the files. The command exits 1 if the result has `failed`. */
   "knowledge/lint": { params: LintParams; result: Linted };
+  /** Find what has rotted in AGENTS.md and its like, and say what they cost. The command exits 1 on a finding. */
+  "instructions/check": { params: InstructionsCheckParams; result: InstructionsChecked };
   /** Run the cases in sidecar.tests.toml. Nothing is recorded, and the command exits 1 if one fails. */
   "knowledge/test": { params: CasesParams; result: Tested };
   /** Show what was delivered most, what never was, what got negative feedback, and how much context it cost. */
@@ -156,6 +158,12 @@ export type AddParams = {
   schedule: string;
   method: "improve/run" | "index/sync" | "proposal/drain" | "session/learn";
   params?: { [key: string]: unknown };
+};
+
+export type AgentCost = {
+  agent: string;
+  chars: number;
+  approximateTokens: number;
 };
 
 /** What the person allows for this repository's past sessions. */
@@ -759,6 +767,34 @@ export type Injection = {
   receiptId?: string | null;
   /** Those of the warnings that are no fault, each with its kind. */
   notices?: Array<Notice>;
+};
+
+export type InstructionFileCost = {
+  path: string;
+  chars: number;
+  /** The agents that load it at every start in the root. */
+  atStart: Array<string>;
+};
+
+export type InstructionFinding = {
+  path: string;
+  line: number;
+  code: "dead-command" | "dead-path" | "repeated";
+  text: string;
+  /** The path's new name, where git shows a rename. */
+  replacement?: string | null;
+};
+
+export type InstructionsCheckParams = {
+  /** Only these files or folders, from the workspace's root. */
+  paths?: Array<string>;
+};
+
+export type InstructionsChecked = {
+  files: Array<InstructionFileCost>;
+  /** What each agent loads of these files at every start in the root. */
+  agents: Array<AgentCost>;
+  findings: Array<InstructionFinding>;
 };
 
 /** One line that names something the agent may want to open. */

@@ -1,6 +1,17 @@
 """Each kind of result as text for a person, with a module for each subject."""
 
-from sidecar.cli.views import deliveries, health, history, improve, legacy, notes, proposals, status, tasks
+from sidecar.cli.views import (
+    deliveries,
+    health,
+    history,
+    improve,
+    instruction_check,
+    legacy,
+    notes,
+    proposals,
+    status,
+    tasks,
+)
 from sidecar.cli.views.registry import failure, show
 
 __all__ = [
@@ -9,6 +20,7 @@ __all__ = [
     "health",
     "history",
     "improve",
+    "instruction_check",
     "legacy",
     "notes",
     "proposals",

@@ -1,0 +1,139 @@
+"""Reads an instruction file for the paths and commands that it names, and for what it says of each."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from sidecar.instructions import files
+from sidecar.notes import frontmatter
+from sidecar.notes.markdown import Markdown
+from sidecar.record import Record
+
+_SHELLS = ("", "sh", "bash", "shell", "zsh", "console", "powershell", "pwsh")
+_LONGEST_PASSAGE = 10_000
+_MARKER = r"(?:[-*+]|\d{1,9}[.)])[ \t]"
+_PASSAGE = re.compile(rf"(?m)^[ \t]*+(?:[#|].*|\S.*(?:\n[ \t]*+(?![#|]|{_MARKER})\S.*)*)")
+"""A heading, a table's row, a paragraph or a list item."""
+_MENTION = re.compile(
+    r"(?P<ticks>`++)(?P<code>[^`]{1,500})(?P=ticks)"
+    r"|\]\((?P<link>[^()\s]{1,500})\)"
+    r"|(?<![^\s(*])(?P<word>[\w.-]++(?:/[\w.-]+)+\.[a-z]{1,5})(?=[.,;:)*]*+(?:\s|$))"
+)
+_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?]\s")
+_EXAMPLE = re.compile(
+    r"(?i)\b(?:e\.g|examples?|for instance|such as|like|say|suppose|imagine|naming|named|patterns?|bad|wrong)\b|例"
+)
+_MAY_BE_ABSENT = re.compile(
+    r"(?i)\b(?:(?:re-?)?creat(?:e[sd]?|ing)|(?:re)?generat(?:e[sd]?|ing)|produces?|emits?|outputs?|writes?|written"
+    r"|saves?d?|add|adding|new|(?:re)?introduce|removed|deleted|renamed|moved|replaced|former(?:ly)?|previously|used to"
+    r"|old|no|not yet|planned|future|optional|exists?|present|(?:git-?)?ignored|untracked|upstream|instead of"
+    r"|rather than|(?:not|never|n't) (?:use|run|commit|put|make))\b|\bnot\s+_|创建|生成|新建|删除"
+)
+"""Words by which a sentence allows that what it names is not there."""
+_SILENCER = re.compile(r"<!--\s*sidecar-ignore\b(?P<codes>[^>]{0,200})-->")
+
+
+class Mention(Record):
+    """A piece of a file that may name a path or a command."""
+
+    kind: Literal["code", "link", "word", "import", "shell"]
+    text: str
+    start: int
+    is_example: bool = False
+    """It is offered as an example, so it counts only if it was once real."""
+
+
+class Passage(Record):
+    """A heading, a table's row, a paragraph or a list item."""
+
+    text: str
+    start: int
+
+
+class Reading:
+    """One file's text, taken apart. Every position is an offset into that text."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+        markdown = Markdown.of_note(written)
+        self._fences = markdown.fenced_code
+        self._comments = markdown.comments
+        header = (0, frontmatter.body_start(written))
+        self._prose = _blanked(written, [header, *self._fences, *self._comments])
+        self.passages = [Passage(text=found[0], start=found.start()) for found in _PASSAGE.finditer(self._prose)]
+
+    def mentions(self) -> Iterator[Mention]:
+        """Yield what the file names as if it were there."""
+        heading = ""
+        lead_in = ""
+        for passage in self.passages:
+            if passage.text.startswith("#"):
+                heading = passage.text
+            is_item = re.match(rf"\s*(?:{_MARKER}|\|)", passage.text)
+            if not is_item:
+                lead_in = ""
+            yield from _in_passage(passage, heading, lead_in)
+            if passage.text.rstrip("*\r ").endswith(":"):
+                lead_in = _SENTENCE_END.split(passage.text)[-1]
+        for found in files.imports(self._prose):
+            yield Mention(kind="import", text=found["path"], start=found.start("path"))
+        for start, end in self._fences:
+            yield from self._in_fence(start, end)
+
+    def is_silenced(self, at: int, code: str) -> bool:
+        """Whether a comment silences a finding: on its line, or alone above its line or its block of code."""
+        for start, end in self._comments:
+            silencer = _SILENCER.fullmatch(self.written, start, end)
+            if not silencer:
+                continue
+            codes = re.findall(r"dead-path|dead-command|repeated", silencer["codes"])
+            first, last = self._reach_of(start, end)
+            if first <= at < last and (code in codes or not codes):
+                return True
+        return False
+
+    def _reach_of(self, start: int, end: int) -> tuple[int, int]:
+        line_start = self.written.rfind("\n", 0, start) + 1
+        rest, _, below = self.written[end:].partition("\n")
+        if self.written[line_start:start].strip() or rest.strip():
+            return line_start, end + len(rest)
+        next_start = len(self.written) - len(below.lstrip())
+        fence_ends = [last for first, last in self._fences if first <= next_start < last]
+        return next_start, max(fence_ends, default=next_start + len(below.lstrip().partition("\n")[0]))
+
+    def _in_fence(self, start: int, end: int) -> Iterator[Mention]:
+        opening, _, script = self.written[start:end].partition("\n")
+        if opening.strip("`~ \t\r").lower() in _SHELLS:
+            lead_in = self._prose[max(start - 300, 0) : start].rstrip().rpartition("\n")[2]
+            is_example = bool(_EXAMPLE.search(lead_in))
+            script = script.rstrip().rstrip("`~")
+            yield Mention(kind="shell", text=script, start=start + len(opening) + 1, is_example=is_example)
+
+
+def _in_passage(passage: Passage, heading: str, lead_in: str) -> Iterator[Mention]:
+    written = passage.text[:_LONGEST_PASSAGE]
+    words = _MENTION.sub(lambda found: "_" * len(found[0]), written)
+    lead_words = _MENTION.sub("_", lead_in)
+    ends = [0, *(found.end() for found in _SENTENCE_END.finditer(words)), len(words)]
+    for found in _MENTION.finditer(written):
+        first = max(end for end in ends if end <= found.start())
+        last = min(end for end in ends if end >= found.end())
+        sentence = f"{lead_words} {words[first:last]}"
+        if found["link"]:
+            yield Mention(kind="link", text=found["link"], start=passage.start + found.start("link"))
+        elif not _MAY_BE_ABSENT.search(sentence):
+            kind: Literal["code", "word"] = "code" if found["code"] else "word"
+            is_label = written.startswith("](", found.end())
+            is_example = bool(_EXAMPLE.search(f"{heading} {sentence}"))
+            if not is_label:
+                yield Mention(
+                    kind=kind, text=found[kind], start=passage.start + found.start(kind), is_example=is_example
+                )
+
+
+def _blanked(written: str, spans: list[tuple[int, int]]) -> str:
+    """Return a text with spaces in place of these spans, so that every offset and line stays."""
+    characters = list(written)
+    for start, end in spans:
+        characters[start:end] = re.sub(r"[^\n]", " ", written[start:end])
+    return "".join(characters)
