@@ -64,6 +64,17 @@ def test_the_instructions_are_the_guide_which_explains_triggers(home):
     assert all(f"`{argument}`" in instructions for argument in ("commands", "paths", "guard"))
 
 
+def test_an_agent_reads_the_instruction_files_and_its_guards_are_proposed(home):
+    write(home.cwd / "AGENTS.md", "Leave schema.sql alone.\n")
+    lesson = {"rule": "Do not edit schema.sql.", "paths": ["schema.sql"], "guard": True}
+    with connected(home) as agent:
+        job = agent.call("learn", adopt=True)
+        assert (job["files"], job["proposals"]) == (["AGENTS.md"], []) and "prohibitions" in job["instructions"]
+        lessons = [lesson | {"quotes": [{"id": 0, "quote": quote}]} for quote in ("Leave schema.sql alone.", "Made up")]
+        adopted = agent.call("learn", adopt=True, lessons=lessons)
+    assert (len(adopted["proposals"]), len(adopted["skipped"])) == (1, 1)
+
+
 def test_remembering_is_a_proposal_and_a_repeat_is_a_duplicate(home):
     with connected(home) as agent:
         first = agent.call("propose", content=VPN)

@@ -147,7 +147,7 @@ def doubts(service: Service, params: DoubtsParams, caller: Caller) -> Doubts:
     found = []
     for snapshot in service.library.snapshots(params.bundle):
         disputed = service.library.ratings.of(snapshot).disputed
-        changed = {path: sources.changed(service.config.root, facts.sources) for path, facts in snapshot.facts.items()}
+        changed = {path: sources.changed(service.config.root, facts) for path, facts in snapshot.facts.items()}
         outdated = {path for path in changed if changed[path]}
         for path in sorted(outdated.union(disputed)):
             doubt = Doubt(

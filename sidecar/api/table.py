@@ -388,6 +388,15 @@ _ROWS = (
     ),
     # It may grant, since it reads past sessions.
     Method("session/turns", "learn.turns", "session turns", may="grant", slow=True, writes=True),
+    Method(
+        "instructions/adopt",
+        "adopt.adopt",
+        "instructions adopt PATHS",
+        may="propose",
+        examples=("instructions adopt --dry-run", "instructions adopt AGENTS.md"),
+        slow=True,
+        writes=True,
+    ),
     Method("consent/withdraw", "consent.withdraw", "consent withdraw", may="grant", writes=True),
     # It may grant, since it reads past sessions.
     Method(

@@ -12,6 +12,7 @@ from sidecar.config.settings import Places
 from sidecar.record import Record
 
 FILE_NAME = "sidecar.toml"
+TESTS_FILE_NAME = "sidecar.tests.toml"
 CUE_FILE_NAME = "sidecar.cues.toml"
 NOT_TRUSTED = "this workspace is not trusted, so its notes are not delivered (sidecar trust)"
 

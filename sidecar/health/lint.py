@@ -298,12 +298,14 @@ def _sources(library: Library, at: Located, parsed: Note, header: Header, conten
     for source, hash in parsed.facts.sources:
         if sources.within(root, source) is None:
             yield Fault("source-outside", "warning", span, f"The source {source} lies outside the workspace.")
+        elif source in dict(parsed.facts.source_quotes):
+            continue
         elif not hash and sources.hash_of(root, source):
             message = f"No hash of {source} is recorded, so a change to it will go unnoticed."
             yield Fault("source-unrecorded", "warning", span, message, recording("Record the sources' hashes"))
         elif not hash:
             yield Fault("source-unrecorded", "information", span, f"The source {source} is no file in this workspace.")
-    for source in sources.changed(root, parsed.facts.sources):
+    for source in sources.changed(root, parsed.facts):
         fixes = recording("Still true: record the sources as they are now")
         what = "has changed" if sources.hash_of(root, source) else "is gone"
         yield Fault(

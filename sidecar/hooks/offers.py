@@ -45,7 +45,7 @@ def with_doubts(context: Context, snapshot: Snapshot, offer: Offer, is_disputed:
     if is_disputed is None:
         is_disputed = path in context.library.ratings.of(snapshot).disputed
     facts = snapshot.facts.get(path)
-    changed = sources.changed(context.config.root, facts.sources) if facts and facts.sources else []
+    changed = sources.changed(context.config.root, facts) if facts and facts.sources else []
     return replace(offer, changed_sources=tuple(changed), is_disputed=is_disputed)
 
 

@@ -37,7 +37,7 @@ def plan(survey: Survey, has_engine: bool) -> Iterator[Job]:
     for path, note in survey.notes.items():
         if not survey.is_about(path):
             continue
-        changed_sources = sources.changed(root, note.facts.sources)
+        changed_sources = sources.changed(root, note.facts)
         if not changed_sources and not survey.has_feedback(note, "negative"):
             continue
         evidence = {

@@ -91,7 +91,7 @@ def _report_on_notes(survey: Survey, report: Improvement) -> None:
             continue
         if wording.UNVERIFIED.search(note.prose):
             report.warnings.append(f'{ref(path)} holds a "TODO: verify" placeholder.')
-        if changed := sources.changed(survey.library.config.root, note.facts.sources):
+        if changed := sources.changed(survey.library.config.root, note.facts):
             report.warnings.append(f"{ref(path)} may be out of date: {', '.join(changed)} changed.")
 
 

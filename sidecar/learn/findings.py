@@ -75,11 +75,11 @@ def finding_from(given: object) -> Finding:
         raise Refusal("refused", _naming(f"A lesson was dropped, since it does not fit: {error}.", words)) from None
 
 
-def validated(found: Finding, turns: Sequence[Turn]) -> Lesson:
+def validated(found: Finding, turns: Sequence[Turn], if_unquoted: str = "the person never typed its quotes") -> Lesson:
     """Return a finding as a lesson, without any bad quote, cue or trigger. Refuse one that cannot be a note."""
     evidence = _true_quotes(found, turns)
     if not evidence:
-        raise Refusal("refused", "A lesson was dropped, since the person never typed its quotes.")
+        raise Refusal("refused", f"A lesson was dropped, since {if_unquoted}.")
     rule = _tidied(found.rule)
     _refuse_unfit(rule)
     if secrets.find("\n".join([rule, *found.cues, *found.commands, *found.paths])):

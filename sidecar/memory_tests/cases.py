@@ -7,10 +7,11 @@ import msgspec
 
 from sidecar import files, text
 from sidecar.config.load import BadSettings, parse_toml
+from sidecar.config.workspace import TESTS_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.record import Record
 
-FILE_NAME = "sidecar.tests.toml"
+FILE_NAME = TESTS_FILE_NAME
 
 
 class Case(Record, forbid_unknown_fields=True):

@@ -51,8 +51,8 @@ _CONFLICT_COPY = re.compile(  # Dropbox, Nextcloud and Obsidian; Syncthing; Seaf
 _BOOKKEEPING = frozenset(
     """aliases allowedtools beliefstate capturemode created createdat cssclasses date draft excludeagent expires
     generated id keywords layout license match metadata modified name origin paths permalink pinned promotedfrom
-    sidebarposition slug sourcehashes sources status supersededby supersedes tags type updated updatedat verified
-    version xrefs""".split()  # noqa: SIM905
+    sidebarposition slug sourcehashes sourcequotes sources status supersededby supersedes tags type updated updatedat
+    verified version xrefs""".split()  # noqa: SIM905
 )
 
 
@@ -77,6 +77,8 @@ class Facts(Record, gc=False):
     """Each path with its recorded hash, or with none."""
     secret_sections: tuple[tuple[str, int], ...] = ()
     """The fingerprint of each credential that stands only in some sections, with the number of each such section."""
+    source_quotes: tuple[tuple[str, str], ...] = ()
+    """Each source of which only some words count, with those words."""
 
 
 class Note(Record):
@@ -244,6 +246,7 @@ def _with_header_facts(facts: Facts, header: Header) -> Facts:
         guard=next((guard for guard in GUARDS if guard == written_guard), None),
         paths=scopes.paths(header),
         sources=sources(header),
+        source_quotes=source_quotes(header),
         promoted_from=header.text("promotedfrom"),
         pinned=scopes.is_pinned(header),
         is_on_request=scopes.is_on_request(header),
@@ -365,6 +368,12 @@ def sources(header: Header) -> tuple[tuple[str, str], ...]:
     """Return each file under `sources` with its recorded hash, which may be empty. URLs are left out."""
     paths = [source for source in items(header, "sources") if "://" not in source]
     return tuple((path, header.text("sourcehashes", path)) for path in paths)
+
+
+def source_quotes(header: Header) -> tuple[tuple[str, str], ...]:
+    """Return each source that has words under `sourceQuotes`, with those words on one line."""
+    quotes = ((path, header.text("sourcequotes", path)) for path, _ in sources(header))
+    return tuple((path, quote) for path, quote in quotes if quote)
 
 
 def _expiry(header: Header) -> tuple[float | None, str | None]:

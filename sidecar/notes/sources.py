@@ -1,14 +1,14 @@
 """The files that a note describes, with their hashes from when it was last known to be true.
 
-The hashes stand in the note's frontmatter, so they travel through git and show in a diff.
+The hashes stand in the note's frontmatter, so they travel through git and show in a diff. A note that rests on
+one passage of a file has those words there too, under `sourceQuotes`.
 """
 
 import os
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from sidecar import files
+from sidecar import files, text
 from sidecar.config import git
 from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_of
@@ -51,13 +51,34 @@ def hash_of(root: Path, source: str) -> str | None:
         return None
 
 
-def changed(root: Path, recorded: Iterable[tuple[str, str]]) -> list[str]:
-    """Return the sources that have changed or gone. One with no hash was never vouched for, and cannot be stale."""
-    return [
-        source
-        for source, old_hash in recorded
-        if old_hash and _is_ours(root, old_hash) and hash_of(root, source) != old_hash[:_HASH_LENGTH]
-    ]
+def changed(root: Path, facts: note.Facts) -> list[str]:
+    """Return a note's sources that have changed or gone. One with a quote has changed only if those words have left it.
+
+    One with neither a hash nor a quote was never vouched for, and cannot be stale.
+    """
+    quotes = dict(facts.source_quotes)
+    return [source for source, old_hash in facts.sources if _is_stale(root, source, old_hash, quotes.get(source))]
+
+
+def _is_stale(root: Path, source: str, old_hash: str, quote: str | None) -> bool:
+    if not _is_ours(root, old_hash):
+        return False
+    if quote:
+        return not _holds(root, source, quote)
+    return bool(old_hash) and hash_of(root, source) != old_hash[:_HASH_LENGTH]
+
+
+def _holds(root: Path, source: str, quote: str) -> bool:
+    """Whether a source has these words, however its lines are wrapped."""
+    path = within(root, source)
+    if path is None or not os.path.isfile(root / path):
+        return False
+    try:
+        with open(root / path, "rb") as stream:
+            content = text.decode(stream.read(_MOST_BYTES))
+    except (OSError, Refusal):
+        return False
+    return quote in " ".join(content.split())
 
 
 def stamped(root: Path, bundle: Path, content: str, before: str = "") -> str:
@@ -81,12 +102,20 @@ def stamped(root: Path, bundle: Path, content: str, before: str = "") -> str:
 
 
 def vouched_for(root: Path, bundle: Path, content: str) -> str:
-    """Return the text of a note that is confirmed to be still true: with present hashes, and no source that is gone."""
+    """Return the text of a note that is confirmed to be still true: with present hashes, and no source that is gone.
+
+    A source counts as gone once the words that were quoted from it are.
+    """
     header = frontmatter.parse(content)
+    quotes = dict(note.source_quotes(header))
     hashes = {}
     gone = []
     for source, old_hash in note.sources(header):
-        if hash := _hash_to_record(root, bundle, source, old_hash):
+        if source in quotes and _is_stale(root, source, old_hash, quotes[source]):
+            gone.append(source)
+            del quotes[source]
+            content = frontmatter.with_key(content, "sourceQuotes", {**quotes})
+        elif hash := _hash_to_record(root, bundle, source, old_hash):
             hashes[source] = hash
         elif old_hash:
             gone.append(source)

@@ -46,7 +46,7 @@ def summary(library: Library, state: State, at: Located) -> str:
     snapshot = library.snapshot(at.bundle)
     used = usage(library, state, snapshot, [at.path])[at.path]
     opening = secrets.redact(parsed.header.text("description") or parsed.body[:4_000])
-    changed_sources = sources.changed(library.config.root, parsed.facts.sources)
+    changed_sources = sources.changed(library.config.root, parsed.facts)
     lines = [
         f"{parsed.title} ({at.ref})" if parsed.title else at.ref,
         plain_snippet(opening, parsed.title, ()),

@@ -17,7 +17,7 @@ from sidecar.notes import cue_file, cues, note
 from sidecar.notes.bundles import Bundle, Located
 from sidecar.notes.cue_file import CueEntry
 from sidecar.recall.library import Library
-from sidecar.review import cue_entries, diff, moves, submissions
+from sidecar.review import cue_entries, diff, guard_cases, moves, submissions
 from sidecar.review.queue import Queue, short
 from sidecar.review.writer import Change
 from sidecar.state import origins
@@ -111,7 +111,7 @@ class NoteChange(_Kind):
         for change in changes:
             if self.bundle.read(change.path) != change.before:
                 raise self._changed_since_accept(self.bundle.ref(change.path))
-        self.queue.writer.write(self.bundle, changes, reverted)
+        self.queue.writer.write(self.bundle, [*changes, *self._accompanying_reverts()], reverted)
 
     def check_writable(self) -> None:
         self.queue.writer.check_writable(self.bundle, self.proposal.path)
@@ -140,6 +140,10 @@ class NoteChange(_Kind):
         """Return the writes that undo the proposal. Each one's `before` is what its file must still hold."""
         return [Change(path=self.proposal.path, before=self.after(), after=self.before())]
 
+    def _accompanying_reverts(self) -> list[Change]:
+        """Return the writes that undo what the proposal did outside its bundle."""
+        return []
+
     def _staleness_of(self, path: str, expected_hash: str | None) -> str | None:
         """Return a message that the file has changed or is gone, or None if it still has the expected hash."""
         present_hash = _hash_at(self.bundle, path)
@@ -160,6 +164,28 @@ class NoteCreation(NoteChange):
         if self.bundle.is_occupied(self.proposal.path):
             return f"{self.ref} was created after this proposal was made"
         return None
+
+
+class GuardAdoption(NoteCreation):
+    """A new guard from an instruction file. In a workspace's own bundle, its tests come and go with it."""
+
+    def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
+        changes = [Change(path=self.proposal.path, before=before, after=after)]
+        if self._is_tested():
+            changes += guard_cases.adding(self.queue.config.root, self.ref, self._facts_in(after))
+        self.queue.writer.write(self.bundle, changes, accepted)
+        return accepted.proposal
+
+    def _accompanying_reverts(self) -> list[Change]:
+        if not self._is_tested():
+            return []
+        return guard_cases.removing(self.queue.config.root, self.ref, self._facts_in(self.after()))
+
+    def _is_tested(self) -> bool:
+        return bool(self.queue.config.workspace) and self.bundle.root.is_relative_to(self.queue.config.root)
+
+    def _facts_in(self, side: bytes | None) -> note.Facts:
+        return note.parse(self.proposal.path, side or b"").facts
 
 
 @dataclass(frozen=True)
@@ -305,13 +331,15 @@ ProposalKind = NoteCreation | NoteUpdate | NoteRetirement | NoteMove | CueEntryU
 def of(queue: Queue, proposal: StoredProposal) -> ProposalKind:
     """Return a stored proposal wrapped in the class for its kind.
 
-    Its `kind` field is not enough: cue entries and moves are told apart by their `origin`.
+    Its `kind` field is not enough: cue entries, moves and adopted guards are told apart by their `origin`.
     """
     match origins.parse(proposal.origin):
         case origins.CueEntryOrigin():
             return CueEntryUpdate(queue, proposal)
         case _ if proposal.retirement:
             return NoteRetirement(queue, proposal, proposal.retirement)
+        case origins.AdoptedOrigin() if proposal.kind == "create":
+            return GuardAdoption(queue, proposal)
         case _ if proposal.kind == "create":
             return NoteCreation(queue, proposal)
         case origins.MoveOrigin(old_path=old_path):

@@ -27,6 +27,7 @@ class Change(Record):
     """One file's bytes before and after a write. None is no file."""
 
     path: str
+    """From the bundle's root. It is absolute for a file of the workspace that changes along with a note."""
     before: bytes | None
     after: bytes | None
     mode: int | None = None
@@ -73,9 +74,8 @@ class BundleWriter:
     def check_writable(self, bundle: Bundle, path: str) -> None:
         """Refuse if the bundle is read-only, or if the file has unsaved edits in the editor."""
         if self._has_unsaved_edits(writable(bundle).root / path):
-            raise Refusal(
-                "conflict", f"{bundle.ref(path)} has unsaved edits in the editor.", "Save or discard them first."
-            )
+            message = f"{_name_of(bundle, path)} has unsaved edits in the editor."
+            raise Refusal("conflict", message, "Save or discard them first.")
 
     def write(
         self, bundle: Bundle, changes: list[Change], transition: Transition, *, keep: list[bytes] | None = None
@@ -109,7 +109,8 @@ class BundleWriter:
             raise
         with suppress(OSError, Refusal, Cancelled):  # the write stands, and the next holder of the lock ends the row
             self._journal.end(intent)
-        self._touched[threading.get_ident(), intent.proposal.bundle] += [change.path for change in changes]
+        in_bundle = [change.path for change in changes if not os.path.isabs(change.path)]
+        self._touched[threading.get_ident(), intent.proposal.bundle] += in_bundle
 
     def _settle(self, intent: Intent) -> None:
         """Finish or take back a write that a crash cut off."""
@@ -182,11 +183,20 @@ def _cannot_write(file: Path, error: OSError) -> Refusal:
 
 def _check_base(bundle: Bundle, change: Change) -> None:
     """Refuse unless the file is still as the change expects to find it."""
+    name = _name_of(bundle, change.path)
+    if os.path.isabs(change.path):
+        file = Path(change.path)
+        bundle = Bundle(name=bundle.name, root=file.parent)
+        change = replace(change, path=file.name)
     if not bundle.is_direct(change.path):
         raise Refusal("invalid_ref", f"{bundle.root / change.path} lies behind a link, and no write follows one.")
     is_occupied = change.before is None and os.path.lexists(bundle.root / change.path)
     if is_occupied or bundle.read(change.path) != change.before:
-        raise Refusal("target_changed", f"{bundle.ref(change.path)} has changed, so nothing was written.")
+        raise Refusal("target_changed", f"{name} has changed, so nothing was written.")
+
+
+def _name_of(bundle: Bundle, path: str) -> str:
+    return path if os.path.isabs(path) else bundle.ref(path)
 
 
 def _apply(intent: Intent, change: Change) -> None:
@@ -195,6 +205,8 @@ def _apply(intent: Intent, change: Change) -> None:
         files.replace(file, change.after, mode=change.mode, temporary=_temporary_file(intent, change.path))
         return
     files.remove(file)
+    if os.path.isabs(change.path):
+        return
     with suppress(OSError):  # as in git, a folder goes with its last file
         for folder in Path(change.path).parents[:-1]:
             Path(intent.root, folder).rmdir()

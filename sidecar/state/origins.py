@@ -1,13 +1,18 @@
 """The format of a stored proposal's `origin`. No other module reads or writes its prefixes.
 
-The column names the input that a proposal was made from. It also marks two kinds of proposal that the `kind` column
+The column names the input that a proposal was made from. It also marks three kinds of proposal that the `kind` column
 has no value for. Earlier versions read the same rows, so the format must not change.
 """
+
+from contextlib import suppress
+
+import msgspec
 
 from sidecar.record import Record
 
 _CUE_ENTRY_PREFIX = "cue-file:"
 _MOVE_PREFIX = "moved-from:"
+_ADOPTED_PREFIX = "adopted:"
 
 
 class NoteOrigin(Record):
@@ -29,7 +34,14 @@ class MoveOrigin(Record):
     old_path: str
 
 
-Origin = NoteOrigin | CueEntryOrigin | MoveOrigin
+class AdoptedOrigin(Record):
+    """The origin of a guard from an instruction file: what it was proposed for, whatever a reviewer made of it."""
+
+    commands: tuple[str, ...]
+    paths: tuple[str, ...]
+
+
+Origin = NoteOrigin | CueEntryOrigin | MoveOrigin | AdoptedOrigin
 
 
 def parse(stored: str | None) -> Origin:
@@ -40,6 +52,9 @@ def parse(stored: str | None) -> Origin:
         return CueEntryOrigin(stored.removeprefix(_CUE_ENTRY_PREFIX))
     if stored.startswith(_MOVE_PREFIX) and stored != _MOVE_PREFIX:
         return MoveOrigin(stored.removeprefix(_MOVE_PREFIX))
+    if stored.startswith(_ADOPTED_PREFIX):
+        with suppress(msgspec.DecodeError):  # in a team's queue, any machine may have written it
+            return msgspec.json.decode(stored.removeprefix(_ADOPTED_PREFIX), type=AdoptedOrigin)
     return NoteOrigin(stored)
 
 
@@ -52,6 +67,8 @@ def to_stored(origin: Origin) -> str | None:
             return _CUE_ENTRY_PREFIX + origin.input
         case MoveOrigin():
             return _MOVE_PREFIX + origin.old_path
+        case AdoptedOrigin():
+            return _ADOPTED_PREFIX + msgspec.json.encode(origin).decode()
 
 
 class CuesInput(Record):

@@ -1030,6 +1030,34 @@ class Methods(ABC):
         """
         return cast("shapes.Turns", self._call_with("session/turns", {"lessons": lessons, "bundle": bundle, "token": token}, timeout))
 
+    def instructions_adopt(
+        self,
+        *,
+        paths: list[str] | None = None,
+        dry_run: bool | None = None,
+        bundle: str | None = None,
+        max_engine_calls: int | None = None,
+        brief: bool | None = None,
+        lessons: list[Any] | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Adopted:
+        """Propose guards for what the instruction files forbid. It never edits them, and proposes only
+        what is new. If you have an engine, the files are sent to it, without credentials.
+
+        paths: Instruction files, or folders of them. By default, all.
+
+        dry_run: Show what would be proposed. It calls no engine and stores nothing.
+
+        bundle: The bundle to write to, instead of the default write target.
+
+        max_engine_calls: The cap for this run. With 0, only the rules read.
+
+        brief: Propose nothing, and give an agent the job of reading the files.
+
+        lessons: What an agent found, in place of the engine and the rules.
+        """
+        return cast("shapes.Adopted", self._call_with("instructions/adopt", {"paths": paths, "dryRun": dry_run, "bundle": bundle, "maxEngineCalls": max_engine_calls, "brief": brief, "lessons": lessons}, timeout))
+
     def consent_withdraw(
         self,
         *,

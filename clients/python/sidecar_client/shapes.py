@@ -28,6 +28,38 @@ class AddParams(_AddParamsRequired, total=False):
     params: dict[str, Any]
 
 
+class AdoptParams(TypedDict, total=False):
+    paths: list[str]
+    dryRun: bool
+    bundle: str | None
+    maxEngineCalls: int | None
+    brief: bool
+    lessons: list[Any] | None
+
+
+class _AdoptedRequired(TypedDict):
+    proposals: list[str]
+    skipped: list[Unused]
+    guards: list[AdoptedGuard]
+    files: list[str]
+    warnings: list[str]
+
+
+class Adopted(_AdoptedRequired, total=False):
+    brief: str | None
+
+
+class AdoptedGuard(TypedDict):
+    """A guard that was proposed, or that a dry run would propose, with the words that it came from."""
+    ref: str
+    path: str
+    line: int
+    quote: str
+    guard: Literal['ask', 'deny']
+    commands: list[str]
+    paths: list[str]
+
+
 class AgentCost(TypedDict):
     agent: str
     chars: int

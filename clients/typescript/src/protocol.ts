@@ -105,6 +105,8 @@ export interface Methods {
   "session/learn": { params: LearnParams; result: Learning };
   /** Give an agent a batch of past turns to find lessons in, and take back what it found in the last one. It is refused until the person has allowed past sessions to be read, as by running `sidecar learn`. */
   "session/turns": { params: TurnsParams; result: Turns };
+  /** Propose guards for what the instruction files forbid. It never edits them, and proposes only what is new. If you have an engine, the files are sent to it, without credentials. */
+  "instructions/adopt": { params: AdoptParams; result: Adopted };
   /** Withdraw the consent to read this repository's past sessions and to send them to engines. Lessons stay. What history keeps has a consent of its own, which `sidecar history forget --all` withdraws. */
   "consent/withdraw": { params: NoParams; result: Allowed };
   /** Replay past prompts and tool calls with and without a proposal, through the live gate. Nothing is recorded. Without paths, it is refused until the person has allowed past sessions to be read, as by running `sidecar learn`. */
@@ -158,6 +160,44 @@ export type AddParams = {
   schedule: string;
   method: "improve/run" | "index/sync" | "proposal/drain" | "session/learn";
   params?: { [key: string]: unknown };
+};
+
+export type AdoptParams = {
+  /** Instruction files, or folders of them. By default, all. */
+  paths?: Array<string>;
+  /** Show what would be proposed. It calls no engine and stores nothing. */
+  dryRun?: boolean;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
+  /** The cap for this run. With 0, only the rules read. */
+  maxEngineCalls?: number | null;
+  /** Propose nothing, and give an agent the job of reading the files. */
+  brief?: boolean;
+  /** What an agent found, in place of the engine and the rules. */
+  lessons?: Array<unknown> | null;
+};
+
+export type Adopted = {
+  proposals: Array<string>;
+  skipped: Array<Unused>;
+  /** What was proposed, or in a dry run what would be. */
+  guards: Array<AdoptedGuard>;
+  /** The instruction files. A quote's `id` is a place in this list, from 0. */
+  files: Array<string>;
+  warnings: Array<string>;
+  /** What an agent is to look for in `files`. */
+  brief?: string | null;
+};
+
+/** A guard that was proposed, or that a dry run would propose, with the words that it came from. */
+export type AdoptedGuard = {
+  ref: string;
+  path: string;
+  line: number;
+  quote: string;
+  guard: "ask" | "deny";
+  commands: Array<string>;
+  paths: Array<string>;
 };
 
 export type AgentCost = {

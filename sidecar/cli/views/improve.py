@@ -1,4 +1,4 @@
-"""Views of the runs that make proposals: learn, improve and cues."""
+"""Views of the runs that make proposals: learn, adopt, improve and cues."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from sidecar.cli.terminal import aside, count, say, table
 from sidecar.cli.views.registry import failure_check, view
 
 if TYPE_CHECKING:
+    from sidecar.api.adopt import Adopted
     from sidecar.api.improve import CueRun, CuesProposed
     from sidecar.improve.jobs import Improvement, Skipped
     from sidecar.learn.run import Learning
@@ -24,6 +25,22 @@ def _learning(result: Learning) -> None:
     table([[f"{len(lesson.evidence):3}×", lesson.text] for lesson in result.candidates[:_MOST_LISTED]])
     table([["skipped", skipped.path or "", skipped.reason] for skipped in result.skipped])
     say(f"{count(len(result.candidates), 'lesson')} found, {count(len(result.proposals), 'proposal')} queued.")
+    if result.proposals:
+        aside(_AFTER_PROPOSING)
+
+
+@view
+def _adopted(result: Adopted) -> None:
+    if result.brief:
+        say(result.brief)
+        table([[str(id), path] for id, path in enumerate(result.files)])
+        return
+    rows = [
+        [guard.guard, f"{guard.path}:{guard.line}", ", ".join([*guard.commands, *guard.paths])]
+        for guard in result.guards
+    ]
+    table(rows + [["skipped", skipped.path or "", skipped.reason] for skipped in result.skipped])
+    say(f"{count(len(result.guards), 'new guard')} found, {count(len(result.proposals), 'proposal')} queued.")
     if result.proposals:
         aside(_AFTER_PROPOSING)
 

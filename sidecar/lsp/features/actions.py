@@ -123,9 +123,9 @@ def _on_source(editor: Editor, buffer: Buffer) -> list[types.Command]:
     for snapshot in library.snapshots():
         by_glob = triggers.of(snapshot).globs_over("", [source], root)
         for path, facts in snapshot.facts.items():
-            recorded = [(written, digest) for written, digest in facts.sources if _as_posix(written) == source]
+            recorded = {written for written, _ in facts.sources if _as_posix(written) == source}
             if (recorded or path in by_glob) and not library.eligibility.note_reason(snapshot, path):
-                caution = " (possibly out of date)" if sources.changed(root, recorded) else ""
+                caution = " (possibly out of date)" if recorded & set(sources.changed(root, facts)) else ""
                 title = f"Note: {snapshot.title(path)}{caution}"
                 uri = editor.buffers.uri(Located(snapshot.bundle, path))
                 commands.append(types.Command(text.visible(title), "sidecar.openNote", arguments=[uri]))

@@ -1,0 +1,115 @@
+"""The method that proposes guards for the prohibitions in instruction files."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from sidecar.api.params import WriteTarget, doc
+from sidecar.api.service import Service
+from sidecar.caller import Caller
+from sidecar.engines.cache import CachedEngine
+from sidecar.engines.engine import Engine
+from sidecar.engines.instructions import instructions
+from sidecar.errors import Refusal
+from sidecar.history.transcripts.reading import SkippedInput
+from sidecar.instructions import files
+from sidecar.instructions.adopt import AdoptedGuard, Adoption, passages
+from sidecar.instructions.files import InstructionFile
+from sidecar.notes.bundles import Bundle
+from sidecar.record import Record
+
+_RULES_ALONE = (
+    "No model read the files, so only plain prohibitions of a command in backticks were taken. "
+    "An engine, or your agent, also finds the others, such as files that must not be edited."
+)
+
+
+class AdoptParams(Record):
+    paths: Annotated[tuple[str, ...], doc("Instruction files, or folders of them. By default, all.")] = ()
+    dry_run: Annotated[bool, doc("Show what would be proposed. It calls no engine and stores nothing.")] = False
+    bundle: WriteTarget = None
+    max_engine_calls: Annotated[int | None, doc("The cap for this run. With 0, only the rules read.")] = None
+    brief: Annotated[bool, doc("Propose nothing, and give an agent the job of reading the files.")] = False
+    lessons: Annotated[list[Any] | None, doc("What an agent found, in place of the engine and the rules.")] = None
+
+
+class Adopted(Record):
+    proposals: list[str]
+    skipped: list[SkippedInput]
+    guards: Annotated[list[AdoptedGuard], doc("What was proposed, or in a dry run what would be.")]
+    files: Annotated[list[str], doc("The instruction files. A quote's `id` is a place in this list, from 0.")]
+    warnings: list[str]
+    brief: Annotated[str | None, doc("What an agent is to look for in `files`.")] = None
+
+
+def adopt(service: Service, params: AdoptParams, caller: Caller) -> Adopted:
+    """Propose guards for what the instruction files forbid. It never edits them, and proposes only what is new.
+
+    If you have an engine, the files are sent to it, without credentials.
+    """
+    bundle = service.bundles.write_target(params.bundle)
+    found = files.find(service.config.root, params.paths)
+    paths = [file.path for file in found]
+    warnings = [] if found else [f"No instruction file was found in {service.config.root}."]
+    if params.brief:
+        brief = instructions("adopt", with_rules=False) if found else None
+        return Adopted(proposals=[], skipped=[], guards=[], files=paths, warnings=warnings, brief=brief)
+    adoption = Adoption(service.library, service.queue, bundle, found)
+    if params.lessons is not None:
+        adoption.use_lessons(params.lessons)
+    elif found:
+        _read(service, params, bundle, adoption, found, caller)
+    service.library.refresh(caller)
+    if not params.dry_run:
+        service.queue.catch_up([bundle])
+    adoption.propose(is_dry=params.dry_run)
+    if adoption.guards and not bundle.root.is_relative_to(service.config.root):
+        warnings.append(
+            f"The bundle {bundle.name} lies outside this repository. Its guards hold wherever it is used, "
+            "and they get no tests."
+        )
+    return Adopted(
+        proposals=adoption.proposals,
+        skipped=adoption.skipped,
+        guards=adoption.guards,
+        files=paths,
+        warnings=[*adoption.warnings, *warnings],
+    )
+
+
+def _read(
+    service: Service,
+    params: AdoptParams,
+    bundle: Bundle,
+    adoption: Adoption,
+    found: Sequence[InstructionFile],
+    caller: Caller,
+) -> None:
+    """Have the engine read the files, after a notice of what is sent. Without one, the rules read."""
+    cap = service.settings.improve.max_engine_calls if params.max_engine_calls is None else params.max_engine_calls
+    engine = None
+    if cap > 0 and not params.dry_run:
+        try:
+            engine = Engine.chosen(service.settings, service.config.environ)
+        except Refusal as refusal:
+            adoption.warnings.append(refusal.message)
+    if not engine:
+        adoption.warnings.append(_RULES_ALONE)
+        for file in found:
+            adoption.use_rules(file)
+        return
+    notice = _notice(engine, found, cap)
+    caller.waiting(notice)
+    adoption.warnings.append(notice)
+    cached_engine = CachedEngine(engine, service.queue, bundle, cap, caller)
+    for file in found:
+        adoption.use_engine(cached_engine, file)
+
+
+def _notice(engine: Engine, found: Sequence[InstructionFile], cap: int) -> str:
+    names = ", ".join(file.path for file in found)
+    chars = sum(len(file.text) for file in found)
+    calls = min(cap, sum(len(list(passages(file))) for file in found))
+    return (
+        f"The text of {names} goes to {engine.destination}: up to {chars:,} characters in {calls:,} call(s). "
+        "Credentials are taken out, and what it has read before is not sent again."
+    )

@@ -1,0 +1,113 @@
+"""The prohibitions that are found without a model: plain English sentences that forbid a command in backticks.
+
+A wrong guard stops good work, so a sentence is taken only if all of it is understood.
+"""
+
+import re
+from collections.abc import Iterator
+
+from sidecar.actions.matching import Action
+from sidecar.learn.findings import Cited, Finding
+from sidecar.notes import frontmatter
+
+_CODE = re.compile(r"`([^`]+)`")
+_SENTENCE = re.compile(r"(?:`[^`]*`|[^`])+?(?:[.!?][*_]*(?=\s|\Z)|\Z|(?=\n[*_]*(?:Never|NEVER|Do|DO|Always)\b))")
+_EMPHASIS = re.compile(r"(`[^`]*`)|[*_]+")
+_PROHIBITION = re.compile(
+    r"""(?ix)
+    [^\w`"“'‘(]* (?:(?:important|critical|warning|caution|note|rule)\W+)?
+    (?:(?:always\ )?(?:use|run|prefer)\ `[^`]+`(?:\ for(?:\ \w+){1,3})?\ ?(?:[,;(—–-]+|,?\ (?:and|but))\ ?)?
+    (?:please\ |you\ )?(?:(?:must\ |should\ )?never|do\ not|don['’]t|must\ not)(?:\ ever)?
+    (?:\ (?P<runs>run|execute)|\ use)?
+    \ (?P<commands>`[^`]+`(?:(?:,|,?\ n?or)\ `[^`]+`)*)
+    (?:\ (?:directly|here|yourself|in\ this\ (?:repo|repository|project|codebase)))*
+    (?:[.!)]*|\ ?(?:[;:(—–]|--?\ |,?\ (?:because|since)\ |,\ (?=(?:it|always|use|as)\b)).*)
+    """
+)
+_CONDITION = re.compile(
+    r"(?i)\b(?:unless|without|if|when(?:ever)?|except|until|before|after|while|during|only|outside|inside)\b"
+    r"|\((?:on|in|for|against)\b"
+)
+_EXCEPTION = re.compile(r"(?i)\W*(?:unless|except|(?:the )?(?:only )?exceptions?|only)\b")
+_EXAMPLE = re.compile(r"(?i)\b(?:examples?|samples?|templates?|such as|for instance|like this)\b|\be\.g\.")
+_PLACE = re.compile(r"(?i)\W*(?:on|in) (?!this\b|general\b)")
+_LIKE_A_COMMAND = re.compile(
+    r"(?:npm|npx|yarn|pnpm|bun|pip3?|pipenv|poetry|conda|uv|python3?|pytest|git|gh|cargo|mvn|gradle|docker"
+    r"|docker-compose|kubectl|helm|terraform|sudo|rm|curl|wget|brew|apt|apt-get)(?: .*)?"
+    r"|(?:make|go) [a-z].*|\./\S+.*|[a-z][\w-]*(?: [\w:-]+)* --?[a-zA-Z].*"
+)
+"""What one is told never to "use" is as often a name in a program, such as `any`, so it must look like a command."""
+
+
+def prohibitions(text: str) -> Iterator[Finding]:
+    """Yield a finding for each sentence of an instruction file that forbids commands outright."""
+    for paragraph, written in _unconditional_paragraphs(text):
+        sentences = [sentence.strip() for sentence in _SENTENCE.findall(paragraph)]
+        for number, sentence in enumerate(sentences):
+            commands = _forbidden_in(sentence)
+            if not commands or _is_qualified(sentences[:number], sentences[number + 1 :]):
+                continue
+            as_written = re.search(r"\s+".join(map(re.escape, sentence.split())), written)
+            if as_written and not _stops_its_alternative(commands, paragraph):
+                quote = Cited(id=0, quote=as_written[0])
+                yield Finding(rule=" ".join(paragraph.split()), quotes=[quote], commands=commands, guard=True)
+
+
+def _forbidden_in(sentence: str) -> tuple[str, ...]:
+    """Return the commands that a sentence forbids with no condition."""
+    plain = " ".join(_EMPHASIS.sub(lambda found: found[1] or "", sentence).split())
+    prohibition = _PROHIBITION.fullmatch(plain)
+    if not prohibition or _CONDITION.search(_CODE.sub("", plain)):
+        return ()
+    named = _CODE.findall(prohibition["commands"])
+    return tuple(code for code in named if prohibition["runs"] or _LIKE_A_COMMAND.fullmatch(code))
+
+
+def _is_qualified(earlier: list[str], later: list[str]) -> bool:
+    """Whether the sentences around a prohibition make it an example, or give it an exception."""
+    return any(map(_EXAMPLE.search, earlier)) or any(map(_EXCEPTION.match, later))
+
+
+def _stops_its_alternative(commands: tuple[str, ...], paragraph: str) -> bool:
+    """Whether a guard would also stop another command of the paragraph, which may be the one to use in its place."""
+    others = {" ".join(code.split()) for code in _CODE.findall(paragraph)} - set(commands)
+    return any(Action(other, files=(), writes=False, cwd="", root="").match(commands, paths=()) for other in others)
+
+
+def _unconditional_paragraphs(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each paragraph and list item, as its content and as its lines in the file.
+
+    Code, comments and quotations are left out, as is all under a heading or a lead-in that limits it.
+    """
+    from markdown_it import MarkdownIt
+
+    body = text[frontmatter.body_start(text) :]
+    lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", body)
+    tokens = MarkdownIt().enable("table").parse(body)
+    headings: dict[int, str] = {}
+    lead_ins: dict[int, str] = {}
+    quotation_depth = 0
+    for number, token in enumerate(tokens):
+        if token.tag == "blockquote":
+            quotation_depth += token.nesting
+        if token.type == "fence":
+            lead_ins = {level: words for level, words in lead_ins.items() if level <= token.level}
+        if token.type != "inline" or not token.map:
+            continue
+        opening = tokens[number - 1]
+        if opening.type == "heading_open":
+            rank = int(opening.tag[1])
+            headings = {above: words for above, words in headings.items() if above < rank} | {rank: token.content}
+            lead_ins = {}
+        elif opening.type == "paragraph_open":
+            context = [*headings.values(), *(words for level, words in lead_ins.items() if level <= token.level)]
+            if not quotation_depth and not any(map(_limits, context)):
+                yield token.content, "".join(lines[token.map[0] : token.map[1]])
+            lead_ins = {level: words for level, words in lead_ins.items() if level < token.level}
+            if token.content.rstrip("*_").endswith(":"):
+                lead_ins[token.level] = token.content
+
+
+def _limits(introduction: str) -> bool:
+    """Whether a heading or a lead-in makes what follows an example, or true only at times."""
+    return bool(_EXAMPLE.search(introduction) or _CONDITION.search(introduction) or _PLACE.match(introduction))

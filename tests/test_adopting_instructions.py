@@ -1,0 +1,169 @@
+"""`instructions adopt`: prohibitions in instruction files become proposed guards."""
+
+import json
+import shutil
+import subprocess
+import sysconfig
+
+import pytest
+
+from sidecar.instructions.adopt_rules import prohibitions
+from tests.home import write
+
+RULE = "Never run `npm install`."
+AGENTS = f"# Rules\n\n- {RULE} Use `pnpm add`.\n- Do not edit `src/gen/` by hand.\n"
+GENERATED = {
+    "rule": "Do not edit src/gen by hand.",
+    "quotes": [{"id": 0, "quote": "Do not edit `src/gen/` by hand."}],
+    "paths": ["src/gen/**"],
+    "guard": True,
+}
+
+
+@pytest.fixture
+def repository(home):
+    write(home.cwd / "AGENTS.md", AGENTS)
+    write(home.cwd / "sidecar.toml", 'defaultWriteTarget = "project"\n[bundles.project]\npath = "notes"\n')
+    (home.cwd / "notes").mkdir()
+    home.run("trust", "--yes")
+    return home.cwd
+
+
+def adopt(server, **params):
+    return server.call("instructions/adopt", **params)
+
+
+def reasons(result):
+    return " ".join(skipped["reason"] for skipped in result["skipped"])
+
+
+@pytest.mark.parametrize(
+    ("text", "commands"),
+    [
+        ("Never run `npm install`.", ["npm install"]),
+        ("- **NEVER** run `make clean` or `make nuke`: they wipe the cache", ["make clean", "make nuke"]),
+        ("Use `pnpm`, never `npm`.", ["npm"]),
+        ("1. IMPORTANT: Don't use\r\n   `git push --force`!\r\n", ["git push --force"]),
+        ("Tests are slow. Do not run `tox` here, because it takes an hour.", ["tox"]),
+        ("## Examples\n\nNever run `a1`.\n\n## Rules\n\nNever run `b1`.", ["b1"]),
+        ("Never run `deploy` without `--check`.", []),
+        ("Never run `git push` on main.", []),
+        ("Never run `deploy`; ask first if you must.", []),
+        ("Never run `deploy`. Unless you are asked to.", []),
+        ("If CI is red, never run `deploy`.", []),
+        ("When releasing:\n\n- Never run `npm test`.", []),
+        ("For example:\n\n- Never run `npm test`.", []),
+        ('Write rules such as "Never run `rm -rf`."', []),
+        ("```\nNever run `npm install`.\n```\n\n    Never run `yarn`.", []),
+        ("<!--\nNever run `npm install`.\n-->", []),
+        ("Never use `any`. Do not use `console.log`.", []),
+        ("Don't forget to run `make lint`.", []),
+        ("Never run `pytest` directly. Use `pytest -x`.", []),
+    ],
+)
+def test_the_rules_take_only_plain_prohibitions_of_a_command(text, commands):
+    found = list(prohibitions(text))
+    assert [command for finding in found for command in finding.commands] == commands
+    assert all(finding.quotes[0].quote in text for finding in found)
+
+
+def test_an_accepted_guard_stops_the_command_and_its_tests_come_and_go_with_it(home, repository):
+    own_cases = b'# Ours\r\n[[case]]\r\nprompt = "hello there"\r\nsilent = true\r\n'
+    tests = repository / "sidecar.tests.toml"
+    tests.write_bytes(own_cases)
+    [id] = home.json("instructions", "adopt")["proposals"]
+    assert tests.read_bytes() == own_cases
+    home.run("proposal", "accept", id)
+    assert "3 of 3 cases pass" in home.run("test").stdout
+    assert claude_is_told(home, "npm install left-pad")["permissionDecision"] == "deny"
+    assert "permissionDecision" not in claude_is_told(home, "pnpm add left-pad")
+    home.run("proposal", "revert", id)
+    assert tests.read_bytes() == own_cases
+    assert (repository / "AGENTS.md").read_text() == AGENTS
+
+
+def claude_is_told(home, command):
+    write(home.cwd / "CLAUDE.md", "@AGENTS.md\n")
+    event = {
+        "hook_event_name": "PreToolUse",
+        "session_id": "one",
+        "cwd": str(home.cwd),
+        "tool_name": "Bash",
+        "tool_input": {"command": command},
+    }
+    hook = shutil.which("sidecar-hook", path=sysconfig.get_path("scripts"))
+    done = subprocess.run(
+        [hook, "claude"],
+        input=json.dumps(event),
+        env=home.env,
+        cwd=home.cwd,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return json.loads(done.stdout or "{}").get("hookSpecificOutput", {})
+
+
+def test_a_guard_is_stale_only_once_its_words_leave_the_file(home, repository):
+    server = home.serve()
+    server.call("proposal/accept", id=adopt(server)["proposals"][0])
+    write(repository / "AGENTS.md", "# Other\n\nBe kind. Never run\n`npm install`.\n")
+    assert server.call("knowledge/doubts")["notes"] == []
+    write(repository / "AGENTS.md", "# Other\n")
+    assert [note["changedSources"] for note in server.call("knowledge/doubts")["notes"]] == [["AGENTS.md"]]
+
+
+def test_a_second_run_proposes_only_what_is_new(home, repository):
+    write(repository / "notes/yarn.md", "---\ncommands: [yarn]\nguard: deny\n---\nWe use pnpm.\n")
+    rules = "- Never run `make a`.\n- Never run `make b`.\n- Never run `make c`.\n- Never run `yarn add`.\n"
+    write(repository / "AGENTS.md", rules)
+    server = home.serve()
+    dry = adopt(server, dryRun=True)
+    assert (len(dry["guards"]), dry["proposals"]) == (3, [])
+    accepted, rejected, _ = adopt(server)["proposals"]
+    server.call("proposal/accept", id=accepted)
+    server.call("proposal/reject", id=rejected, reason="Too strict")
+    write(repository / "AGENTS.md", rules.replace("Never", "Do not") + "- Never run `make d`.\n")
+    again = adopt(server)
+    assert [guard["commands"] for guard in again["guards"]] == [["make d"]]
+    for words in ("`make a` is already guarded", "was rejected", "is pending", "guarded by project//yarn"):
+        assert words in reasons(again)
+    server.call("proposal/revert", id=accepted)
+    assert not (repository / "sidecar.tests.toml").exists()
+    assert "was reverted" in reasons(adopt(server))
+
+
+def test_the_engine_reads_after_a_notice_and_an_invented_quote_is_dropped(home, engine, repository):
+    invented = GENERATED | {"quotes": [{"id": 0, "quote": "Never touch docs."}], "paths": ["docs/**"]}
+    engine.answer(adopt=json.dumps({"lessons": [GENERATED, invented]}))
+    server = home.serve()
+    adopt(server, dryRun=True)
+    assert not engine.requests
+    result = adopt(server)
+    assert engine.data() == [{"files": [{"id": 0, "path": "AGENTS.md", "folder": "", "text": AGENTS}]}]
+    assert "The text of AGENTS.md goes to" in result["warnings"][0]
+    assert "its quotes are not in the file" in reasons(result)
+    [id] = result["proposals"]
+    server.call("proposal/accept", id=id)
+    assert [(case["name"], case["failures"]) for case in server.call("knowledge/test")["cases"]] == [
+        ("file src/gen/example", [])
+    ]
+
+
+def test_the_rules_read_what_the_engine_could_not(home, engine, repository):
+    result = adopt(home.serve())
+    assert [guard["commands"] for guard in result["guards"]] == [["npm install"]]
+    assert "did not read all of AGENTS.md" in result["warnings"][1]
+
+
+def test_a_command_from_a_nested_file_only_asks(home, repository):
+    write(repository / "web/AGENTS.md", "Never run `cargo build`.\n")
+    guards = adopt(home.serve())["guards"]
+    assert {guard["path"]: guard["guard"] for guard in guards} == {"AGENTS.md": "deny", "web/AGENTS.md": "ask"}
+
+
+def test_a_broken_file_of_tests_stops_the_accept_whole(home, repository):
+    write(repository / "sidecar.tests.toml", "[[case\n")
+    [id] = home.json("instructions", "adopt")["proposals"]
+    assert "tests cannot be added" in home.run("proposal", "accept", id, status=1).stderr
+    assert not list((repository / "notes").rglob("*.md"))
