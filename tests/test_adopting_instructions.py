@@ -8,6 +8,7 @@ import sysconfig
 import pytest
 
 from sidecar.instructions.adopt_rules import prohibitions
+from sidecar.notes import note, sources
 from tests.home import write
 
 RULE = "Never run `npm install`."
@@ -42,6 +43,7 @@ def reasons(result):
     [
         ("Never run `npm install`.", ["npm install"]),
         ("- **NEVER** run `make clean` or `make nuke`: they wipe the cache", ["make clean", "make nuke"]),
+        ("Never run `vite` or any other server command.", ["vite"]),
         ("Use `pnpm`, never `npm`.", ["npm"]),
         ("1. IMPORTANT: Don't use\r\n   `git push --force`!\r\n", ["git push --force"]),
         ("Tests are slow. Do not run `tox` here, because it takes an hour.", ["tox"]),
@@ -65,6 +67,11 @@ def test_the_rules_take_only_plain_prohibitions_of_a_command(text, commands):
     found = list(prohibitions(text))
     assert [command for finding in found for command in finding.commands] == commands
     assert all(finding.quotes[0].quote in text for finding in found)
+
+
+def test_each_prohibition_of_a_paragraph_keeps_its_own_advice():
+    found = prohibitions("Never run `yarn`. Use `pnpm`. Never run `tox`. The docs are in docs/.")
+    assert [finding.rule for finding in found] == ["Never run `yarn`. Use `pnpm`.", "Never run `tox`."]
 
 
 def test_an_accepted_guard_stops_the_command_and_its_tests_come_and_go_with_it(home, repository):
@@ -113,6 +120,15 @@ def test_a_guard_is_stale_only_once_its_words_leave_the_file(home, repository):
     assert [note["changedSources"] for note in server.call("knowledge/doubts")["notes"]] == [["AGENTS.md"]]
 
 
+def test_a_guard_that_is_still_true_without_its_words_loses_that_source(tmp_path):
+    content = '---\nsources: [AGENTS.md]\nsourceQuotes:\n  AGENTS.md: "Use pnpm."\n---\nUse pnpm.\n'
+    for written, kept in (("Use pnpm. Be kind.", ["AGENTS.md"]), ("Be kind.", [])):
+        write(tmp_path / "AGENTS.md", written)
+        facts = note.parse("pnpm.md", sources.vouched_for(tmp_path, tmp_path, content).encode()).facts
+        assert [source for source, _ in facts.source_quotes] == kept
+        assert sources.changed(tmp_path, facts) == []
+
+
 def test_a_second_run_proposes_only_what_is_new(home, repository):
     write(repository / "notes/yarn.md", "---\ncommands: [yarn]\nguard: deny\n---\nWe use pnpm.\n")
     rules = "- Never run `make a`.\n- Never run `make b`.\n- Never run `make c`.\n- Never run `yarn add`.\n"
@@ -145,6 +161,7 @@ def test_the_engine_reads_after_a_notice_and_an_invented_quote_is_dropped(home, 
     assert "its quotes are not in the file" in reasons(result)
     [id] = result["proposals"]
     server.call("proposal/accept", id=id)
+    assert claude_is_told(home, "echo x > src/gen/api.py")["permissionDecision"] == "deny"
     assert [(case["name"], case["failures"]) for case in server.call("knowledge/test")["cases"]] == [
         ("file src/gen/example", [])
     ]

@@ -5,13 +5,16 @@ A wrong guard stops good work, so a sentence is taken only if all of it is under
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sidecar.actions.matching import Action
 from sidecar.learn.findings import Cited, Finding
 from sidecar.notes import frontmatter
 
 _CODE = re.compile(r"`([^`]+)`")
-_SENTENCE = re.compile(r"(?:`[^`]*`|[^`])+?(?:[.!?][*_]*(?=\s|\Z)|\Z|(?=\n[*_]*(?:Never|NEVER|Do|DO|Always)\b))")
+_CODE_OR_END = re.compile(r"`[^`]*`|(?P<end>[.!?][*_]{0,3}(?=\s)|\n(?=[*_]{0,3}(?:Never|NEVER|Do|DO|Always)\b))")
+_LONGEST_SENTENCE = 1_000
+_ADVICE = re.compile(r"(?i)\W*(?:always |just )?(?:use|run|prefer|instead|it|this|that|they)\b")
 _EMPHASIS = re.compile(r"(`[^`]*`)|[*_]+")
 _PROHIBITION = re.compile(
     r"""(?ix)
@@ -20,6 +23,7 @@ _PROHIBITION = re.compile(
     (?:please\ |you\ )?(?:(?:must\ |should\ )?never|do\ not|don['’]t|must\ not)(?:\ ever)?
     (?:\ (?P<runs>run|execute)|\ use)?
     \ (?P<commands>`[^`]+`(?:(?:,|,?\ n?or)\ `[^`]+`)*)
+    (?:,?\ or\ (?:any(?:\ [\w-]+){1,3}?\ commands?|similar))?
     (?:\ (?:directly|here|yourself|in\ this\ (?:repo|repository|project|codebase)))*
     (?:[.!)]*|\ ?(?:[;:(—–]|--?\ |,?\ (?:because|since)\ |,\ (?=(?:it|always|use|as)\b)).*)
     """
@@ -42,7 +46,7 @@ _LIKE_A_COMMAND = re.compile(
 def prohibitions(text: str) -> Iterator[Finding]:
     """Yield a finding for each sentence of an instruction file that forbids commands outright."""
     for paragraph, written in _unconditional_paragraphs(text):
-        sentences = [sentence.strip() for sentence in _SENTENCE.findall(paragraph)]
+        sentences = list(_sentences(paragraph))
         for number, sentence in enumerate(sentences):
             commands = _forbidden_in(sentence)
             if not commands or _is_qualified(sentences[:number], sentences[number + 1 :]):
@@ -50,11 +54,23 @@ def prohibitions(text: str) -> Iterator[Finding]:
             as_written = re.search(r"\s+".join(map(re.escape, sentence.split())), written)
             if as_written and not _stops_its_alternative(commands, paragraph):
                 quote = Cited(id=0, quote=as_written[0])
-                yield Finding(rule=" ".join(paragraph.split()), quotes=[quote], commands=commands, guard=True)
+                advice = filter(_ADVICE.match, sentences[number + 1 : number + 2])
+                rule = " ".join(" ".join([sentence, *advice]).split())
+                yield Finding(rule=rule, quotes=[quote], commands=commands, guard=True)
+
+
+def _sentences(paragraph: str) -> Iterator[str]:
+    """Yield a paragraph's sentences. None ends inside backticks."""
+    ends = [found.end() for found in _CODE_OR_END.finditer(paragraph) if found["end"]]
+    for start, end in pairwise([0, *ends, len(paragraph)]):
+        if sentence := paragraph[start:end].strip():
+            yield sentence
 
 
 def _forbidden_in(sentence: str) -> tuple[str, ...]:
     """Return the commands that a sentence forbids with no condition."""
+    if len(sentence) > _LONGEST_SENTENCE:
+        return ()
     plain = " ".join(_EMPHASIS.sub(lambda found: found[1] or "", sentence).split())
     prohibition = _PROHIBITION.fullmatch(plain)
     if not prohibition or _CONDITION.search(_CODE.sub("", plain)):
