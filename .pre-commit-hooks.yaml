@@ -10,3 +10,9 @@
   language: python
   pass_filenames: false
   always_run: true
+- id: sidecar-instructions
+  name: Check the agents' instruction files
+  entry: sidecar instructions check
+  language: python
+  pass_filenames: false
+  always_run: true

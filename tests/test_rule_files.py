@@ -52,6 +52,7 @@ def test_a_server_follows_a_rule_file_that_is_edited_removed_and_made_again(home
     eventually(lambda: found("termites") == [REF])
     rules.unlink()
     eventually(lambda: found("termites") == [])
+    assert f"has no file at {rules}" in str(server.call("sidecar/status")["warnings"])
     write(rules, "Quokkas live on an island.")
     eventually(lambda: found("quokkas") == [REF])
 

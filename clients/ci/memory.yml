@@ -20,6 +20,8 @@ jobs:
       - run: pip install "$SOURCE"
         env:
           SOURCE: ${{ vars.SIDECAR_SOURCE }}
+      # This needs no set-up. In a repository without sidecar.toml, leave out the steps after it.
+      - run: sidecar instructions check
       # Leave this out if sidecar.tests.toml says mode = "lexical".
       - run: sidecar model pull
       - run: sidecar lint

@@ -11,9 +11,10 @@ import click
 
 from sidecar import files
 from sidecar.api import tasks
+from sidecar.api.instruction_check import InstructionsCheckParams
 from sidecar.api.service import Service
 from sidecar.api.table import METHODS, call_by_name
-from sidecar.cli import commands, terminal
+from sidecar.cli import commands, terminal, views
 from sidecar.cli.bundles import editing_workspace, name_for
 from sidecar.cli.commands import examples, offer, refusals_exit, usable_config, usable_service, yes_option
 from sidecar.cli.engines import offer_engine
@@ -43,6 +44,7 @@ def init(yes: bool, no_model: bool) -> None:
 
     It gets a project bundle to commit, and you get a personal one outside the repository.
     Rules and docs that are already there are offered as read-only bundles.
+    Instruction files, such as AGENTS.md, are checked.
     """
     with refusals_exit():
         config = usable_config()
@@ -61,11 +63,14 @@ def init(yes: bool, no_model: bool) -> None:
     commands.run(METHODS["index/sync"], {}, "text")
     with refusals_exit():
         _show_a_delivery()
-    if not yes and terminal.is_interactive():  # past sessions are read only when a person says so
+    may_ask = not yes and terminal.is_interactive()
+    if may_ask:  # past sessions are read only when a person says so
         with refusals_exit():
             offer_engine()
         _offer_learning()
         offer_history()
+    with refusals_exit():
+        _check_instructions(may_ask)
 
 
 def _add_personal_bundle(config: Config) -> None:
@@ -94,6 +99,25 @@ def _offer_learning() -> None:
         say("To have your engine read this project's past sessions for corrections, run: sidecar learn")
     elif click.confirm(_LEARN_QUESTION, default=False):
         commands.run(METHODS["session/learn"], {"max_engine_calls": 0}, "text")
+
+
+def _check_instructions(may_ask: bool) -> None:
+    """Show the check of the instruction files, if there are any, and offer to adopt their rules."""
+    service, _ = usable_service()
+    checked = commands.call(service, "instructions/check", InstructionsCheckParams())
+    if not checked.files:
+        return
+    say("\nYour agents' instruction files, as `sidecar instructions check` sees them:\n")
+    views.show(checked)
+    if not may_ask:
+        say("To propose guards from what they forbid, run: sidecar instructions adopt")
+    elif click.confirm(_adopt_question(service.config), default=False):
+        commands.run(METHODS["instructions/adopt"], {}, "text")
+
+
+def _adopt_question(config: Config) -> str:
+    reader = "Your engine reads them" if config.settings.engines else "Nothing leaves this machine"
+    return f"Propose guards from what these files forbid? {reader}, and they are not edited."
 
 
 def _offer_task(yes: bool) -> None:

@@ -178,14 +178,12 @@ def _bundles(library: Library, caller: Caller) -> Iterator[Diagnosis]:
 def _bundle_folder(snapshot: Snapshot) -> Diagnosis:
     """Return the first thing that is wrong with a bundle's folder, or else that all is well."""
     bundle = snapshot.bundle
-    if bundle.only_file:
-        if not os.path.isfile(bundle.location):
-            message = f"{bundle.name} has no file at {bundle.location}."
-            return Diagnosis("bundles", "problem", message, "Make it, or correct `path`.")
-        return Diagnosis("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
-    if not os.path.isdir(bundle.root):
-        message = f"{bundle.name} has no folder at {bundle.root}."
+    all_is_well = Diagnosis("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
+    if not bundle.exists():
+        message = f"{bundle.name} has no {bundle.form} at {bundle.location}."
         return Diagnosis("bundles", "problem", message, "Make it, or correct `path`.")
+    if bundle.only_file:
+        return all_is_well
     if bundle.writable and not os.access(bundle.root, os.W_OK):
         message = f"{bundle.root} cannot be written."
         return Diagnosis("bundles", "problem", message, "Set `writable = false`, or allow it.")
@@ -196,7 +194,7 @@ def _bundle_folder(snapshot: Snapshot) -> Diagnosis:
     if not snapshot.notes and _has_markdown_to_index(bundle):
         message = f"{bundle.name}: none of its Markdown files is indexed."
         return Diagnosis("index", "problem", message, "Look at its `exclude`, and at .gitignore.")
-    return Diagnosis("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
+    return all_is_well
 
 
 def _has_markdown_to_index(bundle: Bundle) -> bool:

@@ -14,6 +14,7 @@ from sidecar.errors import InvalidParams
 from sidecar.lsp.buffers import Buffers
 from sidecar.lsp.folders import Folders
 from sidecar.lsp.handshake import NAME, Handshake
+from sidecar.lsp.instructions import Surveys
 from sidecar.lsp.outgoing import Outgoing
 from sidecar.lsp.protocol import SidecarProtocol
 
@@ -28,6 +29,7 @@ class Editor(LanguageServer):
         self.folders = folders
         self.protocol.outgoing = outgoing
         self.buffers = Buffers(self, folders)
+        self.surveys = Surveys()
         self._jobs = BackgroundJobs()
 
     @property

@@ -41,6 +41,14 @@ class Bundle:
         """The folder or the single file that its settings name."""
         return self.root / self.only_file if self.only_file else self.root
 
+    @property
+    def form(self) -> str:
+        """The word for what is at its location."""
+        return "file" if self.only_file else "folder"
+
+    def exists(self) -> bool:
+        return os.path.isfile(self.location) if self.only_file else os.path.isdir(self.root)
+
     @cached_property
     def key(self) -> str:
         """The key under which the bundle's state is stored. Its name will not do: many are called `project`."""

@@ -1,6 +1,5 @@
 """Every configured bundle with its index, and what ranking needs beside them."""
 
-import os
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -93,9 +92,9 @@ class Library:
     def problems(self, bundle: str | None = None) -> list[Problem]:
         """Return what keeps a result from being whole."""
         found = [
-            Problem("library", f"The bundle {selected.name} has no folder at {selected.root}.")
+            Problem("library", f"The bundle {selected.name} has no {selected.form} at {selected.location}.")
             for selected in self.bundles.selected(bundle)
-            if not os.path.isdir(selected.root)
+            if not selected.exists()
         ]
         for name, index in self.indexes.items():
             if index.fault:

@@ -34,7 +34,7 @@ def actions(editor: Editor, params: types.CodeActionParams) -> list[types.CodeAc
     quick_fix = types.CodeActionKind.QuickFix
     fixes = []
     if not wanted_kinds or quick_fix in wanted_kinds:
-        fixes = list(diagnostics.quick_fixes(buffer, params.range))
+        fixes = list(diagnostics.quick_fixes(editor, buffer, params.range))
     commands = []
     if not wanted_kinds:
         commands = _on_proposals(buffer) + _on_selection(buffer, params.range)
