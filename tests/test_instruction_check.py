@@ -56,6 +56,8 @@ def found(root, text, path="AGENTS.md"):
         ("@docs/plan.md", "dead-path", "docs/plan.md"),
         ("Handlers are in `src/handlers/`.", "dead-path", "src/handlers/"),
         ("```sh\n./scripts/ship.sh --now\n```", "dead-path", "./scripts/ship.sh"),
+        ("# Rules\r\rDo not create it.\r\r```\rmake ship\r```\r", "dead-command", "make ship"),
+        ("Run `./ship.sh`.", "dead-path", "./ship.sh"),
         ("Run `npm run e2e`.", "dead-command", "npm run e2e"),
         ("Run `pnpm db:seed`.", "dead-command", "pnpm db:seed"),
         ("```bash\nmake check && CI=1 make deploy # ship\n```", "dead-command", "make deploy"),
@@ -82,6 +84,8 @@ def test_what_is_dead_is_found_without_git(project, text, code, span):
         "Run `npm run storybook`, `npm install`, `yarn tsc`, `npm run <script>` and `npm run e2e --if-present`.",
         "Run `make vet`, `make all`, `make image-web`, `make -C other ship`, `just s` and `just serve`.",
         "```sh\ncd ../other\nmake ship\n```",
+        "Read [the plan](.agents/plan.md).",
+        pytest.param(f"See `{'a' * 290}/b.py` and @{'a' * 290}.", id="a name too long for a file"),
         "Always make sure, and just ask.",
         "`src/a.py` <!-- sidecar-ignore -->",
         "<!-- sidecar-ignore dead-command -->\n```sh\ntrue\nmake ship\n```",
@@ -94,6 +98,26 @@ def test_what_may_be_meant_otherwise_is_no_finding(project, text):
 def test_a_makefile_that_includes_an_unknown_file_may_have_any_target(project):
     write(project / "Makefile", "include $(SDK)/rules.mk\n")
     assert found(project, "Run `make deploy`.") == []
+
+
+def test_a_deep_manifest_speaks_only_for_the_files_near_it(project):
+    (project / "package.json").unlink()
+    write(project / "packages/web/AGENTS.md", "# Web\n")
+    assert found(project, "Run `npm run e2e`.") == []
+    assert found(project, "Run `npm run e2e`.", "packages/web/AGENTS.md") == [("dead-command", "npm run e2e")]
+
+
+def test_another_projects_file_is_read_only_when_it_is_named(project):
+    write(project / "vendor/lib/AGENTS.md", RULE)
+    assert [file.path for file in files.find(project)] == ["AGENTS.md"]
+    assert [file.text for file in files.find(project, ["vendor/lib/AGENTS.md"])] == [RULE]
+
+
+def test_a_path_that_was_real_is_dead_unless_the_text_says_so(home, project):
+    commit(home)
+    home.git("rm", "-q", "src/app.py")
+    assert found(project, "Add new routes to `src/app.py`.") == [("dead-path", "src/app.py")]
+    assert found(project, "We removed `src/app.py`. Never bring back `src/app.py`.") == []
 
 
 def test_renames_are_followed_and_written_as_the_path_was(home, project):

@@ -28,7 +28,7 @@ class Checker:
         found = list(repeats(file, reading, self.files))
         for mention in reading.mentions():
             found += dead_paths(self.tree, file, mention)
-            found += self._commands.dead_in(mention)
+            found += self._commands.dead_in(file.folder, mention)
         heard = [finding for finding in found if not reading.is_silenced(finding.start, finding.code)]
         return sorted(heard, key=lambda finding: finding.start)
 

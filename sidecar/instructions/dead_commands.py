@@ -10,8 +10,12 @@ from functools import cached_property
 from sidecar.instructions.dead_paths import works_elsewhere
 from sidecar.instructions.findings import Finding
 from sidecar.instructions.mentions import Mention
-from sidecar.instructions.tree import Tree
+from sidecar.instructions.tree import Tree, folders_above
 
+_MANIFESTS = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "just": ("justfile", "Justfile", ".justfile", "JUSTFILE"),
+}
 _CALL = re.compile(
     r"(?m)(?:^|&&|;)[ \t]*+(?:\$ )?(?:\w++=\S*+ )*+"
     r"(?P<call>(?:(?P<manager>npm|pnpm|yarn|bun) (?P<run>run(?:-script)? )?|(?P<runner>make|just) )"
@@ -35,12 +39,14 @@ class Commands:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
 
-    def dead_in(self, mention: Mention) -> Iterator[Finding]:
+    def dead_in(self, folder: str, mention: Mention) -> Iterator[Finding]:
         """Yield a finding for each call in a mention whose name no manifest has."""
         if mention.kind not in ("code", "shell") or works_elsewhere(self._tree, mention.text):
             return
         for call in _CALL.finditer(mention.text):
             if _PLACEHOLDER.fullmatch(call["name"]) or _LOOSE_OPTION.search(call["rest"]):
+                continue
+            if not self._is_near(folder, _MANIFESTS.get(call["runner"], ("package.json",))):
                 continue
             if lack := self._lack(call, mention.is_example):
                 yield Finding(
@@ -49,6 +55,12 @@ class Commands:
                     start=mention.start + call.start("call"),
                     end=mention.start + call.end("call"),
                 )
+
+    def _is_near(self, folder: str, names: tuple[str, ...]) -> bool:
+        """Whether a manifest lies in a folder, above it or just below it. A deeper one may be only a sample's."""
+        homes = [posixpath.dirname(path) for name in names for path in self._tree.named(name)]
+        own_and_above = [folder, *folders_above(folder)]
+        return any(home in own_and_above or posixpath.dirname(home) == folder for home in homes)
 
     def _lack(self, call: re.Match[str], is_example: bool) -> str | None:
         """Return words for what lacks a call's name, or None if the call may work."""
@@ -91,7 +103,7 @@ class Commands:
 
     @cached_property
     def _targets(self) -> set[str]:
-        makefiles = self._texts("Makefile", "makefile", "GNUmakefile")
+        makefiles = self._texts(*_MANIFESTS["make"])
         written = "\n".join([*makefiles, *self._texts("*.mk", "*.make", "Makefile.*")]).replace("\\\n", " ")
         included = [name for line in _MAKE_INCLUDE.findall(written) for name in line.split() if ".env" not in name]
         if not makefiles or "$(eval" in written or ".DEFAULT:" in written or not self._has_all(included):
@@ -105,7 +117,7 @@ class Commands:
 
     @cached_property
     def _recipes(self) -> set[str]:
-        written = "\n".join(self._texts("[jJ]ustfile", ".justfile", "JUSTFILE", "*.just"))
+        written = "\n".join(self._texts(*_MANIFESTS["just"], "*.just"))
         if not written or not self._has_all(_JUST_IMPORT.findall(written)):
             return {"*"}
         return {alias or name for alias, name in _JUST_NAME.findall(written)}

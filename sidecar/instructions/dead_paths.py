@@ -33,12 +33,12 @@ def dead_paths(tree: Tree, file: InstructionFile, mention: Mention) -> Iterator[
     for named in _paths_in(tree, mention):
         written = unquote(named.text)
         places = _places(file, written)
-        if not places or _is_somewhere(tree, named, places):
+        is_a_word = not re.search(r"[./]", written) and named.kind != "link"
+        if is_a_word or not places or _is_somewhere(tree, named, places):
             continue
         if any(tree.is_ignored(place) or tree.is_ignored(f"{place}/") for place in places):
             continue
-        is_a_word = not re.search(r"[./]", written) and named.kind != "link"
-        former = next((place for place in places if not is_a_word and tree.once_had(place)), None)
+        former = next((place for place in places if tree.once_had(place)), None)
         if former:
             yield _gone(tree, named, former)
         elif _is_plainly_ours(tree, named, places):
@@ -87,7 +87,10 @@ def _is_plainly_ours(tree: Tree, named: Mention, places: list[str]) -> bool:
         return False
     suffix = posixpath.splitext(written)[1]
     has_a_files_suffix = suffix in tree.suffixes
-    if named.kind in ("link", "import") and suffix == ".md":
+    is_hidden = bool(re.match(r"\.\w", written))  # such folders are often one person's, or left out of an archive
+    is_a_linked_page = named.kind in ("link", "import") and suffix == ".md" and not is_hidden
+    is_a_script_here = named.text.startswith("./") and suffix == ".sh"
+    if is_a_linked_page or is_a_script_here:
         return True
     top, slash, inside = written.partition("/")
     starts_in_a_folder = any(

@@ -13,6 +13,7 @@ from sidecar.notes.sources import within
 from sidecar.record import Record
 
 _MOST_IMPORT_HOPS = 5
+_OF_OTHER_PROJECTS = {"node_modules", "site-packages", "vendor", "third_party", "fixtures", "__fixtures__", "testdata"}
 _CODE_OR_IMPORT = re.compile(
     r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|(?<!\S)@(?P<path>[\w.~/-]{0,300}\w)",
 )
@@ -75,7 +76,7 @@ def chosen(tree: Tree, files: list[InstructionFile], paths: Sequence[str]) -> li
     """Return the files that `paths` name or hold, or all without any. A named file need not be one that agents load."""
     if not paths:
         return files
-    by_path = {}
+    by_path: dict[str, InstructionFile] = {}
     for given in paths:
         path = within(tree.root, given)
         if path is None:
@@ -126,4 +127,5 @@ def _rules(tree: Tree, loader: Loader) -> Iterator[tuple[str, Load]]:
 
 def _folders_with(tree: Tree, name: str) -> list[str]:
     paths = [path for path in tree.named(posixpath.basename(name)) if f"/{path}".endswith(f"/{name}")]
-    return [path.removesuffix(name).rstrip("/") for path in paths]
+    folders = [path.removesuffix(name).rstrip("/") for path in paths]
+    return [folder for folder in folders if _OF_OTHER_PROJECTS.isdisjoint(folder.split("/"))]

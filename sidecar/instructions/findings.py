@@ -1,10 +1,13 @@
 """What the check reports."""
 
-from typing import Literal
+import re
+from typing import Literal, get_args
 
 from sidecar.record import Record
 
 Code = Literal["dead-path", "dead-command", "repeated"]
+CODES: tuple[Code, ...] = get_args(Code)
+LONE_RETURN = re.compile(r"\r(?!\n)")
 
 
 class Finding(Record):
@@ -19,4 +22,9 @@ class Finding(Record):
 
     def line_in(self, written: str) -> int:
         """Return its line in the file's text, counted from 1."""
-        return written.count("\n", 0, self.start) + 1
+        return line_at(written, self.start)
+
+
+def line_at(written: str, offset: int) -> int:
+    """Return the line of an offset, counted from 1, whatever the line ends."""
+    return LONE_RETURN.sub("\n", written).count("\n", 0, offset) + 1

@@ -1,16 +1,20 @@
 """Reads an instruction file for the paths and commands that it names, and for what it says of each."""
 
+import bisect
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal
 
 from sidecar.instructions import files
+from sidecar.instructions.findings import CODES, LONE_RETURN
 from sidecar.notes import frontmatter
 from sidecar.notes.markdown import Markdown
 from sidecar.record import Record
 
 _SHELLS = ("", "sh", "bash", "shell", "zsh", "console", "powershell", "pwsh")
-_LONGEST_PASSAGE = 10_000
+_NEARBY_CHARS = 300
+"""How far from a mention its sentence is read."""
 _MARKER = r"(?:[-*+]|\d{1,9}[.)])[ \t]"
 _PASSAGE = re.compile(rf"(?m)^[ \t]*+(?:[#|].*|\S.*(?:\n[ \t]*+(?![#|]|{_MARKER})\S.*)*)")
 """A heading, a table's row, a paragraph or a list item."""
@@ -23,13 +27,17 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?]\s")
 _EXAMPLE = re.compile(
     r"(?i)\b(?:e\.g|examples?|for instance|such as|like|say|suppose|imagine|naming|named|patterns?|bad|wrong)\b|例"
 )
-_MAY_BE_ABSENT = re.compile(
-    r"(?i)\b(?:(?:re-?)?creat(?:e[sd]?|ing)|(?:re)?generat(?:e[sd]?|ing)|produces?|emits?|outputs?|writes?|written"
-    r"|saves?d?|add|adding|new|(?:re)?introduce|removed|deleted|renamed|moved|replaced|former(?:ly)?|previously|used to"
-    r"|old|no|not yet|planned|future|optional|exists?|present|(?:git-?)?ignored|untracked|upstream|instead of"
-    r"|rather than|(?:not|never|n't) (?:use|run|commit|put|make))\b|\bnot\s+_|创建|生成|新建|删除"
+_MAY_BE_NEW = re.compile(
+    r"(?i)\b(?:produces?|emits?|outputs?|writes?|written|saves?d?|add|adding|new|no|not yet|planned|future|upstream)\b"
 )
-"""Words by which a sentence allows that what it names is not there."""
+"""Words by which a sentence may speak of something that is still to be made."""
+_MAY_BE_ABSENT = re.compile(
+    r"(?i)\b(?:(?:re-?)?creat(?:e[sd]?|ing)|(?:re)?generat(?:e[sd]?|ing)|(?:re)?introduce|removed|deleted|renamed|moved"
+    r"|replaced|former(?:ly)?|previously|used to|old|no longer|gone|optional|exists?|present|(?:git-?)?ignored"
+    r"|untracked|instead of|rather than)\b|(?:\bnot|\bnever|n't) (?:use|run|commit|put|make|add|restore|bring)\b"
+    r"|\b(?:not?|never)\s+_|创建|生成|新建|删除"
+)
+"""Words by which a sentence allows that what it names is not there, even if it once was."""
 _SILENCER = re.compile(r"<!--\s*sidecar-ignore\b(?P<codes>[^>]{0,200})-->")
 
 
@@ -40,7 +48,7 @@ class Mention(Record):
     text: str
     start: int
     is_example: bool = False
-    """It is offered as an example, so it counts only if it was once real."""
+    """It may be an example or still to be made, so it counts only if it was once real."""
 
 
 class Passage(Record):
@@ -54,6 +62,7 @@ class Reading:
     """One file's text, taken apart. Every position is an offset into that text."""
 
     def __init__(self, written: str) -> None:
+        written = LONE_RETURN.sub("\n", written)
         self.written = written
         markdown = Markdown.of_note(written)
         self._fences = markdown.fenced_code
@@ -82,15 +91,18 @@ class Reading:
 
     def is_silenced(self, at: int, code: str) -> bool:
         """Whether a comment silences a finding: on its line, or alone above its line or its block of code."""
+        return any(first <= at < last for first, last in self._silenced[code])
+
+    @cached_property
+    def _silenced(self) -> dict[str, list[tuple[int, int]]]:
+        """The spans in which each code is silenced."""
+        spans: dict[str, list[tuple[int, int]]] = {code: [] for code in CODES}
         for start, end in self._comments:
-            silencer = _SILENCER.fullmatch(self.written, start, end)
-            if not silencer:
-                continue
-            codes = re.findall(r"dead-path|dead-command|repeated", silencer["codes"])
-            first, last = self._reach_of(start, end)
-            if first <= at < last and (code in codes or not codes):
-                return True
-        return False
+            if silencer := _SILENCER.fullmatch(self.written, start, end):
+                named = [code for code in CODES if code in silencer["codes"]]
+                for code in named or CODES:
+                    spans[code].append(self._reach_of(start, end))
+        return spans
 
     def _reach_of(self, start: int, end: int) -> tuple[int, int]:
         line_start = self.written.rfind("\n", 0, start) + 1
@@ -104,27 +116,28 @@ class Reading:
     def _in_fence(self, start: int, end: int) -> Iterator[Mention]:
         opening, _, script = self.written[start:end].partition("\n")
         if opening.strip("`~ \t\r").lower() in _SHELLS:
-            lead_in = self._prose[max(start - 300, 0) : start].rstrip().rpartition("\n")[2]
+            lead_in = self._prose[max(start - _NEARBY_CHARS, 0) : start].rstrip().rpartition("\n")[2]
             is_example = bool(_EXAMPLE.search(lead_in))
             script = script.rstrip().rstrip("`~")
             yield Mention(kind="shell", text=script, start=start + len(opening) + 1, is_example=is_example)
 
 
 def _in_passage(passage: Passage, heading: str, lead_in: str) -> Iterator[Mention]:
-    written = passage.text[:_LONGEST_PASSAGE]
+    written = passage.text
     words = _MENTION.sub(lambda found: "_" * len(found[0]), written)
     lead_words = _MENTION.sub("_", lead_in)
     ends = [0, *(found.end() for found in _SENTENCE_END.finditer(words)), len(words)]
     for found in _MENTION.finditer(written):
-        first = max(end for end in ends if end <= found.start())
-        last = min(end for end in ends if end >= found.end())
+        place = bisect.bisect(ends, found.start())
+        first = max(ends[place - 1], found.start() - _NEARBY_CHARS)
+        last = min(ends[place], found.end() + _NEARBY_CHARS)
         sentence = f"{lead_words} {words[first:last]}"
         if found["link"]:
             yield Mention(kind="link", text=found["link"], start=passage.start + found.start("link"))
         elif not _MAY_BE_ABSENT.search(sentence):
             kind: Literal["code", "word"] = "code" if found["code"] else "word"
             is_label = written.startswith("](", found.end())
-            is_example = bool(_EXAMPLE.search(f"{heading} {sentence}"))
+            is_example = bool(_EXAMPLE.search(f"{heading} {sentence}") or _MAY_BE_NEW.search(sentence))
             if not is_label:
                 yield Mention(
                     kind=kind, text=found[kind], start=passage.start + found.start(kind), is_example=is_example

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from sidecar.instructions.files import InstructionFile
-from sidecar.instructions.findings import Finding
+from sidecar.instructions.findings import Finding, line_at
 from sidecar.instructions.mentions import Passage, Reading
 from sidecar.notes import copies
 
@@ -32,7 +32,7 @@ def repeats(file: InstructionFile, reading: Reading, files: list[InstructionFile
         fewest = _FEWEST_CHARS_IN_ONE_FILE if repeated is file else _FEWEST_CHARS
         if repeated is None or sum(len(passage.text) for passage in passages) < fewest:
             continue
-        line = repeated.text.count("\n", 0, originals[0].start) + 1
+        line = line_at(repeated.text, originals[0].start)
         agents = _common_agents(repeated, file, agents_in_use)
         who = agents[0] if agents and repeated is not file else "An agent"
         yield Finding(

@@ -46,7 +46,7 @@ class Tree:
     def read(self, path: str) -> str | None:
         """Return a file's text, or None if there is no such file or it is a link that leads out of the root."""
         real = within(self.root, path)
-        data = read_file(self.root / real) if real else None
+        data = read_file(self.root / real) if real and os.path.isfile(self.root / real) else None
         return None if data is None else text.decode(data)
 
     def named(self, name: str) -> list[str]:
