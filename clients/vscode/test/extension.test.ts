@@ -58,10 +58,21 @@ async function onRow(name: string, state: string, label: string): Promise<void> 
   await pointAway();
 }
 
+/** The palette closes when a proposal that was still opening takes the focus, so it is opened again if need be. */
 async function command(title: string): Promise<void> {
-  await page.keyboard.press("F1");
-  await find(".quick-input-box input").fill(`>${title}`);
-  await find(".quick-input-list .monaco-list-row", title).click();
+  const entry = find(".quick-input-list .monaco-list-row", title);
+  const briefly = { timeout: PATIENCE_MS / 10 };
+  for (let triesLeft = 3; ; triesLeft--) {
+    try {
+      await page.keyboard.press("F1");
+      await find(".quick-input-box input").fill(`>${title}`, briefly);
+      await entry.waitFor(briefly);
+      break;
+    } catch (error) {
+      if (!triesLeft) throw error;
+    }
+  }
+  await entry.click();
 }
 
 async function answer(question: string, text: string): Promise<void> {
@@ -301,6 +312,8 @@ step("a queue is cleared with one key each, and the next diff opens by itself", 
   await eventually(() => names.every((name) => existsSync(path(name))));
   await press("Shift", "u");
   await count(3);
+  await find(".editor.modified .view-lines", /k[135]/).waitFor();
+  await page.waitForTimeout(1000); // the restored proposal takes the focus as it opens
 });
 
 step("F2 on a link renames the note, and its links follow", async () => {
