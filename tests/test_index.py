@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sidecar.index.store import FolderStore
+from tests.core import Core
 from tests.home import eventually, refs, write
 
 PROMPT = "which port does the pelican gateway listen on"
@@ -81,6 +83,27 @@ def test_a_damaged_index_rebuilds_itself(home, pattern, damage):
     home.write("b.md", "wombat wombat")
     assert sorted(refs(home.json("search", "wombat")["hits"])) == ["main//a", "main//b"]
     assert server.call("index/sync")["notes"] == 202
+
+
+@pytest.mark.parametrize("step", ["writer", "save"])
+@pytest.mark.parametrize("pattern", [".", "tantivy", "tantivy/meta.json", "tantivy/*.store"])
+def test_an_index_that_is_deleted_in_the_middle_of_a_write_is_made_again_whole(home, monkeypatch, step, pattern):
+    home.write("a.md", "wombat")
+    take_step = getattr(FolderStore, step)
+
+    def delete_and_take_step(store, *arguments):
+        monkeypatch.undo()
+        for path in [store.folder] if pattern == "." else list(store.folder.glob(pattern)):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        return take_step(store, *arguments)
+
+    with Core(home) as core:
+        core.call("index/sync")
+        home.write("b.md", "wombat wombat")
+        monkeypatch.setattr(FolderStore, step, delete_and_take_step)
+        core.call("index/sync")
+    with Core(home) as core:
+        assert sorted(found(core, "wombat")) == ["main//a", "main//b"]
 
 
 def test_processes_share_one_index_and_lose_no_write(home):

@@ -114,11 +114,21 @@ class FolderStore:
         return SectionWriter(self._open())
 
     def save(self, entries: dict[str, IndexedFile]) -> None:
-        """Save the catalog and show it in `snapshot`. Call this after the writer's commit."""
-        updated = catalog.catalog_of(entries, fulltext.seal_of(self._segments))
+        """Save the catalog and show it in `snapshot`. Call this after the writer's commit.
+
+        It raises `Damaged` if the cache was deleted during the write. tantivy then starts an empty index without a
+        word, and a catalog that sealed it would list notes that no search finds.
+        """
+        try:
+            seal = fulltext.seal_of(self._segments)
+        except FileNotFoundError as error:
+            raise Damaged(str(error)) from error
+        reader = SectionReader(self._open())
+        if reader.size != sum(len(entry.sections) for entry in entries.values()):
+            raise Damaged("it does not hold the sections that were written to it")
+        updated = catalog.catalog_of(entries, seal)
         catalog.save_catalog(self._catalog_file, updated)
         with self._loading:
-            reader = SectionReader(self._open())
             self.snapshot = Snapshot(bundle=self._bundle, catalog=updated, reader=reader, decoded=entries)
             self.version = self.saved_version()
 

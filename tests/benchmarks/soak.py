@@ -172,12 +172,11 @@ class Soak:
         ]
         on_disk = {f"main//{path.removesuffix('.md')}": data for path, data in files.items()}
         hits = server.call("knowledge/search", query="pelican", limit=10**6)["hits"]
-        if (
-            not sorted(refs(hits))
-            == sorted(refs(server.call("knowledge/list", limit=10**6)["notes"]))
-            == sorted(on_disk)
-        ):
-            self.faults.append("the index does not list what the disk holds")
+        listed = server.call("knowledge/list", limit=10**6)["notes"]
+        for method, notes in (("search", hits), ("list", listed)):
+            if sorted(refs(notes)) != sorted(on_disk):
+                differing = sorted(on_disk.keys() ^ refs(notes))
+                self.faults.append(f"{method} gives {len(notes)} notes and the disk has {len(on_disk)}: {differing}")
         self.faults += [
             f"{hit['ref']} is stale in the index"
             for hit in hits
