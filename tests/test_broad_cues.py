@@ -52,9 +52,10 @@ def test_lint_names_the_line_in_the_cue_file_even_without_trust(home, cue_file, 
     ("name", "content"),
     [
         ("docs/vpn.md", f"---\ncues:\n  - reach staging and carry on\n  - carry on\n---\n{VPN}"),
+        ("sidecar.cues/docs+vpn.toml", '["docs//vpn"]\ncues = [\n  "reach staging",\n  "carry on",\n]\n'),
         ("sidecar.cues.toml", '["docs//vpn"]\r\ncues = [\r\n  "reach staging",\r\n  "carry on",\r\n]\r\n'),
     ],
-    ids=["frontmatter", "cue file"],
+    ids=["frontmatter", "own cue file", "common cue file"],
 )
 def test_an_editor_marks_the_cue_until_it_has_a_topic(home, cue_file, name, content):  # noqa: F811
     editor = Editor(home.serve(), home.cwd / name, content)

@@ -12,7 +12,8 @@ from sidecar import files
 from sidecar.errors import Refusal
 from sidecar.index import catalog
 from sidecar.notes import note
-from sidecar.notes.cue_file import fingerprint_of
+from sidecar.notes.cue_file import CueEntry, fingerprint_of
+from sidecar.review import cue_entries
 from tests.core import Core
 from tests.engine import completion
 from tests.home import eventually, snapshot, write
@@ -254,10 +255,12 @@ def test_cues_for_read_only_notes_are_accepted_together_and_reverted_in_any_orde
     write(home.cwd / "docs/日本 語.md", "ステージングにはVPNが必要です。")
     before = snapshot(home.cwd)
     ids = hand_back(home, {"docs//vpn": ANSWER, "docs//日本 語": ANSWER, "docs//bun": ANSWER})["proposals"]
-    assert "+++ b/sidecar.cues.toml" in home.run("proposal", "diff", ids[0]).stdout
+    assert "+++ b/sidecar.cues/docs+vpn.toml" in home.run("proposal", "diff", ids[0]).stdout
     assert indexed(home, "vpn.md", "docs") == 0 and accept_all(home)["accepted"] == ids
-    entries = tomllib.loads(cue_file.read_text("utf-8"))
-    assert list(entries) == ["docs//bun", "docs//vpn", "docs//日本 語"] and entries["docs//vpn"]["cues"] == CUES
+    own_files = snapshot(home.cwd / "sidecar.cues")
+    assert sorted(own_files) == ["docs+____=08e1fd338e78.toml", "docs+bun.toml", "docs+vpn.toml"]
+    entries = tomllib.loads(b"".join(own_files.values()).decode())
+    assert sorted(entries) == ["docs//bun", "docs//vpn", "docs//日本 語"] and entries["docs//vpn"]["cues"] == CUES
     assert snapshot(home.cwd).items() > before.items() and indexed(home, "日本 語.md", "docs") == keys(CUES)
     home.run("proposal", "revert", ids[0])
     assert (indexed(home, "vpn.md", "docs"), indexed(home, "bun.md", "docs")) == (0, keys(CUES))
@@ -266,18 +269,77 @@ def test_cues_for_read_only_notes_are_accepted_together_and_reverted_in_any_orde
     assert snapshot(home.cwd) == before and indexed(home, "bun.md", "docs") == 0
 
 
-@pytest.mark.parametrize("top", ["", "# Ours\r\n\r\n"])
-def test_the_patch_is_what_an_accept_writes_and_peoples_lines_stay(home, cue_file, top):
-    original = f'{top}# About the VPN\r\n["docs//vpn"]\r\ncues = ["by hand"]  # mine\r\n'.encode()
-    write(cue_file, original)
-    (id,) = hand_back(home, {"docs//bun": ANSWER})["proposals"]
-    home.git("apply", input=home.json("proposal", "diff", id)["unified"].encode())
-    patched = cue_file.read_bytes()
-    write(cue_file, original)
-    accept_all(home)
-    assert cue_file.read_bytes() == patched and patched.endswith(original[len(top) :])
-    home.run("proposal", "revert", id)
-    assert cue_file.read_bytes() == original
+def propose_cues(core, ref, cues=CUES):
+    """Propose an entry, whether or not the note has one, and return the proposal's id."""
+    located = core.service.bundles.locate(ref)
+    entry = CueEntry(cues=tuple(cues), fingerprint=fingerprint_of(note.parse(located.path, located.read())))
+    return cue_entries.propose(core.service.queue, located.bundle, located.path, entry, "cues", ref).id
+
+
+@pytest.mark.parametrize("ref", ["docs//vpn", "docs//bun"], ids=["in the common file", "in its own"])
+def test_the_patch_is_what_an_accept_writes_and_peoples_lines_stay(home, cue_file, ref):
+    comments = b"# Ours\r\n\r\n# About the VPN\r\n"
+    write(cue_file, comments + b'["docs//vpn"]\r\ncues = ["by hand"]\r\n')
+    original = snapshot(home.cwd)
+    with Core(home) as core:
+        id = propose_cues(core, ref)
+        patch = core.call("proposal/diff", id=id)["unified"].encode()
+        core.call("proposal/accept", id=id)
+        accepted = snapshot(home.cwd)
+        assert accepted != original and cue_file.read_bytes().startswith(comments)
+        core.call("proposal/revert", id=id)
+    assert snapshot(home.cwd) == original
+    home.git("apply", input=patch)
+    assert snapshot(home.cwd) == accepted
+
+
+@pytest.mark.parametrize(
+    "common",
+    [
+        "",
+        '["docs//aaa"]\ncues = ["old"]\n',
+        '["docs//bun"]\ncues = ["old"]\n',
+        '["docs//bun"]\ncues = ["old"]\n["docs//vpn"]\ncues = ["old"]\n',
+    ],
+    ids=["the first cues", "neighbours", "a changed and a new entry", "two changed entries"],
+)
+def test_two_peoples_cues_for_different_notes_merge_in_plain_git(home, cue_file, common):
+    if common:
+        write(cue_file, common)
+    home.git("init", "--initial-branch=main")
+    home.git("add", ".")
+    home.git("commit", "-m", "Start")
+    home.run("trust", "--yes")
+    for name in ("bun", "vpn"):
+        home.git("checkout", "-b", name, "main")
+        with Core(home) as core:
+            core.call("proposal/accept", id=propose_cues(core, f"docs//{name}", [f"ask about {name}"]))
+        home.git("add", ".")
+        home.git("commit", "-m", name)
+    home.git("merge", "bun")
+    for name in ("bun", "vpn"):
+        assert indexed(home, f"{name}.md", "docs") == keys([f"ask about {name}"])
+
+
+def test_an_entry_that_an_earlier_release_put_in_the_common_file_is_reverted_there(home, cue_file):
+    with Core(home) as core:
+        id = propose_cues(core, "docs//vpn")
+        core.call("proposal/accept", id=id)
+        own_file = home.cwd / "sidecar.cues/docs+vpn.toml"
+        other = '["docs//bun"]\ncues = ["x"]\n'
+        write(cue_file, f"{other}\n{own_file.read_text()}")
+        own_file.unlink()
+        core.call("proposal/revert", id=id)
+    assert cue_file.read_text() == other
+
+
+def test_an_entry_that_is_overruled_or_in_the_wrong_file_is_named(home, cue_file):
+    write(cue_file, '["docs//vpn"]\ncues = ["common"]\n')
+    write(home.cwd / "sidecar.cues/docs+vpn.toml", '["docs//vpn"]\ncues = ["own"]\n')
+    write(home.cwd / "sidecar.cues/bun.toml", '["docs//bun"]\ncues = ["astray"]\n')
+    assert (indexed(home, "vpn.md", "docs"), indexed(home, "bun.md", "docs")) == (keys(["own"]), 0)
+    warnings = home.run("list").stderr
+    assert "It belongs in docs+bun.toml" in warnings and "docs+vpn.toml has one" in warnings
 
 
 def test_a_reviewers_edit_of_an_entry_is_checked_and_a_later_edit_stops_a_revert(home, cue_file):
@@ -289,7 +351,8 @@ def test_a_reviewers_edit_of_an_entry_is_checked_and_a_later_edit_stops_a_revert
                 core.call("proposal/accept", id=id, content=wrong)
         core.call("proposal/accept", id=id, content=entry.replace(CUES[0], "ship it"))
         assert core.service.library.indexes["docs"].current().notes["vpn.md"].cues == keys(["ship it", CUES[1]])
-    write(cue_file, cue_file.read_text().replace("ship it", "ship it now"))
+    own_file = home.cwd / "sidecar.cues/docs+vpn.toml"
+    write(own_file, own_file.read_text().replace("ship it", "ship it now"))
     assert "changed after" in home.run("proposal", "revert", id, status=1).stderr
 
 
@@ -307,7 +370,8 @@ def test_filed_cues_outlast_a_typo_lapse_with_a_rewrite_and_yield_to_frontmatter
     assert re.search(r"2 of 2 notes lack cues.* For 1 .* lapsed.* sidecar cues --bundle docs", advice(home))
     hand_back(home, {"docs//vpn": ANSWER})
     accept_all(home)
-    assert indexed(home, "vpn.md", "docs") == keys(CUES) and cue_file.read_text().count("docs//vpn") == 1
+    assert indexed(home, "vpn.md", "docs") == keys(CUES)
+    assert (home.cwd / "sidecar.cues/docs+vpn.toml").read_text().count("docs//vpn") == 1
 
 
 def test_the_fingerprint_of_a_text_never_changes():
@@ -317,7 +381,8 @@ def test_the_fingerprint_of_a_text_never_changes():
     )
 
 
-def test_a_running_server_follows_the_cue_file(home, cue_file):
+@pytest.mark.parametrize("path", ["sidecar.cues.toml", "sidecar.cues/docs+vpn.toml"])
+def test_a_running_server_follows_the_cue_files(home, cue_file, path):
     server = home.serve()
 
     def saved_cues():
@@ -327,7 +392,7 @@ def test_a_running_server_follows_the_cue_file(home, cue_file):
         return {each.entries["vpn.md"].cues for each in found if each and "vpn.md" in each.entries}
 
     for cue in ("first", "second"):
-        write(cue_file, f'["docs//vpn"]\ncues = ["{cue}"]\n')
+        write(home.cwd / path, f'["docs//vpn"]\ncues = ["{cue}"]\n')
         eventually(lambda cue=cue: saved_cues() == {0, keys([cue])})
         assert [hit["ref"] for hit in server.call("knowledge/search", query="gateway")["hits"]] == ["docs//vpn"]
 

@@ -21,7 +21,7 @@ from sidecar.errors import Refusal
 from sidecar.memory_tests import cases, reports, running
 from sidecar.memory_tests.cases import Case, Cases
 from sidecar.memory_tests.running import CaseResult
-from sidecar.notes import checkouts
+from sidecar.notes import checkouts, filed_cues
 from sidecar.problems import as_warnings
 from sidecar.record import Record
 
@@ -176,6 +176,10 @@ def _text_hash(data: bytes | None) -> int:
     return hash((data or b"").replace(b"\r\n", b"\n"))
 
 
+def _bears_on_delivery(path: str) -> bool:
+    return checkouts.is_part_of_a_bundle(path) or filed_cues.is_cue_file(path) or path.endswith(workspace.FILE_NAME)
+
+
 def _run_at_commit(
     config: Config, base: str, listed: Cases, warnings: list[str], caller: Caller
 ) -> tuple[list[CaseResult], dict[str, object]]:
@@ -185,10 +189,9 @@ def _run_at_commit(
     commit = repository.commit(base) if checkout else None
     if not checkout or not commit:
         raise Refusal("not_found", f"Git has no commit {base} here.", "A shallow clone must fetch it first.")
-    names = (workspace.FILE_NAME, workspace.CUE_FILE_NAME)
     with tempfile.TemporaryDirectory(prefix="sidecar-") as scratch:
         top = Path(scratch).resolve()
-        repository.extract(commit, top, lambda path: checkouts.is_part_of_a_bundle(path) or path.endswith(names))
+        repository.extract(commit, top, _bears_on_delivery)
         root = top / config.root.relative_to(checkout)
         old = Workspace(root, files.read_if_present(root / workspace.FILE_NAME) or b"")
         with _isolated_service(config, old, listed, warnings, caller) as isolated:

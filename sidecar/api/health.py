@@ -11,7 +11,7 @@ from sidecar.config import git
 from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import InvalidParams
 from sidecar.index.catalog import Snapshot
-from sidecar.notes import cue_file, sources
+from sidecar.notes import cue_file, filed_cues, sources
 from sidecar.notes.bundles import Bundle, Located
 from sidecar.recall.usage import Usage, usage
 from sidecar.record import Record
@@ -216,10 +216,11 @@ def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
         content = text.decode(note.bundle.read(note.path) or b"")
         problems += _placed(str(note.bundle.root / note.path), content, lint(library, note, content, checker))
         caller.progress("Linting", done, len(notes))
-    cue_path = service.config.root / CUE_FILE_NAME  # trusted or not, since a team's CI runs lint without trust
-    cue_source = cue_file.load(cue_path).content
     read_only_refs = {note.ref for note in notes if not note.bundle.writable}
-    problems += _placed(str(cue_path), cue_source, lint_cue_file(library, cue_source, read_only_refs))
+    # They are read trusted or not, since a team's CI runs lint without trust.
+    for cue_path in filed_cues.all_files(service.config.root / CUE_FILE_NAME):
+        cue_source = cue_file.load(cue_path).content
+        problems += _placed(str(cue_path), cue_source, lint_cue_file(library, cue_source, read_only_refs))
 
     problems = [problem for problem in problems if problem.code not in params.ignore]
     failing_severities = _GRAVEST_FIRST[: _GRAVEST_FIRST.index(params.fail_on) + 1]

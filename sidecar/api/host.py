@@ -17,6 +17,7 @@ from sidecar.config import load
 from sidecar.errors import Cancelled
 from sidecar.history.upkeep import Follower
 from sidecar.index import watcher
+from sidecar.notes import filed_cues
 from sidecar.record import Record
 from sidecar.state import faults
 
@@ -161,8 +162,10 @@ class Host:
             self._jobs.add("queue listener", listen, lambda: time.monotonic() // 2, retired)
         # The watcher returns only where it cannot watch, and is then started again at each poll.
         self._watcher = self._jobs.add("watcher", upkeep.watch_notes, time.monotonic, retired)
-        if cue_files := {bundle.cue_file for bundle in service.bundles if bundle.cue_file}:
-            self._jobs.add("cue file watch", upkeep.follow_cue_files, lambda: stamps(cue_files), retired)
+        if common_file := next((bundle.cue_file for bundle in service.bundles if bundle.cue_file), None):
+            self._jobs.add(
+                "cue file watch", upkeep.follow_cue_files, lambda: stamps(filed_cues.all_files(common_file)), retired
+            )
         self._jobs.add(
             "embedder", upkeep.embed, lambda: (library.versions(), stamps(library.semantic.vector_files())), retired
         )

@@ -12,7 +12,7 @@ from sidecar import clock
 from sidecar.caller import Caller
 from sidecar.config.load import Config
 from sidecar.errors import Cancelled, Refusal
-from sidecar.notes import cue_file
+from sidecar.notes import filed_cues
 from sidecar.notes.bundles import Bundle
 from sidecar.problems import Problem
 from sidecar.recall.library import Library
@@ -109,7 +109,7 @@ class Service:
         problems = list(self.config.problems)
         if self.settings.hooks.allowlist is not None:
             problems += self.pipeline.registry.problems
-        cue_faults = cue_file.load(self.bundles.cue_file).problems[:_MOST_CUE_PROBLEMS]
+        cue_faults = filed_cues.load(self.bundles.cue_file).problems[:_MOST_CUE_PROBLEMS]
         return problems + [Problem("cue_file", message) for message in cue_faults]
 
     def _index_written(self, bundle: Bundle, paths: list[str]) -> None:

@@ -14,6 +14,7 @@ from sidecar.record import Record
 FILE_NAME = "sidecar.toml"
 TESTS_FILE_NAME = "sidecar.tests.toml"
 CUE_FILE_NAME = "sidecar.cues.toml"
+CUE_FOLDER_NAME = "sidecar.cues"
 NOT_TRUSTED = "this workspace is not trusted, so its notes are not delivered (sidecar trust)"
 
 

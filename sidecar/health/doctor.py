@@ -11,7 +11,6 @@ from sidecar import clock, pruning
 from sidecar.caller import Caller
 from sidecar.config import git, load
 from sidecar.config.load import Config
-from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.engines.engine import Engine
 from sidecar.errors import Refusal
 from sidecar.health.problems import file_problems
@@ -21,7 +20,7 @@ from sidecar.improve.cues import is_rule, lacking
 from sidecar.index.catalog import Snapshot
 from sidecar.index.fulltext import Damaged
 from sidecar.legacy.store import Store
-from sidecar.notes import cue_file, refs
+from sidecar.notes import filed_cues, refs
 from sidecar.notes.bundles import Bundle, Bundles
 from sidecar.notes.discovery import CandidateFolder, discover
 from sidecar.notes.scan import Admission, scan
@@ -210,7 +209,7 @@ def _encodings(snapshot: Snapshot) -> Iterator[Diagnosis]:
 
 
 def _cues(library: Library) -> Iterator[Diagnosis]:
-    unused = set(cue_file.load(library.bundles.cue_file).entries)
+    unused = set(filed_cues.load(library.bundles.cue_file).entries)
     for snapshot in library.snapshots():
         bundle = snapshot.bundle
         if bundle.cue_file:
@@ -228,7 +227,7 @@ def _cues(library: Library) -> Iterator[Diagnosis]:
         yield Diagnosis("cues", "advice", message, f"{first_step}Run: sidecar cues --bundle {bundle.name}")
     if unused:
         listed = ", ".join(sorted(unused)[:_MOST_LISTED])
-        message = f"{CUE_FILE_NAME} has entries for no note of a read-only bundle ({len(unused):,}): {listed}."
+        message = f"The cue files have entries for no note of a read-only bundle ({len(unused):,}): {listed}."
         yield Diagnosis("cues", "advice", message, "Correct their refs, or remove them.")
 
 

@@ -84,7 +84,7 @@ class CueWriter:
         if not bundle.trusted:
             raise Refusal("read_only", f"The bundle {bundle.name} is not trusted.", "Trust it with: sidecar trust")
         if not bundle.writable:
-            cue_entries.editable(bundle)
+            cue_entries.check_common_file(bundle)
         self.bundle = bundle
         self._library = library
         self._queue = queue

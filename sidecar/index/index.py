@@ -17,7 +17,7 @@ from sidecar.index.catalog import IndexedFile, Snapshot
 from sidecar.index.fulltext import Damaged, Document, SectionWriter
 from sidecar.index.reading import ReadAhead, Reading
 from sidecar.index.store import FolderStore, MemoryStore
-from sidecar.notes import cue_file, note
+from sidecar.notes import filed_cues, note
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import CueEntry
 from sidecar.notes.prescan import scan_unless
@@ -325,7 +325,7 @@ class Index:
     def _read_cue_file(self) -> dict[str, CueEntry]:
         """Return this bundle's entries in the cue file, by ref."""
         prefix = f"{self.bundle.name}//"
-        entries = cue_file.load(self.bundle.cue_file).entries
+        entries = filed_cues.load(self.bundle.cue_file).entries
         return {ref: entry for ref, entry in entries.items() if ref.startswith(prefix)}
 
     def _cue_entry_for(self, path: str) -> CueEntry | None:

@@ -203,7 +203,7 @@ class Proposer:
         return self._add_to_cue_file(lesson, located)
 
     def _add_to_cue_file(self, lesson: Lesson, located: Located) -> StoredProposal:
-        old = cue_entries.editable(located.bundle).entries.get(located.ref, CueEntry())
+        old = cue_entries.editable(located.bundle, located.ref).entries.get(located.ref, CueEntry())
         new = cues.checked([*old.cues, *lesson.cues], old.genre, self._queue.settings.secrets.allow)
         if new.cues == old.cues:
             raise _already_said(located)

@@ -11,7 +11,7 @@ from pygls.lsp.server import LanguageServer
 
 from sidecar import text
 from sidecar.api.service import Service
-from sidecar.config.workspace import CUE_FILE_NAME
+from sidecar.config.workspace import CUE_FILE_NAME, CUE_FOLDER_NAME
 from sidecar.errors import Refusal
 from sidecar.lsp.folders import Folders, real_path
 from sidecar.notes import refs, sources
@@ -71,7 +71,9 @@ class Buffer(Record):
 
     @property
     def is_cue_file(self) -> bool:
-        return real_path(self.uri) == os.path.realpath(self.service.config.root / CUE_FILE_NAME)
+        file = Path(real_path(self.uri))
+        root = Path(os.path.realpath(self.service.config.root))
+        return file == root / CUE_FILE_NAME or file.parent == root / CUE_FOLDER_NAME
 
 
 class Buffers:

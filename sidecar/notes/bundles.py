@@ -30,7 +30,7 @@ class Bundle:
     trusted: bool = True
     exclude: tuple[str, ...] = ()
     cue_file: Path | None = None
-    """Where the cues of its notes are kept, for a read-only bundle in a trusted workspace. It may not exist yet."""
+    """The workspace's common cue file, for a read-only bundle in a trusted workspace. It need not exist."""
     upstream: str | None = None
     """For a bundle from git, its key. It takes proposals, which are exported and not accepted."""
     only_file: str | None = None

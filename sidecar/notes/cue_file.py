@@ -1,6 +1,6 @@
-"""`sidecar.cues.toml`, where a workspace keeps the cues of notes in read-only bundles.
+"""The text of a cue file, in which a workspace keeps cues of notes in read-only bundles. `filed_cues` finds them.
 
-The file has one TOML table for each note, named by its ref. Each table is read and replaced on its own, so a mistake
+A file has one TOML table for each note, named by its ref. Each table is read and replaced on its own, so a mistake
 costs only its entry, and a change leaves the other entries and people's comments as they are.
 """
 
@@ -24,6 +24,7 @@ from sidecar.notes.note import MAX_BYTES, MOST_CUES, Note
 from sidecar.record import Record
 
 _BANNER = "# What people type when they need a note of a read-only bundle. Add missing entries with: sidecar cues\n"
+"""The line with which earlier releases began `sidecar.cues.toml`."""
 _TABLE_START = re.compile(r"^[ \t]*\[", re.MULTILINE)
 
 _BINS = 64
@@ -80,13 +81,13 @@ class CueFile(Record):
 
     def with_entry(self, ref: str, source: str | None) -> bytes | None:
         """Return the file with one entry set, or removed if `source` is None. Return None if nothing is left in it."""
-        if ref in self.spans:
-            content = self._without(ref) if source is None else self._replacing(ref, source)
-        elif source:
-            content = self._inserting(ref, source)
+        if ref not in self.spans:
+            content = self.content + (source or "")
+        elif source is None:
+            content = self._without(ref)
         else:
-            content = self.content or _BANNER
-        if content == _BANNER:
+            content = self._replacing(ref, source)
+        if content in ("", _BANNER):
             return None
         return text.encode_like(self.data or b"", content)
 
@@ -103,36 +104,20 @@ class CueFile(Record):
         start, end = self.spans[ref]
         return self.content[:start] + source + self.content[end:]
 
-    def _inserting(self, ref: str, source: str) -> str:
-        """Return the content with a new entry in its sorted place."""
-        content = self.content or _BANNER
-        position = self._place_for(ref) if self.spans else len(content)
-        if position == 0:
-            return f"{source}\n{content}"
-        return f"{content[:position]}\n{source}{content[position:]}"
-
-    def _place_for(self, ref: str) -> int:
-        """Return where a new entry goes: after the one that sorts before it, or above the first and its comment."""
-        if earlier := [other for other in self.spans if other < ref]:
-            _, previous_end = self.spans[max(earlier)]
-            return previous_end
-        first_start, _ = min(self.spans.values())
-        return self.content.rfind("\n\n", 0, first_start) + 1
-
 
 _NO_FILE = CueFile(data=None, content="", entries={}, spans={}, problems=[])
 
 
-def load(path: Path | None) -> CueFile:
+def load(path: Path) -> CueFile:
     """Return the cue file at a path. It never fails: whatever cannot be read is among the result's `problems`."""
     try:
-        data = read_file(path) if path else None
+        data = read_file(path)
     except OSError as error:
         return replace(_NO_FILE, problems=[f"{path} cannot be read: {error.strerror}."])
     return _NO_FILE if data is None else parse(data, str(path))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def parse(data: bytes, name: str) -> CueFile:
     """Return the cue file that has these bytes. Its problems call it `name`."""
     if len(data) > MAX_BYTES:

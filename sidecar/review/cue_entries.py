@@ -1,11 +1,11 @@
-"""Proposing and writing entries of the workspace's cue file, which holds the cues of read-only notes."""
+"""Proposing and writing entries of the workspace's cue files, which hold the cues of read-only notes."""
 
 import uuid
 from pathlib import Path
 
 from sidecar import files
 from sidecar.errors import Refusal
-from sidecar.notes import cue_file, note
+from sidecar.notes import cue_file, filed_cues, note
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.cue_file import CueEntry, CueFile
 from sidecar.review.queue import Queue
@@ -15,7 +15,7 @@ from sidecar.state.queue import Learned, StoredProposal, Transition
 
 
 class _Workspace(Bundle):
-    """The folder that holds the cue file, as a bundle, since the writer writes only to bundles."""
+    """The folder that holds the cue files, as a bundle, since the writer writes only to bundles."""
 
     def ref(self, path: str) -> str:
         return str(self.root / path)
@@ -36,7 +36,7 @@ def propose(
     """
     ref = bundle.ref(path)
     now = queue.timestamp()
-    present = editable(bundle)
+    present = editable(bundle, ref)
     old_source = present.source_of(ref)
     before = old_source.encode() if old_source else None
     after = cue_file.rendered(ref, entry).encode()
@@ -58,31 +58,47 @@ def propose(
     return proposal
 
 
-def editable(bundle: Bundle) -> CueFile:
-    """Return the cue file, or refuse if any of it cannot be read: that could be the very entry that is to change."""
-    present = cue_file.load(_path_of_cue_file(bundle))
-    if present.problems:
-        raise Refusal("conflict", present.problems[0], "Mend the file first.")
+def editable(bundle: Bundle, ref: str) -> CueFile:
+    """Return the file for a note's entry, or refuse for a mistake that could be in that very entry."""
+    present = cue_file.load(filed_cues.file_for(_common_file(bundle), ref))
+    check_common_file(bundle)
+    _check_has_no_problem(present)
     return present
 
 
-def check_writable(queue: Queue, bundle: Bundle) -> None:
-    """Refuse if the cue file has a mistake, or has unsaved edits in the editor."""
-    editable(bundle)
-    file = _path_of_cue_file(bundle)
-    queue.writer.check_writable(_Workspace(bundle.name, file.parent), file.name)
+def check_common_file(bundle: Bundle) -> None:
+    """Refuse if the bundle's cues cannot be filed, or if the common cue file has a mistake."""
+    _check_has_no_problem(cue_file.load(_common_file(bundle)))
+
+
+def _check_has_no_problem(file: CueFile) -> None:
+    if file.problems:
+        raise Refusal("conflict", file.problems[0], "Mend the file first.")
+
+
+def check_writable(queue: Queue, bundle: Bundle, ref: str) -> None:
+    """Refuse if the file for a note's entry has a mistake, or has unsaved edits in the editor."""
+    editable(bundle, ref)
+    queue.writer.check_writable(_workspace_of(bundle), _path_for(bundle, ref))
 
 
 def write(queue: Queue, present: CueFile, decision: Transition, entry: bytes | None) -> None:
-    """Set the entry of a proposal's note in the cue file, or remove it if `entry` is None, and store the decision."""
+    """Set the entry of a proposal's note, or remove it if `entry` is None, and store the decision."""
     bundle = queue.bundle_of(decision.proposal)
-    file = _path_of_cue_file(bundle)
+    ref = bundle.ref(decision.proposal.path)
+    path = _path_for(bundle, ref)
     source = None if entry is None else entry.decode()
-    after = present.with_entry(bundle.ref(decision.proposal.path), source)
+    after = present.with_entry(ref, source)
     if len(after or b"") > note.MAX_BYTES:
-        raise Refusal("too_large", f"{file} would be over its limit of {note.MAX_BYTES >> 20} MiB.")
-    change = Change(path=file.name, before=present.data, after=after)
-    queue.writer.write(_Workspace(bundle.name, file.parent), [change], decision, keep=[entry] if entry else [])
+        raise Refusal("too_large", f"{path} would be over its limit of {note.MAX_BYTES >> 20} MiB.")
+    change = Change(path=path, before=present.data, after=after)
+    queue.writer.write(_workspace_of(bundle), [change], decision, keep=[entry] if entry else [])
+
+
+def _path_for(bundle: Bundle, ref: str) -> str:
+    """Return the path, from the workspace's root, of the file that holds a note's entry or is to hold it."""
+    common_file = _common_file(bundle)
+    return filed_cues.file_for(common_file, ref).relative_to(common_file.parent).as_posix()
 
 
 def hash_in(file: CueFile, ref: str) -> str | None:
@@ -91,7 +107,11 @@ def hash_in(file: CueFile, ref: str) -> str | None:
     return None if source is None else files.digest(source.encode())
 
 
-def _path_of_cue_file(bundle: Bundle) -> Path:
+def _workspace_of(bundle: Bundle) -> _Workspace:
+    return _Workspace(bundle.name, _common_file(bundle).parent)
+
+
+def _common_file(bundle: Bundle) -> Path:
     if not bundle.cue_file:
         raise Refusal(
             "read_only",

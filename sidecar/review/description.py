@@ -1,7 +1,6 @@
 """A proposal as text for a person: a few lines that say what it is, and then its diff."""
 
 from sidecar import text
-from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.review import diff
 from sidecar.review.kinds import CueEntryUpdate, NoteRetirement, ProposalKind
 from sidecar.review.queue import short
@@ -14,9 +13,9 @@ def describe(kind: ProposalKind) -> str:
     lines = [f"proposal {short(proposal)} ({proposal.kind}: {kind.ref})"]
     match kind:
         case CueEntryUpdate():
-            lines.append("note: The note is read-only, so this changes its entry in the workspace's cue file.")
+            lines.append("note: The note is read-only, so this changes its entry in the workspace's cue files.")
             lines += _reason_lines(kind)
-            lines += [f"--- a/{CUE_FILE_NAME}", f"+++ b/{CUE_FILE_NAME}"]
+            lines += [f"--- a/{kind.path_in_workspace}", f"+++ b/{kind.path_in_workspace}"]
         case NoteRetirement():
             lines += _retirement_lines(kind)
         case _:

@@ -7,13 +7,14 @@ and stale otherwise. A `Transition` holds a reviewer's decision, which is stored
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from sidecar import files, text
 from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import cue_file, cues, note
+from sidecar.notes import cue_file, cues, filed_cues, note
 from sidecar.notes.bundles import Bundle, Located
 from sidecar.notes.cue_file import CueEntry
 from sidecar.recall.library import Library
@@ -258,7 +259,7 @@ class NoteMove(NoteChange):
 
 
 class CueEntryUpdate(_Kind):
-    """A new entry in the workspace's cue file, for a note that is itself read-only.
+    """A new entry in the workspace's cue files, for a note that is itself read-only.
 
     The proposal belongs to the note, like any other, but its two sides are the text of that one entry. They are fitted
     into the file as it stands when the proposal is accepted or reverted. So proposals for different notes never make
@@ -266,30 +267,38 @@ class CueEntryUpdate(_Kind):
     resembles the fingerprint in the entry.
     """
 
+    @property
+    def file(self) -> Path:
+        """The file that holds the note's entry, or is to hold it."""
+        return filed_cues.file_for(self.queue.config.root / CUE_FILE_NAME, self.ref)
+
+    @property
+    def path_in_workspace(self) -> str:
+        return self.file.relative_to(self.queue.config.root).as_posix()
+
     def staleness(self) -> str | None:
-        file = self.bundle.cue_file
         entry = _entries_in(self.after() or b"").get(self.ref)
-        if not file or not entry:
+        if not self.bundle.cue_file or not entry:
             return f"{self.ref} is not a read-only note of a trusted workspace, as it was when this proposal was made"
-        if cue_entries.hash_in(cue_file.load(file), self.ref) != self.proposal.base_hash:
-            return f"The entry for {self.ref} in {file} changed after this proposal was made"
+        if cue_entries.hash_in(cue_file.load(self.file), self.ref) != self.proposal.base_hash:
+            return f"The entry for {self.ref} in {self.file} changed after this proposal was made"
         if not self._fits_note(entry):
             return f"{self.ref} was rewritten or removed after this proposal was made"
         return None
 
     def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
-        present = cue_entries.editable(self.bundle)
+        present = cue_entries.editable(self.bundle, self.ref)
         cue_entries.write(self.queue, present, accepted, after)
         return accepted.proposal
 
     def revert(self, reverted: Transition, library: Library) -> None:
-        present = cue_entries.editable(self.bundle)
+        present = cue_entries.editable(self.bundle, self.ref)
         if cue_entries.hash_in(present, self.ref) != self.proposal.content_hash:
-            raise self._changed_since_accept(f"The entry for {self.ref} in {self.bundle.cue_file}")
+            raise self._changed_since_accept(f"The entry for {self.ref} in {self.file}")
         cue_entries.write(self.queue, present, reverted, self.before())
 
     def check_writable(self) -> None:
-        cue_entries.check_writable(self.queue, self.bundle)
+        cue_entries.check_writable(self.queue, self.bundle, self.ref)
 
     def checked_edit(self, edited: str) -> bytes:
         parsed = cue_file.parse(edited.encode(), name="The content")
@@ -305,10 +314,10 @@ class CueEntryUpdate(_Kind):
     def patch(self) -> str:
         """Return a patch for the cue file as it stands, or for the entry alone if the proposal is stale."""
         if self.staleness():
-            return diff.unified(CUE_FILE_NAME, self.before(), self.after())
-        present = cue_file.load(self.bundle.cue_file)
+            return diff.unified(self.path_in_workspace, self.before(), self.after())
+        present = cue_file.load(self.file)
         changed = present.with_entry(self.ref, text.decode(self.after() or b""))
-        return diff.unified(CUE_FILE_NAME, present.data, changed)
+        return diff.unified(self.path_in_workspace, present.data, changed)
 
     def cues_in(self, side: bytes) -> list[str]:
         return [cue for entry in _entries_in(side).values() for cue in entry.cues]

@@ -10,13 +10,12 @@ from lsprotocol import types
 
 from sidecar import text
 from sidecar.background import BackgroundJob, stamps
-from sidecar.config.workspace import CUE_FILE_NAME
 from sidecar.errors import Refusal
 from sidecar.health.lint import Fault, Fix, fixes_for, lint, lint_cue_file
 from sidecar.instructions.findings import Finding
 from sidecar.lsp.buffers import DRAFT_SCHEME, Buffer
 from sidecar.lsp.editor import Editor
-from sidecar.notes import frontmatter, note, refs
+from sidecar.notes import filed_cues, frontmatter, note, refs
 
 _log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ class Diagnostics:
 
     def touched(self, uri: str, is_open: bool = True) -> None:
         """Lint a document again, now that it has been opened, changed or closed."""
-        if refs.is_markdown(uri) or uri.startswith(DRAFT_SCHEME) or uri.endswith(f"/{CUE_FILE_NAME}"):
+        if refs.is_markdown(uri) or uri.startswith(DRAFT_SCHEME) or filed_cues.is_cue_file(uri):
             if is_open:
                 self._open.setdefault(uri, _Watched())
             else:
