@@ -100,7 +100,7 @@ def _sorted_out(candidates: list[tuple[float, Row]], thresholds: Thresholds) -> 
     for fitted_chance, row in candidates:
         chance = fitted_chance
         threshold = thresholds.to_deliver(row.features.short, row.bundle_size)
-        if row.is_passing_mention and chance >= threshold:
+        if row.is_passing_mention:
             chance = as_passing_mention(chance, threshold)
         if chance >= threshold and len(passed) < LIMIT:
             passed.append(row)

@@ -5,7 +5,7 @@ from tests.test_secrets import TOKEN
 PROMPT = "follow heron-release.md"
 FILLER = "The pelican team reviews each heron release before it ships.\n" * 20
 REST = f"## Tagging\n\n{FILLER}\n## Rolling back\n\n{FILLER}\n## Reference\n\nFollow the wiki.\nIt has more.\n"
-HOW = "Open it with the sidecar's show tool, or: sidecar show main//heron-release)"
+HOW = "Open with the sidecar's show tool, or: sidecar show main//heron-release)"
 
 
 def test_a_named_note_gives_its_opening_and_names_its_other_sections(home):

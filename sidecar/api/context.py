@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sidecar.api.params import Notices, OnlyBundle, doc
 from sidecar.api.service import Service
@@ -89,17 +89,7 @@ class Explanation(Injection, kw_only=True):
 
 def inject(service: Service, params: InjectParams, caller: Caller) -> Injection:
     """Give the few notes that bear on a prompt, or nothing."""
-    outcome = service.pipeline.run(_event(service, params), caller)
-    return Injection(
-        text=outcome.text,
-        blocks=outcome.blocks,
-        delivered=delivered(outcome),
-        leads=leads(outcome),
-        withheld=withheld(outcome),
-        warnings=outcome.warnings,
-        receipt_id=outcome.receipt_id,
-        notices=outcome.notices,
-    )
+    return _injection(service.pipeline.run(_event(service, params), caller))
 
 
 class ExplainParams(InjectParams):
@@ -124,7 +114,7 @@ def explain(service: Service, params: ExplainParams, caller: Caller) -> Explanat
         Explained(
             ref=verdict.offer.ref,
             hook=verdict.hook.name,
-            delivered=not verdict.reason,
+            delivered=verdict.is_delivered,
             reason=verdict.reason,
             section=verdict.offer.section,
             evidence=verdict.offer.evidence,
@@ -133,21 +123,25 @@ def explain(service: Service, params: ExplainParams, caller: Caller) -> Explanat
         )
         for verdict in outcome.verdicts
     ]
-    return Explanation(
+    return Explanation(**asdict(_injection(outcome)), candidates=candidates)
+
+
+def _injection(outcome: EventResult) -> Injection:
+    return Injection(
         text=outcome.text,
         blocks=outcome.blocks,
         delivered=delivered(outcome),
         leads=leads(outcome),
         withheld=withheld(outcome),
         warnings=outcome.warnings,
+        receipt_id=outcome.receipt_id,
         notices=outcome.notices,
-        candidates=candidates,
     )
 
 
 def delivered(outcome: EventResult) -> list[Delivered]:
     """Return the notes that an event delivered, as the wire has them."""
-    offers = [verdict.offer for verdict in outcome.verdicts if not verdict.reason]
+    offers = [verdict.offer for verdict in outcome.verdicts if verdict.is_delivered]
     return [
         Delivered(
             ref=offer.ref,

@@ -245,8 +245,8 @@ def _model(library: Library) -> Iterator[Diagnosis]:
 
 def _engines(config: Config, caller: Caller) -> Iterator[Diagnosis]:
     if not config.settings.engines:
-        message = "No engine is set up, so improve neither revises nor distills."
-        yield Diagnosis("engines", "advice", message, "Add [engines.NAME].")
+        message = "No engine is set up, so learn finds only plain orders in English, and improve revises nothing."
+        yield Diagnosis("engines", "advice", message, "Let your agent be one, as with: sidecar engine add claude-code")
     remedy = "Start it, or correct its settings."
     for name, settings in config.settings.engines.items():
         try:

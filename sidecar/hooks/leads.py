@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 from collections import Counter
 from collections.abc import Sequence, Set
 from functools import lru_cache
 from pathlib import Path
 
 from sidecar.hooks.hook import LEADS_SENTINEL, Context, Event, Hook, Lead, Offer
+from sidecar.hooks.offers import how_to_show
 from sidecar.hooks.selection import SEPARATOR, Block, Selection, as_text, fits, has_room_for_all, is_current
 from sidecar.notes.reasons import Reason
 from sidecar.recall.evidence import evidence_of
@@ -132,7 +132,7 @@ def _how(ref: str, bundle_root: Path, path: str, root: Path, cwd: str | None) ->
     file = bundle_root / path
     if file.is_relative_to(root):
         return f"Read {Path(os.path.relpath(file, cwd or root)).as_posix()}"
-    return f"Open with the sidecar's show tool, or: sidecar show {shlex.quote(ref)}"
+    return how_to_show(ref)
 
 
 def select(

@@ -31,7 +31,7 @@ _CUT_PART = -1
 _MOST_SECTIONS_READ = 60
 _MOST_CONTENTS_CHARS = 400
 _LINE_CHARS = 200
-_NOT_PROSE = re.compile(r"#{1,6} |\[?!\[|(?:title|description):|[-=]{3,}$")
+_HEADING_OR_BADGE = re.compile(r"#{1,6} |\[?!\[|(?:title|description):|[-=]{3,}$")
 
 
 def with_doubts(context: Context, snapshot: Snapshot, offer: Offer, is_disputed: bool | None = None) -> Offer:
@@ -101,13 +101,17 @@ def _as_opening(offer: Offer, candidate: Candidate) -> Offer:
 
 def _says_little(text: str) -> bool:
     """Return whether a text holds no more than a short line beside its headings, badges and description."""
-    lines = [line for line in text.split("\n") if line.strip() and not _NOT_PROSE.match(line)]
+    lines = [line for line in text.split("\n") if line.strip() and not _HEADING_OR_BADGE.match(line)]
     return len(lines) <= 1 and len("".join(lines)) < _LINE_CHARS
+
+
+def how_to_show(ref: str) -> str:
+    """Return the words that tell an agent how to read the whole of a note."""
+    return f"Open with the sidecar's show tool, or: sidecar show {shlex.quote(ref)}"
 
 
 def _contents_line(names: list[str], ref: str) -> str:
     """Return the line that names a note's other sections and says how to open it."""
-    how = f"Open it with the sidecar's show tool, or: sidecar show {shlex.quote(ref)}"
     listed: list[str] = []
     for name in names:
         if len("; ".join([*listed, name])) > _MOST_CONTENTS_CHARS:
@@ -115,8 +119,8 @@ def _contents_line(names: list[str], ref: str) -> str:
             break
         listed.append(name)
     if not listed:
-        return f"(The note goes on. {how})"
-    return f"(The note's other sections: {'; '.join(listed)}. {how})"
+        return f"(The note goes on. {how_to_show(ref)})"
+    return f"(The note's other sections: {'; '.join(listed)}. {how_to_show(ref)})"
 
 
 def pinned_offer(snapshot: Snapshot, first: Document, event: Event, context: Context) -> Offer:
@@ -158,7 +162,7 @@ def action_offer(matched: "MatchedNote", guard: Guard | None, event: Event, cont
     return Offer(
         ref=ref,
         hash=parsed.hash,
-        text=f"{shown}…\n(The rest: sidecar show {ref})" if is_cut else shown,
+        text=f"{shown}…\n(The rest: sidecar show {shlex.quote(ref)})" if is_cut else shown,
         evidence=Evidence(rule, 1, 1, (matched.trigger,)),
         withheld=withheld,
         part=_CUT_PART if is_cut else None,

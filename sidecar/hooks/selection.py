@@ -30,6 +30,10 @@ class Verdict(Record):
     """Why the offer is withheld. None means that it is delivered. A plugin may give a word of its own."""
 
     @property
+    def is_delivered(self) -> bool:
+        return not self.reason
+
+    @property
     def is_left_out(self) -> bool:
         """Whether the offer found no room, and is named to the agent instead. Only one with a title is."""
         return bool(self.offer.title) and self.reason in _NO_ROOM
@@ -50,7 +54,7 @@ class Selection(Record):
     @property
     def delivered(self) -> list[Verdict]:
         """The verdicts on the offers that are delivered."""
-        return [verdict for verdict in self.verdicts if not verdict.reason]
+        return [verdict for verdict in self.verdicts if verdict.is_delivered]
 
     @property
     def left_out(self) -> list[Verdict]:

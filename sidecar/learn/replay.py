@@ -149,7 +149,7 @@ class _Session:
         event = replace(event, already_given=self._given)
         result = self._side.pipeline.run(event, self._caller, record=False, only=only)
         outcome = _Outcome(
-            delivered={verdict.offer.ref: verdict.offer for verdict in result.verdicts if not verdict.reason},
+            delivered={verdict.offer.ref: verdict.offer for verdict in result.verdicts if verdict.is_delivered},
             fitting={verdict.offer.source for verdict in result.verdicts if not verdict.offer.withheld},
             led_to={given.lead.note for given in result.leads},
         )

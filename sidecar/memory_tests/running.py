@@ -38,14 +38,14 @@ def run(pipeline: Pipeline, case: Case, bundles: Container[str], caller: Caller)
     led_to = {led.lead.ref for led in outcome.leads}
     failures = [problem.text for problem in outcome.problems if problem.kind == "hook_failed"]
     failures += _unmet_expectations(case, verdicts, led_to)
-    delivered = [verdict.offer.ref for verdict in verdicts if not verdict.reason]
+    delivered = [verdict.offer.ref for verdict in verdicts if verdict.is_delivered]
     return CaseResult(name=case.name, delivered=delivered, failures=failures)
 
 
 def _unmet_expectations(case: Case, verdicts: list[Verdict], led_to: set[str]) -> Iterator[str]:
     """Yield a sentence, with its evidence, for each thing that the case expects and did not get."""
-    delivered = [verdict for verdict in verdicts if not verdict.reason]
-    reached = [verdict for verdict in verdicts if not verdict.reason or verdict.offer.ref in led_to]
+    delivered = [verdict for verdict in verdicts if verdict.is_delivered]
+    reached = [verdict for verdict in verdicts if verdict.is_delivered or verdict.offer.ref in led_to]
     for ref in case.deliver:
         if not _verdict_on(ref, delivered):
             yield f"{ref} was not delivered: {_why_missed(ref, verdicts)}"

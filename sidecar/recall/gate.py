@@ -67,7 +67,7 @@ def _chance(log_odds: float) -> float:
 
 def as_passing_mention(chance: float, threshold: float) -> float:
     """Return the chance of a note that only mentions a word of the prompt, which is enough for a lead at most."""
-    return min(chance, _PASSING_MENTION * threshold)
+    return _PASSING_MENTION * threshold if chance >= threshold else chance
 
 
 class Fit(Record):
@@ -207,7 +207,7 @@ def _judge_bundle(
         misfire = max(likenesses, default=0)
         chance = fit.chance(description.features) * (1 - misfire)
         threshold = thresholds.to_deliver(description.features.short, len(snapshot.notes))
-        if chance >= threshold and description.is_passing_mention:
+        if description.is_passing_mention:
             chance = as_passing_mention(chance, threshold)
         trigger = triggered.get(path) or _cue_trigger(description)
         shown = _at_opening(library, description) if description.is_whole_match else description
