@@ -34,9 +34,9 @@ accept your own, and do not edit the notes' files.
 about files `paths` (`--path "db/migrations/**"`). Add `guard` (`--guard deny`, or `ask`) only if the person wants such
 commands and writes stopped, and say in the note what to do instead.
 
-    sidecar proposal create create memories/NAME --content "..." --reason "..." --provenance --genre rule --cue "..."
-    sidecar proposal create update REF --content-file FILE --base-hash HASH   # HASH: sidecar show REF --format json
-    sidecar proposal create retire REF --reason "why it no longer holds"
+    sidecar propose "the note" --reason "..." --genre rule --cue "..."
+    sidecar propose --ref REF --base-hash HASH - < FILE   # HASH: sidecar show REF --format json
+    sidecar propose --ref REF --retire --reason "why it no longer holds"
 
 Give each note about six cues: short things that a person would type to you when the note is needed, such as "add a
 dependency" for a rule on package managers, and not a summary. Its genre is rule, reference, spec, record or index.

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from msgspec.structs import replace
+
 from sidecar import clock, text
 from sidecar.api.params import OnlyBundle, PageSize, doc
 from sidecar.api.service import Service
@@ -214,7 +216,10 @@ def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
     for done, note in enumerate(notes, 1):
         caller.checkpoint()
         content = text.decode(note.bundle.read(note.path) or b"")
-        problems += _placed(str(note.bundle.root / note.path), content, lint(library, note, content, checker))
+        faults = lint(library, note, content, checker)
+        if not (note.bundle.writable or params.refs or params.bundle):
+            faults = list(map(_as_someone_else_s, faults))
+        problems += _placed(str(note.bundle.root / note.path), content, faults)
         caller.progress("Linting", done, len(notes))
     read_only_refs = {note.ref for note in notes if not note.bundle.writable}
     # They are read trusted or not, since a team's CI runs lint without trust.
@@ -226,6 +231,14 @@ def lint_notes(service: Service, params: LintParams, caller: Caller) -> Linted:
     failing_severities = _GRAVEST_FIRST[: _GRAVEST_FIRST.index(params.fail_on) + 1]
     failed = any(problem.severity in failing_severities for problem in problems)
     return Linted(notes=len(notes), problems=problems, failed=failed)
+
+
+def _as_someone_else_s(fault: "Fault") -> "Fault":
+    """Return a fault as it counts in a read-only note that lint was not asked about by name.
+
+    Such a folder is often the source of a docs site, whose links and copies follow that site's rules.
+    """
+    return replace(fault, severity="information") if fault.code in ("broken-link", "duplicate") else fault
 
 
 def _unindexed_files(service: Service, snapshot: Snapshot) -> Iterator[LintProblem]:

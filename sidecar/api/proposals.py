@@ -142,7 +142,7 @@ def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
     submission = submissions.Submission(
         kind=params.kind,
         ref=params.ref,
-        content=_submitted_content(service, params),
+        content=submitted_content(service, params),
         successor_ref=params.successor_ref,
         reason=params.reason,
         generator=params.generator,
@@ -158,7 +158,7 @@ def create(service: Service, params: CreateParams, caller: Caller) -> Proposal:
     return replace(proposal, warnings=tuple(warnings))
 
 
-def _submitted_content(service: Service, params: CreateParams) -> str | None:
+def submitted_content(service: Service, params: CreateParams) -> str | None:
     """Return the content with the cues, genre, triggers and provenance that were asked for in its frontmatter."""
     content = params.content
     if params.cues or params.genre:

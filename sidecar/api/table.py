@@ -123,6 +123,18 @@ _ROWS = (
         writes=True,
     ),
     Method(
+        "knowledge/propose",
+        "propose.propose",
+        "propose TEXT",
+        may="propose",
+        examples=(
+            "propose 'Use pnpm here' --command 'npm install' --guard deny",
+            "propose --ref memories/vpn --reason 'The port moved' - < vpn.md",
+            "propose --ref memories/old-vpn --retire --successor-ref memories/vpn",
+        ),
+        writes=True,
+    ),
+    Method(
         "knowledge/forget",
         "changes.forget",
         "forget REF",

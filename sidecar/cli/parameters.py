@@ -71,11 +71,11 @@ def params_from(method: Method, given: dict[str, Any]) -> Any:
     """Return a method's params, made from the values that click parsed."""
     if file := given.get("content_file"):
         given = given | {"content": read_text(file)}
-    is_about_an_action = given.get("command") or given.get("files")
+    has_another_subject = given.get("command") or given.get("files") or given.get("retire")
     values = {}
     for field in msgspec.structs.fields(method.params):
         value = given.get(field.name)
-        needs_no_prose = is_about_an_action and not field.required and value == ()
+        needs_no_prose = has_another_subject and not field.required and value == ()
         if field.name in _PROSE and isinstance(value, tuple) and not needs_no_prose:
             value = _prose(field.name, value)
         if value not in (None, ()):

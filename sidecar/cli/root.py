@@ -2,13 +2,14 @@
 
 import importlib
 import os
+import sys
 from typing import Any
 
 import click
 
 from sidecar import __version__
 from sidecar.api.table import METHODS
-from sidecar.cli import commands
+from sidecar.cli import commands, menu
 from sidecar.cli.commands import examples
 
 _HAND_WRITTEN = {
@@ -47,21 +48,6 @@ _HAND_WRITTEN = {
 }
 """The commands that are not built from a method, each with its place in this package as `module.name`."""
 _FROM_METHODS = {" ".join(method.words): method for method in METHODS.values()}
-_GROUPS = {
-    "bundle": "Add, update, list and remove bundles.",
-    "queue": "Move a queue into a team's database, or out of it.",
-    "proposal": "Make, read and decide proposals.",
-    "history": "Keep, search, show and forget past sessions and commits.",
-    "instructions": "Check AGENTS.md and its like, and adopt their rules as guards.",
-    "engine": "Make your agent the engine that learns and writes cues.",
-    "hook": "List, run and switch hooks.",
-    "legacy": "Use, migrate or quarantine gptme's deprecated JSONL store.",
-    "session": "Write a session's metadata, or hand an agent past turns.",
-    "consent": "Withdraw the consent to read past sessions.",
-    "task": "Schedule improve, learn, drain or index.",
-    "model": "Manage the embedding model.",
-    "secret": "Manage false matches of the credential check.",
-}
 
 
 class _Commands(click.Group):
@@ -83,17 +69,51 @@ class _Commands(click.Group):
             return command
         if words in _FROM_METHODS:
             return commands.command(_FROM_METHODS[words], cmd_name)
-        if words in _GROUPS:
-            return _Commands(f"{words} ", name=cmd_name, help=_GROUPS[words])
+        if words in menu.SUMMARIES:
+            return _Commands(f"{words} ", name=cmd_name, help=menu.SUMMARIES[words])
         return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if not self._prefix:
+            menu.write_overview(formatter)
+            return
+        rows = []
+        for name in self.list_commands(ctx):
+            if command := self.get_command(ctx, name):
+                rows.append((name, command.get_short_help_str(limit=sys.maxsize)))  # all of its first sentence
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.epilog:  # click would indent it, so that it read as a part of the last section
+            formatter.write_paragraph()
+            formatter.write_text(self.epilog)
+
+
+@click.pass_context
+def _without_a_command(context: click.Context) -> None:
+    """Show how the workspace stands, unless a command was named."""
+    if not context.invoked_subcommand:
+        from sidecar.cli import overview
+
+        overview.show()
 
 
 def root() -> click.Group:
     """Return the `sidecar` command."""
     group = _Commands(
         prefix="",
-        help="Keeps Markdown notes for coding agents, and gives a prompt the right ones or none.",
-        epilog=examples("init", "remember 'Staging deploys need the VPN'", "inject 'how do I deploy to staging?'"),
+        callback=_without_a_command,
+        invoke_without_command=True,
+        help=(
+            "Correct a coding agent once, review the note, and it arrives for the whole team at the prompt or command"
+            " that needs it. With no command, this shows how the workspace stands and what to do next."
+        ),
+        epilog=examples(
+            "init",
+            "remember 'Use pnpm here' --command 'npm install' --guard deny",
+            "explain 'how do I deploy to staging?'",
+        ),
         context_settings={
             "help_option_names": ["-h", "--help"],
             "max_content_width": 120,

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sidecar.api.table import METHODS, call_by_name
-from sidecar.cli import terminal
+from sidecar.cli import menu, terminal
 from sidecar.cli.commands import FORMAT, examples, open_service, refusals_exit
 from sidecar.notes import secrets
 from sidecar.notes.reasons import Reason
@@ -70,12 +70,16 @@ def _folder_named(workspace: str | None) -> Path | None:
     return Path(folder).resolve()
 
 
-@click.command("help", epilog=examples("help agents >> AGENTS.md", "help proposal accept"))
+@click.command("help", epilog=examples("help all", "help agents >> AGENTS.md", "help proposal accept"))
 @click.argument("topic", nargs=-1)
 @click.pass_context
 def help_on(context: click.Context, topic: tuple[str, ...]) -> None:
-    """Print a command's help or, for `agents`, a guide to paste into an AGENTS.md."""
-    if topic == ("agents",):
+    """Print a command's help. `all` lists every command, and `agents` is a guide to paste into an AGENTS.md."""
+    if topic == ("all",):
+        formatter = context.make_formatter()
+        menu.write_sections(formatter, menu.EVERYDAY | menu.OTHERS)
+        click.echo(formatter.getvalue(), nl=False)
+    elif topic == ("agents",):
         from sidecar.agents.guide import GUIDE
 
         click.echo(GUIDE, nl=False)

@@ -23,13 +23,14 @@ from sidecar.agents.socket import AnsweringHost
 from sidecar.api.host import Host, Listener
 from sidecar.api.params import unknown_argument_warnings
 from sidecar.api.proposals import with_cues, with_triggers
+from sidecar.api.propose import new_ref
 from sidecar.api.table import METHODS, call_by_name
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.history.showing import CAUTION
 from sidecar.hooks.selection import as_text
 from sidecar.improve.cues import guidance
 from sidecar.lifetime import Lifetime
-from sidecar.notes import note, refs, secrets
+from sidecar.notes import secrets
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.note import Genre, Guard
 from sidecar.notes.reasons import Reason
@@ -160,7 +161,7 @@ class Tools:
             content = with_triggers(self._host.service, content, triggers)
             if not ref:
                 content = memories.compose(content or "")
-                ref = self._new_ref(content, bundle)
+                ref = new_ref(self._host.service, content, bundle)
             elif content and kind == "update":
                 self._refuse_overwriting_secrets(ref, content)
             change = {"content": content, "baseHash": baseHash, "successorRef": successorRef, "reason": reason}
@@ -233,23 +234,6 @@ class Tools:
         if secrets.STAND_IN in content and self.show(ref).get("mark") == "secret":
             message = f"{secrets.STAND_IN} would overwrite what is hidden in {ref}."
             raise Refusal("secret", message, "Leave that part out.")
-
-    def _new_ref(self, content: str, bundle_name: str | None) -> str:
-        """Return a ref for a new memory. A repeat of a note or of a pending proposal is refused."""
-        service = self._host.service
-        bundle = service.bundles.write_target(bundle_name)
-        service.queue.catch_up([bundle])
-        pending = service.queue.find([bundle], statuses=["pending"])
-        subject = memories.check_new(service.queue, service.library.indexes[bundle.name], content)
-        prose = note.parse("new.md", content.encode()).prose
-        for proposal in pending:
-            if proposal.kind != "create":
-                continue
-            proposed = service.queue.blob(proposal.content_hash) or b""
-            if note.parse(proposal.path, proposed).prose == prose:
-                raise Refusal("duplicate", f"Proposal {proposal.id[:8]} already proposes this.")
-        taken_paths = {proposal.path for proposal in pending}
-        return refs.name_of(memories.free_path(bundle, subject, taken_paths))
 
 
 def _implied_kind(

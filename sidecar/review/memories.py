@@ -37,6 +37,23 @@ def remember(queue: Queue, index: Index, written: str, name: str | None, reason:
         return write_directly(queue, submission)
 
 
+def ref_to_propose(queue: Queue, index: Index, written: str) -> str:
+    """Return a free ref for a new memory. A repeat of a note or of a pending proposal is refused."""
+    bundle = index.bundle
+    queue.catch_up([bundle])
+    pending = queue.find([bundle], statuses=["pending"])
+    subject = check_new(queue, index, written)
+    prose = note.parse("new.md", written.encode()).prose
+    for proposal in pending:
+        if proposal.kind != "create":
+            continue
+        proposed = queue.blob(proposal.content_hash) or b""
+        if note.parse(proposal.path, proposed).prose == prose:
+            raise Refusal("duplicate", f"Proposal {proposal.id[:8]} already proposes this.")
+    taken_paths = {proposal.path for proposal in pending}
+    return refs.name_of(free_path(bundle, subject, taken_paths))
+
+
 def with_provenance(content: str, now: str, origin: str, reason: str | None) -> str:
     """Return a note's content with its date, origin and reason in the frontmatter, so that they travel through git.
 

@@ -143,6 +143,52 @@ class Methods(ABC):
         """
         return cast("shapes.Remembered", self._call_with("knowledge/remember", {"text": text, "name": name, "bundle": bundle, "tags": tags, "sources": sources, "cues": cues, "genre": genre, "reason": reason, "commands": commands, "paths": paths, "guard": guard}, timeout))
 
+    def knowledge_propose(
+        self,
+        *,
+        text: str | None = None,
+        ref: str | None = None,
+        retire: bool | None = None,
+        successor_ref: str | None = None,
+        reason: str | None = None,
+        base_hash: str | None = None,
+        bundle: str | None = None,
+        cues: list[str] | None = None,
+        genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None = None,
+        commands: list[str] | None = None,
+        paths: list[str] | None = None,
+        guard: Literal['ask', 'deny'] | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Proposal:
+        """Propose a new note, new text for a note, or its retirement. Nothing changes until a person
+        accepts it.
+
+        text: The whole note, as Markdown. A retirement has none.
+
+        ref: The note to make or replace. By default a new one is named for the text.
+
+        retire: Propose to take the note at `ref` out.
+
+        successor_ref: For a retirement: the note that takes its place, if any.
+
+        reason: Why.
+
+        base_hash: The hash of the note at `ref`, as the author of the change read it.
+
+        bundle: The bundle to write to, instead of the default write target.
+
+        cues: Things that someone would type to an agent when the note is needed.
+
+        genre: What kind of text the note is.
+
+        commands: Commands at which the note is delivered, such as `npm install`.
+
+        paths: Globs of files at which the note is delivered, from the workspace's root.
+
+        guard: Stop a matching command or write, or ask the person first.
+        """
+        return cast("shapes.Proposal", self._call_with("knowledge/propose", {"text": text, "ref": ref, "retire": retire, "successorRef": successor_ref, "reason": reason, "baseHash": base_hash, "bundle": bundle, "cues": cues, "genre": genre, "commands": commands, "paths": paths, "guard": guard}, timeout))
+
     def knowledge_forget(
         self,
         *,

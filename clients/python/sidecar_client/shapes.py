@@ -965,6 +965,21 @@ class ProposeCuesParams(_ProposeCuesParamsRequired, total=False):
     bundle: str | None
 
 
+class ProposeParams(TypedDict, total=False):
+    text: str
+    ref: str | None
+    retire: bool
+    successorRef: str | None
+    reason: str | None
+    baseHash: str | None
+    bundle: str | None
+    cues: list[str]
+    genre: Literal['index', 'record', 'reference', 'rule', 'spec'] | None
+    commands: list[str]
+    paths: list[str]
+    guard: Literal['ask', 'deny'] | None
+
+
 class Quality(TypedDict):
     """What the check of a generated proposal found."""
     outcome: Literal['passed', 'review_needed']

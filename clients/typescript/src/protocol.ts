@@ -13,6 +13,8 @@ export interface Methods {
   "knowledge/show": { params: ShowParams; result: Shown };
   /** Write a new memory. It never overwrites a file, and refuses exact duplicates and credentials. */
   "knowledge/remember": { params: RememberParams; result: Remembered };
+  /** Propose a new note, new text for a note, or its retirement. Nothing changes until a person accepts it. */
+  "knowledge/propose": { params: ProposeParams; result: Proposal };
   /** Take a note out of its bundle, into the bundle's `.archive`. */
   "knowledge/forget": { params: ForgetParams; result: Changed };
   /** Rename a note. Links to it and from it, its feedback and pending proposals go with it. */
@@ -1171,6 +1173,33 @@ export type ProposeCuesParams = {
   notes: { [key: string]: unknown };
   /** Only this bundle. */
   bundle?: string | null;
+};
+
+export type ProposeParams = {
+  /** The whole note, as Markdown. A retirement has none. */
+  text?: string;
+  /** The note to make or replace. By default a new one is named for the text. */
+  ref?: string | null;
+  /** Propose to take the note at `ref` out. */
+  retire?: boolean;
+  /** For a retirement: the note that takes its place, if any. */
+  successorRef?: string | null;
+  /** Why. */
+  reason?: string | null;
+  /** The hash of the note at `ref`, as the author of the change read it. */
+  baseHash?: string | null;
+  /** The bundle to write to, instead of the default write target. */
+  bundle?: string | null;
+  /** Things that someone would type to an agent when the note is needed. */
+  cues?: Array<string>;
+  /** What kind of text the note is. */
+  genre?: "index" | "record" | "reference" | "rule" | "spec" | null;
+  /** Commands at which the note is delivered, such as `npm install`. */
+  commands?: Array<string>;
+  /** Globs of files at which the note is delivered, from the workspace's root. */
+  paths?: Array<string>;
+  /** Stop a matching command or write, or ask the person first. */
+  guard?: "ask" | "deny" | null;
 };
 
 /** What the check of a generated proposal found. */
