@@ -184,4 +184,19 @@ MIGRATIONS = (
         UNIQUE (bundle, repository, token)
     );
     """,
+    """
+    CREATE TABLE team_sent (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        bundle TEXT NOT NULL,
+        id TEXT NOT NULL,
+        digest TEXT NOT NULL UNIQUE,
+        at TEXT NOT NULL,
+        item TEXT NOT NULL
+    );
+    CREATE INDEX team_sent_by_time ON team_sent (at);
+    CREATE TABLE team_marks (bundle TEXT NOT NULL, id TEXT NOT NULL, digest TEXT, PRIMARY KEY (bundle, id));
+    CREATE TABLE team_incidents (
+        bundle TEXT NOT NULL, message TEXT NOT NULL, at TEXT NOT NULL, PRIMARY KEY (bundle, message)
+    );
+    """,
 )
