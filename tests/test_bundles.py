@@ -126,3 +126,17 @@ def test_a_conflict_copy_is_withheld_and_named(home, name):
     home.write(name, NOTE.replace("7411", "7412"))
     assert delivered(home) == ["main//merge-conflict-rules"]
     assert [each["path"] for each in home.json("index")["problems"]] == [str(home.bundle / name)]
+
+
+def test_forgetting_a_read_only_note_offers_to_exclude_it(home):
+    write(home.cwd / "sidecar.toml", '[bundles.docs]\npath = "docs"\nwritable = false\n')
+    for name in ("old [1]", "old 1"):
+        write(home.cwd / f"docs/{name}.md", f"The {name} way.\n")
+    home.run("trust", "--yes")
+    error = home.json("forget", "old [1]", status=1)["error"]
+    assert (error["kind"], error["excludable"]) == ("read_only", "docs//old [1]")
+    assert error["hint"].endswith("sidecar exclude 'docs//old [1]'")
+    assert "sidecar.toml" in home.run("exclude", error["excludable"]).stdout
+    listed = home.run("list")
+    assert "old 1" in listed.stdout and "old [1]" not in listed.stdout and not listed.stderr
+    assert (home.cwd / "docs/old [1].md").exists()

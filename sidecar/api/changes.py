@@ -1,12 +1,16 @@
-"""Methods for a person's direct changes to a note. Each is recorded as an accepted proposal, and can be reverted."""
+"""Methods for a person's direct changes to a note. One to its file is recorded as an accepted proposal."""
 
+import shlex
 from typing import Annotated
 
-from sidecar.api.params import DryRun, Remark, WriteTarget, doc
+from sidecar.api.params import DryRun, OnlyBundle, Remark, WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
+from sidecar.config import bundle_settings
+from sidecar.config.edit import add_to_list
 from sidecar.errors import Refusal
 from sidecar.notes import refs
+from sidecar.notes.bundles import Bundle, exact_pattern
 from sidecar.recall import links
 from sidecar.record import Record
 from sidecar.review import moves
@@ -29,10 +33,63 @@ class ForgetParams(Record):
 
 
 def forget(service: Service, params: ForgetParams, caller: Caller) -> Changed:
-    """Take a note out of its bundle, into the bundle's `.archive`."""
+    """Take a note out of its bundle, into the bundle's `.archive`.
+
+    A read-only note is refused, and the error's `excludable` then has its ref for `knowledge/exclude`.
+    """
     reason = (params.reason or "").strip() or "A person chose to forget it."
     submission = Submission(kind="retire", ref=params.ref, reason=reason, generator="forget", bundle=params.bundle)
-    return _change(service, submission)
+    try:
+        return _change(service, submission)
+    except Refusal as refusal:
+        if refusal.kind in ("read_only", "not_found"):  # a bare ref is looked for only in the write target
+            _refuse_if_read_only(service, params)
+        raise
+
+
+def _refuse_if_read_only(service: Service, params: ForgetParams) -> None:
+    """Refuse a note of a read-only bundle, with the way to be rid of it even so."""
+    try:
+        found = service.bundles.locate(params.ref, params.bundle)
+    except Refusal:
+        return
+    bundle = found.bundle
+    if bundle.writable or not bundle.trusted:
+        return
+    _check_is_not_whole_bundle(bundle)
+    hint = f"To keep it out of searches and prompts, run: sidecar exclude {shlex.quote(found.ref)}"
+    raise Refusal("read_only", f"{found.ref} is read-only, so it cannot be forgotten.", hint, excludable=found.ref)
+
+
+def _check_is_not_whole_bundle(bundle: Bundle) -> None:
+    if bundle.only_file:
+        hint = f"Stop using it with: sidecar bundle remove {bundle.name}"
+        raise Refusal("read_only", f"The bundle {bundle.name} is this one read-only file.", hint)
+
+
+class ExcludeParams(Record):
+    ref: str
+    bundle: OnlyBundle = None
+
+
+class Excluded(Record):
+    """A note that its bundle leaves out from now on."""
+
+    ref: str
+    pattern: Annotated[str, doc("What was added to the bundle's `exclude`. Remove it to have the note back.")]
+    file: Annotated[str, doc("The settings file that was changed.")]
+
+
+def exclude(service: Service, params: ExcludeParams, caller: Caller) -> Excluded:
+    """Keep a note out of searches and prompts, by adding it to its bundle's `exclude`. Its file stays as it is."""
+    found = service.bundles.locate(params.ref, params.bundle)
+    if found.heading:
+        raise Refusal("invalid_ref", f"{params.ref} names a section, and only a whole note is excluded.")
+    _check_is_not_whole_bundle(found.bundle)
+    pattern = exact_pattern(found.path)
+    with bundle_settings.editing(service.config, found.bundle.name) as file:
+        add_to_list(file, ["bundles", found.bundle.name, "exclude"], pattern)
+    return Excluded(ref=found.ref, pattern=pattern, file=str(file))
 
 
 class EditParams(Record):

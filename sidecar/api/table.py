@@ -143,6 +143,14 @@ _ROWS = (
         writes=True,
     ),
     Method(
+        "knowledge/exclude",
+        "changes.exclude",
+        "exclude REF",
+        may="decide",
+        examples=("exclude docs//old-vpn",),
+        writes=True,
+    ),
+    Method(
         "knowledge/move",
         "changes.move_note",
         "move REF TO",

@@ -2,22 +2,20 @@
 
 import os
 import re
-from collections.abc import Container, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Container
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
-from sidecar import files
 from sidecar.api.table import METHODS
 from sidecar.cli import commands, terminal
 from sidecar.cli.commands import FORMAT, confirm, examples, refusals_exit, usable_config, usable_service, yes_option
 from sidecar.cli.terminal import count, say
-from sidecar.config import edit, git, load
+from sidecar.config import bundle_settings, edit, git, load
 from sidecar.config.load import BUNDLE_NAME, Config
 from sidecar.config.settings import BRANCH_NAME
-from sidecar.config.workspace import FILE_NAME, Workspace
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import checkouts, refs
 from sidecar.notes.bundles import is_single_file, read_file
@@ -80,7 +78,8 @@ def add(
         notes = count(len(found.stamps), "note")
         if is_url and terminal.is_interactive():
             confirm(f"Let its {notes}, now in {bundle.path}, reach your agents' prompts?", yes)
-        with _editing_settings(config, bundle.is_users) as file:
+        editing = nullcontext(config.places.config) if bundle.is_users else bundle_settings.editing_workspace(config)
+        with editing as file:
             edit.set_key(file, ["bundles", name], bundle.settings)
         say(f"Added the bundle {name}, with {notes}, to {file}")
 
@@ -158,7 +157,7 @@ def _update(config: Config, name: str, yes: bool) -> None:
     for path in changed:
         _show_change(f"{name}//{path}", old.get(path), new.get(path))
     confirm(f"Move {name} to {commit[:12]}, which changes {count(len(changed), 'note')}?", yes)
-    with _editing_settings(config, _is_in_users_settings(config, name)) as file:
+    with bundle_settings.editing(config, name) as file:
         edit.set_key(file, ["bundles", name, "rev"], commit)
     say(f"Moved {name} to {commit[:12]} in {file}")
     service, _ = usable_service()
@@ -177,11 +176,6 @@ def _show_change(label: str, before: bytes | None, after: bytes | None) -> None:
     click.echo(terminal.coloured(f"{heading}\n{diff.readable(before, after)}"))
 
 
-def _is_in_users_settings(config: Config, name: str) -> bool:
-    own = load.parse_toml(files.read_if_present(config.places.config) or b"", str(config.places.config))
-    return name in own.get("bundles", {})
-
-
 @click.command("list", params=[FORMAT])
 def list_bundles(output: str) -> None:
     """List the bundles, with their rights and folders."""
@@ -197,11 +191,8 @@ def remove(name: str, yes: bool) -> None:
         service, _ = usable_service()
         config = service.config
         bundle = service.bundles.named(name)
-        if _is_in_users_settings(config, name):
-            file = config.places.config
-        elif config.workspace and name in load.parse_toml(config.workspace.content, FILE_NAME).get("bundles", {}):
-            file = config.workspace.file
-        else:
+        file = bundle_settings.file_declaring(config, name)
+        if not file:
             raise Refusal("refused", f"The bundle {name} comes from SIDECAR_BUNDLE_DIR.", "Unset that variable.")
         _remove_from(file, name)
         say(f"Removed the bundle {name} from {file}. Its notes are still in {bundle.location}")
@@ -213,24 +204,6 @@ def _remove_from(file: Path, name: str) -> None:
         if key in ("defaultBundle", "defaultWriteTarget") and value == name:
             edit.remove_key(file, [key])
             terminal.warn(f"It was the `{key}`, so writes now go elsewhere. `sidecar bundle list` shows where.")
-
-
-def _editing_settings(config: Config, is_users: bool) -> AbstractContextManager[Path]:
-    """Return a context in which to edit the user's own settings file, or else the workspace's."""
-    return nullcontext(config.places.config) if is_users else editing_workspace(config)
-
-
-@contextmanager
-def editing_workspace(config: Config) -> Iterator[Path]:
-    """Yield the workspace's settings file for an edit, and trust the result.
-
-    It refuses while the file waits for trust, since the edit would carry other people's grants along.
-    """
-    if config.trust_warning:
-        raise Refusal("read_only", config.trust_warning)
-    file = config.root / FILE_NAME
-    yield file
-    Workspace(config.root, file.read_bytes()).trust(config.places)
 
 
 def _check_name(name: str, config: Config) -> None:

@@ -15,13 +15,14 @@ from sidecar.api.instruction_check import InstructionsCheckParams
 from sidecar.api.service import Service
 from sidecar.api.table import METHODS, call_by_name
 from sidecar.cli import commands, terminal, views
-from sidecar.cli.bundles import editing_workspace, name_for
+from sidecar.cli.bundles import name_for
 from sidecar.cli.commands import examples, offer, refusals_exit, usable_config, usable_service, yes_option
 from sidecar.cli.engines import offer_engine
 from sidecar.cli.history import offer_history
 from sidecar.cli.settings import ask_for_trust
 from sidecar.cli.terminal import say
 from sidecar.config import edit, git, workspace
+from sidecar.config.bundle_settings import editing_workspace
 from sidecar.config.load import Config
 from sidecar.config.workspace import Workspace
 from sidecar.errors import Refusal

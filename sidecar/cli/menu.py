@@ -21,6 +21,7 @@ EVERYDAY: Sections = {
         "remember": "Write a note or a guard at once.",
         "edit": "Change a note in your editor.",
         "forget": "Take a note out, in a way that can be undone.",
+        "exclude": "Keep a read-only note out of searches and prompts.",
     },
     "Look up": {
         "search": "Find notes by words or by meaning.",

@@ -13,7 +13,7 @@ from sidecar.api.table import call_by_name
 from sidecar.cli import terminal, views
 from sidecar.cli.back_testing import BackTester
 from sidecar.cli.commands import call, examples, refusals_exit, usable_service
-from sidecar.cli.editing import edit_in_editor
+from sidecar.cli.editing import edit_in_editor, forget_or_exclude
 from sidecar.cli.keyboard import read_key
 from sidecar.cli.terminal import say
 from sidecar.errors import InvalidParams, Refusal
@@ -63,7 +63,7 @@ def _settle(service: Service, doubt: health.Doubt) -> bool:
                 views.show(edit_in_editor(service, doubt.ref))
             elif key == "f":
                 params = changes.ForgetParams(doubt.ref, reason=doubt.complaints[-1])
-                views.show(call(service, "knowledge/forget", params))
+                views.show(forget_or_exclude(service, params))
         except (Refusal, InvalidParams) as refusal:
             terminal.warn(str(refusal), "error")
         else:

@@ -20,6 +20,7 @@ _HAND_WRITTEN = {
     "bundle list": "bundles.list_bundles",
     "bundle remove": "bundles.remove",
     "edit": "editing.edit",
+    "forget": "editing.forget",
     "engine add": "engines.add",
     "cues": "engines.cues",
     "history sync": "history.sync",

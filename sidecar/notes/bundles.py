@@ -326,5 +326,9 @@ def _find(bundle: Bundle, name: str) -> Located | None:
 def _nested_patterns(root: Path, roots: list[Path]) -> list[str]:
     """Return patterns that exclude the bundles inside this one, so that a note belongs only to its nearest bundle."""
     inner = [other.relative_to(root).as_posix() for other in roots if other != root and other.is_relative_to(root)]
-    escaped = [re.sub(r"[*?\[\]\\]", r"\\\g<0>", path) for path in sorted(inner)]
-    return [f"/{path}" if refs.is_markdown(path) else f"/{path}/" for path in escaped]
+    return [exact_pattern(path) if refs.is_markdown(path) else f"{exact_pattern(path)}/" for path in sorted(inner)]
+
+
+def exact_pattern(path: str) -> str:
+    """Return the pattern for `exclude` that matches this path alone."""
+    return "/" + re.sub(r"[*?\[\]\\]", r"\\\g<0>", path)

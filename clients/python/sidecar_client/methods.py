@@ -197,13 +197,28 @@ class Methods(ABC):
         bundle: str | None = None,
         timeout: float | None = None,
     ) -> shapes.Changed:
-        """Take a note out of its bundle, into the bundle's `.archive`.
+        """Take a note out of its bundle, into the bundle's `.archive`. A read-only note is refused, and
+        the error's `excludable` then has its ref for `knowledge/exclude`.
 
         reason: Why.
 
         bundle: The bundle to write to, instead of the default write target.
         """
         return cast("shapes.Changed", self._call_with("knowledge/forget", {"ref": ref, "reason": reason, "bundle": bundle}, timeout))
+
+    def knowledge_exclude(
+        self,
+        *,
+        ref: str,
+        bundle: str | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Excluded:
+        """Keep a note out of searches and prompts, by adding it to its bundle's `exclude`. Its file stays
+        as it is.
+
+        bundle: Only this bundle.
+        """
+        return cast("shapes.Excluded", self._call_with("knowledge/exclude", {"ref": ref, "bundle": bundle}, timeout))
 
     def knowledge_move(
         self,

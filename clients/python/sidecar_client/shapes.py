@@ -331,6 +331,21 @@ class Excerpt(_ExcerptRequired, total=False):
     laterHeadings: list[str]
 
 
+class _ExcludeParamsRequired(TypedDict):
+    ref: str
+
+
+class ExcludeParams(_ExcludeParamsRequired, total=False):
+    bundle: str | None
+
+
+class Excluded(TypedDict):
+    """A note that its bundle leaves out from now on."""
+    ref: str
+    pattern: str
+    file: str
+
+
 class ExplainParams(TypedDict, total=False):
     prompt: str
     sessionId: str | None

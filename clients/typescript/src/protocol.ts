@@ -15,8 +15,10 @@ export interface Methods {
   "knowledge/remember": { params: RememberParams; result: Remembered };
   /** Propose a new note, new text for a note, or its retirement. Nothing changes until a person accepts it. */
   "knowledge/propose": { params: ProposeParams; result: Proposal };
-  /** Take a note out of its bundle, into the bundle's `.archive`. */
+  /** Take a note out of its bundle, into the bundle's `.archive`. A read-only note is refused, and the error's `excludable` then has its ref for `knowledge/exclude`. */
   "knowledge/forget": { params: ForgetParams; result: Changed };
+  /** Keep a note out of searches and prompts, by adding it to its bundle's `exclude`. Its file stays as it is. */
+  "knowledge/exclude": { params: ExcludeParams; result: Excluded };
   /** Rename a note. Links to it and from it, its feedback and pending proposals go with it. */
   "knowledge/move": { params: MoveParams; result: Moved };
   /** Change a note. The command opens it in your editor, unless it is given the content. */
@@ -493,6 +495,21 @@ export type Excerpt = {
   title: string;
   text: string;
   laterHeadings?: Array<string>;
+};
+
+export type ExcludeParams = {
+  ref: string;
+  /** Only this bundle. */
+  bundle?: string | null;
+};
+
+/** A note that its bundle leaves out from now on. */
+export type Excluded = {
+  ref: string;
+  /** What was added to the bundle's `exclude`. Remove it to have the note back. */
+  pattern: string;
+  /** The settings file that was changed. */
+  file: string;
 };
 
 export type ExplainParams = {

@@ -47,6 +47,11 @@ def _changed(result: changes.Changed) -> None:
 
 
 @view
+def _excluded(result: changes.Excluded) -> None:
+    say(f"Excluded {result.ref}. To undo that, remove {result.pattern} from `exclude` in {result.file}")
+
+
+@view
 def _moved(result: changes.Moved) -> None:
     rows = [["relinked", ref] for ref in result.relinked]
     rows += [["proposal", id[:8]] for id in result.proposals]
