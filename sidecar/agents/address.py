@@ -1,10 +1,15 @@
-"""Where a running server answers the hook. Like the hook, this module imports next to nothing."""
+"""Where a running server answers the hook and commands. Like the hook, this module imports next to nothing."""
 
 import os
 import stat
 import zlib
 
-from sidecar import __version__
+import sidecar
+
+COMMAND_PREFIX = b"command "
+"""How the request of a command begins. That of the hook is plain JSON."""
+ACCEPTED = b"+"
+"""What a server sends as soon as it has a command's request."""
 
 _LONGEST_FOLDER = 70  # a socket's whole path may have about 100 bytes
 _PREFIXES = ("SIDECAR_", "HF_HOME", "HF_HUB_CACHE", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
@@ -13,6 +18,21 @@ _PREFIXES = ("SIDECAR_", "HF_HOME", "HF_HUB_CACHE", "XDG_CONFIG_HOME", "XDG_DATA
 def environment() -> dict[str, str]:
     """Return the environment variables that bear on a result."""
     return {key: value for key, value in os.environ.items() if key == "HOME" or key.startswith(_PREFIXES)}
+
+
+def installation() -> str:
+    """Return what tells this copy of the program from another of the same version, or from one that replaces it."""
+    status = os.stat(sidecar.__file__)
+    return f"{status.st_ino} {status.st_mtime_ns}"
+
+
+def sockets(cwd: str) -> list[str]:
+    """Return the socket of each server that is likely to have the settings that hold in `cwd`."""
+    parent = folder()
+    if not parent:
+        return []
+    prefix = name(cwd)
+    return [f"{parent}/{entry}" for entry in os.listdir(parent) if entry.startswith(prefix)]
 
 
 def folder(create: bool = False) -> str | None:
@@ -40,7 +60,7 @@ def name(cwd: str) -> str:
     environ = environment()
     config = environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     sources = [f"{config}/sidecar/config.toml", f"{_workspace_root(cwd)}/sidecar.toml"]
-    checksum = zlib.crc32(ascii((__version__, sorted(environ.items()), sources)).encode())
+    checksum = zlib.crc32(ascii((sidecar.__version__, sorted(environ.items()), sources)).encode())
     for source in filter(os.path.isfile, sources):
         with open(source, "rb") as stream:
             checksum = zlib.crc32(stream.read(), checksum)

@@ -159,13 +159,8 @@ def _check(event: "dict[str, Any]", leave: _Exit) -> "Check | None":
 
 def _from_a_server(request: dict[str, object], cwd: str) -> str | None:
     """Return the answer of a running server with the same settings, or None if none gives one."""
-    folder = address.folder()
-    if not folder:
-        return None
-    prefix = address.name(cwd)
     deadline = time.time() + _SERVER_TIMEOUT
-    paths = [f"{folder}/{name}" for name in os.listdir(folder) if name.startswith(prefix)]
-    for path in paths:
+    for path in address.sockets(cwd):
         connection = _socket.socket(_socket.AF_UNIX)
         try:
             connection.settimeout(max(deadline - time.time(), 0.001))

@@ -124,9 +124,7 @@ class Host:
         self._retired.set()
         if self._watcher:
             self._watcher.thread.join(0.3)
-        self.service.state.close()
-        for index in self.service.library.indexes.values():
-            index.close()
+        self.service.close()
 
     def call(self, method: Method, params: Record, caller: Caller) -> Record:
         return method.call(self.service, params, caller)

@@ -100,6 +100,12 @@ class Service:
             library.refresh(caller)
             library.with_repair(lambda: library.semantic.embed(library.snapshots(), caller, only_few=True))
 
+    def close(self) -> None:
+        """Close the state and the indexes."""
+        self.state.close()
+        for index in self.library.indexes.values():
+            index.close()
+
     def timestamp(self) -> str:
         """Return the present time as it is written on the wire."""
         return clock.timestamp(self.now())

@@ -45,12 +45,15 @@ _METHODS_WITHOUT_BUNDLES = (
 
 def open_service(bundle: str | None = None) -> tuple[Service, str | None]:
     """Return the service for the working directory, and the name of `bundle`, which may be given as a folder."""
-    config = load.load(Path.cwd(), os.environ)
-    if bundle and bundle not in config.settings.bundles and os.path.isdir(bundle):
-        config, bundle = config.with_folder(Path(bundle))
-    service = Service(config)
-    atexit.register(service.state.close)  # which folds the write-ahead log into the database
-    if not config.error:
+    context = click.get_current_context(silent=True)
+    service = context.find_object(Service) if context else None  # a server that runs the command has made one
+    if service is None:
+        config = load.load(Path.cwd(), os.environ)
+        if bundle and bundle not in config.settings.bundles and os.path.isdir(bundle):
+            config, bundle = config.with_folder(Path(bundle))
+        service = Service(config)
+        atexit.register(service.state.close)  # which folds the write-ahead log into the database
+    if not service.config.error:
         service.bundles.selected(bundle)
     return service, bundle
 

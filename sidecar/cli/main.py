@@ -5,7 +5,8 @@ import gc
 import io
 import os
 import sys
-from contextlib import suppress
+
+from sidecar.cli import relay
 
 _COMMANDS_THAT_SCAN = ("search", "inject", "explain")
 
@@ -13,6 +14,9 @@ _COMMANDS_THAT_SCAN = ("search", "inject", "explain")
 def main() -> None:
     """Run the command that the arguments name."""
     gc.set_threshold(500_000)  # most objects of a short run last to its end, so looking for cycles often is waste
+    status = relay.run(sys.argv[1:])
+    if status is not None:
+        os._exit(status)
     exit_codes: list[object] = []
     atexit.register(_exit_at_once, exit_codes)
     atexit.register(gc.freeze)
@@ -35,6 +39,8 @@ def _exit_at_once(exit_codes: list[object]) -> None:
 
     It is registered first, and so it is the last thing to run at exit.
     """
+    from contextlib import suppress
+
     if exit_codes == [0]:
         with suppress(OSError):
             sys.stdout.flush()
@@ -44,6 +50,7 @@ def _exit_at_once(exit_codes: list[object]) -> None:
 
 def _scan_ahead() -> None:
     """Start to scan the bundles during the remaining imports, which take about as long as 10,000 notes do."""
+    from contextlib import suppress
     from pathlib import Path
 
     from sidecar.config import load

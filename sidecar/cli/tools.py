@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sidecar.api.table import METHODS, call_by_name
-from sidecar.cli import menu, terminal
+from sidecar.cli import menu, servers, terminal
 from sidecar.cli.commands import FORMAT, examples, open_service, refusals_exit
 from sidecar.notes import secrets
 from sidecar.notes.reasons import Reason
@@ -18,9 +18,7 @@ from sidecar.problems import as_warnings
 @click.option("--clientProcessId", "client", hidden=True)
 def serve(stdio: bool, client: str | None) -> None:
     """Serve JSON-RPC on standard input and output, with LSP framing."""
-    from sidecar.lsp import server
-
-    server.serve()
+    servers.serve_json_rpc()
 
 
 @click.command()
@@ -51,10 +49,7 @@ def completion(context: click.Context, shell: str) -> None:
 @click.option("--workspace", metavar="DIR", help="The project's folder, for a client that starts the server elsewhere.")
 def mcp(workspace: str | None) -> None:
     """Serve notes, history, proposals and feedback over the Model Context Protocol."""
-    folder = _folder_named(workspace)
-    from sidecar.mcp import server
-
-    server.serve(folder)
+    servers.serve_mcp(_folder_named(workspace))
 
 
 def _folder_named(workspace: str | None) -> Path | None:

@@ -39,6 +39,11 @@ class Registry:
         self.listed = list(dict.fromkeys(name.strip() for name in names if name.strip()))
         """The names in the allowlist, or those of the default hooks. A name may be that of no hook."""
 
+    @property
+    def lists_a_plugin(self) -> bool:
+        """Whether the allowlist has a name that is not that of a built-in hook."""
+        return not _BUILT_IN_NAMES.issuperset(self.listed)
+
     @cached_property
     def enabled(self) -> list[Hook]:
         """The hooks that are on, in the order in which they run."""

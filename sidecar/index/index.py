@@ -70,6 +70,13 @@ class Index:
         """The version of the loaded commit, or None before the first scan. Reading it touches no file."""
         return self._store.version if self.scanned else None
 
+    def start_from(self, other: "Index") -> None:
+        """Take over the commit that another index of this bundle has loaded, so as not to load it again."""
+        store = other._store
+        if isinstance(store, FolderStore) and not other.private_because:
+            self._store = store.fork()
+            self._shared_folder = store.folder
+
     def expect_scan(self, by: float) -> None:
         """Note that another thread will scan. Readers wait until this monotonic time, and then take what there is."""
         self._scan_due = by

@@ -68,6 +68,14 @@ class FolderStore:
         self.version: object = None
         """The version of the commit that `snapshot` shows."""
 
+    def fork(self) -> "FolderStore":
+        """Return another store of the same folder, which begins with the commit that this one has loaded."""
+        fork = FolderStore(self._bundle, self.folder)
+        with self._loading:
+            fork.snapshot = self.snapshot
+            fork.version = self.version
+        return fork
+
     def locked(self, timeout: float) -> AbstractContextManager[None]:
         """Return the lock that keeps other writers out."""
         return locks.lock(self.folder.with_suffix(".lock"), timeout)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from anyio.from_thread import BlockingPortal
 from msgspec import UNSET
 
-from sidecar.agents.socket import AnsweringHost
+from sidecar.agents.socket import AnswerCommand, AnsweringHost
 from sidecar.api.host import Host
 from sidecar.api.table import Method
 from sidecar.config.settings import Settings
@@ -72,12 +72,14 @@ class Connection:
         self,
         methods: Mapping[str, Method],
         features: Callable[[Editor], None] | None,
+        answer_command: AnswerCommand | None,
         outgoing: Outgoing,
         lifetime: Lifetime,
         portal: BlockingPortal,
     ) -> None:
         self._methods = methods
         self._features = features
+        self._answer_command = answer_command
         self._outgoing = outgoing
         self._lifetime = lifetime
         self._portal = portal
@@ -217,6 +219,7 @@ class Connection:
         options = normalized(self._handshake.initialization_options, Settings)
         host = AnsweringHost(root, options, ClientListener(self._outgoing, self._handshake, uri))
         host.has_unsaved_edits = lambda file: bool(self._editor and self._editor.buffers.has_unsaved_edits(file))
+        host.answer_command = self._answer_command
         return host
 
     def _editor_for(self, method: str) -> Editor | None:

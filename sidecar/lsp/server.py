@@ -19,6 +19,7 @@ from sidecar.lifetime import Ending, Lifetime
 from sidecar.lsp.transport import FrameWriter, claim_stdio
 
 if TYPE_CHECKING:
+    from sidecar.agents.socket import AnswerCommand
     from sidecar.api.table import Method
     from sidecar.lsp.connection import Connection
     from sidecar.lsp.editor import Editor
@@ -34,7 +35,11 @@ _TO_FLUSH = 0.1
 MAX_LOG = 1024 * 1024
 
 
-def serve(methods: Mapping[str, Method] | None = None, features: Callable[[Editor], None] | None = None) -> NoReturn:
+def serve(
+    methods: Mapping[str, Method] | None = None,
+    features: Callable[[Editor], None] | None = None,
+    answer_command: AnswerCommand | None = None,
+) -> NoReturn:
     """Serve `methods`, by default the whole table. `features` may register other pygls handlers."""
     lifetime = Lifetime()
     incoming, output = claim_stdio()
@@ -51,7 +56,9 @@ def serve(methods: Mapping[str, Method] | None = None, features: Callable[[Edito
     outgoing = Outgoing(FrameWriter(output, on_closed=lifetime.end))
     # The event loop gets its own thread, so that no handler can keep this one from a signal.
     with start_blocking_portal() as portal:
-        connection = Connection(METHODS if methods is None else methods, features, outgoing, lifetime, portal)
+        connection = Connection(
+            METHODS if methods is None else methods, features, answer_command, outgoing, lifetime, portal
+        )
         gc.freeze()
         gc.set_threshold(5_000)
         sys.setswitchinterval(0.001)  # each system call of a request waits this long while a thread is indexing

@@ -19,7 +19,7 @@ from pydantic import Field
 from sidecar import __version__
 from sidecar.actions.new_triggers import NewTriggers
 from sidecar.agents.guide import GUIDE
-from sidecar.agents.socket import AnsweringHost
+from sidecar.agents.socket import AnswerCommand, AnsweringHost
 from sidecar.api.host import Host, Listener
 from sidecar.api.params import unknown_argument_warnings
 from sidecar.api.proposals import with_cues, with_triggers
@@ -306,12 +306,13 @@ class _Server(MCPServer):
         return CallToolResult(content=[as_json], structured_content=fields)
 
 
-def serve(workspace: Path | None = None) -> NoReturn:
+def serve(workspace: Path | None = None, answer_command: AnswerCommand | None = None) -> NoReturn:
     """Serve the tools on standard input and output until the client goes, for `workspace` or the working folder."""
     if workspace:
         os.chdir(workspace)
     lifetime = Lifetime()
     host = AnsweringHost(Path.cwd(), None, Listener())
+    host.answer_command = answer_command
     server = _Server("sidecar", instructions=GUIDE, version=__version__, log_level="WARNING")
     tools = Tools(host, is_workspace_named=workspace is not None)
     for name, method_names in _METHODS_OF_TOOLS.items():

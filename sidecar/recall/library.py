@@ -50,6 +50,12 @@ class Library:
         """The weights of terms, loaded at first use."""
         return self._weights or self.load_weights()
 
+    def start_from(self, other: "Library") -> None:
+        """Take over what another library with the same settings has loaded. Each index still scans at first use."""
+        self._weights = other._weights
+        for name, index in self.indexes.items():
+            index.start_from(other.indexes[name])
+
     def prepare_languages(self) -> None:
         """Build the weights of the languages in a sample of the notes, so that no prompt waits for them."""
         for snapshot in self.snapshots():

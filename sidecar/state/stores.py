@@ -41,6 +41,11 @@ class State:
         self.lessons = LessonStore(database)
         self.drafts = Drafts(database)
 
+    @property
+    def has_team(self) -> bool:
+        """Whether any bundle here uses a team's queue."""
+        return self._team is not None
+
     def exists(self) -> bool:
         """Whether anything has ever been stored."""
         return self._database.exists()
