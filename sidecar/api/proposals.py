@@ -445,4 +445,4 @@ def _selected(service: Service, params: DrainParams) -> list[StoredProposal]:
     latest = queued_by(service, params.older_than)
     service.queue.require_store(bundles)
     service.queue.catch_up(bundles)
-    return service.queue.find(bundles, statuses=["pending"], generator=params.generator, queued_by=latest)
+    return service.queue.find(bundles, statuses=["pending"], generator=params.generator, queued_by=latest, whole=True)

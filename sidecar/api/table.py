@@ -45,6 +45,8 @@ class Method:
     """It may wait for a lock, so a server keeps it off the threads that reads need."""
     fails_open: bool = False
     """It answers even when the settings are broken, and reports that in its result."""
+    urgent: bool = False
+    """A prompt or a tool call waits for it, so a server gives it threads that no other call can fill."""
 
     @cached_property
     def handler(self) -> Callable[["Service", Any, Caller], Record]:
@@ -71,8 +73,13 @@ class Method:
         return inspect.cleandoc(self.handler.__doc__ or "")
 
     def call(self, service: "Service", params: Record, caller: Caller = NOBODY) -> Record:
-        """Return the handler's result."""
-        return self.perform(service, lambda: self.handler(service, params, caller), caller)
+        """Return the handler's result. One that has warnings also warns of an outage, which may have cut it short."""
+        result = self.perform(service, lambda: self.handler(service, params, caller), caller)
+        outage = service.state.queue.outage()
+        warnings = getattr(result, "warnings", None)
+        if self.urgent or outage is None or warnings is None or outage.text in warnings:
+            return result
+        return msgspec.structs.replace(result, warnings=[*warnings, outage.text])
 
     def perform(self, service: "Service", work: Callable[[], ResultT], caller: Caller) -> ResultT:
         """Do this method's work with what every call gets: checked settings, a repaired index and plain refusals.
@@ -166,6 +173,7 @@ _ROWS = (
         may="read",
         examples=("inject 'why does the staging deploy hang?'", "inject --explain - < traceback.txt"),
         fails_open=True,
+        urgent=True,
     ),
     Method(
         "context/explain",
@@ -309,6 +317,7 @@ _ROWS = (
         may="read",
         examples=("hook run session.start --session-id s1", """hook run tool.pre --tool '{"name": "shell"}'"""),
         fails_open=True,
+        urgent=True,
     ),
     Method("context/readers", "audit.list_readers", "readers", may="read", slow=True),
     Method(

@@ -30,7 +30,7 @@ def export_proposals(service: Service, params: ExportParams, caller: Caller) -> 
     queue = service.queue
     chosen = [queue.pick(id, "pending") for id in params.ids]
     if not chosen:
-        chosen = queue.find(service.bundles.selected(params.bundle), statuses=["pending"])
+        chosen = queue.find(service.bundles.selected(params.bundle), statuses=["pending"], whole=True)
     for proposal in chosen:
         require(proposal, "pending", "exported")
     if not chosen:

@@ -46,8 +46,9 @@ class QueueWatch:
         state.sync()
         unseen = EventFilter(after=self._seen) if self._seen else EventFilter(after=0, since=self._since)
         news = state.queue.events(keys, unseen)
+        was_restored = newest < (self._seen or 0)
         self._seen = newest
-        has_changed = any(event.type.startswith(("proposal_", "bundle_")) for event in news)
+        has_changed = was_restored or any(event.type.startswith(("proposal_", "bundle_")) for event in news)
         return QueueChanged(state.queue.count_pending(keys)) if has_changed else None
 
 

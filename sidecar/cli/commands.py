@@ -198,7 +198,9 @@ def report(service: Service, method: Method, result: Record, output: str, dry_ru
             terminal.aside("This was a dry run, and nothing was changed.")
     needs_trust = method.name not in ("knowledge/test", "instructions/check")
     of_settings = [problem.text for problem in service.problems() if needs_trust or not problem.awaits_trust]
-    for warning in dict.fromkeys([*of_settings, *getattr(result, "warnings", ())]):
+    outage = service.state.queue.outage()  # not every result has a place for it
+    of_queue = [outage.text] if outage else []
+    for warning in dict.fromkeys([*of_settings, *getattr(result, "warnings", ()), *of_queue]):
         terminal.warn(warning)
     if failure := views.failure(result, method.name):
         terminal.warn(failure, "error")

@@ -36,7 +36,10 @@ def review(bundle: str | None, generator: str | None) -> None:
     with refusals_exit():
         service, bundle = usable_service(bundle)
         params = proposals.ProposalListParams(bundle=bundle, generator=generator, limit=_NO_LIMIT)
-        pending = call(service, "proposal/list", params).proposals
+        listing = call(service, "proposal/list", params)
+        for warning in listing.warnings:
+            terminal.warn(warning)
+        pending = listing.proposals
         if not generator:
             for doubt in _disputes_without_proposal(service, bundle, pending):
                 goes_on = _settle(service, doubt)

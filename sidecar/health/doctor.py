@@ -31,6 +31,7 @@ from sidecar.state.stores import State
 from sidecar.state.tasks import Task
 
 _MOST_LISTED = 10
+_INCIDENT_LISTED = 14 * clock.DAY
 _TEXT_SUFFIXES = (".txt", ".rst", ".adoc", ".org", ".mdown", ".mkd")
 
 
@@ -138,11 +139,23 @@ def _queue(config: Config, state: State) -> Iterator[Diagnosis]:
                 "queue", "advice", "No trusted bundle here has an `id` in `queue.ids`.", "Add one to share it."
             )
         return
+    team = state.require_team()
     warnings = as_warnings(state.sync())
-    for warning in warnings:
-        yield Diagnosis("queue", "problem", warning, "Check `queue.url`, the database and your role.")
-    if not warnings:
-        yield Diagnosis("queue", "ok", f"The team's queue answers, for {', '.join(state.queue.shared_ids.values())}.")
+    incidents = team.sent.incidents(within=_INCIDENT_LISTED)
+    faults = [warning for warning in warnings if warning not in incidents]
+    for fault in faults:
+        yield Diagnosis("queue", "problem", fault, "Check `queue.url`, the database and your role.")
+    for incident, at in incidents.items():
+        yield Diagnosis("queue", "advice", f"{at[:10]}: {incident}", "See: sidecar proposal list --status all")
+    location = team.location
+    if location and not team.fault:
+        ids = ", ".join(team.shared_ids.values())
+        yield Diagnosis("queue", "ok", f"The team's queue answers, for {ids}, in the schema {location.schema}.")
+    if location and location.encoding not in ("UTF8", "SQL_ASCII"):
+        message = (
+            f"The database's encoding is {location.encoding}, and it refuses a note's or author's name outside that."
+        )
+        yield Diagnosis("queue", "advice", message, "A database in UTF8 takes any name.")
     if left := state.queue.count_unmoved():
         yield Diagnosis("queue", "advice", f"{left:,} earlier proposal(s) are only here.", "Run: sidecar queue move in")
 

@@ -155,6 +155,7 @@ class Calls:
     def __init__(self, folders: Folders, outgoing: Outgoing, portal: BlockingPortal) -> None:
         self._folders = folders
         self._outgoing = outgoing
+        self._urgent = Workers(portal, QUICK_THREADS)
         self._quick = Workers(portal, QUICK_THREADS)
         self._slow = Workers(portal, SLOW_THREADS)
         self._writes = Workers(portal, WRITE_THREADS)
@@ -213,7 +214,9 @@ class Calls:
             self.cancel(request_id)
 
     def _start(self, call: _Call) -> None:
-        if call.method.slow:
+        if call.method.urgent:
+            workers = self._urgent
+        elif call.method.slow:
             workers = self._slow
         elif call.method.writes:
             workers = self._writes

@@ -21,6 +21,14 @@ class QueueRows(Record):
     feedback: Sequence[Feedback] = ()
     contents: Sequence[bytes] = ()
 
+    def without(self, proposal_ids: Collection[str]) -> "QueueRows":
+        """Return these rows, less some proposals and their events."""
+        return replace(
+            self,
+            proposals=[proposal for proposal in self.proposals if proposal.id not in proposal_ids],
+            events=[event for event in self.events if event.details.get("proposalId") not in proposal_ids],
+        )
+
 
 def digest_of(bundle: str, row: StoredEvent | Feedback) -> str:
     """Return a row's hash, which is the same in both stores, so that a row that is sent twice is kept once."""

@@ -3,9 +3,10 @@
 Any machine may have written a row, so each is checked as it is read. Every write is harmless to repeat.
 """
 
+import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -15,7 +16,8 @@ from sidecar.errors import Refusal
 from sidecar.notes import refs, secrets
 from sidecar.state import origins
 from sidecar.state.outbox import QueueRows, digest_of
-from sidecar.state.postgres import CHANNEL, Connection, Postgres
+from sidecar.state.postgres import CHANNEL, Postgres
+from sidecar.state.postgres_schema import Connection
 from sidecar.state.queue import (
     EventFilter,
     Feedback,
@@ -37,6 +39,17 @@ _UPDATE_PROPOSAL = """
         = (%(path)s, %(successor)s, %(kind)s, %(status)s, %(queued_at)s, %(data)s)
     WHERE id = %(id)s AND status = %(expected)s
 """
+_LACKING = """
+    SELECT wanted FROM unnest(%s::text[]) AS wanted WHERE NOT EXISTS (SELECT FROM sidecar_events WHERE digest = wanted)
+"""
+
+
+class Added(NamedTuple):
+    """What became of a batch."""
+
+    stored: QueueRows
+    overruled: list[StoredProposal]
+    """The batch's proposals that the team has decided otherwise. They were left out, with their events."""
 
 
 class _Selected(NamedTuple):
@@ -90,13 +103,27 @@ class PostgresQueue:
 
     def count_pending(self, bundle: str) -> int:
         some = f"SELECT FROM sidecar_proposals WHERE bundle = %s AND status = 'pending' LIMIT {_MOST_COUNTED}"
-        return int(self._rows(f"SELECT count(*) FROM ({some}) AS some_rows", [self._ids[bundle]])[0][0])
+        return int(self.database.rows(f"SELECT count(*) FROM ({some}) AS some_rows", [self._ids[bundle]])[0][0])
 
     def newest_event(self) -> int:
-        return int(self._rows("SELECT coalesce(max(seq), 0) FROM sidecar_events", [])[0][0])
+        return int(self.database.rows("SELECT coalesce(max(seq), 0) FROM sidecar_events", [])[0][0])
+
+    def digest(self, event: StoredEvent) -> str:
+        """Return the name under which the database keeps an event."""
+        return digest_of(self._ids[event.bundle], event)
+
+    def newest_digest(self, bundle: str) -> str | None:
+        """Return the digest of a bundle's newest event, if it has any."""
+        query = "SELECT digest FROM sidecar_events WHERE bundle = %s ORDER BY seq DESC LIMIT 1"
+        rows = self.database.rows(query, [self._ids[bundle]])
+        return rows[0][0] if rows else None
+
+    def lacking(self, digests: Collection[str]) -> set[str]:
+        """Return those of these events' digests that the database does not have."""
+        return {digest for (digest,) in self.database.rows(_LACKING, [list(digests)])}
 
     def content(self, hash: str) -> bytes:
-        rows = self._rows("SELECT bytes FROM sidecar_blobs WHERE hash = %s", [hash])
+        rows = self.database.rows("SELECT bytes FROM sidecar_blobs WHERE hash = %s", [hash])
         if not rows or files.digest(rows[0][0]) != hash:
             raise Refusal("refused", f"The team's queue lacks the text {hash[:12]}, or holds another under its hash.")
         return bytes(rows[0][0])
@@ -122,16 +149,46 @@ class PostgresQueue:
 
         self.database.write(work)
 
-    def add(self, batch: QueueRows) -> None:
-        """Store those rows of a batch that are not there yet."""
+    def add(self, batch: QueueRows) -> Added:
+        """Store those rows of a batch that are not there yet, and what its new events did to proposals that are."""
 
-        def work(db: Connection) -> None:
+        def work(db: Connection) -> Added:
+            overruled = self._carry_on(db, batch)
+            kept = batch.without({proposal.id for proposal in overruled})
             self._add_blobs(db, batch.contents)
             _insert(db, "proposals", [self._proposal_row(proposal) for proposal in batch.proposals])
             _insert(db, "feedback", [self._feedback_row(batch.bundle, rating) for rating in batch.feedback])
-            self._add_events(db, batch.events)
+            self._add_events(db, kept.events)
+            return Added(stored=kept, overruled=overruled)
 
-        self.database.write(work)
+        return self.database.write(work)
+
+    def _carry_on(self, db: Connection, batch: QueueRows) -> list[StoredProposal]:
+        """Update the stored proposals that a batch's new events changed, and return those that it may not update."""
+        changes = {
+            self.digest(event): event.details["proposalId"]
+            for event in batch.events
+            if "proposalId" in event.details and event.type != "proposal_created"
+        }
+        if not changes:
+            return []
+        changed_ids = [changes[digest] for (digest,) in db.execute(_LACKING, [list(changes)])]
+        rows = db.execute("SELECT id, data FROM sidecar_proposals WHERE id = ANY(%s)", [changed_ids])
+        stored: dict[str, str] = dict(rows.fetchall())
+        overruled = []
+        for ours in batch.proposals:
+            if ours.id not in stored:
+                continue
+            try:
+                theirs = msgspec.json.decode(stored[ours.id], type=StoredProposal)
+            except (ValueError, RecursionError):  # a listing names the row
+                overruled.append(ours)
+                continue
+            if ours.carries_on_from(theirs):
+                db.execute(_UPDATE_PROPOSAL, self._proposal_row(ours) | {"expected": theirs.status})
+            elif not theirs.carries_on_from(ours):
+                overruled.append(ours)
+        return overruled
 
     def _select(
         self,
@@ -157,7 +214,7 @@ class PostgresQueue:
         page: list[Row] = []
         while True:
             missing = limit and limit - len(page)
-            rows = self._rows(query, [*given.values(), after, missing])
+            rows = self.database.rows(query, [*given.values(), after, missing])
             for seq, bundle_id, author, data, *others in rows:
                 after = seq
                 row = _Selected(seq=seq, bundle=self._keys[bundle_id], author=_clean(author, _LONGEST_NAME), data=data)
@@ -197,7 +254,7 @@ class PostgresQueue:
     def _event_row(self, event: StoredEvent) -> dict[str, object]:
         bundle_id = self._ids[event.bundle]
         return {
-            "digest": digest_of(bundle_id, event),
+            "digest": self.digest(event),
             "bundle": bundle_id,
             "path": event.path,
             "type": event.type,
@@ -207,8 +264,7 @@ class PostgresQueue:
         }
 
     def _has_event(self, db: Connection, event: StoredEvent) -> bool:
-        digest = digest_of(self._ids[event.bundle], event)
-        return bool(db.execute("SELECT 1 FROM sidecar_events WHERE digest = %s", [digest]).fetchall())
+        return not db.execute(_LACKING, [[self.digest(event)]]).fetchall()
 
     def _add_events(self, db: Connection, events: Sequence[StoredEvent]) -> None:
         """Store events, and notify those who listen for their bundles."""
@@ -219,9 +275,6 @@ class PostgresQueue:
     def _add_blobs(self, db: Connection, contents: Iterable[bytes]) -> None:
         rows = [{"hash": files.digest(content), "bytes": content, "author": self._author} for content in contents]
         _insert(db, "blobs", rows)
-
-    def _rows(self, query: str, values: list[object]) -> list[tuple[Any, ...]]:
-        return self.database.read(lambda db: db.execute(query, values).fetchall())
 
 
 def _proposal(row: _Selected, id: str, status: str) -> StoredProposal:
@@ -300,7 +353,8 @@ def _insert(db: Connection, table: str, rows: Sequence[Mapping[str, object]]) ->
 
 
 def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    """Return a record as JSON in ASCII, which a database of any encoding can hold."""
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
 
 
 def _clean(text: str, longest: int) -> str:

@@ -105,6 +105,20 @@ class StoredProposal(Record, rename=None):
     def successor(self) -> str | None:
         return (self.retirement.successor_path or None) if self.retirement else None
 
+    def carries_on_from(self, other: "StoredProposal") -> bool:
+        """Whether this copy of a proposal may replace another, since it undoes no decision that it does not know of."""
+        reopenings = len(other.review_history)
+        if len(self.review_history) < reopenings:
+            return False
+        if other.review is None or other.status == "expired":
+            return True
+        ours = [*self.review_history, self.review][reopenings]
+        if ours is None:
+            return False
+        if {ours.outcome, other.status} == {"accepted", "reverted"}:  # each takes the other's place with no reopening
+            return ours.decided_at >= other.review.decided_at
+        return ours.outcome == other.status and len(self.review_history) > reopenings
+
 
 class StoredEvent(Record):
     """One entry of the append-only log."""
@@ -152,6 +166,8 @@ class ProposalFilter(Record):
     queued_by: str | None = None
     after: int = 0
     limit: int | None = None
+    whole: bool = False
+    """Raise `Unreachable` in an outage of a team's queue, where a listing otherwise gives what is local."""
 
 
 class EventFilter(Record):
@@ -174,9 +190,21 @@ class StatusChanged(Refusal):
 class Unreachable(Refusal):
     """A team's database cannot be used now. With `may_have_stored`, it was lost in the middle of a commit."""
 
+    _OPENING = "The team's queue cannot be reached"
+
     def __init__(self, cause: str, *, may_have_stored: bool = False) -> None:
-        super().__init__("refused", f"The team's queue cannot be reached: {cause}.", "Decisions wait until it is back.")
+        hint = "Decisions wait until it is back."
+        if may_have_stored:
+            hint = "It may have stored this. Once it is back, look with: sidecar proposal list --status all"
+        super().__init__("refused", f"{self._OPENING}: {cause}.", hint)
+        self.cause = cause
         self.may_have_stored = may_have_stored
+
+
+class Unusable(Unreachable):
+    """A team's database answers, but its queue cannot be used until someone mends the set-up."""
+
+    _OPENING = "The team's queue cannot be used"
 
 
 class QueueStore(Protocol):
@@ -236,6 +264,9 @@ class QueueStore(Protocol):
 
     def problems(self) -> list[Problem]:
         """Return what is wrong with the store, as it was last found."""
+
+    def outage(self) -> Problem | None:
+        """Return why listings leave out a team's rows, if they do."""
 
     def count_unmoved(self) -> int:
         """Return how many proposals of the shared bundles are only on this machine, having been made before."""

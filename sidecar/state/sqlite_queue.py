@@ -117,6 +117,9 @@ class SqliteQueue:
     def problems(self) -> list[Problem]:
         return []
 
+    def outage(self) -> Problem | None:
+        return None
+
     def count_unmoved(self) -> int:
         return 0
 

@@ -32,7 +32,7 @@ class State:
     def __init__(self, config: Config, now: Clock) -> None:
         database = Database(config.places.data / "state.db")
         self._database = database
-        self._team = _team_queue(config, database)
+        self._team = _team_queue(config, database, now)
         self.queue: QueueStore = self._team or SqliteQueue(database)
         self.deliveries = Deliveries(database, config.settings.receipts, now)
         self.journal = Journal(database)
@@ -99,7 +99,8 @@ class State:
             changed = "json_set(intent, '$.root', ?, '$.proposal.bundle', ?, '$.event.bundle', ?)"
             db.execute(f"UPDATE journal SET intent = {changed} WHERE bundle = ?", (root, new, new, old))
             rekeyed = """replace(item, '"bundle":' || json_quote(?1), '"bundle":' || json_quote(?2))"""
-            db.execute(f"UPDATE outbox SET item = {rekeyed} WHERE bundle = ?1", (old, new))
+            for table in ("outbox", "team_sent"):
+                db.execute(f"UPDATE {table} SET item = {rekeyed} WHERE bundle = ?1", (old, new))
             for table in tables:
                 db.execute(f"UPDATE OR REPLACE {table} SET bundle = ? WHERE bundle = ?", (new, old))
 
@@ -110,7 +111,7 @@ class State:
         return [f'"{name}"' for (name,) in self._database.rows(query)]
 
 
-def _team_queue(config: Config, database: Database) -> "TeamQueue | None":
+def _team_queue(config: Config, database: Database, now: Clock) -> "TeamQueue | None":
     """Return the team's queue, or None if no bundle here is shared."""
     settings = config.settings.queue
     shared = [bundle for bundle in config.settings.bundles.values() if bundle.id in settings.ids]
@@ -119,4 +120,4 @@ def _team_queue(config: Config, database: Database) -> "TeamQueue | None":
     from sidecar.state.team_queue import TeamQueue
 
     shared_ids = {bundle.upstream or git.identity(Path(bundle.path)): str(bundle.id) for bundle in shared}
-    return TeamQueue(database, settings, shared_ids)
+    return TeamQueue(database, settings, shared_ids, now)

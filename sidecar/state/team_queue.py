@@ -2,6 +2,7 @@
 
 New proposals, feedback and events are first put into a local outbox and sent from there, so an outage loses nothing.
 A decision on a shared proposal goes straight to the team's database or is refused, so two people cannot both decide.
+What was sent is kept for a while, and is sent again if the database turns out to have been restored from a backup.
 A prompt must not wait for the network, so feedback and the count of pending proposals are read from a local copy.
 """
 
@@ -18,8 +19,9 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import replace
 
 from sidecar import files
+from sidecar.clock import Clock
 from sidecar.config.settings import TeamQueueSettings
-from sidecar.errors import Refusal
+from sidecar.errors import Cancelled, Refusal
 from sidecar.problems import Problem
 from sidecar.state.database import Database
 from sidecar.state.outbox import Outbox, QueueRows, TeamCopy, digest_of
@@ -34,13 +36,21 @@ from sidecar.state.queue import (
     Transition,
     Unreachable,
 )
+from sidecar.state.sent_log import SentLog
 from sidecar.state.sqlite_queue import SqliteQueue
 
 if TYPE_CHECKING:
     from sidecar.state.postgres_queue import PostgresQueue
+    from sidecar.state.postgres_schema import Location
 
 Row = TypeVar("Row", StoredProposal, StoredEvent)
 _MOST_BAD_ROWS_NAMED = 10
+_INCIDENT_WARNED_OF = 3_600
+"""Seconds for which every command warns of an incident. Doctor lists it for longer."""
+_RESTORED = (
+    "The team's queue had lost changes, as after a restore from a backup. This machine sends its own again. "
+    "A teammate's come back when they next run `sidecar status`."
+)
 
 
 class TeamQueue:
@@ -51,12 +61,15 @@ class TeamQueue:
     give what is local, and `problems` says why.
     """
 
-    def __init__(self, database: Database, settings: TeamQueueSettings, shared_ids: Mapping[str, str]) -> None:
+    def __init__(
+        self, database: Database, settings: TeamQueueSettings, shared_ids: Mapping[str, str], now: Clock
+    ) -> None:
         self._settings = settings
         self.shared_ids = shared_ids
         self._local = SqliteQueue(database)
         self._outbox = Outbox(database)
         self._copy = TeamCopy(database)
+        self.sent = SentLog(database, shared_ids, now)
         self._sending = threading.Lock()
         self._has_synced = False
         self._refused_batch: Refusal | None = None
@@ -74,9 +87,20 @@ class TeamQueue:
             raise Unreachable("psycopg or psycopg-pool is missing. Install knowledge-sidecar[postgres]") from None
         return PostgresQueue(self._settings.url, self.shared_ids, self._settings.author or _login())
 
+    @property
+    def location(self) -> "Location | None":
+        """Where in the team's database the queue is, once that has been reached."""
+        return self._remote.database.location if self._has_used_database else None
+
+    @property
+    def _has_used_database(self) -> bool:
+        return "_remote" in vars(self)  # `cached_property` puts it there at its first use
+
     def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
         wanted_of_team = replace(wanted, after=_team_seq(wanted.after))
-        shared = self._shared_rows(bundles, lambda keys: self._remote.proposals(keys, wanted_of_team))
+        shared = self._shared_rows(
+            bundles, lambda keys: self._remote.proposals(keys, wanted_of_team), whole=wanted.whole
+        )
         already_listed = {proposal.id for proposal in shared}
         local = [proposal for proposal in self._local.proposals(bundles, wanted) if proposal.id not in already_listed]
         merged = _merged(local, shared, wanted.after, lambda proposal: proposal.created_at)
@@ -123,6 +147,8 @@ class TeamQueue:
             self._send_outbox()
             stored_here = self._local_contents(transition.proposal for transition in shared)
             self._remote.commit(shared, {*contents, *stored_here})
+            for transition in shared:
+                self._keep_decision(transition, contents)
         if local:
             self._local.commit(local, contents)
 
@@ -130,11 +156,14 @@ class TeamQueue:
         if not self.is_shared(transition.proposal) or self._outbox.holds(transition.proposal.id):
             return self._local.has_committed(transition)
         try:
-            return self._remote.has_event(transition.event)
+            is_stored = self._remote.has_event(transition.event)
         except Unreachable:
             if transition.expected:
                 raise
             return False  # a new proposal, which the team's database keeps once however often it is sent
+        if is_stored and transition.expected:
+            self._keep_decision(transition, [])
+        return is_stored
 
     def add_feedback(self, feedback: Feedback, event: StoredEvent) -> None:
         if event.bundle in self.shared_ids:
@@ -170,6 +199,8 @@ class TeamQueue:
         """Whether a proposal is in the team's queue, or on its way there."""
         if proposal.bundle not in self.shared_ids:
             return False
+        if proposal.author:  # though `move_out` may have left a copy here
+            return True
         is_local = self._local.proposals([proposal.bundle], ProposalFilter(id_prefix=proposal.id))
         return not is_local or self._outbox.holds(proposal.id)
 
@@ -180,9 +211,11 @@ class TeamQueue:
     def sync(self) -> None:
         """Send what waits, and bring the local copy up to date. A failure is kept in `fault`."""
         try:
+            self._requeue_if_restored()
             self._send_outbox()
             for bundle in self.shared_ids:
                 self._update_copy(bundle)
+                self.sent.mark(bundle, self._remote.newest_digest(bundle))
         except Refusal as refusal:
             self.fault = refusal
         else:
@@ -195,11 +228,21 @@ class TeamQueue:
             messages.append(
                 f"{waiting} change(s) wait on this machine, and go with the next command that reaches the queue."
             )
-        has_used_database = "_remote" in vars(self)  # `cached_property` puts it there at its first use
-        if has_used_database and self._remote.bad_rows:
+        messages += self.sent.incidents(within=_INCIDENT_WARNED_OF)
+        location = self.location
+        if location and location.rivals:
+            messages.append(
+                f"Your queue is in the schema {location.schema}, and teammates may be using another, in "
+                f"{', '.join(location.rivals)}. Agree on one, and add ?schema=NAME to `queue.url`."
+            )
+        if self._has_used_database and self._remote.bad_rows:
             listed = ", ".join(sorted(self._remote.bad_rows)[:_MOST_BAD_ROWS_NAMED])
             messages.append(f"These rows of the team's queue are malformed, and were left out: {listed}")
         return [Problem("team_queue", message) for message in messages]
+
+    def outage(self) -> Problem | None:
+        fault = self.fault
+        return Problem("team_queue", fault.message) if isinstance(fault, Unreachable) else None
 
     def count_unmoved(self) -> int:
         """Return how many proposals were made before their bundle was shared, and wait for `move_in`."""
@@ -225,7 +268,8 @@ class TeamQueue:
     def move_in(self, bundle: str) -> QueueRows:
         """Move a bundle's local rows into the team's queue, and return them.
 
-        A proposal that was learned from the user's own sessions stays here unless it was accepted.
+        A proposal that was learned from the user's own sessions stays here unless it was accepted. One that was
+        copied out and then decided here stays decided, unless the team has decided it too.
         """
         self._require_database()
         proposals = []
@@ -237,15 +281,14 @@ class TeamQueue:
                 private_ids.add(proposal.id)
             else:
                 proposals.append(_for_the_team(proposal, with_quotes=False))
-        events = self._local.events([bundle], EventFilter())
         batch = QueueRows(
             bundle=bundle,
-            events=[event for event in events if event.details.get("proposalId") not in private_ids],
+            events=self._local.events([bundle], EventFilter()),
             proposals=proposals,
             feedback=self._local.feedback(bundle),
             contents=list(self._local_contents(proposals)),
-        )
-        self._remote.add(batch)
+        ).without(private_ids)
+        self._deliver(batch)
         self._outbox.delete_local(batch)
         self.sync()
         return batch
@@ -255,7 +298,12 @@ class TeamQueue:
         self._require_database()
         known = {digest_of(bundle, event) for event in self._local.events([bundle], EventFilter())}
         known |= {digest_of(bundle, rating) for rating in self._local.feedback(bundle)}
-        proposals = self._remote.proposals([bundle], ProposalFilter())
+        ours = {proposal.id: proposal for proposal in self._local.proposals([bundle], ProposalFilter())}
+        proposals = [
+            theirs
+            for theirs in self._remote.proposals([bundle], ProposalFilter())
+            if theirs.id not in ours or theirs.carries_on_from(ours[theirs.id])
+        ]
         events = self._remote.events([bundle], EventFilter())
         ratings = self._remote.feedback(bundle)
         batch = QueueRows(
@@ -266,6 +314,7 @@ class TeamQueue:
             contents=[self.content(hash) for hash in _content_hashes(proposals)],
         )
         self._outbox.store_locally(batch)
+        self.sent.forget(bundle)
         return batch
 
     def _goes_to_team(self, transition: Transition) -> bool:
@@ -283,8 +332,46 @@ class TeamQueue:
     def _require_database(self) -> None:
         """Sync, and raise `Unreachable` if the team's database cannot be reached."""
         self.sync()
-        if isinstance(self.fault, Unreachable):
-            raise self.fault
+        fault = self.fault
+        if isinstance(fault, Unreachable):
+            raise type(fault)(fault.cause)  # what may have been stored is in the outbox, and is not the caller's
+
+    def _requeue_if_restored(self) -> bool:
+        """Return whether the database has lost events that it had, and if so put ours back into the outbox."""
+        was_restored = False
+        for bundle in self.shared_ids:
+            witnesses = self.sent.witnesses(bundle)
+            if witnesses and self._remote.lacking(witnesses):
+                self.sent.report(bundle, _RESTORED)
+                self.sent.requeue(bundle, self._remote.lacking(self.sent.digests(bundle)))
+                was_restored = True
+        return was_restored
+
+    def _deliver(self, batch: QueueRows) -> None:
+        """Store a batch in the team's database, and keep a copy."""
+        added = self._remote.add(batch)
+        for ours in added.overruled:
+            message = (
+                f"Proposal {ours.id[:8]} for {ours.path} was {ours.status} on this machine, but the team's queue has "
+                "another decision, which stands. No file was changed."
+            )
+            self.sent.report(batch.bundle, message)
+        if added.stored.events:
+            self.sent.keep(added.stored, self._remote.digest(added.stored.events[-1]))
+
+    def _keep_decision(self, transition: Transition, contents: list[bytes]) -> None:
+        """Keep a copy of a transition that the team's database has stored."""
+        proposal = transition.proposal
+        hashes = _content_hashes([proposal])
+        with suppress(Refusal, Cancelled):  # the decision stands
+            texts = {content for content in contents if files.digest(content) in hashes}
+            batch = QueueRows(
+                bundle=proposal.bundle,
+                events=[transition.event],
+                proposals=[proposal],
+                contents=list(texts | self._local_contents([proposal])),
+            )
+            self.sent.keep(batch, self._remote.digest(transition.event))
 
     def _update_copy(self, bundle: str) -> None:
         """Bring the local copy of a bundle's feedback, and of its count of pending proposals, up to date.
@@ -329,7 +416,7 @@ class TeamQueue:
         with self._sending:
             for seq, batch in self._outbox.waiting(self.shared_ids):
                 try:
-                    self._remote.add(batch)
+                    self._deliver(batch)
                 except Unreachable:
                     raise
                 except Refusal as refusal:
@@ -338,19 +425,24 @@ class TeamQueue:
                     self._outbox.remove_sent(seq)
         self._refused_batch = refused
 
-    def _shared_rows(self, bundles: Collection[str], read: Callable[[list[str]], list[Row]]) -> list[Row]:
-        """Return what `read` gives for the shared ones among these bundles, or nothing in an outage."""
+    def _shared_rows(
+        self, bundles: Collection[str], read: Callable[[list[str]], list[Row]], *, whole: bool = False
+    ) -> list[Row]:
+        """Return what `read` gives for the shared ones among these bundles.
+
+        In an outage that is nothing, or with `whole` a refusal.
+        """
         keys = [bundle for bundle in bundles if bundle in self.shared_ids]
         if not keys:
             return []
-        if self.fault or not self._has_synced:
-            self.sync()
-        if isinstance(self.fault, Unreachable):
-            return []
         try:
+            if self.fault or not self._has_synced or self._requeue_if_restored():
+                self._require_database()
             return read(keys)
         except Unreachable as error:
             self.fault = error
+            if whole:
+                raise
             return []
 
     def _local_contents(self, proposals: Iterable[StoredProposal]) -> set[bytes]:

@@ -1,4 +1,4 @@
-"""Many machines on one queue in PostgreSQL, with kills and a crash of the database. Fails if anything is lost."""
+"""Many machines on one queue, through kills and a crash, a freeze and a restore of PostgreSQL. Fails at any loss."""
 
 import argparse
 import random
@@ -8,7 +8,7 @@ import time
 import uuid
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from sidecar import clock, files
 from sidecar.state.outbox import QueueRows
@@ -16,7 +16,8 @@ from sidecar.state.postgres_queue import PostgresQueue
 from sidecar.state.queue import StoredEvent, StoredProposal
 from tests.benchmarks import corpus
 from tests.benchmarks.machine import scratch_home
-from tests.postgres import Cluster, sql
+from tests.home import eventually
+from tests.postgres import Cluster, dump, restore, sql
 from tests.wire import RpcError
 
 _DEAD = (EOFError, OSError, ValueError)
@@ -82,11 +83,23 @@ def page_ms(server):
     return f"median {statistics.median(times):.1f} ms, 95th percentile {sorted(times)[189]:.1f} ms"
 
 
+@contextmanager
+def working(machines):
+    until = threading.Event()
+    with ThreadPoolExecutor(len(machines)) as pool:
+        running = [pool.submit(machine.work, until) for machine in machines]
+        try:
+            yield
+        finally:
+            until.set()
+        for work in running:
+            work.result()
+
+
 def storm(machines, cluster, seconds):
     """Gives the number of kills."""
-    until, kills = threading.Event(), range(seconds // 2)
-    with ThreadPoolExecutor(len(machines)) as pool:
-        running = [pool.submit(each.work, until) for each in machines]
+    kills = range(seconds // 2)
+    with working(machines):
         for kill in kills:
             time.sleep(2)
             random.choice(machines).server.process.kill()
@@ -94,10 +107,57 @@ def storm(machines, cluster, seconds):
                 cluster.stop()
                 time.sleep(3)
                 cluster.start()
-        until.set()
-        for each in running:
-            each.result()
     return len(kills)
+
+
+def seconds_for(server, method, **params):
+    started = time.perf_counter()
+    with suppress(RpcError):
+        server.call(method, **params)
+    return time.perf_counter() - started
+
+
+def freeze(machines, cluster):
+    """Stops the database in the middle of the others' work, and times what one machine sees."""
+    watcher, *others = machines
+    server = watcher.server
+    server.call("index/sync")
+    id = server.call("proposal/list", limit=1)["proposals"][0]["id"]
+    with working(others):
+        time.sleep(2)
+        with cluster.frozen():
+            started = time.perf_counter()
+            accept = server.request("proposal/accept", id=id)
+            prompts = [seconds_for(server, "context/inject", prompt="pelican gateway port") for _ in range(20)]
+            assert "cannot be reached" in server.reply(accept)["error"]["message"]
+            refused = time.perf_counter() - started
+            later = seconds_for(server, "proposal/accept", id=id)
+            time.sleep(5)
+        thawed = time.perf_counter()
+        eventually(lambda: server.call("proposal/list", limit=1)["proposals"], wait=120)
+        back = time.perf_counter() - thawed
+    return (
+        f"an accept was refused after {refused:.1f} s and the next after {1_000 * later:.0f} ms, "
+        f"the slowest of 20 prompts took {1_000 * max(prompts):.0f} ms, and it was back {back:.1f} s after the thaw"
+    )
+
+
+def restore_older(machines, url, dumped):
+    """Puts a dump back under the running servers, and has each machine run one command."""
+    count = "SELECT count(*) FROM sidecar_events"
+    [(before,)] = sql(url, count)
+    restore(url, dumped)
+    told = ["restore" in " ".join(machine.home.json("status")["warnings"]) for machine in machines]
+    [(after,)] = sql(url, count)
+    return f"{sum(told)} of {len(machines)} machines told of it, and {after} of {before} events are there"
+
+
+def check(machines, url):
+    counts = [sum(len(getattr(each, kind)) for each in machines) for kind in ("created", "complaints", "decided")]
+    print("Acknowledged: {} proposals, {} ratings and {} decisions".format(*counts))
+    if found := list(faults(machines, url)):
+        raise SystemExit("\n".join(found))
+    print("Nothing was lost, doubled or decided twice.")
 
 
 def faults(machines, url):
@@ -136,12 +196,13 @@ def main():
         time.sleep(5)
         print(f"A page of 100, with the others connected: {page_ms(machines[0].server)}")
         print(f"{sql(url, 'SELECT count(*) FROM pg_stat_activity WHERE datname NOTNULL')[0][0]} connections")
-        kills = storm(machines, cluster, args.seconds)
-        counts = [sum(len(getattr(each, kind)) for each in machines) for kind in ("created", "complaints", "decided")]
-        print("Acknowledged: {} proposals, {} ratings and {} decisions, with {} kills".format(*counts, kills))
-        if found := list(faults(machines, url)):
-            raise SystemExit("\n".join(found))
-        print("Nothing was lost, doubled or decided twice.")
+        print(f"{storm(machines, cluster, args.seconds)} kills and one crash")
+        check(machines, url)
+        dumped = dump(url)
+        print(f"Frozen: {freeze(machines, cluster)}")
+        check(machines, url)
+        print(f"Restored: {restore_older(machines, url, dumped)}")
+        check(machines, url)
 
 
 if __name__ == "__main__":
