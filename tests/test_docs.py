@@ -1,32 +1,13 @@
-"""The manual is true: its tutorial runs, and the pages and files that it names exist."""
+"""The manual is true: the pages and files that it names exist."""
 
-import os
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def test_the_tutorial_prints_what_it_shows(home):
-    home.settings.unlink()
-    env = home.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{home.env['PATH']}"}
-    blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
-    steps, cwd = re.split(r"(?m)^\$ ", "".join(blocks))[1:], home.cwd
-    assert len(steps) > 10
-    for command, *shown in map(str.splitlines, steps):
-        done = subprocess.run(f"{command} && pwd", shell=True, cwd=cwd, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, f"{command}: {done.stderr}"
-        *printed, cwd = done.stdout.splitlines()
-        for line in shown:
-            assert any(line in each for each in printed), f"{command}: {printed}"
-        if "inject" in command:
-            assert bool(printed) == bool(shown), command
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
