@@ -242,7 +242,7 @@ def test_no_password_is_shown_or_logged(home, url, wrong):
 
 def test_the_manual_s_roles_let_an_agent_propose_and_not_decide(home, teammate, url):
     listed(home)
-    sql(url, re.search(r"```sql\n(.*?)```", (ROOT / "docs/teams.md").read_text(), re.DOTALL)[1])
+    sql(url, re.search(r"```sql\n(.*?)```", (ROOT / "docs/team-queue.md").read_text(), re.DOTALL)[1])
     for machine, role in ((home, "proposer"), (teammate, "reviewer")):
         sql(url, f"CREATE USER a_{role} PASSWORD '{PASSWORD}' IN ROLE sidecar_{role}")
         machine.join(url.replace("owner", f"a_{role}"))

@@ -49,7 +49,7 @@ _INCIDENT_WARNED_OF = 3_600
 """Seconds for which every command warns of an incident. Doctor lists it for longer."""
 _RESTORED = (
     "The team's queue had lost changes, as after a restore from a backup. This machine sends its own again. "
-    "A teammate's come back when they next run `sidecar status`."
+    "Ask your teammates to run `sidecar status`, which sends theirs."
 )
 
 
