@@ -3,11 +3,10 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
-from sidecar.agents import known
 from sidecar.instructions import files
-from sidecar.instructions.check import check_text
-from sidecar.instructions.loaders import LOADERS
+from sidecar.instructions.check import Checker
 from tests.home import write
 
 RULE = "Every migration needs a way back, and a test of it.\n"
@@ -42,8 +41,14 @@ def commit(home):
     home.git("commit", "-qm", "Change")
 
 
+def checked(root, text, path="AGENTS.md"):
+    checker = Checker(root)
+    (file,) = files.chosen(checker.tree, checker.files, [path])
+    return checker.findings(replace(file, text=text))
+
+
 def found(root, text, path="AGENTS.md"):
-    return [(finding.code, text[finding.start : finding.end]) for finding in check_text(root, path, text)]
+    return [(finding.code, text[finding.start : finding.end]) for finding in checked(root, text, path)]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +131,7 @@ def test_renames_are_followed_and_written_as_the_path_was(home, project):
     home.git("mv", "docs", "manual")
     commit(home)
     home.git("mv", "src/main.py", "src/start.py")
-    findings = check_text(project, "AGENTS.md", "See `./src/app.py`, `docs/` and [it](docs/guide.md).")
+    findings = checked(project, "See `./src/app.py`, `docs/` and [it](docs/guide.md).")
     assert [finding.replacement for finding in findings] == ["./src/start.py", "manual/", "manual/guide.md"]
 
 
@@ -179,12 +184,3 @@ def test_nothing_that_the_repository_names_is_run(home, project):
     write(project / "package.json", "{}")
     assert len(found(project, "See `src/app.py`. Run `yarn lint`, `make ship` and `touch ran`.")) == 3
     assert not (project / "ran").exists()
-
-
-@pytest.mark.parametrize("agent", known.by_name().values(), ids=lambda agent: agent.name)
-def test_the_check_and_the_hook_agree_on_what_an_agent_loads(agent):
-    (loader,) = [loader for loader in LOADERS if loader.title == agent.title]
-    assert loader.names == agent.instructions.project
-    assert loader.rule_folders == tuple(folder for folder in agent.rule_folders if not folder.startswith("~"))
-    for field in ("rule_suffix", "takes_only_the_first", "follows_imports"):
-        assert getattr(loader, field) == getattr(agent, field)

@@ -53,7 +53,7 @@ feedback on a note.
 
 def outdated_copies(root: Path) -> list[Path]:
     """Return the agents' instruction files in a project that hold an older version of the guide."""
-    names = {name for agent in known.by_name().values() for name in agent.instructions.project}
+    names = {name for agent in known.by_name().values() for name in agent.loader.names}
     paths = [root / name for name in sorted(names)]
     return [path for path in paths if path.is_file() and _holds_an_older_guide(path)]
 

@@ -92,7 +92,7 @@ class OwnFiles:
             if content.real_path in found or len(found) >= _MOST_FILES:
                 continue
             found[content.real_path] = content
-            if self._agent.follows_imports and hops < _MOST_IMPORT_HOPS:
+            if self._agent.loader.follows_imports and hops < _MOST_IMPORT_HOPS:
                 for name in content.imports:
                     imported = self._resolve(name, file)
                     if imported_content := _content(imported):
@@ -120,17 +120,19 @@ class OwnFiles:
             file = os.path.normpath(os.path.join(folder, name))
             if content := _content(file, room):
                 yield file, content
-                if self._agent.takes_only_the_first:
+                if self._agent.loader.takes_only_the_first:
                     return
 
     def _rules(self) -> Iterator[tuple[str, Content]]:
-        for place in self._agent.rule_folders:
-            parents = [self._home] if place.startswith("~/") else self._folders
-            for parent in parents:
-                for file in _files_under(os.path.join(parent, place.removeprefix("~/")), self._agent.rule_suffix):
-                    content = _content(file)
-                    if content and re.search(self._agent.rule_header, content.header):
-                        yield file, content
+        loader = self._agent.loader
+        places = [os.path.join(folder, name) for name in loader.rule_folders for folder in self._folders]
+        if self._agent.user_rule_folder:
+            places.append(os.path.join(self._home, self._agent.user_rule_folder))
+        for place in places:
+            for file in _files_under(place, loader.rule_suffix):
+                content = _content(file)
+                if content and re.search(self._agent.rule_header, content.header):
+                    yield file, content
 
 
 def _files_under(top: str, suffix: str) -> Iterator[str]:

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from sidecar.instructions import files
 from sidecar.instructions.dead_commands import Commands
 from sidecar.instructions.dead_paths import dead_paths
@@ -31,10 +29,3 @@ class Checker:
             found += self._commands.dead_in(file.folder, mention)
         heard = [finding for finding in found if not reading.is_silenced(finding.start, finding.code)]
         return sorted(heard, key=lambda finding: finding.start)
-
-
-def check_text(root: Path, path: str, text: str) -> list[Finding]:
-    """Return the findings in an unsaved text of the file at `path`, or none if no agent loads that file."""
-    checker = Checker(root)
-    file = next((file for file in checker.files if file.path == path), None)
-    return checker.findings(replace(file, text=text)) if file else []

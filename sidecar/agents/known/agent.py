@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from sidecar.agents.permissions import Permissions, Scope
     from sidecar.config.load import Config
+    from sidecar.instructions.loaders import Loader
 
     Json = dict[str, Any]
     ReadSettings = Callable[[str], Json]
@@ -91,8 +92,13 @@ class Agent:
     """What `sidecar install` takes."""
     dialect: str
     """What `sidecar-hook` takes, which is also the name of the agent's file."""
-    title: str
-    """What its makers call it."""
+    loader: "Loader"
+    """Which of a repository's files it loads."""
+
+    @property
+    def title(self) -> str:
+        """What its makers call it."""
+        return self.loader.title
 
     # The hook's dialect.
 
@@ -255,21 +261,18 @@ class Agent:
     """Its own folder, under the user's."""
     home_variable = ""
     """The environment variable that names another folder in place of `home`."""
-    instructions: InstructionFiles
-    takes_only_the_first = False
-    """Whether it stops at the first instruction file in a folder."""
-    follows_imports = False
+    user_instructions: tuple[str, ...] = ()
+    """The names of the instruction files in its own folder."""
+    user_rule_folder = ""
+    """The folder of rules in its own folder, if it has one."""
     reads_above_the_repository = False
-    rule_folders: tuple[str, ...] = ()
-    """One that starts with `~/` is in its own folder."""
-    rule_suffix = ".md"
     rule_header = ""
     """A pattern that a rule's frontmatter has to hold, or the agent waits to be handed that rule."""
     skill_folders: tuple[str, ...] = ()
 
     def configured_instructions(self, home: str, cwd: str, read_settings: "ReadSettings") -> InstructionFiles:
         """Return its instruction files, as its settings have changed them."""
-        return self.instructions
+        return InstructionFiles(project=self.loader.names, user=self.user_instructions)
 
     def memory_folders(self, home: str, cwd: "Path") -> list[str]:
         """Return the folders in which it keeps its own memory of a project."""

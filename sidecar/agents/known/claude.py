@@ -3,7 +3,8 @@
 import re
 import sys
 
-from sidecar.agents.known.agent import Agent, Headless, InstructionFiles, SettingsPaths, first_of, folder_named_by
+from sidecar.agents.known.agent import Agent, Headless, SettingsPaths, first_of, folder_named_by
+from sidecar.instructions import loaders
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 class ClaudeCode(Agent):
     name = "claude-code"
     dialect = "claude"
-    title = "Claude Code"
+    loader = loaders.CLAUDE_CODE
     program = "claude"
 
     context_kinds = ("start", "subagent", "prompt", "before", "after", "failed")
@@ -35,10 +36,9 @@ class ClaudeCode(Agent):
 
     home = ".claude"
     home_variable = "CLAUDE_CONFIG_DIR"
-    instructions = InstructionFiles(project=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"), user=("CLAUDE.md",))
-    follows_imports = True
+    user_instructions = ("CLAUDE.md",)
     reads_above_the_repository = True
-    rule_folders = (".claude/rules", "~/rules")
+    user_rule_folder = "rules"
     skill_folders = (".claude/skills",)
 
     def sender(self, sent: "Json") -> str:

@@ -3,6 +3,7 @@
 import json
 
 from sidecar.agents.known.agent import Agent, Headless, InstructionFiles, SettingsPaths, file_names, folder_named_by
+from sidecar.instructions import loaders
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ _MODEL_WITHOUT_TOOLS: "Json" = {
 class Codex(Agent):
     name = "codex"
     dialect = "codex"
-    title = "Codex"
+    loader = loaders.CODEX
     program = "codex"
 
     context_kinds = ("start", "subagent", "prompt", "before", "after")
@@ -91,10 +92,7 @@ class Codex(Agent):
 
     home = ".codex"
     home_variable = "CODEX_HOME"
-    instructions = InstructionFiles(
-        project=("AGENTS.override.md", "AGENTS.md"), user=("AGENTS.override.md", "AGENTS.md")
-    )
-    takes_only_the_first = True
+    user_instructions = ("AGENTS.override.md", "AGENTS.md")
     skill_folders = (".agents/skills", ".codex/skills")
 
     def headless(self, config: "Config") -> Headless:
@@ -174,8 +172,8 @@ class Codex(Agent):
         settings = read_settings(f"{home}/config.toml")
         most_bytes = settings.get("project_doc_max_bytes")
         return InstructionFiles(
-            project=self.instructions.project + file_names(settings.get("project_doc_fallback_filenames")),
-            user=self.instructions.user,
+            project=self.loader.names + file_names(settings.get("project_doc_fallback_filenames")),
+            user=self.user_instructions,
             most_bytes=most_bytes if isinstance(most_bytes, int) else _MOST_INSTRUCTION_BYTES,
         )
 

@@ -1,6 +1,7 @@
 """GitHub Copilot, at the command line and in VS Code."""
 
-from sidecar.agents.known.agent import Agent, InstructionFiles, ServerSetting, SettingsPaths, folder_named_by
+from sidecar.agents.known.agent import Agent, ServerSetting, SettingsPaths, folder_named_by
+from sidecar.instructions import loaders
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 class Copilot(Agent):
     name = "copilot"
     dialect = "copilot"
-    title = "Copilot"
+    loader = loaders.COPILOT
 
     context_kinds = ("start", "subagent", "prompt", "after", "failed")
     gives_notes_at_a_failure = True
@@ -35,11 +36,8 @@ class Copilot(Agent):
 
     home = ".copilot"
     home_variable = "COPILOT_HOME"
-    instructions = InstructionFiles(
-        project=("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"), user=("copilot-instructions.md",)
-    )
-    rule_folders = (".github/instructions", "~/instructions")
-    rule_suffix = ".instructions.md"
+    user_instructions = ("copilot-instructions.md",)
+    user_rule_folder = "instructions"
     rule_header = r"(?m)^applyTo:"
     skill_folders = (".github/skills",)
 

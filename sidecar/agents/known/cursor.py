@@ -1,7 +1,8 @@
 """Cursor."""
 
 from sidecar.actions.tool_calls import action_of
-from sidecar.agents.known.agent import Agent, InstructionFiles, SettingsPaths
+from sidecar.agents.known.agent import Agent, SettingsPaths
+from sidecar.instructions import loaders
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ _SHELL_EVENT = "beforeShellExecution"
 class Cursor(Agent):
     name = "cursor"
     dialect = "cursor"
-    title = "Cursor"
+    loader = loaders.CURSOR
 
     context_kinds = ("start", "after", "failed")
     gives_notes_at_a_failure = True
@@ -33,9 +34,6 @@ class Cursor(Agent):
     next_step = "Restart Cursor. Notes come at a session's start, at tool calls and through MCP, but not at a prompt."
 
     home = ".cursor"
-    instructions = InstructionFiles(project=("AGENTS.md", ".cursorrules"))
-    rule_folders = (".cursor/rules",)
-    rule_suffix = ".mdc"
     rule_header = r"""(?m)^(?:alwaysApply: *true|(?:globs|description):\s*?(?: |\n *- )["'\[]*[^\s"'\]])"""
     skill_folders = (".cursor/skills",)
 

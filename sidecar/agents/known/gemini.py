@@ -4,6 +4,7 @@ import json
 import re
 
 from sidecar.agents.known.agent import Agent, Headless, InstructionFiles, SettingsPaths, file_names, folder_named_by
+from sidecar.instructions import loaders
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Gemini(Agent):
 
     name = "gemini"
     dialect = "gemini"
-    title = "Gemini CLI"
+    loader = loaders.GEMINI
     program = "gemini"
 
     context_kinds = ("start", "prompt", "after")
@@ -43,8 +44,7 @@ class Gemini(Agent):
     ignores_team_rules = True
 
     home = ".gemini"
-    instructions = InstructionFiles(project=("GEMINI.md",), user=("GEMINI.md",))
-    follows_imports = True
+    user_instructions = ("GEMINI.md",)
     skill_folders = (".agents/skills", ".gemini/skills")
 
     def kind_of(self, name: str, sent: "Json") -> str:
@@ -114,7 +114,7 @@ class Gemini(Agent):
             names = file_names(context.get("fileName")) if isinstance(context, dict) else ()
             if names:
                 return InstructionFiles(project=names, user=names)
-        return self.instructions
+        return super().configured_instructions(home, cwd, read_settings)
 
 
 def _rule(decision: str, **conditions: object) -> str:

@@ -1,6 +1,7 @@
 """The agent opencode, which has a plugin in place of hooks."""
 
-from sidecar.agents.known.agent import Agent, Headless, InstructionFiles, SettingsPaths
+from sidecar.agents.known.agent import Agent, Headless, SettingsPaths
+from sidecar.instructions import loaders
 
 TYPE_CHECKING = False  # not from `typing`, which takes too long to import
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 class Opencode(Agent):
     name = "opencode"
     dialect = "opencode"
-    title = "opencode"
+    loader = loaders.OPENCODE
     program = "opencode"
 
     context_kinds = ("start", "prompt", "after")
@@ -24,8 +25,7 @@ class Opencode(Agent):
     next_step = "Restart opencode."
 
     home = ".config/opencode"
-    instructions = InstructionFiles(project=("AGENTS.md", "CLAUDE.md"), user=("AGENTS.md", "../../.claude/CLAUDE.md"))
-    takes_only_the_first = True
+    user_instructions = ("AGENTS.md", "../../.claude/CLAUDE.md")
     skill_folders = (".agents/skills", ".claude/skills", ".opencode/skills")
 
     def error(self, kind: str, sent: "Json") -> str:
