@@ -10,6 +10,7 @@ import pytest
 from sidecar.instructions.adopt_rules import prohibitions
 from sidecar.notes import note, sources
 from tests.home import write
+from tests.test_consent import at_a_terminal
 
 RULE = "Never run `npm install`."
 AGENTS = f"# Rules\n\n- {RULE} Use `pnpm add`.\n- Do not edit `src/gen/` by hand.\n"
@@ -48,6 +49,14 @@ def reasons(result):
         ("1. IMPORTANT: Don't use\r\n   `git push --force`!\r\n", ["git push --force"]),
         ("Tests are slow. Do not run `tox` here, because it takes an hour.", ["tox"]),
         ("## Examples\n\nNever run `a1`.\n\n## Rules\n\nNever run `b1`.", ["b1"]),
+        ("Never run the following:\n\n- `tox`\n- `make a` (slow)\n\nRun:\n\n- `make b`", ["tox", "make a"]),
+        ("We use uv. **Do NOT use these commands:**\n1. `pip install` → use `uv add`\n2. `any`", ["pip install"]),
+        ("- Never:\n  - run `tox`\n    - `nox`\n- `make a`", ["tox"]),
+        ("Never run any of these: `tox`, `nox`.", ["tox", "nox"]),
+        ("Never run the following on main:\n\n- `tox`", []),
+        ("Never run these:\n\n- `tox` without `-e`\n- `nox`. Unless asked.\n- Use `make a`", []),
+        ("Never run `tox`. Use these:\n\n- `nox`", ["tox"]),
+        ("Never run `tox`, use:\n\n- `nox`", ["tox"]),
         ("Never run `deploy` without `--check`.", []),
         ("Never run `git push` on main.", []),
         ("Never run `deploy`; ask first if you must.", []),
@@ -87,6 +96,28 @@ def test_an_accepted_guard_stops_the_command_and_its_tests_come_and_go_with_it(h
     home.run("proposal", "revert", id)
     assert tests.read_bytes() == own_cases
     assert (repository / "AGENTS.md").read_text() == AGENTS
+
+
+def test_a_forgotten_guard_takes_its_tests_along_and_a_revert_brings_them_back(home, repository):
+    write(repository / "AGENTS.md", "Never run the following:\n\n- `tox`\n- `make clean`\n")
+    server = home.serve()
+    adopted = adopt(server)
+    for id in adopted["proposals"]:
+        server.call("proposal/accept", id=id)
+    forgotten = server.call("knowledge/forget", ref=adopted["guards"][0]["ref"])
+    assert [case["failures"] for case in server.call("knowledge/test")["cases"]] == [[]] * 2
+    server.call("proposal/revert", id=forgotten["proposalId"])
+    assert [case["failures"] for case in server.call("knowledge/test")["cases"]] == [[]] * 4
+
+
+def test_a_terminal_asks_once_before_the_files_are_sent_and_that_lets_no_prompt_go(home, engine, repository):
+    engine.answer(adopt=json.dumps({"lessons": [GENERATED]}))
+    status, screen = at_a_terminal(home, "n\n", "instructions", "adopt")
+    assert (status, engine.url in screen, engine.requests) == (1, True, [])
+    status, _ = at_a_terminal(home, "y\n", "instructions", "adopt")
+    assert (status, len(engine.requests)) == (0, 1)
+    assert "Go on?" not in at_a_terminal(home, "n\n", "instructions", "adopt")[1]
+    assert "Go on?" in at_a_terminal(home, "n\n", "learn")[1]
 
 
 def claude_is_told(home, command):

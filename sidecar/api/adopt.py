@@ -10,6 +10,8 @@ from sidecar.engines.cache import CachedEngine
 from sidecar.engines.engine import Engine
 from sidecar.engines.instructions import instructions
 from sidecar.errors import Refusal
+from sidecar.history import consent
+from sidecar.history.consent import SendingNotice
 from sidecar.history.transcripts.reading import SkippedInput
 from sidecar.instructions import files
 from sidecar.instructions.adopt import AdoptedGuard, Adoption, passages
@@ -85,31 +87,54 @@ def _read(
     caller: Caller,
 ) -> None:
     """Have the engine read the files, after a notice of what is sent. Without one, the rules read."""
-    cap = service.settings.improve.max_engine_calls if params.max_engine_calls is None else params.max_engine_calls
-    engine = None
-    if cap > 0 and not params.dry_run:
-        try:
-            engine = Engine.chosen(service.settings, service.config.environ)
-        except Refusal as refusal:
-            adoption.warnings.append(refusal.message)
+    try:
+        engine = _engine_for(service, params)
+    except Refusal as refusal:
+        engine = None
+        adoption.warnings.append(refusal.message)
     if not engine:
         adoption.warnings.append(_RULES_ALONE)
         for file in found:
             adoption.use_rules(file)
         return
+    cap = _cap(service, params)
     notice = _notice(engine, found, cap)
-    caller.waiting(notice)
-    adoption.warnings.append(notice)
+    caller.waiting(notice.text)
+    adoption.warnings.append(notice.text)
     cached_engine = CachedEngine(engine, service.queue, bundle, cap, caller)
     for file in found:
         adoption.use_engine(cached_engine, file)
 
 
-def _notice(engine: Engine, found: Sequence[InstructionFile], cap: int) -> str:
+def sending_notice(service: Service, params: AdoptParams) -> SendingNotice | None:
+    """Return what a run would send and where, unless it sends nothing or the person has agreed to this destination."""
+    is_read_by_an_agent = params.brief or params.lessons is not None
+    engine = None if is_read_by_an_agent else _engine_for(service, params)
+    if not engine:
+        return None
+    found = files.find(service.config.root, params.paths)
+    notice = _notice(engine, found, _cap(service, params))
+    is_agreed = consent.of(service.config, service.state).may_send(notice.destination)
+    return notice if found and not is_agreed else None
+
+
+def _notice(engine: Engine, found: Sequence[InstructionFile], cap: int) -> SendingNotice:
+    """Return the notice for a run. Its destination is not that of `learn`, so a yes here lets no prompt go."""
     names = ", ".join(file.path for file in found)
     chars = sum(len(file.text) for file in found)
     calls = min(cap, sum(len(list(passages(file))) for file in found))
-    return (
+    text = (
         f"The text of {names} goes to {engine.destination}: up to {chars:,} characters in {calls:,} call(s). "
         "Credentials are taken out, and what it has read before is not sent again."
     )
+    return SendingNotice(destination=f"{engine.identity}, for instruction files only", text=text)
+
+
+def _engine_for(service: Service, params: AdoptParams) -> Engine | None:
+    if params.dry_run or _cap(service, params) <= 0:
+        return None
+    return Engine.chosen(service.settings, service.config.environ)
+
+
+def _cap(service: Service, params: AdoptParams) -> int:
+    return service.settings.improve.max_engine_calls if params.max_engine_calls is None else params.max_engine_calls

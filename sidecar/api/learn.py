@@ -14,7 +14,7 @@ from sidecar.engines.engine import Engine
 from sidecar.engines.instructions import instructions
 from sidecar.errors import Refusal
 from sidecar.history import consent, cursors
-from sidecar.history.consent import Consent
+from sidecar.history.consent import Consent, SendingNotice
 from sidecar.history.transcripts import sources
 from sidecar.history.transcripts.reading import SkippedInput, Turn
 from sidecar.history.transcripts.sources import Source
@@ -36,13 +36,6 @@ class LearnParams(Record):
     max_engine_calls: Annotated[int | None, doc("The cap for this run. With 0, only the rules read.")] = None
 
 
-class SendingNotice(Record):
-    """What a person is told before their prompts first go to a destination."""
-
-    destination: str
-    text: str
-
-
 def learn(service: Service, params: LearnParams, caller: Caller) -> Learning:
     """Turn the corrections in past sessions into proposals, with the person's own words as evidence."""
     bundle = service.bundles.write_target(params.bundle)
@@ -60,7 +53,7 @@ def learn(service: Service, params: LearnParams, caller: Caller) -> Learning:
         if engine:
             cap = _cap(service, params)
             to_send = list(batches.split(run.turns_for_a_model(asked_for, since)))
-            _announce(service, run, _destination_of(engine), to_send[:cap], caller)
+            _announce(service, run, engine.identity, to_send[:cap], caller)
             cached_engine = CachedEngine(engine, service.queue, bundle, cap, caller)
             run.use_engine(cached_engine, to_send, cap)
         else:
@@ -80,7 +73,7 @@ def sending_notice(service: Service, params: LearnParams) -> SendingNotice | Non
     engine = _engine_for(service, params)
     if not engine:
         return None
-    destination = _destination_of(engine)
+    destination = engine.identity
     if _consent(service).may_send(destination):
         return None
     with _running(service, service.bundles.write_target(params.bundle), NOBODY, is_dry=True) as run:
@@ -132,14 +125,6 @@ def _asked_for(service: Service, params: LearnParams) -> list[Source]:
     """Return the sources of a run. The oldest is first, so that a turn is cited from its session and not a fork."""
     found = sources.named(service.config, params.paths) if params.paths else sources.of_workspace(service.config)
     return _newest_first(found)[::-1]
-
-
-def _destination_of(engine: Engine) -> str:
-    """Return where an engine sends. A program's arguments count, but may hold a key, so only their hash is shown."""
-    arguments = (engine.settings.command or ())[1:]
-    if not arguments:
-        return engine.destination
-    return f"{engine.destination} (arguments {files.folder_name(repr(list(arguments)))[:8]})"
 
 
 def _engine_for(service: Service, params: LearnParams) -> Engine | None:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
+from sidecar import files
 from sidecar.caller import Caller
 from sidecar.config.settings import EngineSettings, Settings
 from sidecar.engines import command
@@ -53,6 +54,14 @@ class Engine:
         if self.settings.command:
             return f"the program {self.settings.command[0]}"
         return _CREDENTIALS_IN_URL.sub("", self.settings.url)
+
+    @property
+    def identity(self) -> str:
+        """The destination as a person agrees to it. A program's arguments may hold a key, so they count as a hash."""
+        arguments = (self.settings.command or ())[1:]
+        if not arguments:
+            return self.destination
+        return f"{self.destination} (arguments {files.folder_name(repr(list(arguments)))[:8]})"
 
     def probe(self, caller: Caller) -> None:
         """Raise a `Refusal` if the engine's server is down or its program fails. Only a program costs a small call."""

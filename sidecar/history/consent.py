@@ -34,6 +34,13 @@ class Scope(Record):
         return not (self.workspace or self.paths)
 
 
+class SendingNotice(Record):
+    """What a person is told before their words first go to a destination."""
+
+    destination: str
+    text: str
+
+
 class _Grants(Record):
     """What is stored for one repository."""
 

@@ -19,12 +19,12 @@ from sidecar.notes.note import Guard
 from sidecar.recall.library import Library
 from sidecar.record import Record
 from sidecar.review import memories, submissions
+from sidecar.review.guard_cases import GENERATOR
 from sidecar.review.queue import Queue, short
 from sidecar.review.submissions import Submission
 from sidecar.state import origins
 from sidecar.state.lessons import Lesson
 
-GENERATOR = "adopt"
 _MOST_CHARS_A_CALL = 12_000
 
 

@@ -10,22 +10,25 @@ from itertools import pairwise
 from sidecar.actions.matching import Action
 from sidecar.learn.findings import Cited, Finding
 from sidecar.notes import frontmatter
+from sidecar.record import Record
 
 _CODE = re.compile(r"`([^`]+)`")
 _CODE_OR_END = re.compile(r"`[^`]*`|(?P<end>[.!?][*_]{0,3}(?=\s)|\n(?=[*_]{0,3}(?:Never|NEVER|Do|DO|Always)\b))")
 _LONGEST_SENTENCE = 1_000
 _ADVICE = re.compile(r"(?i)\W*(?:always |just )?(?:use|run|prefer|instead|it|this|that|they)\b")
 _EMPHASIS = re.compile(r"(`[^`]*`)|[*_]+")
+_ANYWHERE = r"(?:\ (?:directly|here|yourself|in\ this\ (?:repo|repository|project|codebase)))*"
 _PROHIBITION = re.compile(
-    r"""(?ix)
+    rf"""(?ix)
     [^\w`"“'‘(]* (?:(?:important|critical|warning|caution|note|rule)\W+)?
-    (?:(?:always\ )?(?:use|run|prefer)\ `[^`]+`(?:\ for(?:\ \w+){1,3})?\ ?(?:[,;(—–-]+|,?\ (?:and|but))\ ?)?
-    (?:please\ |you\ )?(?:(?:must\ |should\ )?never|do\ not|don['’]t|must\ not)(?:\ ever)?
+    (?:(?:always\ )?(?:use|run|prefer)\ `[^`]+`(?:\ for(?:\ \w+){{1,3}})?\ ?(?:[,;(—–-]+|,?\ (?:and|but))\ ?)?
+    (?:please\ |you\ )?(?:(?:must\ |should\ )?never|do\ not|don['’]t|must\ not)(?:\ ever)?:?
     (?:\ (?P<runs>run|execute)|\ use)?
+    (?:\ (?:any\ of\ )?(?:the\ following|these)(?:\ commands?)?{_ANYWHERE})?:?
     \ (?P<commands>`[^`]+`(?:(?:,|,?\ n?or)\ `[^`]+`)*)
-    (?:,?\ or\ (?:any(?:\ [\w-]+){1,3}?\ commands?|similar))?
-    (?:\ (?:directly|here|yourself|in\ this\ (?:repo|repository|project|codebase)))*
-    (?:[.!)]*|\ ?(?:[;:(—–]|--?\ |,?\ (?:because|since)\ |,\ (?=(?:it|always|use|as)\b)).*)
+    (?:,?\ or\ (?:any(?:\ [\w-]+){{1,3}}?\ commands?|similar))?
+    {_ANYWHERE}
+    (?:[.!)]*|\ ?(?:[;:(—–→]|--?\ |,?\ (?:because|since)\ |,\ (?=(?:it|always|use|as)\b)).*)
     """
 )
 _CONDITION = re.compile(
@@ -43,20 +46,48 @@ _LIKE_A_COMMAND = re.compile(
 """What one is told never to "use" is as often a name in a program, such as `any`, so it must look like a command."""
 
 
+class _Paragraph(Record):
+    """A paragraph, or the start of a list item."""
+
+    content: str
+    written: str
+    """Its lines in the file."""
+    lead_in: str
+    """For a list item, the paragraph that ends in a colon and leads into its list."""
+
+
 def prohibitions(text: str) -> Iterator[Finding]:
     """Yield a finding for each sentence of an instruction file that forbids commands outright."""
-    for paragraph, written in _unconditional_paragraphs(text):
-        sentences = list(_sentences(paragraph))
+    for paragraph in _unconditional_paragraphs(text):
+        yield from _completing_its_lead_in(paragraph)
+        sentences = list(_sentences(paragraph.content))
         for number, sentence in enumerate(sentences):
             commands = _forbidden_in(sentence)
             if not commands or _is_qualified(sentences[:number], sentences[number + 1 :]):
                 continue
-            as_written = re.search(r"\s+".join(map(re.escape, sentence.split())), written)
-            if as_written and not _stops_its_alternative(commands, paragraph):
+            as_written = re.search(r"\s+".join(map(re.escape, sentence.split())), paragraph.written)
+            if as_written and not _stops_its_alternative(commands, paragraph.content):
                 quote = Cited(id=0, quote=as_written[0])
                 advice = filter(_ADVICE.match, sentences[number + 1 : number + 2])
                 rule = " ".join(" ".join([sentence, *advice]).split())
                 yield Finding(rule=rule, quotes=[quote], commands=commands, guard=True)
+
+
+def _completing_its_lead_in(item: _Paragraph) -> Iterator[Finding]:
+    """Yield a finding for a list item that makes a prohibition of words such as "Never run the following:".
+
+    It quotes only the item, so that an edit to the rest of the list leaves its guard fresh.
+    """
+    if not item.lead_in or not item.content.strip():
+        return
+    *earlier, opening = _sentences(item.lead_in)
+    first, *later = _sentences(item.content)
+    commands = () if _CODE.search(opening) else _forbidden_in(f"{opening} {first}")
+    if not commands or _is_qualified(earlier, later):
+        return
+    if not _stops_its_alternative(commands, f"{item.lead_in} {item.content}"):
+        rule = " ".join(f"{opening} {item.content}".split())
+        yield Finding(rule=rule, quotes=[Cited(id=0, quote=item.written.strip())], commands=commands, guard=True)
 
 
 def _sentences(paragraph: str) -> Iterator[str]:
@@ -90,8 +121,8 @@ def _stops_its_alternative(commands: tuple[str, ...], paragraph: str) -> bool:
     return any(Action(other, files=(), writes=False, cwd="", root="").match(commands, paths=()) for other in others)
 
 
-def _unconditional_paragraphs(text: str) -> Iterator[tuple[str, str]]:
-    """Yield each paragraph and list item, as its content and as its lines in the file.
+def _unconditional_paragraphs(text: str) -> Iterator[_Paragraph]:
+    """Yield each paragraph and list item.
 
     Code, comments and quotations are left out, as is all under a heading or a lead-in that limits it.
     """
@@ -118,7 +149,12 @@ def _unconditional_paragraphs(text: str) -> Iterator[tuple[str, str]]:
         elif opening.type == "paragraph_open":
             context = [*headings.values(), *(words for level, words in lead_ins.items() if level <= token.level)]
             if not quotation_depth and not any(map(_limits, context)):
-                yield token.content, "".join(lines[token.map[0] : token.map[1]])
+                item = tokens[number - 2]
+                yield _Paragraph(
+                    content=token.content,
+                    written="".join(lines[token.map[0] : token.map[1]]),
+                    lead_in=lead_ins.get(item.level, "") if item.type == "list_item_open" else "",
+                )
             lead_ins = {level: words for level, words in lead_ins.items() if level < token.level}
             if token.content.rstrip("*_").endswith(":"):
                 lead_ins[token.level] = token.content

@@ -10,9 +10,16 @@ from sidecar.actions.matching import Action
 from sidecar.config.load import BadSettings, parse_toml
 from sidecar.config.workspace import TESTS_FILE_NAME
 from sidecar.errors import Refusal
-from sidecar.notes import globs
+from sidecar.notes import frontmatter, globs
 from sidecar.notes.note import Facts
 from sidecar.review.writer import Change
+
+GENERATOR = "adopt"
+
+
+def is_adopted(note: bytes | None) -> bool:
+    """Whether a note says that it was adopted. A teammate has the note, and may lack the proposal that made it."""
+    return frontmatter.parse(_text_of(note)).text("origin") == GENERATOR
 
 
 def adding(root: Path, ref: str, facts: Facts) -> list[Change]:

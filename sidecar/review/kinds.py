@@ -145,6 +145,24 @@ class NoteChange(_Kind):
         """Return the writes that undo what the proposal did outside its bundle."""
         return []
 
+    def _adding_cases(self, guard: bytes | None) -> list[Change]:
+        """Return the write that puts a guard's cases into the workspace's tests."""
+        if not self._is_tested():
+            return []
+        return guard_cases.adding(self.queue.config.root, self.ref, self._facts_in(guard))
+
+    def _removing_cases(self, guard: bytes | None) -> list[Change]:
+        """Return the write that takes a guard's cases out of the workspace's tests."""
+        if not self._is_tested():
+            return []
+        return guard_cases.removing(self.queue.config.root, self.ref, self._facts_in(guard))
+
+    def _is_tested(self) -> bool:
+        return bool(self.queue.config.workspace) and self.bundle.root.is_relative_to(self.queue.config.root)
+
+    def _facts_in(self, side: bytes | None) -> note.Facts:
+        return note.parse(self.proposal.path, side or b"").facts
+
     def _staleness_of(self, path: str, expected_hash: str | None) -> str | None:
         """Return a message that the file has changed or is gone, or None if it still has the expected hash."""
         present_hash = _hash_at(self.bundle, path)
@@ -172,21 +190,11 @@ class GuardAdoption(NoteCreation):
 
     def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
         changes = [Change(path=self.proposal.path, before=before, after=after)]
-        if self._is_tested():
-            changes += guard_cases.adding(self.queue.config.root, self.ref, self._facts_in(after))
-        self.queue.writer.write(self.bundle, changes, accepted)
+        self.queue.writer.write(self.bundle, [*changes, *self._adding_cases(after)], accepted)
         return accepted.proposal
 
     def _accompanying_reverts(self) -> list[Change]:
-        if not self._is_tested():
-            return []
-        return guard_cases.removing(self.queue.config.root, self.ref, self._facts_in(self.after()))
-
-    def _is_tested(self) -> bool:
-        return bool(self.queue.config.workspace) and self.bundle.root.is_relative_to(self.queue.config.root)
-
-    def _facts_in(self, side: bytes | None) -> note.Facts:
-        return note.parse(self.proposal.path, side or b"").facts
+        return self._removing_cases(self.after())
 
 
 @dataclass(frozen=True)
@@ -208,6 +216,8 @@ class NoteRetirement(NoteChange):
             Change(path=self._archive_path, before=None, after=before, mode=mode),
             Change(path=self.proposal.path, before=before, after=None, mode=mode),
         ]
+        if guard_cases.is_adopted(before):
+            changes += self._removing_cases(before)
         # The permissions are stored too, so that a revert can restore them without the archived file.
         retiring = replace(self.retiring, mode=mode)
         with_mode = replace(accepted.proposal, retirement=retiring)
@@ -228,6 +238,9 @@ class NoteRetirement(NoteChange):
             Change(path=self.proposal.path, before=None, after=data, mode=mode),
             Change(path=self._archive_path, before=data, after=None, mode=mode),
         ]
+
+    def _accompanying_reverts(self) -> list[Change]:
+        return self._adding_cases(self.before()) if guard_cases.is_adopted(self.before()) else []
 
     @property
     def _archive_path(self) -> str:
