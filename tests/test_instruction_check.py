@@ -13,6 +13,7 @@ RULE = "Every migration needs a way back, and a test of it.\n"
 PROJECT = {
     "AGENTS.md": "# Rules\n",
     ".gitignore": "src/secret.py\n",
+    ".github/owners.md": "",
     "src/app.py": "print('the application')\n",
     "docs/guide.md": "# Guide\n",
     "scripts/ci.sh": "true\n",
@@ -66,6 +67,9 @@ def found(root, text, path="AGENTS.md"):
         ("Run `npm run e2e`.", "dead-command", "npm run e2e"),
         ("Run `pnpm db:seed`.", "dead-command", "pnpm db:seed"),
         ("```bash\nmake check && CI=1 make deploy # ship\n```", "dead-command", "make deploy"),
+        ("Run `pnpm --filter web db:seed`.", "dead-command", "pnpm --filter web db:seed"),
+        ("Run `yarn workspace @acme/web db:seed`.", "dead-command", "yarn workspace @acme/web db:seed"),
+        ("Léase [la guía](docs/plan.md).", "dead-path", "docs/plan.md"),
         ("Run `just port`.", "dead-command", "just port"),
         ("`src/a.py` <!-- sidecar-ignore repeated -->", "dead-path", "src/a.py"),
         ("`src/a.py` <!-- sidecar-ignore -->\n`src/b.py`", "dead-path", "src/b.py"),
@@ -89,6 +93,10 @@ def test_what_is_dead_is_found_without_git(project, text, code, span):
         "Run `npm run storybook`, `npm install`, `yarn tsc`, `npm run <script>` and `npm run e2e --if-present`.",
         "Run `make vet`, `make all`, `make image-web`, `make -C other ship`, `just s` and `just serve`.",
         "```sh\ncd ../other\nmake ship\n```",
+        "Run `pnpm --filter web storybook`, `pnpm --filter web exec tsc` and `npm -w web run lint`.",
+        "The tool reads each customer's `.github/labels.md`.",
+        "Run `scripts/tag.sh`, from [the toolbox](https://example.com/toolbox).",
+        "Más adelante habrá un módulo `src/billing.py`.",
         "Read [the plan](.agents/plan.md).",
         pytest.param(f"See `{'a' * 290}/b.py` and @{'a' * 290}.", id="a name too long for a file"),
         "Always make sure, and just ask.",
@@ -123,6 +131,23 @@ def test_a_path_that_was_real_is_dead_unless_the_text_says_so(home, project):
     home.git("rm", "-q", "src/app.py")
     assert found(project, "Add new routes to `src/app.py`.") == [("dead-path", "src/app.py")]
     assert found(project, "We removed `src/app.py`. Never bring back `src/app.py`.") == []
+
+
+@pytest.mark.parametrize(
+    "text", ["`make check` generates a page from `src/app.py`.", "`make check` leyó `src/app.py`."]
+)
+def test_what_may_be_an_example_counts_once_git_shows_that_it_was_real(home, project, text):
+    write(project / "Makefile", "check:\n")
+    commit(home)
+    home.git("rm", "-q", "src/app.py")
+    write(project / "Makefile", "all:\n")
+    assert found(project, text) == [("dead-command", "make check"), ("dead-path", "src/app.py")]
+
+
+def test_a_short_label_that_two_files_share_is_no_repeated_passage(project):
+    label = "**Applies to**: every service that has a database"
+    put(project, {"AGENTS.md": f"{label}\n\n{RULE}", "src/AGENTS.md": "# Source\n"})
+    assert found(project, f"{label}\n\nBe brief.\n\n{RULE}", "src/AGENTS.md") == [("repeated", RULE.strip())]
 
 
 def test_renames_are_followed_and_written_as_the_path_was(home, project):

@@ -18,10 +18,11 @@ _MANIFESTS = {
 }
 _CALL = re.compile(
     r"(?m)(?:^|&&|;)[ \t]*+(?:\$ )?(?:\w++=\S*+ )*+"
-    r"(?P<call>(?:(?P<manager>npm|pnpm|yarn|bun) (?P<run>run(?:-script)? )?|(?P<runner>make|just) )"
+    r"(?P<call>(?:(?P<manager>npm|pnpm|yarn|bun) (?:(?:--filter|-F|workspace)[ =]\S++ |-[rw] )*+"
+    r"(?P<run>run(?:-script)? )?|(?P<runner>make|just) )"
     r"(?P<name>\w[\w:.-]*+))(?![^\s;])(?P<rest>[^\n&;#]*)"
 )
-"""A call whose name follows the program at once. With an option between them, it may be for another project."""
+"""A call and its name. With any option but a choice of package, it may be for another project."""
 _LOOSE_OPTION = re.compile(r"--if-present|--prefix|--cwd|--dir|\s-[Cf]\b")
 _PLACEHOLDER = re.compile(
     r"(?i)sure|foo|bar|x+|target|recipe|command|script|task|name|.*[-_]name|(?:my|your)[-_].*|.*[:.]"
@@ -67,7 +68,7 @@ class Commands:
         name = call["name"]
         if call["manager"]:
             return "package.json has no script" if self._lacks_script(call, is_example) else None
-        if is_example:
+        if is_example and not self._tree.once_held(f"{name}:", *_MANIFESTS[call["runner"]]):
             return None
         if call["runner"] == "just":
             return None if _has(self._recipes, name.partition("::")[0]) else "the justfile has no recipe"

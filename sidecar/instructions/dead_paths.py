@@ -81,14 +81,14 @@ def _is_somewhere(tree: Tree, named: Mention, places: list[str]) -> bool:
 def _is_plainly_ours(tree: Tree, named: Mention, places: list[str]) -> bool:
     """Whether a path that git knows nothing of can only be meant as one of this repository."""
     written = named.text.removeprefix("./")
-    if named.is_example or _PLACEHOLDER.search(written) or _BUILT.search(written):
+    is_hidden = re.match(r"\.\w", written)  # such folders are often one person's, or a tool's in any project
+    if named.is_example or is_hidden or _PLACEHOLDER.search(written) or _BUILT.search(written):
         return False
     if any(tree.is_other_repository(folder) for place in places for folder in folders_above(place)):
         return False
     suffix = posixpath.splitext(written)[1]
     has_a_files_suffix = suffix in tree.suffixes
-    is_hidden = bool(re.match(r"\.\w", written))  # such folders are often one person's, or left out of an archive
-    is_a_linked_page = named.kind in ("link", "import") and suffix == ".md" and not is_hidden
+    is_a_linked_page = named.kind in ("link", "import") and suffix == ".md"
     is_a_script_here = named.text.startswith("./") and suffix == ".sh"
     if is_a_linked_page or is_a_script_here:
         return True

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
 
+from msgspec.structs import replace
+
 from sidecar.instructions import files
 from sidecar.instructions.findings import CODES, LONE_RETURN
 from sidecar.notes import frontmatter
@@ -28,16 +30,19 @@ _EXAMPLE = re.compile(
     r"(?i)\b(?:e\.g|examples?|for instance|such as|like|say|suppose|imagine|naming|named|patterns?|bad|wrong)\b|例"
 )
 _MAY_BE_NEW = re.compile(
-    r"(?i)\b(?:produces?|emits?|outputs?|writes?|written|saves?d?|add|adding|new|no|not yet|planned|future|upstream)\b"
+    r"(?i)\b(?:produces?|emits?|outputs?|writes?|written|saves?d?|add|adding|new|no|not yet|planned|future|upstream"
+    r"|(?:re)?generat(?:e[sd]?|ing))\b"
 )
 """Words by which a sentence may speak of something that is still to be made."""
 _MAY_BE_ABSENT = re.compile(
-    r"(?i)\b(?:(?:re-?)?creat(?:e[sd]?|ing)|(?:re)?generat(?:e[sd]?|ing)|(?:re)?introduce|removed|deleted|renamed|moved"
+    r"(?i)\b(?:(?:re-?)?creat(?:e[sd]?|ing)|(?:re)?introduce|removed|deleted|renamed|moved"
     r"|replaced|former(?:ly)?|previously|used to|old|no longer|gone|optional|exists?|present|(?:git-?)?ignored"
     r"|untracked|instead of|rather than)\b|(?:\bnot|\bnever|n't) (?:use|run|commit|put|make|add|restore|bring)\b"
-    r"|\b(?:not?|never)\s+_|创建|生成|新建|删除"
+    r"|\b(?:not?|never)\s+_|创建|新建|删除"
 )
 """Words by which a sentence allows that what it names is not there, even if it once was."""
+_MOST_FOREIGN_LETTERS = 0.005
+"""The share of letters outside ASCII up to which prose is taken for English. Spanish and German have over 1 in 100."""
 _SILENCER = re.compile(r"<!--\s*sidecar-ignore\b(?P<codes>[^>]{0,200})-->")
 
 
@@ -48,7 +53,7 @@ class Mention(Record):
     text: str
     start: int
     is_example: bool = False
-    """It may be an example or still to be made, so it counts only if it was once real."""
+    """It may be an example, another project's or still to be made, so it counts only if it was once real."""
 
 
 class Passage(Record):
@@ -72,7 +77,14 @@ class Reading:
         self.passages = [Passage(text=found[0], start=found.start()) for found in _PASSAGE.finditer(self._prose)]
 
     def mentions(self) -> Iterator[Mention]:
-        """Yield what the file names as if it were there."""
+        """Yield what the file names as if it were there. In another language, any of it may be an example."""
+        letters = [letter for letter in self._prose if letter.isalpha()]
+        is_english = sum(not letter.isascii() for letter in letters) <= _MOST_FOREIGN_LETTERS * len(letters)
+        for mention in self._mentions():
+            is_judged_by_its_words = mention.kind not in ("link", "import")
+            yield replace(mention, is_example=True) if is_judged_by_its_words and not is_english else mention
+
+    def _mentions(self) -> Iterator[Mention]:
         heading = ""
         lead_in = ""
         for passage in self.passages:
@@ -137,7 +149,10 @@ def _in_passage(passage: Passage, heading: str, lead_in: str) -> Iterator[Mentio
         elif not _MAY_BE_ABSENT.search(sentence):
             kind: Literal["code", "word"] = "code" if found["code"] else "word"
             is_label = written.startswith("](", found.end())
-            is_example = bool(_EXAMPLE.search(f"{heading} {sentence}") or _MAY_BE_NEW.search(sentence))
+            may_be_elsewhere = "://" in written[first:last]
+            is_example = may_be_elsewhere or bool(
+                _EXAMPLE.search(f"{heading} {sentence}") or _MAY_BE_NEW.search(sentence)
+            )
             if not is_label:
                 yield Mention(
                     kind=kind, text=found[kind], start=passage.start + found.start(kind), is_example=is_example

@@ -8,9 +8,10 @@ from sidecar.instructions.findings import Finding, line_at
 from sidecar.instructions.mentions import Passage, Reading
 from sidecar.notes import copies
 
-_FEWEST_CHARS = 40
-_FEWEST_CHARS_IN_ONE_FILE = 100
-"""A short line under two headings of one file is often meant for each."""
+_FEWEST_CHARS = 100
+"""A short line under two headings is often meant for each, as a label or an entry in a list is."""
+_FEWEST_CHARS_OF_A_SENTENCE = 40
+"""For a whole sentence that another file has too."""
 
 
 def repeats(file: InstructionFile, reading: Reading, files: list[InstructionFile]) -> Iterator[Finding]:
@@ -29,7 +30,8 @@ def repeats(file: InstructionFile, reading: Reading, files: list[InstructionFile
         pairs.append((None if original is passage else source, original, passage))
     for repeated, run in groupby(pairs, key=lambda pair: pair[0]):
         _, originals, passages = zip(*run, strict=True)
-        fewest = _FEWEST_CHARS_IN_ONE_FILE if repeated is file else _FEWEST_CHARS
+        is_a_sentence = passages[-1].text.rstrip("*_\r ").endswith((".", "!", "。"))
+        fewest = _FEWEST_CHARS_OF_A_SENTENCE if is_a_sentence and repeated is not file else _FEWEST_CHARS
         if repeated is None or sum(len(passage.text) for passage in passages) < fewest:
             continue
         line = line_at(repeated.text, originals[0].start)

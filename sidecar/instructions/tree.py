@@ -93,9 +93,10 @@ class Tree:
         """Whether git shows that a file or folder was here."""
         return bool(self._removed_under(path))
 
-    def once_held(self, words: str, name: str) -> bool:
-        """Whether git shows that a file of this name, in any folder, has held these words."""
-        return bool(self._git(*_PLAIN_LOG, "--format=%H", "-1", f"-S{words}", "--", f":(glob)**/{name}"))
+    def once_held(self, words: str, *names: str) -> bool:
+        """Whether git shows that a file of one of these names, in any folder, has held these words."""
+        globs = [f":(glob)**/{name}" for name in names]
+        return bool(self._git(*_PLAIN_LOG, "--format=%H", "-1", f"-S{words}", "--", *globs))
 
     def new_name(self, path: str) -> str | None:
         """Return where git shows that a file or folder is today, after any number of renames."""
