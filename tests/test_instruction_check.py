@@ -120,6 +120,13 @@ def test_a_deep_manifest_speaks_only_for_the_files_near_it(project):
     assert found(project, "Run `npm run e2e`.", "packages/web/AGENTS.md") == [("dead-command", "npm run e2e")]
 
 
+def test_a_deep_manifest_speaks_for_any_file_of_a_script_that_it_once_had(home, project):
+    (project / "package.json").unlink()
+    commit(home)
+    write(project / "packages/web/package.json", "{}")
+    assert found(project, "Run `npm run e2e` and `npm run storybook`.") == [("dead-command", "npm run storybook")]
+
+
 def test_another_projects_file_is_read_only_when_it_is_named(project):
     write(project / "vendor/lib/AGENTS.md", RULE)
     assert [file.path for file in files.find(project)] == ["AGENTS.md"]

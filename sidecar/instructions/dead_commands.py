@@ -47,9 +47,8 @@ class Commands:
         for call in _CALL.finditer(mention.text):
             if _PLACEHOLDER.fullmatch(call["name"]) or _LOOSE_OPTION.search(call["rest"]):
                 continue
-            if not self._is_near(folder, _MANIFESTS.get(call["runner"], ("package.json",))):
-                continue
-            if lack := self._lack(call, mention.is_example):
+            is_near = self._is_near(folder, _MANIFESTS.get(call["runner"], ("package.json",)))
+            if lack := self._lack(call, is_example=mention.is_example or not is_near):
                 yield Finding(
                     code="dead-command",
                     text=f"`{call['call']}`: {lack} `{call['name']}`.",
