@@ -78,7 +78,7 @@ class Consent:
 
     @property
     def destinations(self) -> tuple[str, ...]:
-        """The places to which prompts may be sent with no further notice."""
+        """The places to which prompts, or instruction files where it says so, may be sent with no further question."""
         return self._stored().destinations
 
     @property
