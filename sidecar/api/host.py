@@ -153,6 +153,7 @@ class Host:
         retired = self._retired
         upkeep = _Upkeep(service, self._listener, retired)
         self._jobs.add("pruning", upkeep.prune, lambda: [index.scanned for index in library.indexes.values()], retired)
+        self._jobs.add("settling", service.settle_writes, lambda: stamps(service.write_marks()), retired)
         self._jobs.add("action list", service.publish_actions, library.versions, retired)
         self._announce("proposal/didChange", QueueWatch(service), service.state.signal)
         self._announce("proposal/didChange", StalenessWatch(service), library.versions)

@@ -393,7 +393,7 @@ def revert(service: Service, params: RevertParams, caller: Caller) -> Proposal:
 
 
 def redo(service: Service, params: IdParams, caller: Caller) -> Proposal:
-    """Take a revert back, unless the file has changed since."""
+    """Take a revert back, or write again an accepted change that git took away, unless the file has changed since."""
     return presented(service, decisions.redo(service.library, service.queue, params.id))
 
 

@@ -1,5 +1,6 @@
 """The core, assembled for one configuration. It never learns which door a call came through."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -89,6 +90,17 @@ class Service:
         """Refuse if the settings cannot be used."""
         if self.config.error:
             raise Refusal("refused", self.config.error, "Mend the settings and try again.")
+
+    def write_marks(self) -> list[Path]:
+        """Return the files that exist while one of the bundles may have an unfinished write."""
+        return [self.state.journal.mark_of(key) for key in self.bundles.by_key]
+
+    def settle_writes(self) -> None:
+        """Finish or take back the writes that a crash cut off. It waits for no lock, and with none costs a stat."""
+        for key, bundle in self.bundles.by_key.items():
+            if os.path.exists(self.state.journal.mark_of(key)):
+                with suppress(Refusal, OSError), self.queue.writer.locked(bundle, timeout=0):
+                    pass  # locking settles them
 
     def prepare(self, caller: Caller) -> None:
         """Do at once what a server does in the background, for a process that will rank notes just once."""

@@ -90,6 +90,8 @@ class Method:
             service.check_settings()
         try:
             with working_for(caller):
+                if not self.fails_open:  # those answer prompts, which wait for nothing
+                    service.settle_writes()
                 return service.library.with_repair(work)
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""

@@ -55,6 +55,7 @@ def open_service(bundle: str | None = None) -> tuple[Service, str | None]:
         atexit.register(service.state.close)  # which folds the write-ahead log into the database
     if not service.config.error:
         service.bundles.selected(bundle)
+        service.settle_writes()
     return service, bundle
 
 

@@ -20,6 +20,7 @@ from sidecar.review.submissions import Submission, rival_retirement
 from sidecar.state.queue import PastReview, Status, StoredProposal, Transition
 
 _FULL_ID_LENGTH = 36
+_WAS_LOST = "Its change was missing from the checkout."
 
 
 def staleness(queue: Queue, proposal: StoredProposal) -> str | None:
@@ -49,6 +50,9 @@ def accept(queue: Queue, id: str, edited: str | None, caller: Caller, *, over: s
                 require(proposal, "pending", "edited")
         if proposal.status == "accepted":
             _check_accepted_here(queue, proposal)
+            kind = kinds.of(queue, proposal)
+            if kind.is_lost() and not isinstance(kind, NoteMove):
+                return _write_again(queue, proposal, _WAS_LOST)
             return proposal
         return apply(queue, proposal, "", after)
 
@@ -64,8 +68,9 @@ def _check_accepted_here(queue: Queue, proposal: StoredProposal) -> None:
     """Refuse a proposal of a team's queue that someone accepted, if this checkout lacks their change."""
     kind = kinds.of(queue, proposal)
     if proposal.author and isinstance(kind, NoteChange) and not kind.is_in_checkout():
-        message = f"Proposal {short(proposal)} was accepted in another checkout."
-        raise Refusal("wrong_status", message, "Pull it with git.")
+        message = f"Proposal {short(proposal)} was accepted in another checkout, or its change is gone from this one."
+        hint = f"Pull it with git, or write it here with: sidecar proposal redo {short(proposal)}"
+        raise Refusal("wrong_status", message, hint)
 
 
 def _rebased(queue: Queue, proposal: StoredProposal, edited: str, over: str) -> StoredProposal:
@@ -158,23 +163,36 @@ def revert(library: Library, queue: Queue, id: str, caller: Caller, *, reopen: b
             transition = _reopening(queue, kind.proposal, "The accept was undone.")
         else:
             transition = queue.deciding(kind.proposal, "reverted")
-        kind.revert(transition, library)
+        if not kind.is_lost():
+            kind.revert(transition, library)
+        elif transition.proposal.status == "pending":
+            queue.store.commit([transition])
+        else:  # the change may live on in another branch or checkout, so it cannot be called reverted
+            message = f"This checkout lacks the change of proposal {short(kind.proposal)}, so there is nothing to undo."
+            hint = f"Write it again with: sidecar proposal redo {short(kind.proposal)}"
+            raise Refusal("target_changed", message, hint)
         return transition.proposal
 
 
 def redo(library: Library, queue: Queue, id: str) -> StoredProposal:
-    """Take a revert back."""
+    """Take a revert back, or write an accepted proposal again whose change this checkout has lost."""
     with _holding_kind(queue, id, "reverted") as kind:
-        require(kind.proposal, "reverted", "redone")
+        is_lost = kind.is_lost()
+        if not is_lost:
+            require(kind.proposal, "reverted", "redone")
         if isinstance(kind, NoteMove):
             accepted = queue.deciding(kind.proposal, "accepted")
             kind.redo(accepted, library)
             return accepted.proposal
-        reason = "The revert was undone."
-        reopened = _reopening(queue, kind.proposal, reason)
-        check_acceptable(queue, reopened.proposal)
-        queue.store.commit([reopened])
-        return apply(queue, reopened.proposal, reason)
+        return _write_again(queue, kind.proposal, _WAS_LOST if is_lost else "The revert was undone.")
+
+
+def _write_again(queue: Queue, proposal: StoredProposal, reason: str) -> StoredProposal:
+    """Accept a decided proposal once more, if it fits the files. Its bundle is already locked."""
+    reopened = _reopening(queue, proposal, reason)
+    check_acceptable(queue, reopened.proposal)
+    queue.store.commit([reopened])
+    return apply(queue, reopened.proposal, reason)
 
 
 @contextmanager
@@ -232,7 +250,9 @@ def _named_in_full(queue: Queue, id: str) -> StoredProposal:
 
 
 def _check_reopenable(queue: Queue, proposal: StoredProposal, batch: list[StoredProposal]) -> None:
-    if proposal.status not in ("rejected", "expired"):
+    kind = kinds.of(queue, proposal)
+    is_lost = kind.is_lost() and not isinstance(kind, NoteMove)
+    if proposal.status not in ("rejected", "expired") and not is_lost:
         raise Refusal("wrong_status", f"It is {proposal.status}, not rejected or expired.")
     if change := staleness(queue, proposal):
         raise Refusal("target_changed", f"{change}.")

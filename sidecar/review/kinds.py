@@ -88,9 +88,35 @@ class _Kind(ABC):
     def edited_note(self) -> Located | None:
         """Return the note whose own file the proposal changes, or None if it changes only the cue file."""
 
+    @abstractmethod
+    def is_as_before(self) -> bool:
+        """Whether the file that it changes is as the proposal found it."""
+
+    def is_lost(self) -> bool:
+        """Whether it is accepted, and something outside the queue, such as `git clean`, has taken its change away."""
+        if self.proposal.status != "accepted" or not self.is_as_before():
+            return False
+        return not any(self._is_undone_by(later) for later in self._later_changes())
+
+    def _is_undone_by(self, later: StoredProposal) -> bool:
+        return self._is_moved_away_by(later) or later.content_hash == self.proposal.base_hash
+
+    def _is_moved_away_by(self, other: StoredProposal) -> bool:
+        return origins.parse(other.origin) == origins.MoveOrigin(self.proposal.path)
+
+    def _later_changes(self) -> list[StoredProposal]:
+        """Return the proposals that were accepted after this one, and that changed or moved its note."""
+        of_note = self.queue.find([self.bundle], statuses=["accepted"], paths=[self.proposal.path])
+        all_moves = self.queue.find([self.bundle], statuses=["accepted"], generator=moves.GENERATOR)
+        changes = [*of_note, *filter(self._is_moved_away_by, all_moves)]
+        return [other for other in changes if _order_of_decision(other) > _order_of_decision(self.proposal)]
+
     def _changed_since_accept(self, what: str) -> Refusal:
-        message = f"{what} changed after proposal {short(self.proposal)} was accepted."
-        return Refusal("target_changed", message, "Revert the later change first.")
+        if self._later_changes():
+            hint = "Revert the later change first."
+        else:
+            hint = f"No later proposal did that. See what this one wrote: sidecar proposal diff {short(self.proposal)}"
+        return Refusal("target_changed", f"{what} changed after proposal {short(self.proposal)} was accepted.", hint)
 
 
 class NoteChange(_Kind):
@@ -132,6 +158,9 @@ class NoteChange(_Kind):
 
     def edited_note(self) -> Located:
         return Located(self.bundle, self.proposal.path)
+
+    def is_as_before(self) -> bool:
+        return _hash_at(self.bundle, self.proposal.path) == self.proposal.base_hash
 
     def is_in_checkout(self) -> bool:
         """Whether the note in this checkout is already as the proposal would leave it."""
@@ -212,10 +241,9 @@ class NoteRetirement(NoteChange):
 
     def apply(self, accepted: Transition, before: bytes | None, after: bytes | None) -> StoredProposal:
         mode = self._mode_of(self.proposal.path)
-        changes = [
-            Change(path=self._archive_path, before=None, after=before, mode=mode),
-            Change(path=self.proposal.path, before=before, after=None, mode=mode),
-        ]
+        changes = [Change(path=self.proposal.path, before=before, after=None, mode=mode)]
+        if self.bundle.read(self._archive_path) != before:  # it is there if git brought a retired note back
+            changes.insert(0, Change(path=self._archive_path, before=None, after=before, mode=mode))
         if guard_cases.is_adopted(before):
             changes += self._removing_cases(before)
         # The permissions are stored too, so that a revert can restore them without the archived file.
@@ -268,7 +296,18 @@ class NoteMove(NoteChange):
 
     def redo(self, accepted: Transition, library: Library) -> None:
         """Make the move again, and store the decision."""
-        moves.repeat(library, self.queue, accepted, old_path=self.old_path, new_path=self.proposal.path)
+        if self.is_lost() and not self.bundle.is_occupied(self.old_path):
+            # `git clean` took the note from its new path, and left the rest of the move.
+            submissions.check_place(self.bundle, self.proposal.path)
+            self.apply(accepted, None, self.after())
+        else:
+            moves.repeat(library, self.queue, accepted, old_path=self.old_path, new_path=self.proposal.path)
+
+    def is_as_before(self) -> bool:
+        return not self.bundle.is_occupied(self.proposal.path)
+
+    def _is_undone_by(self, later: StoredProposal) -> bool:
+        return self._is_moved_away_by(later) or later.kind == "retire"
 
 
 class CueEntryUpdate(_Kind):
@@ -293,7 +332,7 @@ class CueEntryUpdate(_Kind):
         entry = _entries_in(self.after() or b"").get(self.ref)
         if not self.bundle.cue_file or not entry:
             return f"{self.ref} is not a read-only note of a trusted workspace, as it was when this proposal was made"
-        if cue_entries.hash_in(cue_file.load(self.file), self.ref) != self.proposal.base_hash:
+        if not self.is_as_before():
             return f"The entry for {self.ref} in {self.file} changed after this proposal was made"
         if not self._fits_note(entry):
             return f"{self.ref} was rewritten or removed after this proposal was made"
@@ -338,6 +377,9 @@ class CueEntryUpdate(_Kind):
     def edited_note(self) -> None:
         return None
 
+    def is_as_before(self) -> bool:
+        return cue_entries.hash_in(cue_file.load(self.file), self.ref) == self.proposal.base_hash
+
     def _fits_note(self, entry: CueEntry) -> bool:
         """Whether the note still exists, and is much the same as the one that the entry was written for."""
         try:
@@ -368,6 +410,11 @@ def of(queue: Queue, proposal: StoredProposal) -> ProposalKind:
             return NoteMove(queue, proposal, old_path)
         case _:
             return NoteUpdate(queue, proposal)
+
+
+def _order_of_decision(proposal: StoredProposal) -> tuple[str, int]:
+    decided_at = proposal.review.decided_at if proposal.review else ""
+    return decided_at, proposal.seq or 0
 
 
 def _entries_in(side: bytes) -> dict[str, CueEntry]:

@@ -4,6 +4,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -21,6 +22,8 @@ from sidecar.review.writer import Change
 from sidecar.state import origins
 from sidecar.state.queue import Feedback, Retiring, StoredEvent, StoredProposal, Transition
 
+GENERATOR = "move"
+
 
 class Rewrite(Record):
     """A note that gets a new path, new links, or both."""
@@ -33,6 +36,14 @@ class Rewrite(Record):
     """The feedback that still counts for the note, with its new path and body."""
 
 
+class RelinkedDraft(Record):
+    """A reviewer's draft whose links follow a move."""
+
+    proposal_id: str
+    before: str
+    after: str
+
+
 class Plan(Record):
     """All that a move changes."""
 
@@ -40,6 +51,7 @@ class Plan(Record):
     """The notes that move come first."""
     proposals: list[tuple[StoredProposal, list[bytes]]]
     """The pending proposals that change, as they will be, each with its new texts."""
+    drafts: list[RelinkedDraft]
     warnings: list[str]
 
 
@@ -89,21 +101,37 @@ def plan(library: Library, queue: Queue, relinker: Relinker) -> Plan:
         ratings_of_note = standing_feedback[old.bundle].get(old.path, ())
         feedback = [replace(rating, path=new.path, body=body) for rating in ratings_of_note]
         rewrites.append(Rewrite(old=old, new=new, before=before, after=after, feedback=feedback))
-    proposals = list(_carried_proposals(queue, relinker, rewrites))
-    return Plan(rewrites=rewrites, proposals=proposals, warnings=list(dict.fromkeys(relinker.warnings)))
+    pending = _pending_texts(queue)
+    proposals = list(_carried_proposals(queue, relinker, pending, rewrites))
+    drafts = list(_relinked_drafts(queue, relinker, pending))
+    return Plan(rewrites=rewrites, proposals=proposals, drafts=drafts, warnings=list(dict.fromkeys(relinker.warnings)))
+
+
+def _pending_texts(queue: Queue) -> list[StoredProposal]:
+    """Return the pending proposals whose sides are a note's text, which those of a cue entry are not."""
+    pending = queue.find(writable_bundles(queue), statuses=["pending"])
+    return [proposal for proposal in pending if not isinstance(origins.parse(proposal.origin), origins.CueEntryOrigin)]
+
+
+def _relinked_drafts(queue: Queue, relinker: Relinker, pending: list[StoredProposal]) -> Iterator[RelinkedDraft]:
+    for proposal in pending:
+        before = queue.state.drafts.get(proposal.id)
+        if before is None:
+            continue
+        after = relinker.rewritten_text(Located(queue.bundle_of(proposal), proposal.path), before)
+        if after != before:
+            yield RelinkedDraft(proposal_id=proposal.id, before=before, after=after)
 
 
 def _carried_proposals(
-    queue: Queue, relinker: Relinker, rewrites: list[Rewrite]
+    queue: Queue, relinker: Relinker, pending: list[StoredProposal], rewrites: list[Rewrite]
 ) -> Iterator[tuple[StoredProposal, list[bytes]]]:
     """Yield each pending proposal that the move changes, as it will be, with its new texts.
 
     Both sides of a proposal are relinked, so that one which was fresh stays so.
     """
     rewrite_by_note = {rewrite.old: rewrite for rewrite in rewrites}
-    for proposal in queue.find(writable_bundles(queue), statuses=["pending"]):
-        if isinstance(origins.parse(proposal.origin), origins.CueEntryOrigin):
-            continue  # its sides are no note's text
+    for proposal in pending:
         located = Located(queue.bundle_of(proposal), proposal.path)
         before = _relinked(relinker, located, queue.blob(proposal.base_hash))
         after = _relinked(relinker, located, queue.blob(proposal.content_hash))
@@ -149,6 +177,8 @@ def repeat(library: Library, queue: Queue, decision: Transition, *, old_path: st
     """Move a note back, or again, and store the decision on the move's record. The caller holds the locks."""
     bundle = queue.bundle_of(decision.proposal)
     old = queue.bundles.locate_in(bundle, refs.parse(f"{bundle.name}//{old_path}"))
+    if bundle.is_occupied(new_path) and bundle.find(refs.name_of(new_path)) != old.path:
+        raise Refusal("conflict", f"{bundle.ref(new_path)} exists.", "Move or remove that file first.")
     _write(queue, _checked_plan(library, queue, old, new_path), decision)
 
 
@@ -172,7 +202,7 @@ def _recording(queue: Queue, rewrite: Rewrite, reason: str, origin: origins.Orig
         path=rewrite.new.path,
         kind="update",
         status="pending",
-        generator="move",
+        generator=GENERATOR,
         created_at=now,
         queued_at=now,
         base_hash=files.digest(rewrite.before),
@@ -184,39 +214,52 @@ def _recording(queue: Queue, rewrite: Rewrite, reason: str, origin: origins.Orig
 
 
 def _write(queue: Queue, planned: Plan, decision: Transition) -> None:
-    """Carry out a plan: one journalled write for the note's own bundle, and then one for each note of another."""
+    """Carry out a plan. All its files are one journalled write, so that a crash leaves no bundle half relinked."""
     moved, *relinked = planned.rewrites
     bundle = moved.old.bundle
     mode = (bundle.root / moved.old.path).stat().st_mode & 0o777
     changes = [
         Change(path=moved.new.path, before=None, after=moved.after, mode=mode),
-        *(_change_in_place(rewrite) for rewrite in relinked if rewrite.old.bundle is bundle),
+        *(_change_in_place(rewrite, bundle) for rewrite in relinked),
         Change(path=moved.old.path, before=moved.before, after=None, mode=mode),
     ]
     queue.writer.write(bundle, changes, decision)
-    for rewrite in relinked:
-        if rewrite.old.bundle is bundle:
-            continue
-        accepted = _recording(queue, rewrite, f"Follows a move to {moved.new.ref}", origins.NoteOrigin(None))
-        try:
-            queue.writer.write(rewrite.old.bundle, [_change_in_place(rewrite)], accepted)
-        except Refusal as refusal:
-            planned.warnings.append(f"The link in {rewrite.old.ref} is left as it was: {refusal.message}")
     carry(queue, planned)
+    for other in writable_bundles(queue):
+        of_other = [rewrite for rewrite in relinked if rewrite.old.bundle is other]
+        if of_other and other is not bundle:
+            _record_relinking(queue, of_other, moved.new)
+            queue.writer.note_written(other, [rewrite.old.path for rewrite in of_other])
 
 
-def _change_in_place(rewrite: Rewrite) -> Change:
-    return Change(path=rewrite.old.path, before=rewrite.before, after=rewrite.after)
+def _change_in_place(rewrite: Rewrite, written: Bundle) -> Change:
+    """Return the change to a note's links, as a part of a write to the bundle `written`."""
+    old = rewrite.old
+    path = old.path if old.bundle is written else str(old.bundle.root / old.path)
+    return Change(path=path, before=rewrite.before, after=rewrite.after)
+
+
+def _record_relinking(queue: Queue, rewrites: list[Rewrite], moved: Located) -> None:
+    """Store, in the queue of another bundle than the moved note's, that these notes of it were relinked."""
+    reason = f"Follows a move to {moved.ref}"
+    records = [_recording(queue, rewrite, reason, origins.NoteOrigin(None)) for rewrite in rewrites]
+    contents = [side for rewrite in rewrites for side in (rewrite.before, rewrite.after)]
+    with suppress(Refusal):  # the move stands, and its own record takes these links back too
+        queue.store.commit(records, contents)
 
 
 def carry(queue: Queue, planned: Plan) -> None:
-    """Make feedback and pending proposals follow files that have moved. It is harmless to repeat.
+    """Make feedback, drafts and pending proposals follow files that have moved. It is harmless to repeat.
 
     Feedback is copied, since a teammate who has not yet pulled still has the note at its old path.
     """
     with queue.locked(writable_bundles(queue)):
         for rewrite in planned.rewrites:
-            _carry_feedback(queue, rewrite)
+            if rewrite.feedback or rewrite.new != rewrite.old:
+                _carry_feedback(queue, rewrite)
+        for draft in planned.drafts:
+            if queue.state.drafts.get(draft.proposal_id) == draft.before:
+                queue.state.drafts.save(draft.proposal_id, draft.after)
         for proposal, contents in planned.proposals:
             stored = queue.reread(proposal)
             is_carried = replace(stored, seq=proposal.seq) == proposal

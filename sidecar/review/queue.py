@@ -65,7 +65,7 @@ class Queue:
 
     @contextmanager
     def locked(self, bundles: Iterable[Bundle]) -> Iterator[None]:
-        """Lock these bundles. Those that share the cue file are always locked together."""
+        """Lock these bundles. Those that share the cue files are always locked together."""
         bundles = list(bundles)
         if any(bundle.cue_file for bundle in bundles):
             bundles += [bundle for bundle in self.bundles if bundle.cue_file]
@@ -141,10 +141,10 @@ class Queue:
         self.catch_up(self.bundles)
         if picked := self._matching(id, actionable):
             return picked
-        if actionable == "pending":
+        if actionable in ("pending", "reverted"):
             of_note = self.for_ref(id)
             if of_note and of_note[-1].status == "accepted":
-                return of_note[-1]  # so that repeating an accept is harmless by ref too
+                return of_note[-1]  # an accept may be repeated, and a lost one redone, by ref too
         self.require_store(self.bundles)
         which = f"{actionable} proposal" if actionable else "proposal"
         raise Refusal("not_found", f"No {which} has the id or ref {id}.", "See them with: sidecar proposal list")

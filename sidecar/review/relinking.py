@@ -28,36 +28,50 @@ class LinkEdit(Record):
 class Relinker:
     """Works out how links must change when notes of one bundle move. `paths` maps their old paths to the new ones.
 
+    `folders` does the same for folders that move whole, with their pictures and the notes proposed for them.
     Use it before the notes move, while their links still resolve. What it cannot rewrite, it says in `warnings`.
     """
 
-    def __init__(self, library: Library, bundle: Bundle, paths: Mapping[str, str]) -> None:
+    def __init__(
+        self, library: Library, bundle: Bundle, paths: Mapping[str, str], folders: Mapping[str, str] | None = None
+    ) -> None:
         self._library = library
         self.bundle = bundle
         self.paths = paths
+        self._new_paths = {**(folders or {}), **paths}
         self.warnings: list[str] = []
 
     def moved(self, note: Located) -> Located:
-        """Return where a note will be after the move."""
+        """Return where a note will be after the move, even one that is only proposed."""
         if note.bundle is not self.bundle:
             return note
-        return Located(note.bundle, self.paths.get(note.path, note.path))
+        return Located(note.bundle, self._moved_path(note.path))
+
+    def _moved_path(self, path: str) -> str:
+        """Return the path that a file or a folder of the bundle will have."""
+        old = path
+        while old:
+            if old in self._new_paths:
+                return self._new_paths[old] + path.removeprefix(old)
+            old = posixpath.dirname(old)
+        return path
 
     def affected(self) -> list[Located]:
-        """Return the notes that move, and then those that may link to them."""
+        """Return the notes that move, and then those that may link to what moves."""
         moving = [Located(self.bundle, path) for path in self.paths]
-        linking = links.notes_naming(self._library, self.paths)
+        linking = links.notes_naming(self._library, self._new_paths)
         return list(dict.fromkeys([*moving, *linking]))
 
     def rewritten(self, note: Located, data: bytes) -> bytes:
         """Return a note's bytes with its links rewritten."""
-        content = text.decode(data)
-        edits = self.edits(note, content)
-        if not edits:
-            return data
-        for edit in reversed(edits):
+        before = text.decode(data)
+        after = self.rewritten_text(note, before)
+        return data if after == before else text.encode_like(data, after)
+
+    def rewritten_text(self, note: Located, content: str) -> str:
+        for edit in reversed(self.edits(note, content)):
             content = content[: edit.start] + edit.text + content[edit.end :]
-        return text.encode_like(data, content)
+        return content
 
     def edits(self, note: Located, content: str) -> list[LinkEdit]:
         """Return the edits that a note's content needs, from first to last."""
@@ -103,7 +117,7 @@ class Relinker:
         if not file.is_relative_to(self.bundle.root):
             return file
         path = file.relative_to(self.bundle.root).as_posix()
-        return self.bundle.root / self.paths.get(path, path)
+        return self.bundle.root / self._moved_path(path)
 
     def _new_name(self, note: Located, link: Link, written: str) -> str | None:
         """Return what a link by name must say after the move, or None if it can stay.

@@ -27,7 +27,7 @@ class Change(Record):
     """One file's bytes before and after a write. None is no file."""
 
     path: str
-    """From the bundle's root. It is absolute for a file of the workspace that changes along with a note."""
+    """From the bundle's root. It is absolute for a file outside the bundle that changes along with a note."""
     before: bytes | None
     after: bytes | None
     mode: int | None = None
@@ -61,15 +61,28 @@ class BundleWriter:
             yield
             return
         with locks.lock(self._state.lock_file(files.folder_name(bundle.key)), timeout):
-            for intent in self._journal.unfinished(bundle.key):
-                with suppress(Unreachable):  # it waits for the team's database, and other work need not
-                    self._settle(intent)
             self._touched[holder] = []
             try:
+                for intent in self._journal.unfinished(bundle.key):
+                    with suppress(Unreachable):  # it waits for the team's database, and other work need not
+                        self._settle(intent)
+                        self.note_written(bundle, _paths_in_bundle(intent))
                 yield
             finally:
-                if touched := self._touched.pop(holder):  # once for a whole batch
+                touched = self._touched.pop(holder)
+                self._unmark_if_settled(bundle)
+                if touched:  # once for a whole batch
                     self._written(bundle, touched)
+
+    def note_written(self, bundle: Bundle, paths: list[str]) -> None:
+        """Have these files of a locked bundle indexed when its lock is given up."""
+        self._touched[threading.get_ident(), bundle.key] += paths
+
+    def _unmark_if_settled(self, bundle: Bundle) -> None:
+        mark = self._journal.mark_of(bundle.key)
+        with suppress(OSError, Refusal, Cancelled):  # a mark too many costs only a look at the journal
+            if mark.exists() and not self._journal.unfinished(bundle.key):
+                mark.unlink()
 
     def check_writable(self, bundle: Bundle, path: str) -> None:
         """Refuse if the bundle is read-only, or if the file has unsaved edits in the editor."""
@@ -109,8 +122,7 @@ class BundleWriter:
             raise
         with suppress(OSError, Refusal, Cancelled):  # the write stands, and the next holder of the lock ends the row
             self._journal.end(intent)
-        in_bundle = [change.path for change in changes if not os.path.isabs(change.path)]
-        self._touched[threading.get_ident(), intent.proposal.bundle] += in_bundle
+        self._touched[threading.get_ident(), intent.proposal.bundle] += _paths_in_bundle(intent)
 
     def _settle(self, intent: Intent) -> None:
         """Finish or take back a write that a crash cut off."""
@@ -169,6 +181,10 @@ def _intent(bundle: Bundle, changes: list[Change], transition: Transition) -> In
         event=transition.event,
         expected=transition.expected,
     )
+
+
+def _paths_in_bundle(intent: Intent) -> list[str]:
+    return [step.path for step in intent.steps if not os.path.isabs(step.path)]
 
 
 def _contents_of(changes: list[Change]) -> list[bytes]:

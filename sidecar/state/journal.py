@@ -1,9 +1,11 @@
 """Writes to bundles that have begun and are not yet known to have ended. The journal is always local."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import msgspec
 
+from sidecar import files
 from sidecar.record import Record
 from sidecar.state.database import Database, get_blob, put_blob
 from sidecar.state.queue import Status, StoredEvent, StoredProposal
@@ -36,8 +38,15 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    def mark_of(self, bundle: str) -> Path:
+        """Return a file that exists while a bundle may have an unfinished write. Looking for it opens no database."""
+        return self._database.path.parent / "locks" / f"{files.folder_name(bundle)}.writing"
+
     def begin(self, intent: Intent, contents: Iterable[bytes] = ()) -> None:
         with self._database.write() as db:
+            mark = self.mark_of(intent.proposal.bundle)
+            mark.parent.mkdir(exist_ok=True)
+            mark.touch()
             for content in contents:
                 put_blob(db, content)
             row = intent.id, intent.proposal.bundle, msgspec.json.encode(intent).decode()

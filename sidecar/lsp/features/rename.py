@@ -36,15 +36,16 @@ class _Offered:
 
     service: Service
     plan: moves.Plan
+    old: Path
+    new: Path
+    """Where one of the files or folders that move is, and where it will be."""
     texts: dict[str, str]
     """The text of each edited document before the edits, by its URI."""
     at: float
 
     @property
     def has_happened(self) -> bool:
-        old = self.plan.rewrites[0].old
-        new = self.plan.rewrites[0].new
-        return os.path.exists(new.bundle.root / new.path) and not os.path.exists(old.bundle.root / old.path)
+        return os.path.exists(self.new) and not os.path.exists(self.old)
 
 
 class Renames:
@@ -75,7 +76,7 @@ class Renames:
             return None
         moves.check(target.bundle, target.path, path)
         buffer.service.library.refresh()
-        edits = self._offer(buffer.service, target.bundle, {target.path: path})
+        edits = self._offer(buffer.service, target.bundle, {target.path: path}, folders={})
         buffers = self._editor.buffers
         changes = [
             types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri, buffers.version(uri)), text_edits)
@@ -87,6 +88,7 @@ class Renames:
     def will_rename(self, params: types.RenameFilesParams) -> types.WorkspaceEdit | None:
         """Return the edits that mend the links to notes whose files or folders the editor is about to rename."""
         moved_paths: dict[tuple[Service, Bundle], dict[str, str]] = {}
+        moved_folders: dict[tuple[Service, Bundle], dict[str, str]] = {}
         for renamed in params.files:
             old = Path(real_path(renamed.old_uri))
             new = Path(real_path(renamed.new_uri))
@@ -98,9 +100,14 @@ class Renames:
                     moved_paths.setdefault((service, note.bundle), {})[note.path] = to.path
                 else:
                     self._warn(f"{note.ref} leaves its bundle, so its links and history do not follow.")
+            for bundle in _bundles_keeping_folder(service, old, new):
+                folders = moved_folders.setdefault((service, bundle), {})
+                folders[old.relative_to(bundle.root).as_posix()] = new.relative_to(bundle.root).as_posix()
         edits: Edits = {}
-        for (service, bundle), paths in moved_paths.items():
-            for uri, found in self._offer(service, bundle, paths).items():
+        for service, bundle in dict.fromkeys([*moved_paths, *moved_folders]):
+            paths = moved_paths.get((service, bundle), {})
+            folders = moved_folders.get((service, bundle), {})
+            for uri, found in self._offer(service, bundle, paths, folders).items():
                 edits.setdefault(uri, []).extend(found)
         return types.WorkspaceEdit(edits) if edits else None
 
@@ -120,12 +127,15 @@ class Renames:
             return False
         return all(self._editor.buffers.at(uri).text != text for uri, text in offered.texts.items())
 
-    def _offer(self, service: Service, bundle: Bundle, paths: dict[str, str]) -> Edits:
+    def _offer(self, service: Service, bundle: Bundle, paths: dict[str, str], folders: dict[str, str]) -> Edits:
         """Return the edits for a move, and watch for it to happen. The caller has just refreshed the library."""
         buffers = self._editor.buffers
-        relinker = Relinker(service.library, bundle, paths)
+        relinker = Relinker(service.library, bundle, paths, folders)
         plan = moves.plan(service.library, service.queue, relinker)
-        offered = _Offered(service=service, plan=plan, texts={}, at=time.monotonic())
+        old, new = next(iter((folders or paths).items()))
+        offered = _Offered(
+            service=service, plan=plan, old=bundle.root / old, new=bundle.root / new, texts={}, at=time.monotonic()
+        )
         # An unsaved buffer may hold a link that its file does not.
         opened = [service.bundles.holding(path) for path in map(real_path, buffers.open_uris()) if path]
         edits: Edits = {}
@@ -137,8 +147,7 @@ class Renames:
                     types.TextEdit(buffer.positions.range(edit.start, edit.end), edit.text) for edit in found
                 ]
                 offered.texts[buffer.uri] = buffer.text
-        old, new = next(iter(paths.items()))
-        self._offered[bundle.root / old, bundle.root / new] = offered
+        self._offered[offered.old, offered.new] = offered
         self._job = self._job or self._editor.add_job("renames", self.follow, self._happened)
         for warning in offered.plan.warnings:
             self._warn(warning)
@@ -165,6 +174,14 @@ def _path_for(origin: Located, target: Located, name: str) -> str:
     if parsed.bundle:
         raise Refusal("wrong_bundle", f"{target.ref} can move only within its bundle.")
     return moves.path_for(target.path, parsed.name)
+
+
+def _bundles_keeping_folder(service: Service, old: Path, new: Path) -> list[Bundle]:
+    """Return the writable bundles that hold a folder both before and after its rename. A file gives none."""
+    if not old.is_dir():
+        return []
+    holding_old = [bundle for bundle in service.bundles if bundle.writable and bundle.root in old.parents]
+    return [bundle for bundle in holding_old if bundle.root in new.parents]
 
 
 def _notes_moved(service: Service, old: Path, new: Path) -> list[tuple[Located, Located | None]]:
