@@ -17,6 +17,7 @@ from sidecar.errors import Refusal
 from sidecar.history import archive
 from sidecar.index import catalog
 from sidecar.index.store import ROOT_FILE
+from sidecar.notes import checkouts
 from sidecar.state.stores import State
 
 _UNCHANGED_INDEX_KEPT = 90 * clock.DAY
@@ -30,7 +31,7 @@ def prune_if_due(config: Config, state: State) -> None:
 
 
 def prune(config: Config, state: State) -> None:
-    """Delete old state and sessions, and the indexes, files and vectors in the cache that are no longer used."""
+    """Delete old state, sessions and checkouts, and the unused indexes, files and vectors in the cache."""
     places = config.places
     with suppress(OSError):
         (places.cache / "pruned").touch()
@@ -38,6 +39,7 @@ def prune(config: Config, state: State) -> None:
         if state.exists():
             state.prune()
     _expire_sessions(config)
+    checkouts.prune(config, spared_seconds=clock.DAY)  # a command may be showing a new one to its person
     _prune_indexes(places.cache)
     for pattern in ("diffs/*", "scans/*", "weights-[1-5].*"):
         _delete_older(places.cache.glob(pattern), clock.DAY)
@@ -51,6 +53,7 @@ def disk_use(places: Places) -> dict[str, int]:
     parts = {
         "state": places.data.glob("state.db*"),
         "history": places.data.glob(f"{archive.FOLDER}/**/*"),
+        "checkouts": places.data.glob("checkouts/**/*"),
         "indexes": places.cache.glob("index-*/**/*"),
         "vectors": places.cache.glob("vectors-*/**/*"),
     }

@@ -1,9 +1,15 @@
 """Bundles from git, and proposals exported as a branch."""
 
 import shutil
+import socket
 
 import pytest
 
+from sidecar import pruning
+from sidecar.caller import Caller, working_for
+from sidecar.config import bundle_settings, edit, load, repository
+from sidecar.errors import Refusal
+from sidecar.notes import checkouts
 from tests.home import snapshot, write
 from tests.test_learn import RULE, TASK, claude
 
@@ -115,3 +121,106 @@ def test_a_write_to_a_missing_sibling_folder_points_to_bundle_add(home):
     write(home.cwd / "sidecar.toml", '[bundles.org]\npath = "../sibling"\n')
     home.run("trust", "--yes")
     assert "bundle add" in home.run("remember", OLD, "--bundle", "org").stderr
+
+
+def config_of(home):
+    return load.load(home.cwd, home.env)
+
+
+def checked_out(home):
+    return {folder.name for folder in home.root.glob("data/sidecar/checkouts/*/*") if len(folder.name) == 40}
+
+
+def test_a_shallow_repository_is_added_and_updated(home, upstream):
+    commit(home, upstream, "kb/more.md", "More.\n")
+    shallow = home.root / "shallow"
+    home.git("clone", "--depth=1", upstream.as_uri(), shallow)
+    home.run("bundle", "add", shallow.as_uri(), "--yes")
+    commit(home, shallow, "kb/gateway.md", NEW)
+    home.run("bundle", "update", "shallow", "--yes")
+    assert "7002" in home.run("show", "shallow//kb/gateway").stdout
+
+
+def test_an_edit_that_would_spoil_the_workspace_s_file_is_taken_back(home, upstream):
+    original = (home.cwd / "sidecar.toml").read_bytes()
+    with pytest.raises(Refusal, match="needs a `rev`"), bundle_settings.editing_workspace(config_of(home)) as file:
+        edit.remove_key(file, ["bundles", "org", "rev"])
+    assert file.read_bytes() == original
+
+
+def test_a_new_machine_moves_on_from_a_commit_that_was_force_pushed_away(home, teammate, upstream):
+    write(upstream / "kb/gateway.md", NEW)
+    home.git("commit", "--all", "--amend", "-m", "rewritten", cwd=upstream)
+    home.git("reflog", "expire", "--expire=now", "--all", cwd=upstream)
+    home.git("gc", "--prune=now", cwd=upstream)
+    shutil.copy(home.cwd / "sidecar.toml", teammate.cwd)
+    assert "sidecar bundle update" in teammate.run("trust", "--yes").stderr
+    assert f"+{NEW}" in teammate.run("bundle", "update", "--yes").stdout
+    assert "7002" in injected(teammate)
+
+
+def test_checkouts_are_counted_and_only_those_that_nothing_pins_are_pruned(home, upstream):
+    def update(port):
+        commit(home, upstream, "kb/gateway.md", f"Port {port}.\n")
+        home.run("bundle", "update", "--yes")
+        return home.git("rev-parse", "HEAD", cwd=upstream)
+
+    on_a_branch = home.git("rev-parse", "HEAD", cwd=upstream)
+    commit(home, home.cwd, "README", "Ours.\n")
+    in_another_workspace = update(1)
+    other = write(home.root / "other/sidecar.toml", (home.cwd / "sidecar.toml").read_bytes()).parent
+    home.run("trust", "--yes", cwd=other)
+    pruned = update(2)
+    newest = update(3)
+    assert checked_out(home) == {on_a_branch, in_another_workspace, newest}
+    assert pruning.disk_use(config_of(home).places)["checkouts"] > 0
+    shutil.rmtree(upstream)
+    assert (
+        checkouts.check_out(config_of(home), upstream.as_uri(), pruned) / "kb/gateway.md"
+    ).read_text() == "Port 2.\n"
+
+
+@pytest.fixture
+def remote(home):
+    """A repository that no bundle uses yet."""
+    home.git("init", home.root / "remote")
+    commit(home, home.root / "remote", "gateway.md", OLD)
+    return home.root / "remote"
+
+
+@pytest.mark.parametrize("left", ["HEAD", "config.lock", "shallow.lock", "refs/upstream.lock", "a commit alone"])
+def test_a_fetch_recovers_from_what_a_killed_one_left(home, remote, left):
+    config = config_of(home)
+    bare = checkouts.repository_of(config, remote.as_uri()).folder
+    head = home.git("rev-parse", "HEAD", cwd=remote)
+    if left == "a commit alone":
+        home.git("init", "--bare", bare)
+        path = f"objects/{head[:2]}/{head[2:]}"
+        write(bare / path, (remote / ".git" / path).read_bytes())
+    else:
+        write(bare / left, "ref: refs/heads/main\n")
+    assert (checkouts.check_out(config, remote.as_uri(), head) / "gateway.md").read_text() == OLD
+    assert checkouts.newest(config, remote.as_uri()) == head
+
+
+def test_a_branch_may_give_way_to_a_folder_of_branches(home, remote):
+    for branch in ("feature", "feature/x"):
+        home.git("checkout", "-b", branch, cwd=remote)
+        commit(home, remote, "gateway.md", branch)
+        head = home.git("rev-parse", "HEAD", cwd=remote)
+        assert (checkouts.check_out(config_of(home), remote.as_uri(), head) / "gateway.md").read_text() == branch
+        home.git("checkout", "--detach", cwd=remote)
+        home.git("branch", "-D", branch, cwd=remote)
+
+
+def test_a_remote_that_hangs_is_named_and_given_up(home, monkeypatch):
+    monkeypatch.setattr(repository, "_PATIENCE", 1)
+    monkeypatch.setattr(repository, "_SILENT_SECONDS", 0)
+    told = []
+    caller = Caller()
+    caller.waiting = told.append
+    with socket.create_server(("127.0.0.1", 0)) as silent, working_for(caller):
+        url = f"git://127.0.0.1:{silent.getsockname()[1]}/notes"
+        with pytest.raises(Refusal, match="no answer for 1 s"):
+            checkouts.newest(config_of(home), url)
+    assert told == [f"Fetching {url}."]

@@ -1,9 +1,15 @@
 """Renaming a note: by command, from a link, and by renaming its file in an editor."""
 
+import os
+import signal
+
 import pytest
 
+import sidecar.files
+from tests.core import Core
 from tests.editor import CAPABILITIES, Editor
-from tests.home import eventually, snapshot, write
+from tests.home import eventually, refs, snapshot, write
+from tests.test_durability import in_child
 
 VPN = "# Staging VPN\n\nThe tunnel uses port 7411.\n\n## Keys\n"
 
@@ -127,3 +133,66 @@ def test_renaming_a_folder_gives_the_edits_for_all_its_notes(home, server):
     files = [{"oldUri": (home.bundle / "ops").as_uri(), "newUri": (home.bundle / "net").as_uri()}]
     changes = server.call("workspace/willRenameFiles", files=files)["changes"]
     assert changes == {editor.uri: [{"range": editor.span("ops/dns.md"), "newText": "net/dns.md"}]}
+
+
+def test_a_draft_s_links_follow(home):
+    home.write("ops/vpn.md", VPN)
+    with Core(home) as core:
+        id = core.call("proposal/create", kind="create", ref="new", content="No link.\n")["id"]
+        core.call("proposal/draft", id=id, content="See [v](ops/vpn.md).\n")
+        core.call("knowledge/move", ref="ops/vpn", to="tunnel")
+        core.call("proposal/accept", id=id, draft=True)
+    assert (home.bundle / "new.md").read_text() == "See [v](tunnel.md).\n"
+
+
+@pytest.mark.parametrize("folder", ["ops", "empty"])
+def test_a_proposed_note_follows_its_folder(home, server, folder):
+    home.write(f"{folder}/map.png", b"")
+    content = "![map](map.png) [d](../deploy.md)\n"
+    id = server.call("proposal/create", kind="create", ref=f"{folder}/sub", content=content)["id"]
+    new = home.bundle / "deep/net"
+    server.call(
+        "workspace/willRenameFiles", files=[{"oldUri": (home.bundle / folder).as_uri(), "newUri": new.as_uri()}]
+    )
+    new.parent.mkdir()
+    (home.bundle / folder).rename(new)
+    eventually(lambda: server.call("proposal/show", id=id)["ref"] == "main//deep/net/sub")
+    server.call("proposal/accept", id=id)
+    assert (new / "sub.md").read_text() == "![map](map.png) [d](../../deploy.md)\n"
+    assert not (home.bundle / folder).exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("next_call", ["a command", "a method", "a server"])
+def test_a_move_that_is_killed_while_it_relinks_is_taken_back_by_whatever_comes_next(home, next_call):
+    home.configure('[bundles.own]\npath = "~/own"')
+    home.write("vpn.md", VPN)
+    for folder in ("main", "own"):
+        for name in "ab":
+            write(home.root / folder / f"{name}.md", f"For {name}, see main//vpn.\n")
+
+    def notes():
+        return snapshot(home.bundle), snapshot(home.root / "own")
+
+    def move_until_killed():
+        replace = sidecar.files.replace
+
+        def replace_and_die(path, *arguments, **options):
+            replace(path, *arguments, **options)
+            if path.parent.name == "own":
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        sidecar.files.replace = replace_and_die
+        Core(home).call("knowledge/move", ref="vpn", to="tunnel")
+
+    original = notes()
+    assert in_child(move_until_killed) < 0 and notes() != original
+    if next_call == "a command":
+        home.run("status")
+    elif next_call == "a method":
+        with Core(home) as core:
+            assert "main//tunnel" not in refs(core.call("knowledge/list")["notes"])
+    else:
+        home.spawn().initialize()
+        eventually(lambda: not list(home.root.glob("data/sidecar/locks/*.writing")))
+    assert notes() == original

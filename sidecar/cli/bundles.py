@@ -15,13 +15,13 @@ from sidecar.cli.commands import FORMAT, confirm, examples, refusals_exit, usabl
 from sidecar.cli.terminal import count, say
 from sidecar.config import bundle_settings, edit, git, load
 from sidecar.config.load import BUNDLE_NAME, Config
-from sidecar.config.settings import BRANCH_NAME
+from sidecar.config.settings import BRANCH_NAME, BundleSettings
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import checkouts, refs
 from sidecar.notes.bundles import is_single_file, read_file
 from sidecar.notes.scan import scan, scan_file
 from sidecar.notes.scopes import RULE_FOLDERS
-from sidecar.review import diff, export
+from sidecar.review import diff
 
 _GIT_URL = r"://|::|^[^/]+@[^/]+:"
 
@@ -146,23 +146,34 @@ def _update(config: Config, name: str, yes: bool) -> None:
     settings = config.settings.bundles[name]
     assert settings.git and settings.rev
     commit = checkouts.newest(config, settings.git, settings.branch)
-    old_root = checkouts.check_out(config, settings.git, settings.rev) / settings.folder
-    new_root = checkouts.check_out(config, settings.git, commit) / settings.folder
+    new = _notes_at(config, settings, commit)
     if commit == settings.rev:
         say(f"{name} is up to date.")
         return
-    old = {path: read_file(old_root / path) for path in scan(old_root, settings.exclude).stamps}
-    new = {path: read_file(new_root / path) for path in scan(new_root, settings.exclude).stamps}
+    try:
+        old = _notes_at(config, settings, settings.rev)
+    except checkouts.CommitGone as gone:
+        terminal.warn(f"{gone.message} So every note is shown as new.")
+        old = {}
     changed = [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
     for path in changed:
         _show_change(f"{name}//{path}", old.get(path), new.get(path))
     confirm(f"Move {name} to {commit[:12]}, which changes {count(len(changed), 'note')}?", yes)
+    checkouts.check_out(config, settings.git, commit)  # another command may have pruned it while the person read
     with bundle_settings.editing(config, name) as file:
         edit.set_key(file, ["bundles", name, "rev"], commit)
     say(f"Moved {name} to {commit[:12]} in {file}")
     service, _ = usable_service()
-    if merged := export.close_merged(service.queue, service.bundles.named(name)):
+    if merged := service.queue.close_merged(service.bundles.named(name), only_exported=False):
         say(f"{count(merged, 'proposal')} had been merged upstream.")
+    checkouts.prune(config)
+
+
+def _notes_at(config: Config, settings: BundleSettings, commit: str) -> dict[str, bytes | None]:
+    """Return, by path, the notes that a bundle from git has at a commit."""
+    assert settings.git
+    root = checkouts.check_out(config, settings.git, commit) / settings.folder
+    return {path: read_file(root / path) for path in scan(root, settings.exclude).stamps}
 
 
 def _show_change(label: str, before: bytes | None, after: bytes | None) -> None:

@@ -74,15 +74,19 @@ def ask_for_trust(config: Config, found: Workspace, yes: bool) -> None:
             say(text.decode(found.content).replace("\r\n", "\n"))
         say("Once trusted, these bundles reach your agents' prompts, with the standing of an AGENTS.md.")
         confirm("Trust this workspace?", yes)
+    gone_commits = []
     try:
         with suppress(load.BadSettings):
-            checkouts.check_out_all(config, load.as_asked(config, found).bundles.values())
+            gone_commits = checkouts.check_out_all(config, load.as_asked(config, found).bundles.values())
     except Refusal:
         if not config.trusted:  # with no earlier checkout to keep, the other bundles need not wait
             found.trust(config.places)
         raise
     found.trust(config.places)
     say(f"{found.file} is trusted.")
+    for gone in gone_commits:
+        terminal.warn(f"{gone.message} {gone.hint}")
+    checkouts.prune(config)
 
 
 @click.command(epilog=examples("hook enable knowledge_inject"))

@@ -5,16 +5,26 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from sidecar import text
+from sidecar.caller import current_caller
 from sidecar.errors import Refusal
 
 _SAFE_OPTIONS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "-c", "submodule.recurse=false")
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 """The variables that git sets when we run inside a git hook."""
 _TIMEOUT_SECONDS = 600
+_PATIENCE = 30
+"""Seconds for which a fetch may report nothing."""
+_PATIENCE_AT_A_TERMINAL = 120
+"""There git may be asking for a password, and the person can give up sooner."""
+_POLL_SECONDS = 0.1
+_SILENT_SECONDS = 1.0
+_PROGRESS_LINE = re.compile(rb"(?<![^\r\n])[^\r\n]*% \((\d+)/(\d+)\)[^\r\n]*")
 _FILES_PER_BATCH = 500
 _CHUNK_BYTES = 1 << 16
 _UNSAFE_PATH = re.compile(r"(?i)(?:^|[/\\])(?:\.\.?|\.git|)(?:[/\\]|$)|^\w:")
@@ -77,6 +87,46 @@ class Repository:
                 stderr.seek(0)
                 raise _failure(arguments[0], stderr.read())
 
+    def fetch(self, url: str, refspec: str) -> None:
+        """Fetch from a URL, telling the caller how it goes. Give up on a remote that falls silent."""
+        patience = _PATIENCE_AT_A_TERMINAL if os.isatty(0) else _PATIENCE
+        options = (
+            *_SAFE_OPTIONS,
+            *("-c", "fetch.unpackLimit=1"),  # a pack arrives whole or not at all, and reports its progress
+            *("-c", "http.lowSpeedLimit=1"),  # with the next, this ends git's helper once git itself is gone
+            *("-c", f"http.lowSpeedTime={patience + 5}"),
+        )
+        flags = ("--progress", "--prune", "--update-shallow", "--no-tags", "--no-recurse-submodules")
+        with tempfile.TemporaryDirectory() as scratch:
+            log = Path(scratch, "stderr")
+            try:
+                with open(log, "wb") as stderr:
+                    process = subprocess.Popen(
+                        ["git", *options, "fetch", *flags, "--", url, refspec],
+                        cwd=self.folder,
+                        env=self._environ,
+                        stdin=subprocess.DEVNULL,
+                        stdout=subprocess.DEVNULL,
+                        stderr=stderr,
+                    )
+            except (OSError, ValueError) as error:
+                raise Refusal("refused", f"git cannot be run: {error}") from None
+            with process:
+                try:
+                    _follow_fetch(process, log, url, patience)
+                finally:
+                    process.terminate()
+            if process.returncode:
+                raise _failure("fetch", _PROGRESS_LINE.sub(b"", log.read_bytes()))
+
+    def has_whole(self, commit: str) -> bool:
+        """Whether the repository has a commit with all its files. A fetch that was killed may have left only some."""
+        try:
+            self.run("rev-list", "--objects", "--quiet", f"{commit}^{{commit}}", "--not", "--all")
+        except Refusal:
+            return False
+        return True
+
     def line(self, *arguments: str, input: bytes = b"", index: Path | None = None) -> str:
         """Run a git command and return its one line of output as text."""
         return os.fsdecode(self.run(*arguments, input=input, index=index)).strip()
@@ -119,6 +169,34 @@ class Repository:
             size = int(output.readline().split()[2])  # the line holds the id, the type and the size
             yield output.read(size)
             output.readline()
+
+
+def _follow_fetch(process: "subprocess.Popen[bytes]", log: Path, url: str, patience: float) -> None:
+    """Wait for a fetch, and pass on the progress that it writes to `log`. Refuse once that stands still too long."""
+    caller = current_caller.get()
+    started = time.monotonic()
+    last_news = started
+    said = b""
+    has_told_caller = False
+    try:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+                return
+            caller.checkpoint()
+            now = time.monotonic()
+            if not has_told_caller and now - started > _SILENT_SECONDS:
+                has_told_caller = True
+                caller.waiting(f"Fetching {url}.")
+            if log.stat().st_size > len(said):
+                last_news = now
+                said = log.read_bytes()
+                for done, total in _PROGRESS_LINE.findall(said)[-1:]:
+                    caller.progress("Fetching", int(done), int(total))
+            elif now - last_news > patience:
+                raise Refusal("refused", f"It gave no answer for {patience:g} s.")
+    finally:
+        caller.progress("Fetching", 1, 1)
 
 
 def _failure(command: str, stderr: bytes) -> Refusal:

@@ -2,21 +2,22 @@
 
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from sidecar import text
-from sidecar.config import git
 from sidecar.config.repository import Repository
 from sidecar.config.settings import BRANCH_NAME
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import checkouts, refs
+from sidecar.notes import refs
 from sidecar.notes.bundles import Bundle
 from sidecar.record import Record
 from sidecar.review import decisions, kinds
+from sidecar.review.branches import TRAILER, Destination, destination_of
 from sidecar.review.bulk import Deferred
-from sidecar.review.kinds import CueEntryUpdate, NoteChange
+from sidecar.review.kinds import CueEntryUpdate
 from sidecar.review.queue import Queue
+from sidecar.state.exports import ExportedBranch
 from sidecar.state.queue import StoredProposal
 
 _VERBS = {"create": "Add", "update": "Update", "retire": "Retire"}
@@ -33,21 +34,9 @@ class Exported(Record):
     """The command that publishes the branch."""
 
 
-class _Destination(NamedTuple):
-    """Where the branch for a bundle's proposals is made."""
-
-    repository: Repository
-    folder: str
-    """The bundle's folder in the repository."""
-    base: str
-    """The commit that the branch starts at."""
-    push: list[str]
-    """The command that publishes a branch, without the branch's name."""
-
-
 def export(queue: Queue, bundle: Bundle, proposals: list[StoredProposal], branch: str, with_quotes: bool) -> Exported:
     """Make a branch with a commit for each proposal that fits it. The proposals stay pending."""
-    destination = _destination(queue, bundle)
+    destination = destination_of(queue.config, bundle)
     repository = destination.repository
     if not re.fullmatch(BRANCH_NAME, branch):
         raise InvalidParams(f"{branch!r} cannot name a branch.")
@@ -73,6 +62,8 @@ def export(queue: Queue, bundle: Bundle, proposals: list[StoredProposal], branch
         reasons = [deferred.reason for deferred in skipped[:_MOST_REASONS_SHOWN]]
         raise Refusal("refused", " ".join(["There is nothing to export.", *reasons]))
     repository.run("update-ref", f"refs/heads/{branch}", tip, "")
+    with suppress(Refusal):  # where no state can be written, the branch still stands
+        queue.state.exports.add(bundle.key, exported, ExportedBranch(name=branch, base=destination.base))
     return Exported(
         repository=str(repository.folder),
         branch=branch,
@@ -82,43 +73,13 @@ def export(queue: Queue, bundle: Bundle, proposals: list[StoredProposal], branch
     )
 
 
-def close_merged(queue: Queue, bundle: Bundle) -> int:
-    """Record as accepted the pending proposals that a bundle from git now holds, and return their number."""
-    with queue.locked([bundle]):
-        pending = [kinds.of(queue, proposal) for proposal in queue.find([bundle], statuses=["pending"])]
-        merged = [kind.proposal for kind in pending if isinstance(kind, NoteChange) and kind.is_in_checkout()]
-        for proposal in merged:
-            queue.store.commit([queue.deciding(proposal, "accepted", "It was merged upstream.")])
-    return len(merged)
-
-
-def _destination(queue: Queue, bundle: Bundle) -> _Destination:
-    """Return where to make the branch: at the pinned commit of a bundle from git, or at HEAD of a folder's checkout."""
-    settings = queue.settings.bundles[bundle.name]
-    if settings.git:
-        repository = checkouts.repository_of(queue.config, settings.git)
-        folder = settings.folder
-        base = settings.rev
-        push = ["git", "--git-dir", str(repository.folder), "push", settings.git]
-    elif checkout := git.checkout_of(bundle.root):
-        repository = Repository(checkout, queue.config.environ)
-        folder = bundle.root.relative_to(checkout).as_posix()
-        base = repository.commit("HEAD")
-        push = ["git", "-C", str(repository.folder), "push", "origin"]
-    else:
-        raise Refusal("refused", f"The bundle {bundle.name} is in no git repository.")
-    if not base:
-        raise Refusal("refused", f"{repository.folder} has no commit yet.")
-    return _Destination(repository=repository, folder=folder, base=base, push=push)
-
-
-def _stage(queue: Queue, destination: _Destination, index: Path, proposal: StoredProposal) -> None:
+def _stage(queue: Queue, destination: Destination, index: Path, proposal: StoredProposal) -> None:
     """Make a proposal's change in a git index. Refuse if the file there is not the one that it was made from."""
     repository = destination.repository
     path = Path(destination.folder, proposal.path).as_posix()
     kind = kinds.of(queue, proposal)
     if isinstance(kind, CueEntryUpdate):
-        raise Refusal("refused", f"{path} gets cues in this workspace's cue file. Accept that proposal instead.")
+        raise Refusal("refused", f"{path} gets cues in this workspace's cue files. Accept that proposal instead.")
     decisions.check_as_input(queue, proposal)
     mode, staged_id = _staged(repository, index, path)
     is_regular_file = mode.startswith("100")
@@ -153,5 +114,5 @@ def _commit_message(proposal: StoredProposal, with_quotes: bool) -> str:
     if with_quotes and proposal.learned and proposal.learned.evidence:
         quotes = [" ".join(evidence.quote.split()) for evidence in proposal.learned.evidence]
         paragraphs.append("\n".join(f"> {quote}" for quote in quotes))
-    paragraphs.append(f"Sidecar-Proposal: {proposal.id}")
+    paragraphs.append(f"{TRAILER}{proposal.id}")
     return text.visible("\n\n".join(paragraphs)) + "\n"

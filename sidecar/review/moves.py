@@ -101,16 +101,10 @@ def plan(library: Library, queue: Queue, relinker: Relinker) -> Plan:
         ratings_of_note = standing_feedback[old.bundle].get(old.path, ())
         feedback = [replace(rating, path=new.path, body=body) for rating in ratings_of_note]
         rewrites.append(Rewrite(old=old, new=new, before=before, after=after, feedback=feedback))
-    pending = _pending_texts(queue)
+    pending = queue.pending_note_changes(writable_bundles(queue))
     proposals = list(_carried_proposals(queue, relinker, pending, rewrites))
     drafts = list(_relinked_drafts(queue, relinker, pending))
     return Plan(rewrites=rewrites, proposals=proposals, drafts=drafts, warnings=list(dict.fromkeys(relinker.warnings)))
-
-
-def _pending_texts(queue: Queue) -> list[StoredProposal]:
-    """Return the pending proposals whose sides are a note's text, which those of a cue entry are not."""
-    pending = queue.find(writable_bundles(queue), statuses=["pending"])
-    return [proposal for proposal in pending if not isinstance(origins.parse(proposal.origin), origins.CueEntryOrigin)]
 
 
 def _relinked_drafts(queue: Queue, relinker: Relinker, pending: list[StoredProposal]) -> Iterator[RelinkedDraft]:

@@ -8,13 +8,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sidecar import clock
+from sidecar import clock, locks
 from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import refs, secrets
 from sidecar.notes.bundles import Bundle, Bundles, paths_for
 from sidecar.notes.scan import scan
 from sidecar.review.writer import BundleWriter
+from sidecar.state import origins
 from sidecar.state.queue import ProposalFilter, Review, Status, StoredEvent, StoredProposal, Transition
 from sidecar.state.stores import State
 
@@ -53,15 +54,50 @@ class Queue:
         return None if hash is None else self.store.content(hash)
 
     def catch_up(self, bundles: Iterable[Bundle]) -> None:
-        """Settle crashed writes and expire what is overdue. Every reader of the queue starts here.
+        """Settle crashed writes, close what was merged and expire what is overdue. Every reader of the queue starts here.
 
         It never waits. If another holds the lock, that one has settled the writes. Where nothing can be written,
         reading goes on.
         """
         for bundle in bundles:
+            if self.state.exports.of_bundle(bundle.key):
+                with suppress(Refusal, OSError):
+                    self.close_merged(bundle, only_exported=True, timeout=0)
             if self.state.journal.unfinished(bundle.key) or self._overdue(bundle):
                 with suppress(Refusal, OSError), self.writer.locked(bundle, timeout=0):  # locking settles them
                     self._expire_overdue(bundle)
+
+    def close_merged(self, bundle: Bundle, *, only_exported: bool, timeout: float = locks.LONGEST_WAIT) -> int:
+        """Record as accepted the pending proposals that have reached the bundle through git. Return their number."""
+        from sidecar.review import branches
+
+        exported = self.state.exports.of_bundle(bundle.key)
+        pending = {proposal.id: proposal for proposal in self.pending_note_changes([bundle])}
+        candidates = [
+            branches.Candidate(
+                id=id,
+                path=proposal.path,
+                before=self.blob(proposal.base_hash),
+                after=self.blob(proposal.content_hash),
+                branch=exported.get(id),
+            )
+            for id, proposal in pending.items()
+            if id in exported or not only_exported
+        ]
+        merged = branches.merged_ids(self.config, bundle, candidates)
+        if merged:
+            with self.writer.locked(bundle, timeout):
+                for id in merged:
+                    self.store.commit([self.deciding(pending[id], "accepted", "It was merged upstream.")])
+                    self.state.exports.remove(id)
+        return len(merged)
+
+    def pending_note_changes(self, bundles: Iterable[Bundle]) -> list[StoredProposal]:
+        """Return the pending proposals whose sides are a note's text, which those of a cue entry are not."""
+        pending = self.find(bundles, statuses=["pending"])
+        return [
+            proposal for proposal in pending if not isinstance(origins.parse(proposal.origin), origins.CueEntryOrigin)
+        ]
 
     @contextmanager
     def locked(self, bundles: Iterable[Bundle]) -> Iterator[None]:

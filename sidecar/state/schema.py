@@ -199,4 +199,7 @@ MIGRATIONS = (
         bundle TEXT NOT NULL, message TEXT NOT NULL, at TEXT NOT NULL, PRIMARY KEY (bundle, message)
     );
     """,
+    """
+    CREATE TABLE exports (proposal TEXT PRIMARY KEY, bundle TEXT NOT NULL, branch TEXT NOT NULL, base TEXT NOT NULL);
+    """,
 )

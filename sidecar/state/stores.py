@@ -11,6 +11,7 @@ from sidecar.problems import Problem
 from sidecar.state.database import Database
 from sidecar.state.deliveries import Deliveries
 from sidecar.state.drafts import Drafts
+from sidecar.state.exports import Exports
 from sidecar.state.journal import Journal
 from sidecar.state.ledger import Ledger
 from sidecar.state.lessons import LessonStore
@@ -40,6 +41,7 @@ class State:
         self.tasks = TaskStore(database)
         self.lessons = LessonStore(database)
         self.drafts = Drafts(database)
+        self.exports = Exports(database)
 
     @property
     def has_team(self) -> bool:
