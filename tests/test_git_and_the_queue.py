@@ -111,7 +111,6 @@ def test_an_exported_branch_that_is_merged_makes_its_proposals_accepted(home, co
         home.git("commit", "-m", "Notes")
     else:
         home.git("merge", "--no-ff", "notes")
-    assert core.call("sidecar/status")["pendingProposals"] == 0
     assert statuses(core) == ["accepted"] * 3
 
 

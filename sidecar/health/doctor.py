@@ -193,7 +193,8 @@ def _bundle_folder(snapshot: Snapshot) -> Diagnosis:
     all_is_well = Diagnosis("index", "ok", f"{bundle.name}: {len(snapshot.notes):,} indexed, in step with the disk.")
     if not bundle.exists():
         message = f"{bundle.name} has no {bundle.form} at {bundle.location}."
-        return Diagnosis("bundles", "problem", message, "Make it, or correct `path`.")
+        remedy = "Check it out with: sidecar trust" if bundle.upstream else "Make it, or correct `path`."
+        return Diagnosis("bundles", "problem", message, remedy)
     if bundle.only_file:
         return all_is_well
     if bundle.writable and not os.access(bundle.root, os.W_OK):

@@ -44,8 +44,10 @@ def newest(config: Config, url: str, revision: str | None = None) -> str:
 def check_out(config: Config, url: str, commit: str) -> Path:
     """Return the folder of a commit's notes, which appears whole or not at all. Only what is missing is fetched."""
     folder = config.places.checkouts(url) / commit
+    if folder.exists():
+        return folder
     with _opened(config, url) as repository:
-        if folder.exists():
+        if folder.exists():  # another process made it meanwhile
             return folder
         if not repository.has_whole(commit):
             _fetch(repository, url, "+refs/heads/*:refs/remotes/origin/*")

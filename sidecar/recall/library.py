@@ -98,7 +98,7 @@ class Library:
     def problems(self, bundle: str | None = None) -> list[Problem]:
         """Return what keeps a result from being whole."""
         found = [
-            Problem("library", f"The bundle {selected.name} has no {selected.form} at {selected.location}.")
+            Problem("library", _absence_of(selected))
             for selected in self.bundles.selected(bundle)
             if not selected.exists()
         ]
@@ -131,3 +131,8 @@ def is_too_generic(note: Note, weights: Weights) -> bool:
         return False
     words = terms(" ".join([note.prose[:_JUDGED_CHARS], *note.cues]))
     return not vocabulary.says_enough(words, weights)
+
+
+def _absence_of(bundle: Bundle) -> str:
+    message = f"The bundle {bundle.name} has no {bundle.form} at {bundle.location}."
+    return f"{message} Check it out with: sidecar trust" if bundle.upstream else message

@@ -67,7 +67,7 @@ def merged_ids(config: Config, bundle: Bundle, candidates: list[Candidate]) -> l
     pull request. Git is asked only about notes that have changed.
     """
     changed = [candidate for candidate in candidates if not _reads_as(bundle, candidate.path, candidate.before)]
-    if not changed or not bundle.exists():
+    if not changed:
         return []
     destination = destination_of(config, bundle)
     current_branch = None if bundle.upstream else destination.repository.line("branch", "--show-current")

@@ -54,10 +54,10 @@ class Queue:
         return None if hash is None else self.store.content(hash)
 
     def catch_up(self, bundles: Iterable[Bundle]) -> None:
-        """Settle crashed writes, close what was merged and expire what is overdue. Every reader of the queue starts here.
+        """Settle crashed writes, close what was merged and expire what is overdue.
 
-        It never waits. If another holds the lock, that one has settled the writes. Where nothing can be written,
-        reading goes on.
+        Every reader of the queue starts here. It never waits. If another holds the lock, that one has settled the
+        writes. Where nothing can be written, reading goes on.
         """
         for bundle in bundles:
             if self.state.exports.of_bundle(bundle.key):

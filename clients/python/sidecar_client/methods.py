@@ -517,7 +517,8 @@ class Methods(ABC):
         id: str,
         timeout: float | None = None,
     ) -> shapes.Proposal:
-        """Take a revert back, unless the file has changed since.
+        """Take a revert back, or write again an accepted change that git took away, unless the file has
+        changed since.
 
         id: A full id, a unique prefix, or a ref for that note's newest proposal.
         """

@@ -43,7 +43,7 @@ export interface Methods {
   "proposal/brief": { params: BriefParams; result: Brief };
   /** Keep your edit of a proposal on this machine, until you accept the proposal or discard the draft. */
   "proposal/draft": { params: DraftParams; result: Proposal };
-  /** Take a revert back, unless the file has changed since. */
+  /** Take a revert back, or write again an accepted change that git took away, unless the file has changed since. */
   "proposal/redo": { params: IdParams; result: Proposal };
   /** Undo an accepted proposal byte for byte, unless the file has changed since. */
   "proposal/revert": { params: RevertParams; result: Proposal };
