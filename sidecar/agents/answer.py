@@ -16,7 +16,7 @@ from sidecar.agents.known.agent import Agent
 from sidecar.agents.own_files import OwnFiles
 from sidecar.api.service import Service
 from sidecar.api.table import METHODS
-from sidecar.caller import Caller
+from sidecar.caller import Caller, run_with_timeout
 from sidecar.config.load import Config
 from sidecar.config.workspace import NOT_TRUSTED
 from sidecar.errors import Cancelled, Refusal
@@ -30,6 +30,7 @@ from sidecar.record import Record
 from sidecar.state import faults
 
 _HOOK_RUN = METHODS["hook/run"]
+_SECONDS_FOR_GIT = 0.5
 _MOST_PINNED = 100
 _MOST_AT_A_PROMPT = 3
 _NUDGE = (
@@ -222,6 +223,8 @@ def _status(service: Service, problems: list[Problem], is_broken: bool) -> list[
             parts.append(f"{waiting} proposal{' is' if waiting == 1 else 's are'} waiting (sidecar review)")
         if disputed := _count_disputed(service):
             parts.append(f"{disputed} note{' is' if disputed == 1 else 's are'} disputed (sidecar review)")
+        if reminder := _reminder_to_share(service):
+            parts.append(f"{reminder} (sidecar share)")
     except (Refusal, OSError) as error:
         is_broken = True
         faults.record(config.places, "hook", str(error))
@@ -239,6 +242,15 @@ def _status(service: Service, problems: list[Problem], is_broken: bool) -> list[
 def _count_disputed(service: Service) -> int:
     library = service.library
     return sum(len(library.ratings.of(snapshot).disputed) for snapshot in library.snapshots())
+
+
+def _reminder_to_share(service: Service) -> str | None:
+    """Return how much waits to be shared, if git says so at once."""
+    from sidecar.review import unshared
+
+    with suppress(TimeoutError):
+        return run_with_timeout(_SECONDS_FOR_GIT, lambda: unshared.reminder(service.library, service.state))
+    return None
 
 
 def _trust_line(config: Config) -> str:

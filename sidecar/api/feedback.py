@@ -119,10 +119,12 @@ def settle(service: Service, params: SettleParams, caller: Caller) -> Rated:
     """End a note's dispute, and keep the note as it is. Editing or forgetting it ends the dispute too."""
     found = service.bundles.locate(params.ref, params.bundle)
     snapshot = service.library.snapshot(found.bundle)
-    if found.path not in service.library.ratings.of(snapshot).disputed:
+    complaints = service.library.ratings.of(snapshot).complaints.get(found.path)
+    if not complaints:
         raise Refusal("wrong_status", f"{found.ref} is not disputed.")
     reason = secrets.redact((params.reason or "").strip()) or None
-    feedback = Feedback(path=found.path, signal="settled", reason=reason, at=service.timestamp(), body="")
+    ids = " ".join(complaint.id for complaint in complaints)
+    feedback = Feedback(path=found.path, signal="settled", reason=reason, at=service.timestamp(), body=ids)
     _store(service, found, feedback, "dispute_settled", {})
     return Rated(found.ref)
 

@@ -527,6 +527,7 @@ _COMMANDS_WITHOUT_A_METHOD: dict[str, Power] = {
     "model pull": "read",
     "schema": "read",
     "review": "decide",
+    "share": "decide",
     "bundle add": "grant",
     "bundle remove": "grant",
     "bundle update": "grant",

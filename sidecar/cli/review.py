@@ -18,6 +18,7 @@ from sidecar.cli.keyboard import read_key
 from sidecar.cli.terminal import say
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import secrets
+from sidecar.review import unshared
 from sidecar.review.diff import readable
 
 _NO_LIMIT = 1_000_000
@@ -40,12 +41,12 @@ def review(bundle: str | None, generator: str | None) -> None:
         for warning in listing.warnings:
             terminal.warn(warning)
         pending = listing.proposals
-        if not generator:
-            for doubt in _disputes_without_proposal(service, bundle, pending):
-                goes_on = _settle(service, doubt)
-                if not goes_on:
-                    return
-        _Walk(service, pending).run()
+        doubts = [] if generator else _disputes_without_proposal(service, bundle, pending)
+        goes_on = all(_settle(service, doubt) for doubt in doubts)
+        if goes_on:
+            _Walk(service, pending).run()
+        if reminder := unshared.reminder(service.library, service.state):
+            say(f"{reminder}. Run: sidecar share")
 
 
 def _disputes_without_proposal(service: Service, bundle: str | None, pending: list[Proposal]) -> list[health.Doubt]:

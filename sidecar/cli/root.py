@@ -30,6 +30,7 @@ _HAND_WRITTEN = {
     "model pull": "settings.pull",
     "secret allow": "settings.allow",
     "review": "review.review",
+    "share": "share.share",
     "proposal accept": "proposals.accept",
     "proposal reject": "proposals.reject",
     "proposal decide-many": "proposals.decide_many",

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
+from sidecar.api.service import Service
 from sidecar.api.table import METHODS, call_by_name
 from sidecar.cli import menu, servers, terminal
 from sidecar.cli.commands import FORMAT, examples, open_service, refusals_exit
-from sidecar.notes import secrets
+from sidecar.notes import disputes, secrets
 from sidecar.notes.reasons import Reason
 from sidecar.problems import as_warnings
 
@@ -85,20 +86,28 @@ def help_on(context: click.Context, topic: tuple[str, ...]) -> None:
 @click.command(epilog=examples(*METHODS["knowledge/show"].examples), params=[FORMAT])
 @click.argument("ref")
 @click.option("--bundle", help="Only this bundle. A name, or a folder of notes.")
-@click.option("--reveal", is_flag=True, help="Print credentials too. JSON always has the exact text.")
+@click.option("--reveal", is_flag=True, help="Print credentials and disputes too. JSON always has the exact text.")
 def show(output: str, ref: str, bundle: str | None, reveal: bool) -> None:
     """Read a note from the disk."""
     with refusals_exit(output):
         service, bundle = open_service(bundle)
         shown = call_by_name(service, "knowledge/show", {"ref": ref, "bundle": bundle})
-    content = shown["content"] if reveal else secrets.redact(shown["content"], allowed=service.settings.secrets.allow)
+    unmarked = shown["content"] if reveal else disputes.without_mark(shown["content"])
+    content = unmarked if reveal else secrets.redact(unmarked, allowed=service.settings.secrets.allow)
     if output == "json":
         terminal.say_json(shown)
     else:
         if "caution" in shown:
             terminal.say(f"({shown['caution']})\n", fg="yellow")
+        if unmarked != shown["content"] and _is_disputed(service, shown["ref"]):
+            terminal.say(f"({disputes.CAUTION})\n", fg="yellow")
         terminal.say(content.replace("\r\n", "\n").removesuffix("\n"))
-        if content != shown["content"]:
+        if content != unmarked:
             terminal.warn(f"{Reason.SECRET.in_words} --reveal prints them.")
     for warning in as_warnings(service.problems()):
         terminal.warn(warning)
+
+
+def _is_disputed(service: Service, ref: str) -> bool:
+    found = service.bundles.locate(ref)
+    return found.path in service.library.ratings.of(service.library.snapshot(found.bundle)).disputed

@@ -42,12 +42,16 @@ class Repository:
         if is_bare:
             self._environ["GIT_DIR"] = str(folder)
 
-    def run(self, *arguments: str, input: bytes = b"", index: Path | None = None) -> bytes:
-        """Run a git command and return its output. `index` names a file to use in place of git's own index."""
+    def run(self, *arguments: str, input: bytes = b"", index: Path | None = None, with_hooks: bool = False) -> bytes:
+        """Run a git command and return its output. `index` names a file to use in place of git's own index.
+
+        `with_hooks` is for a commit that a person asked for in their own checkout, where their checks must run.
+        """
+        options = () if with_hooks else _SAFE_OPTIONS
         environ = self._environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
         try:
             done = subprocess.run(
-                ["git", *_SAFE_OPTIONS, *arguments],
+                ["git", *options, *arguments],
                 cwd=self.folder,
                 env=environ,
                 input=input,
@@ -144,7 +148,7 @@ class Repository:
         into.mkdir(parents=True, exist_ok=True)
         for start in range(0, len(wanted), _FILES_PER_BATCH):
             batch = wanted[start : start + _FILES_PER_BATCH]
-            contents = self._read_blobs([blob_id for _, blob_id in batch])
+            contents = self.read_blobs([blob_id for _, blob_id in batch])
             for (path, _), content in zip(batch, contents, strict=True):
                 file = into / path
                 file.parent.mkdir(parents=True, exist_ok=True)
@@ -161,7 +165,7 @@ class Repository:
             if is_regular_file and not _UNSAFE_PATH.search(path):
                 yield path, blob_id
 
-    def _read_blobs(self, blob_ids: list[bytes]) -> Iterator[bytes]:
+    def read_blobs(self, blob_ids: list[bytes]) -> Iterator[bytes]:
         """Yield the content of each blob, from one run of git."""
         requests = b"".join(blob_id + b"\n" for blob_id in blob_ids)
         output = io.BytesIO(self.run("cat-file", "--batch", input=requests))

@@ -27,6 +27,7 @@ from sidecar.notes.scan import Admission, scan
 from sidecar.problems import Problem, as_warnings
 from sidecar.recall.library import Library
 from sidecar.record import Record
+from sidecar.review import unshared
 from sidecar.state.stores import State
 from sidecar.state.tasks import Task
 
@@ -54,6 +55,7 @@ def examine(library: Library, state: State, problems: list[Problem], caller: Cal
         "bundles": _bundles(library, caller),
         "queue": _queue(config, state),
         "disputes": _disputes(library),
+        "share": _unshared(library, state),
         "cues": _cues(library),
         "model": _model(library),
         "engines": _engines(config, caller),
@@ -166,6 +168,11 @@ def _disputes(library: Library) -> Iterator[Diagnosis]:
             ref = snapshot.bundle.ref(path)
             remedy = f"Run `sidecar edit`, `sidecar forget` or `sidecar settle` on {ref}, or: sidecar review"
             yield Diagnosis("disputes", "problem", f"{ref} is disputed: {reasons[-1][:200]}", remedy)
+
+
+def _unshared(library: Library, state: State) -> Iterator[Diagnosis]:
+    if reminder := unshared.reminder(library, state):
+        yield Diagnosis("share", "advice", f"{reminder}.", "Run: sidecar share")
 
 
 def _bundles(library: Library, caller: Caller) -> Iterator[Diagnosis]:

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Sequence
 from msgspec.structs import replace
 
 from sidecar.hooks.hook import LEGACY_SENTINEL, Event, Hook, Lead, Offer
+from sidecar.notes import disputes
 from sidecar.notes.reasons import Reason
 from sidecar.record import Record
 from sidecar.text import UNSEEN, escape_markup
@@ -13,7 +14,7 @@ from sidecar.text import UNSEEN, escape_markup
 SEPARATOR = "\n\n"
 _INTRODUCTION = "Stored notes that may be relevant:"
 _IN_ATTRIBUTE = str.maketrans({"&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;", "\n": " "})
-_DISPUTED = "(Disputed: someone reported that this is wrong. Check before you rely on it.)\n"
+_DISPUTED = f"({disputes.CAUTION})\n"
 _LEFT_OUT = "\nThese pinned notes also apply and did not fit. Read one with `sidecar show REF`:"
 _NO_ROOM = (Reason.OVER_BUDGET, Reason.OVER_LIMIT)
 _MOST_LISTED = 200

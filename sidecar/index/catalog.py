@@ -19,7 +19,7 @@ from sidecar.notes.scan import checksum_of
 from sidecar.record import Record
 from sidecar.text import fold
 
-FORMAT = 10
+FORMAT = 11
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
 
 _NO_FACTS = Facts()

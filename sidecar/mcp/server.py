@@ -30,7 +30,7 @@ from sidecar.history.showing import CAUTION
 from sidecar.hooks.selection import as_text
 from sidecar.improve.cues import guidance
 from sidecar.lifetime import Lifetime
-from sidecar.notes import secrets
+from sidecar.notes import disputes, secrets
 from sidecar.notes.bundles import Bundle
 from sidecar.notes.note import Genre, Guard
 from sidecar.notes.reasons import Reason
@@ -94,14 +94,17 @@ class Tools:
             shown = self._call("knowledge/show", ref=ref)
             service = self._host.service
             found = service.bundles.locate(shown["ref"])
-            mark = service.library.eligibility.note_reason(service.library.snapshot(found.bundle), found.path)
+            snapshot = service.library.snapshot(found.bundle)
+            mark = service.library.eligibility.note_reason(snapshot, found.path)
+            shown["content"] = disputes.without_mark(shown["content"])
             # The index may lag behind the disk, so credentials are looked for in the very text that goes out.
             for key in shown.keys() & {"content", "section"}:
                 fingerprints = {secret.fingerprint for secret in secrets.find(shown[key])}
                 if not fingerprints.issubset(service.settings.secrets.allow):
                     shown[key] = secrets.redact(shown[key])
                     mark = Reason.SECRET
-            return shown | _cautions(found.bundle, mark)
+            is_disputed = found.path in service.library.ratings.of(snapshot).disputed
+            return shown | _cautions(found.bundle, mark, is_disputed=is_disputed)
 
     def history_search(
         self,
@@ -246,18 +249,20 @@ def _implied_kind(
     return "update" if base_hash else "create"
 
 
-def _cautions(bundle: Bundle, mark: str | None) -> dict[str, object]:
-    """Return the fields that warn an agent of a marked note or an untrusted bundle."""
+def _cautions(bundle: Bundle, mark: str | None, *, is_disputed: bool = False) -> dict[str, object]:
+    """Return the fields that warn an agent of a marked or disputed note, or of an untrusted bundle."""
     fields: dict[str, object] = {}
-    reasons = []
+    cautions = []
     if not bundle.trusted:
         fields["untrusted"] = True
-        reasons.append(Reason.UNTRUSTED)
+        cautions.append(Reason.UNTRUSTED.in_words)
     if mark:
         fields["mark"] = str(mark)
-        reasons.append(Reason(mark))
-    if reasons:
-        fields["caution"] = " ".join(reason.in_words for reason in reasons)
+        cautions.append(Reason(mark).in_words)
+    if is_disputed:
+        cautions.append(disputes.CAUTION)
+    if cautions:
+        fields["caution"] = " ".join(cautions)
     return fields
 
 

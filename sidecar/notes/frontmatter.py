@@ -7,7 +7,7 @@ read is kept as prose.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -154,6 +154,18 @@ def with_key(text: str, key: str, value: Value) -> str:
         return text[: old.start] + line + text[end:]
     at = header.entries[-1].end if header.entries else header.start
     return text[:at] + line + text[at:]
+
+
+def without_keys(text: str, keys: Collection[str]) -> str:
+    """Return `text` without these canonical keys. A header that held nothing else goes with them."""
+    header = parse(text)
+    removed = [entry for entry in header.entries if entry.key in keys]
+    if removed and removed == header.entries and not parse(text[header.end :]).start:
+        bom = "\ufeff" if text.startswith("\ufeff") else ""
+        return bom + text[header.end :]
+    for entry in reversed(removed):
+        text = text[: entry.start] + text[entry.end :]
+    return text
 
 
 def _parse_toml(found: re.Match[str]) -> Header:

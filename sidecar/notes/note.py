@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sidecar import clock, files, text
 from sidecar.errors import Refusal
-from sidecar.notes import copies, frontmatter, refs, scopes, secrets
+from sidecar.notes import copies, disputes, frontmatter, refs, scopes, secrets
 from sidecar.notes.frontmatter import Header, RawField
 from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, may_have_links, split_sections, without_comments
 from sidecar.notes.reasons import Reason
@@ -79,6 +79,7 @@ class Facts(Record, gc=False):
     """The fingerprint of each credential that stands only in some sections, with the number of each such section."""
     source_quotes: tuple[tuple[str, str], ...] = ()
     """Each source of which only some words count, with those words."""
+    mark: disputes.Mark = disputes.Mark()
 
 
 class Note(Record):
@@ -185,7 +186,7 @@ def parse(path: str, data: bytes) -> Note:
         secrets=_credentials(content),
     )
     if header.fields:
-        facts = _with_header_facts(facts, header)
+        facts = _with_header_facts(facts, header, content)
     if facts.secrets and MAX_SECTION_CHARS < len(prose) <= SLICE_CHARS:
         facts = replace(facts, secret_sections=_secret_sections(markdown, f"{title}\n{content[: header.end]}"))
     problem = expiry_problem or header.problem
@@ -236,7 +237,7 @@ def _credentials(content: str) -> tuple[tuple[str, str], ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _with_header_facts(facts: Facts, header: Header) -> Facts:
+def _with_header_facts(facts: Facts, header: Header, content: str) -> Facts:
     written_guard = header.text("guard").lower()
     return replace(
         facts,
@@ -250,6 +251,7 @@ def _with_header_facts(facts: Facts, header: Header) -> Facts:
         promoted_from=header.text("promotedfrom"),
         pinned=scopes.is_pinned(header),
         is_on_request=scopes.is_on_request(header),
+        mark=disputes.mark_of(content, header),
     )
 
 
@@ -316,7 +318,7 @@ def _is_bookkeeping(entry: RawField, header: Header) -> bool:
     was_left_empty_by_a_template = is_lower_case and not value and entry.source.rstrip().endswith(":")
     if was_left_empty_by_a_template:
         return True
-    if entry.key in _SELECTION_KEYS or scopes.is_mode(header, entry.key):
+    if entry.key in _SELECTION_KEYS or entry.key in disputes.KEYS or scopes.is_mode(header, entry.key):
         return True
     if entry.key == "reason":  # why the note was written, where it stands beside the other two
         return "origin" in header.fields and "created" in header.fields

@@ -12,7 +12,10 @@ from sidecar.errors import Refusal
 from sidecar.index import vocabulary
 from sidecar.index.catalog import Snapshot
 from sidecar.index.vocabulary import Weights
+from sidecar.notes import disputes
+from sidecar.notes.disputes import Complaint
 from sidecar.record import Record
+from sidecar.state.deliveries import Misfire
 from sidecar.state.queue import Feedback
 from sidecar.state.stores import State
 
@@ -28,8 +31,10 @@ class BundleRatings(Record):
     """What to multiply a score by."""
     misfires: dict[str, list[list[str]]]
     """The search terms of each prompt to which the note was not relevant."""
+    complaints: dict[str, list[Complaint]]
+    """The complaints that stand: those in the note's own mark, and then those that are only feedback."""
     disputed: dict[str, list[str]]
-    """The reasons of the complaints that stand."""
+    """Their reasons."""
 
 
 class _Cached(Record):
@@ -52,30 +57,58 @@ class Ratings:
         return Ratings(self._state)
 
     def of(self, snapshot: Snapshot) -> BundleRatings:
-        """Return the ratings of a bundle's notes. There are none if the state cannot be read."""
+        """Return the ratings of a bundle's notes. If the state cannot be read, only the notes' own marks count."""
         key = snapshot.bundle.key
         state = self._state
         if state.exists():
             with suppress(Refusal, OSError):
                 version = (state.queue.feedback_version(key), state.deliveries.misfires_version(key))
-                cached = self._cached.get(key)
-                if not cached or cached.snapshot is not snapshot or cached.version != version:
-                    cached = _Cached(snapshot=snapshot, version=version, ratings=self._read(snapshot))
-                    self._cached[key] = cached
-                return cached.ratings
-        return BundleRatings(factors={}, misfires={}, disputed={})
+                return self._at_version(snapshot, version)
+        return self._at_version(snapshot, None)
 
-    def _read(self, snapshot: Snapshot) -> BundleRatings:
-        factors = {}
-        disputed = {}
-        for path, given in standing(snapshot, self._state.queue.feedback(snapshot.bundle.key)).items():
-            factors[path] = 1 + _MOST_SWAY * math.tanh(net(given) / 3)
-            if complaints := [feedback.reason or "" for feedback in given if feedback.signal == "negative"]:
-                disputed[path] = complaints
-        misfires: dict[str, list[list[str]]] = {}
-        for misfire in self._state.deliveries.misfires(snapshot.bundle.key):
-            misfires.setdefault(misfire.path, []).append(misfire.terms.split())
-        return BundleRatings(factors=factors, misfires=misfires, disputed=disputed)
+    def _at_version(self, snapshot: Snapshot, version: object) -> BundleRatings:
+        """Return the ratings for one version of the feedback. None stands for no feedback at all."""
+        key = snapshot.bundle.key
+        cached = self._cached.get(key)
+        if not cached or cached.snapshot is not snapshot or cached.version != version:
+            feedback = self._state.queue.feedback(key) if version else []
+            misfires = self._state.deliveries.misfires(key) if version else []
+            cached = _Cached(snapshot=snapshot, version=version, ratings=_rated(snapshot, feedback, misfires))
+            self._cached[key] = cached
+        return cached.ratings
+
+
+def _rated(snapshot: Snapshot, feedback: list[Feedback], misfires: Iterable[Misfire]) -> BundleRatings:
+    """Return what this feedback, and the notes' own marks, say of a bundle's notes."""
+    complaints = _marked_complaints(snapshot, feedback)
+    factors = {}
+    for path, given in standing(snapshot, feedback).items():
+        factors[path] = 1 + _MOST_SWAY * math.tanh(net(given) / 3)
+        marked_ids = {complaint.id for complaint in complaints.get(path, ())}
+        for complaint in (_complaint_in(rating) for rating in given if rating.signal == "negative"):
+            if complaint.id not in marked_ids:
+                complaints.setdefault(path, []).append(complaint)
+    terms_by_path: dict[str, list[list[str]]] = {}
+    for misfire in misfires:
+        terms_by_path.setdefault(misfire.path, []).append(misfire.terms.split())
+    disputed = {path: [complaint.reason for complaint in complaints[path]] for path in complaints}
+    return BundleRatings(factors=factors, misfires=terms_by_path, complaints=complaints, disputed=disputed)
+
+
+def _marked_complaints(snapshot: Snapshot, feedback: list[Feedback]) -> dict[str, list[Complaint]]:
+    """Return the complaints in the notes' own marks that no feedback has settled, by path."""
+    settled = {id for rating in feedback if rating.signal == "settled" for id in rating.body.split()}
+    by_path: dict[str, list[Complaint]] = {}
+    for path, facts in snapshot.facts.items():
+        for complaint in facts.mark.complaints:
+            if complaint.id not in settled:
+                by_path.setdefault(path, []).append(complaint)
+    return by_path
+
+
+def _complaint_in(feedback: Feedback) -> Complaint:
+    reason = feedback.reason or ""
+    return Complaint(id=disputes.id_of(feedback.at, reason), reason=reason)
 
 
 def standing(snapshot: Snapshot, given: list[Feedback]) -> dict[str, list[Feedback]]:
@@ -88,7 +121,8 @@ def standing(snapshot: Snapshot, given: list[Feedback]) -> dict[str, list[Feedba
             by_path[path] = [earlier for earlier in by_path[path] if earlier.signal == "positive"]
         elif entry:
             is_note_unchanged = feedback.body == str(entry.body)
-            if feedback.signal == "positive" or is_note_unchanged:
+            is_settled_in_note = entry.facts and _complaint_in(feedback).id in entry.facts.mark.settled
+            if feedback.signal == "positive" or (is_note_unchanged and not is_settled_in_note):
                 by_path[path].append(feedback)
     return {path: kept for path, kept in by_path.items() if kept}
 

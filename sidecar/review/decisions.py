@@ -108,7 +108,7 @@ def apply(queue: Queue, proposal: StoredProposal, reason: str, edited: bytes | N
 def write_directly(queue: Queue, submission: Submission) -> StoredProposal:
     """Write a person's own change. It is recorded as an accepted proposal, so it can be reverted like one."""
     with queue.locked([submissions.target_of(queue, submission)]):
-        proposal, before, after = submissions.prepare(queue, submission)
+        proposal, before, after = submissions.prepare(queue, replace(submission, is_direct=True))
         accepted = queue.deciding(proposal, "accepted", submission.reason or "", is_new=True)
         return kinds.of(queue, proposal).apply(accepted, before, after)
 

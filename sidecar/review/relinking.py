@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from sidecar import text
 from sidecar.errors import Refusal
-from sidecar.notes import frontmatter, refs
+from sidecar.notes import disputes, frontmatter, refs
 from sidecar.notes.bundles import Bundle, Located
 from sidecar.notes.markdown import Link
 from sidecar.recall import links
@@ -69,14 +69,16 @@ class Relinker:
         return data if after == before else text.encode_like(data, after)
 
     def rewritten_text(self, note: Located, content: str) -> str:
-        for edit in reversed(self.edits(note, content)):
-            content = content[: edit.start] + edit.text + content[edit.end :]
-        return content
+        return _edited(content, self.edits(note, content))
 
     def edits(self, note: Located, content: str) -> list[LinkEdit]:
         """Return the edits that a note's content needs, from first to last."""
         try:
-            return sorted(set(self._edits(note, content)), key=lambda edit: edit.start)
+            edits = sorted(set(self._edits(note, content)), key=lambda edit: edit.start)
+            if renewal := edits and disputes.renewal(content, _edited(content, edits)):
+                start, fingerprint = renewal
+                edits.append(LinkEdit(start=start, end=start + len(fingerprint), text=fingerprint))
+            return sorted(edits, key=lambda edit: edit.start)
         except Refusal as refusal:
             self.warnings.append(f"The links in {note.ref} cannot be read: {refusal.message}.")
             return []
@@ -146,6 +148,12 @@ class Relinker:
         if was_short and short_name_is_free:
             return short_name
         return bundle_name + slashes + full_name
+
+
+def _edited(content: str, edits: list[LinkEdit]) -> str:
+    for edit in reversed(edits):
+        content = content[: edit.start] + edit.text + content[edit.end :]
+    return content
 
 
 def _in_style_of(written: str, path: str) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sidecar import files, text
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.notes import note, refs, secrets, sources
+from sidecar.notes import disputes, note, refs, secrets, sources
 from sidecar.notes.bundles import Bundle, Located
 from sidecar.notes.note import Note
 from sidecar.record import Record
@@ -41,6 +41,8 @@ class Submission(Record):
     judged: Retiring | None = None
     """A retirement's verdict, with the successor's hash as its judge read it."""
     learned: Learned | None = None
+    is_direct: bool = False
+    """Whether it is a person's own change, which is written without review."""
 
 
 class Prepared(NamedTuple):
@@ -159,8 +161,11 @@ def _new_bytes(queue: Queue, bundle: Bundle, path: str, before: bytes | None, su
     content = submission.content
     if content is None or submission.kind == "retire":
         return None
+    old_content = text.decode(before or b"")
     if submission.vouches:
-        content = sources.stamped(queue.config.root, bundle.root, content, text.decode(before or b""))
+        content = sources.stamped(queue.config.root, bundle.root, content, old_content)
+    # An agent is not shown a note's mark, so a proposal can neither drop nor make one.
+    content = disputes.with_mark_from(content if submission.is_direct else old_content, content)
     return checked_content(path, before, content, queue.settings.secrets.allow).data
 
 

@@ -18,9 +18,11 @@ from sidecar import files, locks
 from sidecar.errors import Cancelled, Refusal
 from sidecar.notes.bundles import Bundle, read_file, writable
 from sidecar.record import Record
+from sidecar.review.summaries import summary_of
 from sidecar.state.journal import Intent, Step
 from sidecar.state.queue import ProposalFilter, StatusChanged, Transition, Unreachable
 from sidecar.state.stores import State
+from sidecar.state.writes import Write
 
 
 class Change(Record):
@@ -121,19 +123,19 @@ class BundleWriter:
                 raise _cannot_write(bundle.root / change.path, error) from None
             raise
         with suppress(OSError, Refusal, Cancelled):  # the write stands, and the next holder of the lock ends the row
-            self._journal.end(intent)
+            self._journal.end(intent, _writes_of(intent))
         self._touched[threading.get_ident(), intent.proposal.bundle] += _paths_in_bundle(intent)
 
     def _settle(self, intent: Intent) -> None:
         """Finish or take back a write that a crash cut off."""
         transition = Transition(proposal=intent.proposal, expected=intent.expected, event=intent.event)
         if self._state.queue.has_committed(transition):
-            self._journal.end(intent)
+            self._journal.end(intent, _writes_of(intent))
             return
         last_step = intent.steps[-1]
         all_files_written = _hash_of(read_file(Path(intent.root, last_step.path))) == last_step.after
         if all_files_written and self._commit_late(transition):
-            self._journal.end(intent)
+            self._journal.end(intent, _writes_of(intent))
             return
         content = self._journal.content
         changes = [
@@ -185,6 +187,23 @@ def _intent(bundle: Bundle, changes: list[Change], transition: Transition) -> In
 
 def _paths_in_bundle(intent: Intent) -> list[str]:
     return [step.path for step in intent.steps if not os.path.isabs(step.path)]
+
+
+def _writes_of(intent: Intent) -> list[Write]:
+    """Return the record of each file that a finished write changed."""
+    proposal = intent.proposal
+    summary = summary_of(proposal)
+    return [
+        Write(
+            bundle=proposal.bundle,
+            file=str(Path(intent.root, step.path)),
+            before=step.before,
+            after=step.after,
+            summary=summary,
+            is_learned=bool(proposal.learned),
+        )
+        for step in intent.steps
+    ]
 
 
 def _contents_of(changes: list[Change]) -> list[bytes]:

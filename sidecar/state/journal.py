@@ -9,6 +9,7 @@ from sidecar import files
 from sidecar.record import Record
 from sidecar.state.database import Database, get_blob, put_blob
 from sidecar.state.queue import Status, StoredEvent, StoredProposal
+from sidecar.state.writes import Write, append_writes
 
 
 class Step(Record):
@@ -52,9 +53,13 @@ class Journal:
             row = intent.id, intent.proposal.bundle, msgspec.json.encode(intent).decode()
             db.execute("INSERT OR REPLACE INTO journal (id, bundle, intent) VALUES (?, ?, ?)", row)
 
-    def end(self, intent: Intent) -> None:
-        """Forget a finished write. This does not wait for the disk, since settling it again changes nothing."""
+    def end(self, intent: Intent, made: Iterable[Write] = ()) -> None:
+        """End a write's row, and record what it `made` of its files unless it was taken back.
+
+        This does not wait for the disk, since a row that is left is settled again.
+        """
         with self._database.write(durable=False) as db:
+            append_writes(db, made)
             db.execute("DELETE FROM journal WHERE id = ?", (intent.id,))
 
     def unfinished(self, bundle: str) -> list[Intent]:

@@ -140,7 +140,7 @@ class Feedback(Record, gc=False):
     reason: str | None
     at: str
     body: str
-    """The note's `body_key` at the time, in decimal."""
+    """The note's `body_key` at the time, in decimal. For `settled`, the ids of the complaints, with spaces between."""
     author: str | None = None
 
 

@@ -202,4 +202,16 @@ MIGRATIONS = (
     """
     CREATE TABLE exports (proposal TEXT PRIMARY KEY, bundle TEXT NOT NULL, branch TEXT NOT NULL, base TEXT NOT NULL);
     """,
+    """
+    CREATE TABLE writes (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        bundle TEXT NOT NULL,
+        file BLOB NOT NULL,
+        before TEXT,
+        after TEXT,
+        summary TEXT NOT NULL,
+        is_learned INTEGER NOT NULL
+    );
+    CREATE INDEX writes_by_bundle ON writes (bundle);
+    """,
 )

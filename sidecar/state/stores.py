@@ -18,6 +18,7 @@ from sidecar.state.lessons import LessonStore
 from sidecar.state.queue import QueueStore
 from sidecar.state.sqlite_queue import SqliteQueue
 from sidecar.state.tasks import TaskStore
+from sidecar.state.writes import Writes
 
 if TYPE_CHECKING:
     from sidecar.state.team_queue import TeamQueue
@@ -37,6 +38,7 @@ class State:
         self.queue: QueueStore = self._team or SqliteQueue(database)
         self.deliveries = Deliveries(database, config.settings.receipts, now)
         self.journal = Journal(database)
+        self.writes = Writes(database)
         self.ledger = Ledger(database)
         self.tasks = TaskStore(database)
         self.lessons = LessonStore(database)
