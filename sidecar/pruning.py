@@ -38,6 +38,7 @@ def prune(config: Config, state: State) -> None:
     with suppress(OSError, Refusal):
         if state.exists():
             state.prune()
+            state.counts.prune()
     _expire_sessions(config)
     checkouts.prune(config, spared_seconds=clock.DAY)  # a command may be showing a new one to its person
     _prune_indexes(places.cache)

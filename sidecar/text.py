@@ -8,6 +8,8 @@ from typing import Literal
 
 from sidecar.errors import Refusal
 
+CHARS_A_TOKEN = 4
+"""Roughly, in English prose."""
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose BOM it begins with
@@ -84,6 +86,11 @@ def visible(text: str) -> str:
     """Return `text` with control and invisible characters spelled out, as in `<U+202E>`."""
 
     return _NOT_PLAIN.sub(_spelled_out, text)
+
+
+def count(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 note" and "2 notes"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def escape_markup(text: str) -> str:

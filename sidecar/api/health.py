@@ -21,7 +21,6 @@ from sidecar.record import Record
 if TYPE_CHECKING:
     from sidecar.health.lint import Fault
 
-_CHARS_A_TOKEN = 4
 _GRAVEST_FIRST = ("never", "error", "warning", "information")
 """The values of `failOn`. No problem is as grave as `never`."""
 
@@ -80,7 +79,7 @@ def stats(service: Service, params: StatsParams, caller: Caller) -> Stats:
         since=since,
         deliveries=deliveries,
         chars=chars,
-        approximate_tokens=chars // _CHARS_A_TOKEN,
+        approximate_tokens=chars // text.CHARS_A_TOKEN,
         most_delivered=top(lambda used: used.deliveries),
         never_delivered=never_delivered[: params.limit],
         never_delivered_count=len(never_delivered),
@@ -105,25 +104,15 @@ def _total_deliveries(service: Service, bundle: str | None, since: str) -> tuple
 
 def _learned_notes(service: Service, bundle: Bundle) -> Iterator[LearnedNote]:
     """Yield each note that was accepted from a lesson, with how it has fared."""
-    lessons = [lesson for lesson in service.state.lessons.lessons(bundle.key) if lesson.proposal]
-    if not lessons:
-        return
-    acceptances = {
-        proposal.id: (proposal.path, proposal.review.decided_at)
-        for proposal in service.queue.find([bundle], statuses=["accepted"], generator="learn")
-        if proposal.review
-    }
-    for lesson in lessons:
-        acceptance = lesson.accepted or acceptances.get(lesson.proposal or "")
-        if not acceptance:
-            continue
-        path, accepted_at = acceptance
-        typed_before = sum(quote.at <= accepted_at for quote in lesson.evidence)
+    from sidecar.learn.corrections import corrections_of
+
+    for corrections in corrections_of(service.queue, bundle):
+        path = corrections.path
         receipts = service.state.deliveries.receipts([bundle.key], paths=[path])
         yield LearnedNote(
             ref=bundle.ref(path),
-            typed_before=typed_before,
-            typed_since=len(lesson.evidence) - typed_before,
+            typed_before=len(corrections.before),
+            typed_since=len(corrections.since),
             guarded=sum(bool(receipt.guard) for receipt in receipts if receipt.path == path),
         )
 

@@ -12,7 +12,7 @@ from sidecar.caller import Caller
 from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import InvalidParams, Refusal
-from sidecar.history import consent, index, showing
+from sidecar.history import consent, index, opened_leads, showing
 from sidecar.history import search as searching
 from sidecar.history import sync as syncing
 from sidecar.history.archive import Archive, id_of
@@ -32,7 +32,9 @@ def sync(service: Service, params: HistorySyncParams, caller: Caller) -> History
 
     The first call turns history on, and every connected agent can then read it. From then on it keeps itself current.
     """
-    return syncing.sync(service.config, consent.of(service.config, service.state), params.paths, caller)
+    synced = syncing.sync(service.config, consent.of(service.config, service.state), params.paths, caller)
+    opened_leads.mark(service.config, service.state)
+    return synced
 
 
 class HistorySearchParams(Record):
@@ -131,6 +133,7 @@ def show(service: Service, params: HistoryShowParams, caller: Caller) -> History
     """
     record = Archive.of(service.config).get(params.id)
     page = showing.page(record, params.turn, position(params.cursor))
+    service.state.counts.mark_shown("", id_of(record))
     return HistoryPage(
         id=id_of(record),
         kind="commit" if isinstance(record, Commit) else "session",

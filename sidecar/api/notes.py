@@ -147,6 +147,7 @@ def show(service: Service, params: ShowParams, caller: Caller) -> Shown:
     """Read a note from the disk."""
     found = service.bundles.locate(params.ref, params.bundle)
     data = found.read()
+    service.state.counts.mark_shown(found.bundle.key, found.path)
     path = str(found.bundle.root / found.path)
     caution = None if found.bundle.trusted else Reason.UNTRUSTED.in_words
     if not found.heading:

@@ -350,6 +350,15 @@ _ROWS = (
         slow=True,
     ),
     Method("context/stats", "health.stats", "stats", may="read", examples=("stats --since 7d",)),
+    Method(
+        "report/write",
+        "report.write_report",
+        "report COUNT_FILES",
+        may="propose",
+        examples=("report --out report.html", "report --counts mine.json", "report --out team.html counts/*.json"),
+        slow=True,
+        writes=True,
+    ),
     # It may grant, since it reads past sessions.
     Method(
         "context/census",

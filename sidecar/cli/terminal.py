@@ -10,6 +10,7 @@ import msgspec
 
 from sidecar.caller import Caller
 from sidecar.review.diff import edits
+from sidecar.text import count as count
 from sidecar.text import visible
 
 _BAR_WIDTH = 24
@@ -68,11 +69,6 @@ def more(cursor: str | None) -> None:
     """Tell the person how to get the next page, if there is one."""
     if cursor:
         aside(f"There are more. Go on with: --cursor '{cursor}'")
-
-
-def count(number: int, noun: str) -> str:
-    """Return a number with its noun, as in "1 note" and "2 notes"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def one_line(text: str) -> str:

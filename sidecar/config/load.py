@@ -40,6 +40,8 @@ class Config(Record):
     workspace: Workspace | None = None
     trusted: bool = False
     """Whether the user has trusted some version of the workspace's file."""
+    workspace_bundles: frozenset[str] = frozenset()
+    """The names of the bundles that the workspace's file declares."""
     untrusted_bundles: frozenset[str] = frozenset()
     problems: tuple[Problem, ...] = ()
     error: str | None = None
@@ -136,6 +138,7 @@ def _resolved(config: Config, options: object, problems: list[Problem]) -> Confi
         settings=settings,
         workspace=found,
         trusted=bool(trusted_layers),
+        workspace_bundles=frozenset(granted.layer["bundles"]),
         untrusted_bundles=frozenset(granted.untrusted_bundles - placed_by_client),
         waiting=tuple(granted.waiting),
     )

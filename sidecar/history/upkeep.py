@@ -84,13 +84,16 @@ def start_detached(config: Config) -> None:
 
 def _sync(config: Config, state: State, caller: Caller, wait: float) -> None:
     """Sync if history is on, and keep what goes wrong for `sidecar doctor`."""
+    from sidecar.history import opened_leads
     from sidecar.history.sync import sync_if_on
 
     if config.error:  # the default of `history.keepDays` could expire what the person wants kept
         return
     source = f"history in {config.root}"
+    started = time.time()
     try:
         sync_if_on(config, consent.of(config, state), caller, wait)
+        opened_leads.mark(config, state, kept_since=started)
     except (OSError, Refusal) as error:
         is_another_at_it = isinstance(error, Refusal) and error.kind == "locked"
         if not is_another_at_it:

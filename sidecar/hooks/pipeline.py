@@ -267,7 +267,7 @@ class Pipeline:
             if not keeps_receipts:
                 return given
             receipt_id = os.urandom(8).hex()
-            note_rows, lead_rows = _receipt_rows(receipt_id, event, sent, given.leads, self._library)
+            note_rows, lead_rows = _receipt_rows(receipt_id, event, sent, given.leads, self._library, self._workspace)
             transaction.add_receipts(note_rows, lead_rows)
         return replace(given, receipt_id=receipt_id)
 
@@ -380,7 +380,7 @@ def _with_decision(result: EventResult, replies: list[_Reply], at_least: Decisio
 
 
 def _receipt_rows(
-    receipt_id: str, event: Event, sent: list[Verdict], given_leads: list[GivenLead], library: Library
+    receipt_id: str, event: Event, sent: list[Verdict], given_leads: list[GivenLead], library: Library, workspace: str
 ) -> tuple[list[Delivery], list[Delivery]]:
     """Return the rows of one receipt: those for the delivered notes, and those for the leads."""
     matched = [word for verdict in sent if verdict.offer.evidence for word in verdict.offer.evidence.matched]
@@ -402,6 +402,7 @@ def _receipt_rows(
                 section=offer.section,
                 chars=len(element(offer)),
                 guard=offer.guard,
+                workspace="" if bundle else workspace,
             )
         )
     lead_rows = []
@@ -417,6 +418,7 @@ def _receipt_rows(
                 hash=lead.hash,
                 section=None,
                 chars=len(given.text),
+                workspace="" if bundle else workspace,
             )
         )
     return note_rows, lead_rows

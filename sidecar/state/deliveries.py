@@ -1,4 +1,4 @@
-"""What this machine remembers of deliveries. None of it is ever shared.
+"""What this machine remembers of deliveries. Only counts of it are ever shared.
 
 That is what each session has had, a receipt for each delivered note and for each lead, a count of prompts, and the
 prompts that a note was not relevant to.
@@ -39,6 +39,8 @@ class Delivery(Record, gc=False):
     """The prompt's search terms, joined by spaces."""
     guard: str | None = None
     """How it stopped a tool call."""
+    workspace: str = ""
+    """The workspace's key, for what came from no bundle."""
 
 
 class Misfire(Record, gc=False):
@@ -178,7 +180,7 @@ class Deliveries:
     def follow_move(self, bundle: str, old: str, new: str) -> None:
         """Give a moved note's records its new path. A receipt keeps the ref that was delivered."""
         with self._database.write() as db:
-            for table in ("receipts", "lead_receipts", "irrelevance"):
+            for table in ("receipts", "lead_receipts", "daily_counts", "irrelevance"):
                 db.execute(f"UPDATE OR REPLACE {table} SET path = ? WHERE bundle = ? AND path = ?", (new, bundle, old))
 
     def add_misfire(self, bundle: str, misfire: Misfire) -> None:

@@ -214,4 +214,50 @@ MIGRATIONS = (
     );
     CREATE INDEX writes_by_bundle ON writes (bundle);
     """,
+    # A receipt joins the daily counts in the statement that deletes it, whichever version runs that statement. So the
+    # view `counts` has each receipt exactly once. The table has no unique key, so rows can be moved without a clash.
+    """
+    INSERT INTO meta VALUES ('salt', random());
+    ALTER TABLE receipts ADD COLUMN workspace TEXT NOT NULL DEFAULT '';
+    ALTER TABLE lead_receipts ADD COLUMN workspace TEXT NOT NULL DEFAULT '';
+    ALTER TABLE lead_receipts ADD COLUMN opened INTEGER NOT NULL DEFAULT 0;
+
+    CREATE TABLE daily_counts (
+        bundle TEXT NOT NULL,
+        path TEXT NOT NULL,
+        workspace TEXT NOT NULL,
+        day TEXT NOT NULL,
+        stopped INTEGER NOT NULL,
+        delivered INTEGER NOT NULL,
+        leads INTEGER NOT NULL,
+        opened INTEGER NOT NULL,
+        chars INTEGER NOT NULL
+    );
+    CREATE INDEX daily_counts_by_day ON daily_counts (day, path);
+
+    CREATE VIEW counts AS
+        SELECT * FROM daily_counts
+        UNION ALL SELECT bundle, path, workspace, substr(at, 1, 10), guard NOT NULL, 1, 0, 0, chars FROM receipts
+        UNION ALL SELECT bundle, path, workspace, substr(at, 1, 10), 0, 0, 1, opened, chars FROM lead_receipts;
+
+    CREATE TRIGGER add_counts INSTEAD OF INSERT ON counts BEGIN
+        UPDATE daily_counts
+        SET stopped = stopped + new.stopped, delivered = delivered + new.delivered, leads = leads + new.leads,
+            opened = opened + new.opened, chars = chars + new.chars
+        WHERE rowid = (SELECT rowid FROM daily_counts
+                       WHERE day = new.day AND path = new.path AND bundle = new.bundle AND workspace = new.workspace);
+        INSERT INTO daily_counts
+        SELECT new.bundle, new.path, new.workspace, new.day, new.stopped, new.delivered, new.leads, new.opened,
+               new.chars
+        WHERE changes() = 0;
+    END;
+    CREATE TRIGGER count_receipt AFTER DELETE ON receipts BEGIN
+        INSERT INTO counts VALUES (old.bundle, CASE old.bundle WHEN '' THEN '' ELSE old.path END, old.workspace,
+                                   substr(old.at, 1, 10), old.guard NOT NULL, 1, 0, 0, old.chars);
+    END;
+    CREATE TRIGGER count_lead AFTER DELETE ON lead_receipts BEGIN
+        INSERT INTO counts VALUES (old.bundle, CASE old.bundle WHEN '' THEN '' ELSE old.path END, old.workspace,
+                                   substr(old.at, 1, 10), 0, 0, 1, old.opened, old.chars);
+    END;
+    """,
 )

@@ -8,6 +8,7 @@ from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
 from sidecar.problems import Problem
+from sidecar.state.counts import Counts
 from sidecar.state.database import Database
 from sidecar.state.deliveries import Deliveries
 from sidecar.state.drafts import Drafts
@@ -37,6 +38,7 @@ class State:
         self._team = _team_queue(config, database, now)
         self.queue: QueueStore = self._team or SqliteQueue(database)
         self.deliveries = Deliveries(database, config.settings.receipts, now)
+        self.counts = Counts(database, now)
         self.journal = Journal(database)
         self.writes = Writes(database)
         self.ledger = Ledger(database)

@@ -1,4 +1,4 @@
-"""Views of how well the notes do: doubts, statistics, lint and test cases."""
+"""Views of how well the notes do: doubts, statistics, the report, lint and test cases."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from sidecar.cli.terminal import aside, count, say, table
 from sidecar.cli.views.registry import failure_check, view
 
 if TYPE_CHECKING:
-    from sidecar.api import cases, health
+    from sidecar.api import cases, health, report
 
 
 @view
@@ -47,6 +47,13 @@ def _show_section(heading: str, rows: list[list[str]]) -> None:
     if rows:
         say(f"\n{heading}", bold=True)
         table(rows)
+
+
+@view
+def _reported(result: report.Reported) -> None:
+    for sentence in result.summary:
+        say(sentence)
+    say(f"Wrote {result.path}.")
 
 
 @view

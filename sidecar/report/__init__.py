@@ -1,0 +1,1 @@
+"""The report: counts of what notes did, the file in which they travel, and the page that shows them."""
