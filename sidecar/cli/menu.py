@@ -50,6 +50,7 @@ OTHERS: Sections = {
     "Records": {
         "status": "Show the bundles, and what is amiss.",
         "stats": "Count what was delivered, and the context that it cost.",
+        "report": "Write a page of what the notes did, for you or a team.",
         "receipts": "List each delivery and lead, newest first.",
         "log": "List each proposal, decision and piece of feedback.",
         "readers": "Show which hooks and stores can reach a prompt.",
