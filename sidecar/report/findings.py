@@ -87,12 +87,12 @@ def advice(totals: Totals, situation: Situation) -> list[Advice]:
     kinds = [
         Advice(
             heading="Settle the disputes",
-            how="Someone said that these are wrong. Mend each one, or say that it is right after all.",
+            how="Someone said that these are wrong. Mend each one, or settle it if it is right after all.",
             steps=[_dispute_step(ref, situation) for ref in situation.disputed],
         ),
         Advice(
             heading="Check the stale notes",
-            how="A file that these describe has changed. Read each one against it, and bring it up to date.",
+            how="A file that these describe has changed. Mend each one. If it is still true, save it as it is.",
             steps=[_step(ref, f"Changed: {', '.join(files)}.", situation) for ref, files in situation.stale.items()],
         ),
         Advice(
@@ -101,7 +101,7 @@ def advice(totals: Totals, situation: Situation) -> list[Advice]:
             steps=list(_irrelevance_steps(totals, situation)),
         ),
         Advice(
-            heading="Look at the corrections that are still being typed",
+            heading="Look at the corrections that were typed again",
             how="These were said again after their note was accepted. Clearer words, cues or a guard may help.",
             steps=list(_repeat_steps(totals.notes, situation)),
         ),
@@ -114,12 +114,12 @@ def _step(ref: str, why: str, situation: Situation) -> Step:
     """Return the step of changing a note. A read-only one can only be read here."""
     if situation.notes[ref].is_writable:
         return Step(ref=ref, why=why, commands=[_command("edit", ref)])
-    why = f"{why} It is read-only here, so change it where it is kept."
+    why = f"{why} It is read-only here, so change it where it is kept.".lstrip()
     return Step(ref=ref, why=why, commands=[_command("show", ref)])
 
 
 def _dispute_step(ref: str, situation: Situation) -> Step:
-    change = _step(ref, "Disputed.", situation)
+    change = _step(ref, "", situation)
     return Step(ref=ref, why=change.why, commands=[*change.commands, _command("settle", ref)])
 
 

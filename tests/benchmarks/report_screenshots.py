@@ -37,7 +37,7 @@ def work(core, rng, day):
         [name] = rng.choices(list(NOTES), weights=[8, 5, 3, 2, 1])
         asked = {"prompt": NOTES[name][1], "sessionId": f"{day}-{number}"}
         if rng.random() < 0.6:
-            core.call("context/inject", **asked)
+            assert core.call("context/inject", **asked)["delivered"]
         else:
             core.call("context/inject", limit=0, leads=1, **asked)
             if rng.random() < 0.35:
@@ -47,6 +47,7 @@ def work(core, rng, day):
 
 
 def use(home, core):
+    core.service.library.load_weights()  # or the first prompts could miss their deadline
     rng = random.Random(0)
     for day in range(DAYS + 1):
         core.days_passed = day - DAYS
@@ -84,7 +85,7 @@ def main():
             ("narrow", "report", 360, "light"),
             ("empty", "empty", 1100, "light"),
         ]:
-            tab = browser.new_page(viewport={"width": width, "height": 860}, color_scheme=scheme, offline=True)
+            tab = browser.new_page(viewport={"width": width, "height": 960}, color_scheme=scheme, offline=True)
             tab.goto((home.cwd / f"{source}.html").as_uri())
             tab.screenshot(path=folder / f"{name}.png", full_page=True)
             if name == "light":
