@@ -888,6 +888,26 @@ class Methods(ABC):
         """
         return cast("shapes.Stats", self._call_with("context/stats", {"bundle": bundle, "limit": limit, "since": since}, timeout))
 
+    def report_write(
+        self,
+        *,
+        out: str | None = None,
+        counts: str | None = None,
+        count_files: list[str] | None = None,
+        timeout: float | None = None,
+    ) -> shapes.Reported:
+        """Write one HTML page of what the notes did and cost, by week and by note, and what to do next.
+        For a team, each person writes their counts to a file, and the page adds up any number of those.
+        Such a file holds no prompt, search term, personal note or home path.
+
+        out: Write the page to this file.
+
+        counts: Write this machine's counts to this file, for a team's page.
+
+        count_files: Files of counts to add to this machine's, on the page.
+        """
+        return cast("shapes.Reported", self._call_with("report/write", {"out": out, "counts": counts, "countFiles": count_files}, timeout))
+
     def context_census(
         self,
         *,

@@ -1168,6 +1168,21 @@ class ReopenParams(_ReopenParamsRequired, total=False):
     reason: str | None
 
 
+class ReportParams(TypedDict, total=False):
+    out: str | None
+    counts: str | None
+    countFiles: list[str]
+
+
+class _ReportedRequired(TypedDict):
+    path: str
+    summary: list[str]
+
+
+class Reported(_ReportedRequired, total=False):
+    warnings: list[str]
+
+
 class RestoreParams(TypedDict):
     backupPath: str
 

@@ -85,6 +85,8 @@ export interface Methods {
   "knowledge/test": { params: CasesParams; result: Tested };
   /** Show what was delivered most, what never was, what got negative feedback, and how much context it cost. */
   "context/stats": { params: StatsParams; result: Stats };
+  /** Write one HTML page of what the notes did and cost, by week and by note, and what to do next. For a team, each person writes their counts to a file, and the page adds up any number of those. Such a file holds no prompt, search term, personal note or home path. */
+  "report/write": { params: ReportParams; result: Reported };
   /** Count deliveries in message logs by sentinel. A log in another format is listed, never counted as zero. */
   "context/census": { params: CensusParams; result: Census };
   /** Atomically write `<artifactsDir>/<sessionId>/session.json`. Unknown fields are left out with a warning. */
@@ -1384,6 +1386,23 @@ export type ReopenParams = {
   ids: Array<string>;
   /** Why. */
   reason?: string | null;
+};
+
+export type ReportParams = {
+  /** Write the page to this file. */
+  out?: string | null;
+  /** Write this machine's counts to this file, for a team's page. */
+  counts?: string | null;
+  /** Files of counts to add to this machine's, on the page. */
+  countFiles?: Array<string>;
+};
+
+export type Reported = {
+  /** The file that was written. */
+  path: string;
+  /** The sentences with which the page opens. A file of counts has none. */
+  summary: Array<string>;
+  warnings?: Array<string>;
 };
 
 export type RestoreParams = {
