@@ -50,6 +50,8 @@ def test_a_bare_sidecar_leads_from_an_empty_folder_to_a_working_workspace(home):
     assert next_step(home) == "sidecar review"
     home.run("proposal", "accept", id)
     assert "Nothing waits for you" in home.run().stdout
+    home.git("init")
+    assert next_step(home) == "sidecar share"
 
 
 def test_a_bare_sidecar_names_the_fault_in_broken_settings(home):

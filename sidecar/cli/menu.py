@@ -18,6 +18,7 @@ EVERYDAY: Sections = {
         "learn": "Propose notes from the corrections in your past sessions.",
         "propose": "Propose a note or a change to one, for review.",
         "review": "Accept, edit or reject the proposals that wait.",
+        "share": "Commit what you accepted, so that your team gets it.",
         "remember": "Write a note or a guard at once.",
         "edit": "Change a note in your editor.",
         "forget": "Take a note out, in a way that can be undone.",
@@ -32,6 +33,7 @@ EVERYDAY: Sections = {
     "Keep notes true": {
         "feedback": "Say that a note helped, is wrong, or was beside the point.",
         "doubts": "List the notes that are disputed or may be out of date.",
+        "report": "Write a page of what the notes did and what they cost.",
         "doctor": "Check the whole set-up, and say how to mend each fault.",
     },
 }
@@ -50,7 +52,6 @@ OTHERS: Sections = {
     "Records": {
         "status": "Show the bundles, and what is amiss.",
         "stats": "Count what was delivered, and the context that it cost.",
-        "report": "Write a page of what the notes did, for you or a team.",
         "receipts": "List each delivery and lead, newest first.",
         "log": "List each proposal, decision and piece of feedback.",
         "readers": "Show which hooks and stores can reach a prompt.",

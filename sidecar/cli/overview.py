@@ -10,6 +10,7 @@ from sidecar.cli import terminal, views
 from sidecar.cli.commands import call, open_service, refusals_exit
 from sidecar.cli.terminal import count, say
 from sidecar.record import Record
+from sidecar.review import unshared
 
 
 class Step(Record):
@@ -34,7 +35,7 @@ def show() -> None:
                 terminal.warn(problem.text)
         has_notes = any(bundle.notes for bundle in status.bundles)
         steps = _steps_to_set_up(service) or [*_waiting(service), *_steps_to_use(installations, has_notes)]
-    first, *later = steps or [Step("Nothing waits for you. See what the notes have done.", "sidecar stats")]
+    first, *later = steps or [Step("Nothing waits for you. See what the notes have done.", "sidecar report")]
     say(f"\n{first.reason}")
     say(f"Next: {first.command}", bold=True)
     for step in later:
@@ -60,6 +61,8 @@ def _waiting(service: Service) -> list[Step]:
     steps = []
     if pending := call(service, "proposal/list", ProposalListParams()).proposals:
         steps.append(Step(f"Waiting for review: {count(len(pending), 'proposal')}.", "sidecar review"))
+    if reminder := unshared.reminder(service.library, service.state):
+        steps.append(Step(f"{reminder}.", "sidecar share"))
     if doubted := call(service, "knowledge/doubts", DoubtsParams()).notes:
         steps.append(Step(f"Disputed or out of date: {count(len(doubted), 'note')}.", "sidecar doubts"))
     return steps
