@@ -39,6 +39,7 @@ def test_a_bare_sidecar_leads_from_an_empty_folder_to_a_working_workspace(home):
     home.settings.unlink()
     assert next_step(home) == "sidecar init"
     assert not snapshot(home.cwd)
+    home.git("init")
     write(home.cwd / "sidecar.toml", '[bundles.project]\npath = "notes"\n')
     (home.cwd / "notes").mkdir()
     assert next_step(home) == "sidecar trust"
@@ -49,9 +50,10 @@ def test_a_bare_sidecar_leads_from_an_empty_folder_to_a_working_workspace(home):
     id = home.json("propose", VPN)["id"]
     assert next_step(home) == "sidecar review"
     home.run("proposal", "accept", id)
-    assert "Nothing waits for you" in home.run().stdout
-    home.git("init")
     assert next_step(home) == "sidecar share"
+    home.git("add", ".")
+    home.git("commit", "-m", "Notes")
+    assert "Nothing waits for you" in home.run().stdout
 
 
 def test_a_bare_sidecar_names_the_fault_in_broken_settings(home):
