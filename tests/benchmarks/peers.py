@@ -12,18 +12,19 @@ SCRIPTS = Path(sys.executable).parent
 
 class Sidecar:
     name = "sidecar"
+    command = SCRIPTS / "sidecar"
 
     def __init__(self, home):
         self.home = home
-        self.first_index = self.index = [SCRIPTS / "sidecar", "index"]
+        self.first_index = self.index = [self.command, "index"]
 
     def search(self, query):
-        return [SCRIPTS / "sidecar", "search", query]
+        return [self.command, "search", query]
 
     @contextmanager
     def started(self):
         """A function that searches, as soon as `initialize` has been answered."""
-        server = self.home.spawn(command=[SCRIPTS / "sidecar", "serve"])
+        server = self.home.spawn(command=[self.command, "serve"])
         server.initialize()
         yield lambda query: server.call("knowledge/search", query=query)["hits"]
         server.close()

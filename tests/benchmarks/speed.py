@@ -44,9 +44,11 @@ def compared(home, program, texts):
         figures["First index, whole process (ms)"] = timed(process, home, program.first_index)
         figures["Index with nothing changed (ms)"] = median(timed(process, home, program.index) for _ in range(5))
     assert process(home, program.search(queries[0])).strip(), f"{program.name} found nothing"
-    figures["One search, whole process (ms)"] = median(
-        timed(process, home, program.search(each)) for each in queries[:7]
-    )
+
+    def one_search():
+        return median(timed(process, home, program.search(query)) for query in queries[:7])
+
+    figures["One search, whole process (ms)"] = one_search()
     if program.started:
         starts = []
         for _ in range(5):
@@ -58,6 +60,7 @@ def compared(home, program, texts):
             assert any(search(each) for each in queries[:20]), f"{program.name} found nothing"
             time.sleep(2)
             figures["Warm search over stdio (ms)"] = median(timed(search, each) for each in queries[20:])
+            figures["One search with a server running (ms)"] = one_search()
     return figures
 
 
