@@ -164,7 +164,9 @@ def serve_probes():
 
     connection.AnsweringHost = Probes
     methods = {
-        f"probe/{name}": SimpleNamespace(name=f"probe/{name}", params=Order, slow=name == "slow", writes=False)
+        f"probe/{name}": SimpleNamespace(
+            name=f"probe/{name}", params=Order, slow=name == "slow", writes=False, urgent=False
+        )
         for name in vars(Probes)
     }
     serve(methods, register_features)
