@@ -146,7 +146,8 @@ def test_the_method_decides_and_explain_takes_a_command_or_a_file(home):
     server = home.serve()
     result = server.call("hook/run", event="tool.pre", tool={"name": "shell", "command": "npm install"})
     assert (result["decision"], refs(result["delivered"])) == ("deny", ["main//pnpm"])
-    assert "main//pnpm" in home.run("explain", "--command", "npm install").stdout
+    explained = home.run("explain", "--command", "npm install").stdout
+    assert " ".join(explained.split()) == "guard: deny main//pnpm by command: matched npm install"
     assert refs(home.json("explain", "--files", "web/a.ts")["delivered"]) == ["main//pnpm"]
     assert home.json("explain", "--command", "npm test")["delivered"] == []
 

@@ -53,9 +53,13 @@ def _show_evidence(candidate: context.Explained) -> None:
     evidence = candidate.evidence
     if not evidence:
         return
+    matched = ", ".join(evidence.matched) or "no word"
+    is_about_a_tool_call = evidence.chance is None
+    if is_about_a_tool_call:
+        say(f"{_INDENT}by {evidence.rule}: matched {matched}", dim=True)
+        return
     cosine = "" if evidence.cosine is None else f", cosine {evidence.cosine:.2f}"
     scores = f"chance {evidence.score:.0%}, and {evidence.threshold:.0%} is needed{cosine}"
-    matched = ", ".join(evidence.matched) or "no word"
     say(f"{_INDENT}by {evidence.rule}: {scores}; matched {matched}", dim=True)
     if evidence.sentence:
         say(f"{_INDENT}in: {evidence.sentence}", dim=True)
