@@ -148,3 +148,13 @@ def test_a_permission_rule_guards_and_lint_names_an_entry_that_matches_nothing(h
     assert decision(call(home, "npm install")) == "deny"
     [problem] = home.serve().call("knowledge/lint")["problems"]
     assert problem["code"] == "bad-trigger" and "cd web && make" in problem["message"]
+
+
+def test_lint_names_paths_that_would_match_no_file(home):
+    for name, paths in {"outside": '"../other/**"', "exception": '"!docs/**"', "sound": '"web/**", "!web/a"'}.items():
+        home.write(f"{name}.md", f"---\npaths: [{paths}]\nguard: deny\n---\nThe {name} files are generated.\n")
+    problems = home.serve().call("knowledge/lint")["problems"]
+    assert sorted((problem["code"], problem["message"].partition(". ")[0]) for problem in problems) == [
+        ("bad-trigger", "'../other/**' would match no file"),
+        ("bad-trigger", "Exceptions alone would match no file"),
+    ]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from sidecar import text
@@ -15,6 +15,8 @@ from sidecar.record import Record
 _LONGEST = 300
 _MOST = 50
 _EFFECTS = {"deny": "stops", "ask": "asks you before"}
+_OUTSIDE = "{!r} would match no file. A glob starts at the workspace's root and stays in it."
+_ONLY_EXCEPTIONS = "Exceptions alone would match no file. Add a glob that does not start with !."
 
 
 class NewTriggers(Record):
@@ -87,7 +89,7 @@ def _with_paths(content: str, entries: list[str], root: Path) -> str:
     new = [entry.replace(os.sep, "/").removeprefix(root.as_posix() + "/") for entry in entries]
     for glob in new:
         if _leaves(root, glob.removeprefix("!")):
-            raise InvalidParams(f"{glob!r} would match no file. A glob starts at the workspace's root and stays in it.")
+            raise InvalidParams(_OUTSIDE.format(glob))
         if globs.names_everything([glob]):
             raise InvalidParams(f"{glob!r} would match every file. Name a folder, a file or a suffix.")
     header = frontmatter.parse(content)
@@ -95,9 +97,22 @@ def _with_paths(content: str, entries: list[str], root: Path) -> str:
     content = frontmatter.with_key(content, "paths", list(dict.fromkeys([*own, *new])))
     written = scopes.paths(frontmatter.parse(content))
     _check_read_back(new, written, "paths")
-    if all(glob.startswith("!") for glob in written):
-        raise InvalidParams("Exceptions alone would match no file. Add a glob that does not start with !.")
+    if _are_only_exceptions(written):
+        raise InvalidParams(_ONLY_EXCEPTIONS)
     return content
+
+
+def faults_in_paths(paths: Sequence[str], root: Path) -> Iterator[str]:
+    """Yield a message for each way in which the `paths` that a note already has would match no file."""
+    for glob in paths:
+        if _leaves(root, glob.removeprefix("!")):
+            yield _OUTSIDE.format(glob)
+    if _are_only_exceptions(paths):
+        yield _ONLY_EXCEPTIONS
+
+
+def _are_only_exceptions(paths: Sequence[str]) -> bool:
+    return bool(paths) and all(glob.startswith("!") for glob in paths)
 
 
 def _leaves(root: Path, glob: str) -> bool:

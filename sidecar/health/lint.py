@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from urllib.parse import quote
 
 from sidecar.actions.matching import is_too_broad, matches_nothing
+from sidecar.actions.new_triggers import faults_in_paths
 from sidecar.errors import Refusal
 from sidecar.index.wording import is_template
 from sidecar.notes import cue_file, cues, frontmatter, globs, note, refs, secrets, sources
@@ -89,7 +90,7 @@ def lint(library: Library, at: Located, content: str, checker: LinkChecker | Non
         *_keys(header),
         *_cues(header, first_line),
         *_broad_cues(library, parsed.cues, content, _span_of(header, "cues") or first_line),
-        *_actions(parsed, header, first_line),
+        *_actions(library, parsed, header, first_line),
         *islice(_links(checker or LinkChecker(library), at, header, content), _MOST_OF_A_KIND),
         *_encoding(library, at, first_line),
         *_credentials(library, content),
@@ -182,7 +183,7 @@ def _broad_cues(library: Library, written: Iterable[str], content: str, within: 
         yield Fault("broad-cue", "warning", found.span(1) if found else within, message)
 
 
-def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
+def _actions(library: Library, parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
     facts = parsed.facts
     span = _span_of(header, "guard") or first_line
     written = header.text("guard")
@@ -198,6 +199,8 @@ def _actions(parsed: Note, header: Header, first_line: Span) -> Iterator[Fault]:
         if not is_too_broad(entry) and matches_nothing(entry):
             message = f"{entry!r} would match no command. Give one program and single words from its arguments."
             yield Fault("bad-trigger", "warning", _span_of(header, "commands") or first_line, message)
+    for message in faults_in_paths(facts.paths, library.config.root):
+        yield Fault("bad-trigger", "warning", _span_of(header, "paths") or first_line, message)
     if globs.names_everything(facts.paths) and not facts.pinned:
         message = "A glob that would match every file is ignored. Narrow it, or pin the note."
         yield Fault("broad-trigger", "warning", _span_of(header, "paths") or first_line, message)
