@@ -34,7 +34,7 @@ _WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"  # Chinese and Japanese put no sp
 _LEAST_SHARED = 0.4
 """The share of its fingerprint that a note must keep for its entry to count.
 
-It lies between what a light edit keeps and what a rewrite on the same subject does. docs/cues.md has the figures.
+It lies between what a light edit keeps and what a rewrite on the same subject does. docs/figures.md has the figures.
 """
 
 
