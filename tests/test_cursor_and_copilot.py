@@ -48,6 +48,13 @@ def test_a_server_in_the_home_folder_proposes_only_into_a_bundle_that_is_named(h
         assert agent.call("propose", content=NOTE, ref="main//port")["status"] == "pending"
 
 
+def test_a_server_in_the_home_folder_proposes_into_the_folder_that_the_environment_names(home):
+    home.env["SIDECAR_BUNDLE_DIR"] = str(home.cwd)
+    home.cwd = home.root
+    with connected(home) as agent:
+        assert agent.call("propose", content=LESSON)["ref"].startswith("work//")
+
+
 def test_a_workspace_that_is_no_folder_is_named(home):
     assert "absent is not a folder" in home.run("mcp", "--workspace", "absent", status=2).stderr
 

@@ -218,7 +218,7 @@ class Tools:
     def _missing_project(self) -> str | None:
         """Return what is amiss if the client started this server in the home or root folder, and named no other."""
         config = self._host.service.config
-        is_told_where = self._is_workspace_named or config.workspace or config.environ.get("SIDECAR_BUNDLE")
+        is_told_where = self._is_workspace_named or config.workspace or config.environ.get("SIDECAR_BUNDLE_DIR")
         if is_told_where or config.start not in (config.places.home.resolve(), Path(config.start.anchor)):
             return None
         return _NO_PROJECT.format(folder=config.start)
