@@ -85,6 +85,13 @@ def test_an_allowlist_replaces_the_defaults_and_its_faults_are_reported_at_start
     assert (server.call("context/inject", prompt=PROMPT)["text"], decision(server, "readonly")) == ("", "ask")
 
 
+@pytest.mark.parametrize(("hook", "asked"), [("memory_inject", [PROMPT]), ("action_inject", ["--command", "ls"])])
+def test_explain_names_the_hook_that_is_off(home, hook, asked):
+    assert "hook enable" not in home.run("explain", *asked).stderr
+    home.run("hook", "disable", hook)
+    assert f"sidecar hook enable {hook}" in home.run("explain", *asked).stderr
+
+
 def test_enabling_a_hook_writes_the_full_list(home):
     home.env["SIDECAR_HOOK_ALLOWLIST"] = "observe"
     assert "overrides" in home.run("hook", "enable", "knowledge_inject").stderr

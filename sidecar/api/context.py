@@ -123,7 +123,12 @@ def explain(service: Service, params: ExplainParams, caller: Caller) -> Explanat
         )
         for verdict in outcome.verdicts
     ]
-    return Explanation(**asdict(_injection(outcome)), candidates=candidates)
+    explanation = Explanation(**asdict(_injection(outcome)), candidates=candidates)
+    needed_hook = only or "memory_inject"
+    if needed_hook in service.pipeline.registry.listed:
+        return explanation
+    warning = f"The hook {needed_hook} is off, so it offers no note. Turn it on with: sidecar hook enable {needed_hook}"
+    return replace(explanation, warnings=[*explanation.warnings, warning])
 
 
 def _injection(outcome: EventResult) -> Injection:
