@@ -1,0 +1,2 @@
+sidecar remember "Staging deploys need the VPN"
+sidecar inject "why does my staging deploy hang without the VPN?"

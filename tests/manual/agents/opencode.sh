@@ -1,0 +1,1 @@
+unset XDG_CONFIG_HOME
