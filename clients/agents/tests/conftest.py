@@ -9,11 +9,15 @@ from pathlib import Path
 import pytest
 from scripted_model import ScriptedModel
 
-from tests.conftest import home, word_weights  # noqa: F401
+from tests.conftest import home, teammate, word_weights  # noqa: F401
 from tests.home import write
 
 PROGRAMS = Path(__file__).parents[1] / "node_modules/.bin"
 _KEPT = ("HOME", "XDG_", "HF_", "LANG")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--record", action="store_true", help="Write the README's story again.")
 
 
 def claude(home, url):  # noqa: F811
