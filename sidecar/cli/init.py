@@ -175,6 +175,7 @@ def _show_a_delivery() -> None:
             say("\nConnect an agent with: sidecar install AGENT")
             return
     say("Store a first note with: sidecar remember 'Staging deploys need the VPN'")
+    say("Connect an agent with: sidecar install AGENT")
 
 
 def _sample_prompts(service: Service) -> Iterator[str]:

@@ -87,6 +87,7 @@ class Tree(SettingsFile):
         super().__init__(path)
         self._is_toml = path.suffix == ".toml"
         self._allows_comments = comments
+        self._heading = ""
         if not self._is_toml and not self.text.strip():
             self.text = "{}\n"
         self._parse()
@@ -106,7 +107,7 @@ class Tree(SettingsFile):
         old = self._at(keys)
         if old == value:
             return
-        self.diff.append(f"@@ {_dotted(keys)}")
+        self._record_place(keys)
         if old is not None:
             self._record("-", _shown(old))
         self._record("+", _shown(value))
@@ -120,11 +121,19 @@ class Tree(SettingsFile):
 
     def remove(self, keys: Keys) -> None:
         """Remove the value at `keys`, and the objects and lists that held nothing else."""
-        self.diff.append(f"@@ {_dotted(keys)}")
+        self._record_place(keys)
         self._record("-", _shown(self._at(keys)))
         while len(keys) > 1 and len(self._at(keys[:-1])) == 1:
             keys = keys[:-1]
         self._edit(keys, None)
+
+    def _record_place(self, keys: Keys) -> None:
+        """Say in the diff where the next change is. Changes to the items of one list share a heading."""
+        is_item = isinstance(keys[-1], int)
+        heading = f"@@ {_dotted(keys[:-1] if is_item else keys)}"
+        if heading != self._heading:
+            self.diff.append(heading)
+        self._heading = heading
 
     def _at(self, keys: Keys) -> Any:
         if not keys:
