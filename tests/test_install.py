@@ -91,6 +91,12 @@ def test_a_second_install_changes_nothing_and_uninstall_leaves_nothing(home, age
     assert settings(home) == before
 
 
+def test_the_items_added_to_one_list_are_shown_under_one_heading(home):
+    shown = home.run("install", "claude-code", "--dry-run", "--yes").stdout
+    assert shown.count("@@ permissions.ask") == 1
+    assert '@@ permissions.allow\n+"Bash(sidecar show *)"\n+"Bash(sidecar search *)"\n' in shown
+
+
 def test_nothing_is_written_without_consent(home):
     before = settings(home)
     assert "sidecar-hook claude" in home.run("install", "claude-code", "--dry-run", "--yes").stdout
