@@ -20,7 +20,10 @@ DOCS = Path(__file__).parents[1] / "docs"
 SET_UPS = Path(__file__).parent / "manual"
 BLOCK = re.compile(r"(?ms)^```console\n(.*?)^```")
 PAGES = [page for page in sorted(DOCS.rglob("*.md")) if BLOCK.search(page.read_text("utf-8"))]
-VARYING = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]+Z?)?|\bs?(?=[a-f]*\d)[0-9a-f]{7,64}\b|\bs?[a-f]{7,}\b")
+VARYING = re.compile(
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
+    r"|\d{4}-\d\d-\d\d(?:[T ][\d:.]+Z?)?|\bs?(?=[a-f]*\d)[0-9a-f]{7,64}\b|\bs?[a-f]{7,}\b"
+)
 END_OF_STEP = "\x1e"
 IN_A_PROJECT = "git init -q -b main shop; cd shop; sidecar init --yes --no-model"
 PERSON = {f"GIT_{role}_{key}": "dev" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
