@@ -54,6 +54,15 @@ def doubts(home):
     return {doubt["ref"]: doubt["complaints"] for doubt in call(home, "knowledge/doubts")["notes"]}
 
 
+def accept_all(home):
+    for proposal in call(home, "proposal/list")["proposals"]:
+        call(home, "proposal/accept", id=proposal["id"])
+
+
+def add_personal_bundle(home, extra=""):
+    home.configure(f"[bundles.mine]\npath = {json.dumps(str(home.cwd / 'mine'))}\n{extra}")
+
+
 def committed(home):
     return home.git("show", "--name-only", "--no-renames", "--format=", "-z").strip("\0").split("\0")
 
@@ -143,12 +152,73 @@ def test_cues_and_a_guards_tests_go_with_their_changes(repo):
     cues = {"docs//guide": {"genre": "reference", "cues": ["how does the walrus importer load spreadsheets"]}}
     call(repo, "cues/propose", notes=cues)
     call(repo, "instructions/adopt")
-    for proposal in call(repo, "proposal/list")["proposals"]:
-        call(repo, "proposal/accept", id=proposal["id"])
+    accept_all(repo)
     shared = share(repo)
     assert "Update the cues of guide" in shared.changes
     assert "sidecar.tests.toml" in shared.files
     assert (len(shared.files), repo.git("status", "--porcelain")) == (3, "?? AGENTS.md")
+
+
+def test_a_forgotten_guard_takes_its_cases_along_and_leaves_no_archive_if_git_never_had_it(repo):
+    write(repo.cwd / "AGENTS.md", "Never run `npm install`.\nNever run `yarn add`.\n")
+    call(repo, "instructions/adopt")
+    accept_all(repo)
+    call(repo, "knowledge/forget", ref="memories/never-run-npm-install")
+    assert share(repo).files == ["kb/memories/never-run-yarn-add.md", "sidecar.tests.toml"]
+    call(repo, "knowledge/forget", ref="memories/never-run-yarn-add")
+    archive, *others = share(repo).files
+    assert (".archive" in archive, others) == (True, ["kb/memories/never-run-yarn-add.md", "sidecar.tests.toml"])
+
+
+def test_the_relinked_notes_of_a_move_go_by_their_own_bundle_whichever_bundle_it_was_in(repo):
+    write(repo.cwd / "sidecar.toml", f'{SETTINGS}[bundles.ops]\npath = "ops"\n')
+    write(repo.cwd / "ops/run.md", "See [the port](../kb/port.md) and [a diary](../mine/diary.md).\n")
+    repo.git("add", ".")
+    repo.git("commit", "-m", "Add a bundle")
+    write(repo.cwd / "mine/diary.md", "I broke [the port](../kb/port.md).\n")
+    add_personal_bundle(repo)
+    settle_in(repo)
+    call(repo, "knowledge/move", ref="port", to="net/port")
+    assert "net/port" in (repo.cwd / "mine/diary.md").read_text()
+    assert share(repo).files == ["kb/deploy.md", "kb/net/port.md", "kb/port.md", "ops/run.md"]
+    call(repo, "knowledge/move", ref="mine//diary", to="journal")
+    assert share(repo).files == ["ops/run.md"]
+
+
+def test_the_cues_of_a_personal_read_only_note_are_not_shared(repo):
+    write(repo.cwd / "mine/diary.md", "My walrus is ill.\n")
+    add_personal_bundle(repo, "writable = false")
+    call(repo, "cues/propose", notes={"mine//diary": {"genre": "reference", "cues": ["how is my walrus doing"]}})
+    accept_all(repo)
+    assert (repo.cwd / "sidecar.cues/mine+diary.toml").exists()
+    assert share(repo).commit is None
+
+
+def test_what_git_clean_left_of_a_move_waits_until_the_move_is_redone(repo):
+    id = call(repo, "knowledge/move", ref="port", to="ops/port")["proposalId"]
+    repo.git("clean", "-fd")
+    shared = share(repo)
+    assert shared.commit is None
+    assert [file.path for file in shared.left_out] == ["kb/deploy.md", "kb/port.md"]
+    assert shared.left_out[0].why == "it goes with kb/ops/port.md, which is gone"
+    call(repo, "proposal/redo", id=id)
+    assert not any(file.is_edited for file in waiting(repo).files.values())
+    assert share(repo).files == ["kb/deploy.md", "kb/ops/port.md", "kb/port.md"]
+
+
+def test_a_moved_note_that_git_ignores_is_not_deleted_from_git(repo):
+    call(repo, "knowledge/move", ref="port", to="build/port")
+    write(repo.cwd / ".git/info/exclude", "build/")
+    shared = share(repo)
+    assert (shared.commit, shared.left_out[-1].why) == (None, "it goes with kb/build/port.md, which is left out")
+
+
+def test_a_merged_export_leaves_nothing_to_share(repo):
+    call(repo, "proposal/create", kind="create", ref="vpn", content="Staging needs the VPN.")
+    repo.run("proposal", "export", "--bundle", "project", "--branch", "notes")
+    repo.git("merge", "notes")
+    shared = share(repo)
+    assert (shared.commit, shared.left_out, call(repo, "proposal/list")["proposals"]) == (None, [], [])
 
 
 def test_a_note_that_was_edited_after_its_accept_goes_as_it_stands_with_a_warning(repo):
@@ -199,7 +269,7 @@ def test_a_note_that_git_ignores_is_named_and_left_out(repo, pattern):
 
 
 def test_a_personal_bundle_is_not_shared_even_inside_the_repository(repo):
-    repo.configure(f"[bundles.mine]\npath = {json.dumps(str(repo.cwd / 'mine'))}")
+    add_personal_bundle(repo)
     dispute(repo, remember(repo, bundle="mine")["ref"])
     assert share(repo).commit is None
 
@@ -367,6 +437,23 @@ def test_a_correction_ends_a_shared_dispute_and_new_links_do_not(repo, clone):
     call(clone, "knowledge/edit", ref="deploy", content=marked.replace("Deploy by", "Ship by"))
     send(clone, repo)
     assert (doubts(repo), (repo.cwd / "kb/deploy.md").read_text()) == ({}, "Ship by [the port](ops/port.md).\n")
+
+
+@pytest.mark.parametrize("sides", ["theirs", "union"])
+def test_two_disputes_of_one_note_both_arrive_however_the_conflict_is_resolved(repo, clone, sides):
+    dispute(repo)
+    dispute(clone, reason="The host is wrong.")
+    repo.git(*share(repo).push[1:])
+    share(clone)
+    if sides == "union":
+        write(clone.cwd / ".git/info/attributes", "*.md merge=union")
+    clone.git("pull", "--no-rebase", "--no-edit", "-X", "theirs" if sides == "theirs" else "patience")
+    share(clone)
+    clone.git("push")
+    repo.git("pull", "--ff-only")
+    share(repo)
+    assert sorted(doubts(repo)["project//port"]) == ["The host is wrong.", REASON]
+    assert (repo.cwd / "kb/port.md").read_text().count("disputed:") == 1
 
 
 def test_the_mark_can_be_reverted(repo):

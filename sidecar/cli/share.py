@@ -52,9 +52,9 @@ def _show_plan(planned: Unshared) -> None:
         if any(write.is_learned and write.after for write in file.writes):
             aside(f"{path} was learned from your sessions, and may be in your own words.")
     edited = [path for path, file in planned.files.items() if file.is_edited]
-    edited += [marking.note.ref for marking in planned.markings if marking.is_edited]
-    for name in edited:
-        terminal.warn(f"{name} was also edited by hand, and is committed as it stands.")
+    edited += [marking.path for marking in planned.markings if marking.is_edited]
+    for path in edited:
+        terminal.warn(f"{path} was also edited by hand, and is committed as it stands.")
 
 
 def _show_commit(shared: Shared) -> None:

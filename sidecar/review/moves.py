@@ -229,8 +229,10 @@ def _write(queue: Queue, planned: Plan, decision: Transition) -> None:
 def _change_in_place(rewrite: Rewrite, written: Bundle) -> Change:
     """Return the change to a note's links, as a part of a write to the bundle `written`."""
     old = rewrite.old
-    path = old.path if old.bundle is written else str(old.bundle.root / old.path)
-    return Change(path=path, before=rewrite.before, after=rewrite.after)
+    change = Change(path=old.path, before=rewrite.before, after=rewrite.after)
+    if old.bundle is written:
+        return change
+    return replace(change, path=str(old.bundle.root / old.path), other_bundle=old.bundle.key)
 
 
 def _record_relinking(queue: Queue, rewrites: list[Rewrite], moved: Located) -> None:

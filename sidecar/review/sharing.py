@@ -52,7 +52,7 @@ def share(library: Library, queue: Queue, planned: Unshared, branch: str | None)
     warnings = []
     if not planned.are_settings_committed:
         warnings.append(f"{FILE_NAME} is not committed as it stands, and teammates need it. Commit it yourself.")
-    paths = set(planned.files)
+    agreed_paths = set(planned.files)
     with queue.locked(bundle for bundle in queue.bundles if bundle.writable):
         for marking in planned.markings:
             try:
@@ -60,9 +60,9 @@ def share(library: Library, queue: Queue, planned: Unshared, branch: str | None)
             except Refusal as refusal:
                 warnings.append(f"The dispute of {marking.note.ref} is not shared. {refusal.message}")
             else:
-                paths.add((marking.note.bundle.root / marking.note.path).relative_to(tree.top).as_posix())
+                agreed_paths.add(marking.path)
         present = unshared.find(library, queue.state)
-        agreed = {path: file for path, file in present.files.items() if path in paths}
+        agreed = {path: file for path, file in present.files.items() if path in agreed_paths}
         going = replace(present, files=agreed, markings=[])
         commit = _commit(tree, going, branch) if agreed else None
         queue.state.writes.forget([write for file in agreed.values() for write in file.writes])

@@ -34,6 +34,8 @@ class Change(Record):
     after: bytes | None
     mode: int | None = None
     """The permissions of a file that moves."""
+    other_bundle: str | None = None
+    """The key of the file's own bundle, for a note whose links follow a move in the bundle that is written to."""
 
 
 class BundleWriter:
@@ -174,14 +176,22 @@ class BundleWriter:
 
 def _intent(bundle: Bundle, changes: list[Change], transition: Transition) -> Intent:
     """Return the journal's row for a write."""
-    steps = [Step(path=change.path, before=_hash_of(change.before), after=_hash_of(change.after)) for change in changes]
     return Intent(
         id=os.urandom(8).hex(),
         root=str(bundle.root),
-        steps=steps,
+        steps=[_step(change) for change in changes],
         proposal=transition.proposal,
         event=transition.event,
         expected=transition.expected,
+    )
+
+
+def _step(change: Change) -> Step:
+    return Step(
+        path=change.path,
+        before=_hash_of(change.before),
+        after=_hash_of(change.after),
+        other_bundle=change.other_bundle,
     )
 
 
@@ -195,7 +205,7 @@ def _writes_of(intent: Intent) -> list[Write]:
     summary = summary_of(proposal)
     return [
         Write(
-            bundle=proposal.bundle,
+            bundle=step.other_bundle or proposal.bundle,
             file=str(Path(intent.root, step.path)),
             before=step.before,
             after=step.after,

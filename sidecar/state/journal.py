@@ -18,6 +18,8 @@ class Step(Record):
     path: str
     before: str | None
     after: str | None
+    other_bundle: str | None = None
+    """The key of the file's own bundle, if that is not the one written to."""
 
 
 class Intent(Record):
