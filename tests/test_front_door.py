@@ -80,6 +80,21 @@ def test_propose_makes_the_note_at_a_ref_only_if_it_is_not_there(home):
         assert core.call("knowledge/propose", text="Use the tunnel.", ref="tunnel")["kind"] == "create"
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("proposed", "written"),
+    [
+        ("Use bun.", "---\ncommands: [npm]\nguard: deny\n---\nUse bun.\n"),
+        ("---\ntags: [js]\n---\nUse bun.", "---\ntags: [js]\n---\nUse bun.\n"),
+    ],
+)
+def test_proposed_text_keeps_the_note_s_frontmatter_unless_it_has_its_own(home, line_end, proposed, written):
+    file = home.write("npm.md", "---\ncommands: [npm]\nguard: deny\n---\nUse pnpm.\n".replace("\n", line_end))
+    with Core(home) as core:
+        core.call("proposal/accept", id=core.call("knowledge/propose", text=proposed, ref="npm")["id"])
+    assert file.read_bytes().decode() == written.replace("\n", line_end)
+
+
 def test_propose_refuses_a_repeat_and_keeps_apart_notes_that_begin_alike(home):
     home.write("vpn.md", VPN)
     with Core(home) as core:

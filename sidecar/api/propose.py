@@ -1,21 +1,25 @@
 """The method that proposes a change in the fewest words. It works out what `proposal/create` has to be told."""
 
+import re
 from typing import Annotated
 
 from msgspec.structs import replace
 
+from sidecar import text
 from sidecar.api import proposals
 from sidecar.api.params import NewCommands, NewCues, NewGenre, NewGuard, NewPaths, WriteTarget, doc
 from sidecar.api.proposals import CreateParams, Proposal, Reason
 from sidecar.api.service import Service
 from sidecar.caller import Caller
 from sidecar.errors import InvalidParams, Refusal
+from sidecar.notes import frontmatter
+from sidecar.notes.bundles import Located
 from sidecar.record import Record
 from sidecar.review import memories
 
 
 class ProposeParams(Record):
-    text: Annotated[str, doc("The whole note, as Markdown. A retirement has none.")] = ""
+    text: Annotated[str, doc("The note, as Markdown. Without frontmatter, it keeps that of the note at `ref`.")] = ""
     ref: Annotated[str | None, doc("The note to make or replace. By default a new one is named for the text.")] = None
     retire: Annotated[bool, doc("Propose to take the note at `ref` out.")] = False
     successor_ref: Annotated[str | None, doc("For a retirement: the note that takes its place, if any.")] = None
@@ -50,8 +54,10 @@ def propose(service: Service, params: ProposeParams, caller: Caller) -> Proposal
     if not params.ref:
         content = proposals.submitted_content(service, replace(change, provenance=False))
         change = replace(change, ref=new_ref(service, content or "", params.bundle))
-    elif existing := _existing_ref(service, params.ref, params.bundle):
-        change = replace(change, ref=existing, kind="retire" if params.retire else "update")
+    elif existing := _existing_note(service, params.ref, params.bundle):
+        change = replace(change, ref=existing.ref)
+        if change.content:
+            change = replace(change, kind="update", content=_with_header_of(existing, change.content))
     return proposals.create(service, change, caller)
 
 
@@ -73,10 +79,22 @@ def _check(params: ProposeParams) -> None:
         raise InvalidParams("There is nothing to propose: the text is empty.")
 
 
-def _existing_ref(service: Service, ref: str, bundle: str | None) -> str | None:
-    """Return the full ref of the note that `ref` names, or None if there is no such note."""
+def _with_header_of(note: Located, content: str) -> str:
+    """Return a note's new content. If that has no frontmatter it keeps the note's, and so its cues and its guard."""
+    if frontmatter.body_start(content):
+        return content
+    present = text.decode(note.read())
+    header = present[: frontmatter.body_start(present)]
+    if not header:
+        return content
+    with_plain_line_ends = re.sub("\r\n?", "\n", header.rstrip())
+    return f"{with_plain_line_ends}\n{content}"
+
+
+def _existing_note(service: Service, ref: str, bundle: str | None) -> Located | None:
+    """Return the note that `ref` names, or None if there is no such note."""
     try:
-        return service.bundles.locate(ref, bundle).ref
+        return service.bundles.locate(ref, bundle)
     except Refusal as refusal:
         if refusal.kind == "not_found":
             return None

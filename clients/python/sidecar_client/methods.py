@@ -163,7 +163,7 @@ class Methods(ABC):
         """Propose a new note, new text for a note, or its retirement. Nothing changes until a person
         accepts it.
 
-        text: The whole note, as Markdown. A retirement has none.
+        text: The note, as Markdown. Without frontmatter, it keeps that of the note at `ref`.
 
         ref: The note to make or replace. By default a new one is named for the text.
 

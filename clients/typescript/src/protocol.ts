@@ -1195,7 +1195,7 @@ export type ProposeCuesParams = {
 };
 
 export type ProposeParams = {
-  /** The whole note, as Markdown. A retirement has none. */
+  /** The note, as Markdown. Without frontmatter, it keeps that of the note at `ref`. */
   text?: string;
   /** The note to make or replace. By default a new one is named for the text. */
   ref?: string | null;
