@@ -514,3 +514,18 @@ def test_a_mark_is_read_back_and_changes_nothing_that_is_delivered(content):
     plain = note.parse("a.md", content.encode())
     assert (marked.facts.mark, marked.prose, marked.copy_key) == (mark, plain.prose, plain.copy_key)
     assert "abcdef" not in disputes.without_mark(disputes.with_mark(content, mark))
+
+
+@pytest.mark.parametrize(
+    ("written", "reasons"),
+    [
+        ("\n  - 2030-01-01-abcdef: It moved", ["It moved"]),
+        ("\n  [\n    '2030-01-01-abcdef: It\n    moved',\n  ]", ["It moved"]),
+        ("{by: ops, why: It moved}", ["by: ops, why: It moved"]),
+        ("It moved, I think", ["It moved, I think"]),
+        *((nothing, []) for nothing in ("", "[]", "{}", "false", "null", "0")),
+    ],
+)
+def test_a_mark_may_be_written_by_hand_or_laid_out_by_a_formatter(written, reasons):
+    parsed = note.parse("a.md", f"---\ndisputed: {written}\n---\nText.\n".encode())
+    assert [complaint.reason for complaint in parsed.facts.mark.complaints] == reasons

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sidecar.cli import terminal
 from sidecar.cli.commands import FORMAT, confirm, examples, refusals_exit, usable_service, yes_option
-from sidecar.cli.terminal import aside, count, say
+from sidecar.cli.terminal import count, say
 from sidecar.problems import as_warnings
 from sidecar.review import sharing
 from sidecar.review.sharing import Shared
@@ -43,18 +43,23 @@ def share(output: str, branch: str | None, no_disputes: bool, yes: bool) -> None
 def _show_plan(planned: Unshared) -> None:
     """Print what the person is asked to agree to. It goes to standard error, with the question."""
     for change in replace(planned, markings=[]).changes:
-        aside(change)
+        _tell(change)
     for marking in planned.markings:
-        aside(marking.summary)
+        _tell(marking.summary)
         for reason in marking.reasons:
-            aside(f"  This reason goes into the note: {reason}")
+            _tell(f"  This reason goes into the note: {reason}")
     for path, file in planned.files.items():
         if any(write.is_learned and write.after for write in file.writes):
-            aside(f"{path} was learned from your sessions, and may be in your own words.")
+            _tell(f"{path} was learned from your sessions, and may be in your own words.")
     edited = [path for path, file in planned.files.items() if file.is_edited]
     edited += [marking.path for marking in planned.markings if marking.is_edited]
     for path in edited:
         terminal.warn(f"{path} was also edited by hand, and is committed as it stands.")
+
+
+def _tell(line: str) -> None:
+    """Print a line of the plan. It is not dimmed as an aside is, since the person must read it."""
+    click.echo(terminal.styled(line), err=True)
 
 
 def _show_commit(shared: Shared) -> None:

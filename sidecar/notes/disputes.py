@@ -9,10 +9,11 @@
 """
 
 import re
+from collections.abc import Iterator
 
 from sidecar import files, text
 from sidecar.notes import frontmatter
-from sidecar.notes.frontmatter import Header
+from sidecar.notes.frontmatter import Header, Value
 from sidecar.record import Record
 
 KEYS = ("disputed", "disputedbody", "settleddisputes")
@@ -20,6 +21,7 @@ CAUTION = "Disputed: someone reported that this is wrong. Check before you rely 
 
 _COMPLAINT = re.compile(r"(\d{4}-\d\d-\d\d-[0-9a-f]{6}): (.*)")
 _LONGEST_REASON = 1_000
+_NO_DISPUTE = (*frontmatter.NO_REF, "~", "null", "0")
 
 
 class Complaint(Record):
@@ -54,7 +56,7 @@ def mark_of(content: str, header: Header) -> Mark:
     body = _fingerprint(content, header)
     if header.text("disputedbody") not in ("", body):
         return Mark()
-    entries = [entry for entry in header.texts("disputed") if entry.lower() not in frontmatter.NO_REF]
+    entries = [entry for entry in _entries(header.fields.get("disputed", [])) if entry.lower() not in _NO_DISPUTE]
     return Mark(
         complaints=tuple(_complaint(entry, body) for entry in entries),
         settled=tuple(header.texts("settleddisputes")),
@@ -101,6 +103,17 @@ def renewal(content: str, relinked: str) -> tuple[int, str] | None:
     return content.index(old, entry.start), _fingerprint(relinked, frontmatter.parse(relinked))
 
 
+def _entries(value: Value) -> Iterator[str]:
+    """Yield each entry of `disputed` as text. To YAML, one with a colon and no quotes is a mapping."""
+    if isinstance(value, str):
+        yield value.strip()
+    elif isinstance(value, dict):
+        yield ", ".join(f"{key}: {' '.join(_entries(item))}" for key, item in value.items())
+    else:
+        for item in value:
+            yield from _entries(item)
+
+
 def _complaint(entry: str, body: str) -> Complaint:
     """Return the complaint in one entry of `disputed`. One that was written by hand is given an id."""
     line = " ".join(entry.split())
@@ -115,6 +128,7 @@ def _header(content: str) -> Header:
 
 
 def _fingerprint(content: str, header: Header) -> str:
+    """Return the value of `disputedBody` for a note. A change of spacing or of line ends keeps it."""
     return _digest(text.essence(content[header.end :]))[:8]
 
 
