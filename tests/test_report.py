@@ -342,12 +342,29 @@ def test_a_file_of_counts_may_have_been_saved_by_windows(core, mate, home):
     assert table(core, saved)["project//port"]["Delivered"] == 1
 
 
-def test_the_page_replaces_neither_a_note_nor_a_file_of_counts(core, home):
-    for file in (counts_file(core), home.cwd / "kb/port.md"):
-        before = file.read_bytes()
-        with pytest.raises(Refusal, match=file.name):
-            core.call("report/write", out=str(file))
-        assert file.read_bytes() == before
+def test_the_page_and_the_counts_replace_only_their_own_earlier_selves(core, mate, home):
+    own = {"out": page(core), "counts": counts_file(core)}
+    deliver(core)
+    deliver(mate)
+    counts_file(core)
+    others = [counts_file(mate), home.cwd / "kb/port.md", home.cwd / "sidecar.toml", *own.values()]
+    for option, own_file in own.items():
+        core.call("report/write", **{option: str(own_file)})
+        for file in set(others) - {own_file}:
+            before = file.read_bytes()
+            with pytest.raises(Refusal, match=file.name):
+                core.call("report/write", **{option: str(file)})
+            assert file.read_bytes() == before
+        with pytest.raises(InvalidParams, match="to a file"):
+            core.call("report/write", **{option: "-"})
+
+
+def test_the_page_says_what_waits_to_be_shared_and_a_settled_dispute_is_not_nothing(core):
+    core.call("feedback/record", ref="project//port", signal="negative", reason="It moved")
+    assert "sidecar share" in commands(page(core))
+    core.call("feedback/settle", ref="project//port")
+    assert "sidecar share" not in commands(page(core))
+    assert "No note has been delivered yet." in page(core).read_text("utf-8")
 
 
 @pytest.mark.parametrize("given", [{}, {"out": "a", "counts": "b"}, {"counts": "a", "countFiles": ["b"]}])

@@ -1,6 +1,7 @@
 """The method that writes the report's page, or this machine's counts for a team's page."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -20,6 +21,7 @@ from sidecar.record import Record
 from sidecar.report import counts, findings, gathering, totals
 from sidecar.report.counts import CountsFile
 from sidecar.report.findings import KnownNote, Situation
+from sidecar.review import unshared
 
 
 class ReportParams(Record):
@@ -41,31 +43,23 @@ def write_report(service: Service, params: ReportParams, caller: Caller) -> Repo
     no prompt, search term, personal note or home path.
     """
     if params.out and not params.counts:
-        return _write_page(service, _target(service, params.out), params.count_files, caller)
+        return _write_page(service, params.out, params.count_files, caller)
     if params.counts and not (params.out or params.count_files):
-        return _write_counts(service, _target(service, params.counts))
+        return _write_counts(service, params.counts)
     raise InvalidParams("Give either `out`, with any files of counts after it, or `counts` alone.")
 
 
-def _target(service: Service, written: str) -> Path:
-    """Return the file to write. Only the write routine may change a note."""
-    path = service.config.path(written)
-    if note := service.bundles.holding(str(path)):
-        raise Refusal("refused", f"{path} would be the note {note.ref}.", "Name another file.")
-    return path
-
-
-def _write_counts(service: Service, path: Path) -> Reported:
+def _write_counts(service: Service, file_name: str) -> Reported:
     _, own, warnings = _own_counts(service, for_team=True)
+    path = _target(service, file_name, "this machine's counts", lambda file: _holds_counts_of(own.machine, file))
     _write(path, counts.encode(own))
     return Reported(path=str(path), summary=[], warnings=tuple(warnings))
 
 
-def _write_page(service: Service, path: Path, count_files: tuple[str, ...], caller: Caller) -> Reported:
+def _write_page(service: Service, file_name: str, count_files: tuple[str, ...], caller: Caller) -> Reported:
     from sidecar.report import page
 
-    if _holds_counts(path):
-        raise Refusal("refused", f"{path} is a file of counts, and the page would replace it.", "Name another file.")
+    path = _target(service, file_name, "an earlier report", page.is_report)
     others = {file: counts.read(file) for file in map(service.config.path, count_files)}
     bundles, own, warnings = _own_counts(service, for_team=bool(others))
     situation = _situation(service, bundles, caller)
@@ -82,11 +76,26 @@ def _write_page(service: Service, path: Path, count_files: tuple[str, ...], call
     return Reported(path=str(path), summary=findings.summary(summed, situation), warnings=tuple(warnings))
 
 
-def _holds_counts(path: Path) -> bool:
-    if os.path.isfile(path):
-        with suppress(Refusal):
-            return bool(counts.read(path))
-    return False
+def _target(service: Service, file_name: str, replaceable: str, may_replace: Callable[[Path], bool]) -> Path:
+    """Return the file to write. An agent may call this method unasked, so it replaces only what it wrote itself."""
+    if file_name == "-":
+        raise InvalidParams("A report and its counts are written to a file, so name one in place of `-`.")
+    path = service.config.path(file_name)
+    if note := service.bundles.holding(str(path)):
+        raise Refusal("refused", f"{path} would be the note {note.ref}.", "Name another file.")
+    has_content = os.path.isfile(path) and path.stat().st_size > 0
+    if has_content and not may_replace(path):
+        raise Refusal("refused", f"{path} exists, and is not {replaceable}.", "Name another file, or delete that one.")
+    return path
+
+
+def _holds_counts_of(machine: str, file: Path) -> bool:
+    """Whether a file holds a machine's counts, or none, as before the machine had a lasting pseudonym."""
+    try:
+        held = counts.read(file)
+    except Refusal:
+        return False
+    return held.machine == machine or not held.bundles
 
 
 def _own_counts(service: Service, *, for_team: bool) -> tuple[list[Bundle], CountsFile, list[str]]:
@@ -105,6 +114,7 @@ def _own_counts(service: Service, *, for_team: bool) -> tuple[list[Bundle], Coun
 
 
 def _situation(service: Service, bundles: list[Bundle], caller: Caller) -> Situation:
+    """Return how these bundles, and the work that waits on this machine, stand today."""
     notes = {}
     doubts = []
     for bundle in bundles:
@@ -118,6 +128,7 @@ def _situation(service: Service, bundles: list[Bundle], caller: Caller) -> Situa
         disputed=[doubt.ref for doubt in doubts if doubt.complaints],
         stale={doubt.ref: doubt.changed_sources for doubt in doubts if doubt.changed_sources},
         pending=service.queue.count_pending(),
+        unshared=unshared.reminder(service.library, service.state),
         is_history_on=Archive.of(service.config).exists(),
     )
 

@@ -16,7 +16,7 @@ from sidecar.record import Record
 
 FORMAT: Final = "sidecar-counts"
 VERSION = 1
-_HOW_TO_WRITE = "Its owner can write it again with: sidecar report --counts FILE"
+_HOW_TO_WRITE = "Its owner can write a new one with: sidecar report --counts FILE"
 
 Count = Annotated[int, Meta(ge=0, le=10**15)]
 

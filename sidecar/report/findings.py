@@ -32,6 +32,9 @@ class Situation(Record):
     stale: Mapping[str, list[str]]
     """The changed sources of each stale note, by its ref."""
     pending: int
+    """How many proposals wait for review."""
+    unshared: str | None
+    """Words that say how many changes wait to be shared, if any do."""
     is_history_on: bool
 
 
@@ -51,35 +54,41 @@ class Advice(Record):
     steps: list[Step]
 
 
-def times(number: int) -> str:
+def _times(number: int) -> str:
     return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
 
 
 def summary(totals: Totals, situation: Situation) -> list[str]:
     """Return the sentences with which the report opens."""
-    return list(_sentences(totals, situation)) or ["Nothing has been counted yet."]
+    nothing_to_say = "No note has been delivered yet." if totals.weeks else "Nothing has been counted yet."
+    return list(_sentences(totals, situation)) or [nothing_to_say]
 
 
 def _sentences(totals: Totals, situation: Situation) -> Iterator[str]:
     counted = totals.everything
     if counted.stopped:
-        yield f"Guards stopped a command, or asked about it first, {times(counted.stopped)}."
+        yield f"Guards stopped a command, or asked about it first, {_times(counted.stopped)}."
     if counted.delivered:
-        yield f"A note was delivered to an agent {times(counted.delivered)}."
+        yield f"A note was delivered to an agent {_times(counted.delivered)}."
     if counted.leads:
         yield f"Agents were given {count(counted.leads, 'lead')}, and were seen to open {counted.opened:,}."
     if counted.typed_before or counted.typed_since:
-        since = times(counted.typed_since) if counted.typed_since else "not once"
-        before = times(counted.typed_before)
+        since = _times(counted.typed_since) if counted.typed_since else "not once"
+        before = _times(counted.typed_before)
         yield f"The corrections that became notes were typed {before} before their note, and {since} since."
     if counted.chars:
         yield f"Notes and leads took about {count(counted.tokens, 'token')} of context."
-    doubts = {"disputed": len(situation.disputed), "stale": len(situation.stale)}
-    standing = [
-        f"{count(notes, 'note')} {'is' if notes == 1 else 'are'} {how}" for how, notes in doubts.items() if notes
-    ]
+    standing = []
+    if situation.disputed:
+        standing.append(f"{_notes_are(len(situation.disputed))} disputed")
+    if situation.stale:
+        standing.append(f"{_notes_are(len(situation.stale))} stale")
     if standing:
         yield f"Today {' and '.join(standing)}."
+
+
+def _notes_are(number: int) -> str:
+    return "1 note is" if number == 1 else f"{number:,} notes are"
 
 
 def advice(totals: Totals, situation: Situation) -> list[Advice]:
@@ -127,13 +136,13 @@ def _irrelevance_steps(totals: Totals, situation: Situation) -> Iterator[Step]:
     recent = (ref for ref, mark in totals.marks if mark.kind == "irrelevant" and situation.today - mark.day <= _RECENT)
     for ref, marks in _most_first(Counter(recent).items(), situation):
         if marks >= _OFTEN:
-            yield _step(ref, f"Marked {times(marks)} in the last {_RECENT.days} days.", situation)
+            yield _step(ref, f"Marked {_times(marks)} in the last {_RECENT.days} days.", situation)
 
 
 def _repeat_steps(notes: Mapping[str, Tally], situation: Situation) -> Iterator[Step]:
     repeats = ((ref, tally.typed_since) for ref, tally in notes.items() if tally.typed_since)
     for ref, typed in _most_first(repeats, situation):
-        yield _step(ref, f"Typed {times(typed)} since.", situation)
+        yield _step(ref, f"Typed {_times(typed)} since.", situation)
 
 
 def _most_first(counts: Iterable[tuple[str, int]], situation: Situation) -> list[tuple[str, int]]:
@@ -144,9 +153,10 @@ def _most_first(counts: Iterable[tuple[str, int]], situation: Situation) -> list
 
 def _machine_steps(counted: Tally, situation: Situation) -> Iterator[Step]:
     if situation.pending:
-        yield Step(
-            why=f"Decide the {count(situation.pending, 'proposal')} in the queue.", commands=[_command("review")]
-        )
+        why = f"Decide the {count(situation.pending, 'proposal')} in the queue."
+        yield Step(why=why, commands=[_command("review")])
+    if situation.unshared:
+        yield Step(why=f"{situation.unshared} with your team.", commands=[_command("share")])
     if not (counted.delivered or counted.leads):
         why = "No delivery has been counted. Check that an agent is connected."
         yield Step(why=why, commands=[_command("doctor")])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from importlib import resources
 from operator import attrgetter
+from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
@@ -20,6 +21,8 @@ from sidecar.report.totals import Totals
 _FEWEST_WEEKS = 8
 _MOST_WEEKS = 52
 """In a chart. The table has them all."""
+_SIGNATURE = b'<meta name="generator" content="sidecar report">'
+"""It stands near the top of `page.html`."""
 
 
 class _Series(Record):
@@ -90,6 +93,12 @@ def render(project: str, totals: Totals, situation: Situation, remarks: Sequence
         notes=sorted(totals.notes.items(), key=_busiest_first),
         uncounted=len(situation.notes.keys() - totals.notes.keys()),
     )
+
+
+def is_report(file: Path) -> bool:
+    """Whether a file holds a page that `render` made."""
+    with file.open("rb") as stream:
+        return _SIGNATURE in stream.read(1_000)
 
 
 def _packaged(name: str) -> str:

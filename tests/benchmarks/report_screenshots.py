@@ -3,6 +3,7 @@
 Each count comes from a real call, under a clock that is set back. `report.png` is the picture for docs/images.
 """
 
+import json
 import random
 import sys
 import time
@@ -14,6 +15,7 @@ from tests.browser import chromium
 from tests.core import Core
 from tests.home import write
 from tests.test_learn import lines
+from tests.test_report import HOSTILE
 
 DAYS = 182
 NOTES = {
@@ -79,17 +81,24 @@ def main():
         with Core(home) as core:
             use(home, core)
         print(home.run("report", "--out", "report.html").stdout)
+        write(home.cwd / "notes/staging.md", f"---\ntitle: {json.dumps(HOSTILE)}\n---\nText.\n")
+        home.run("report", "--out", "markup.html")
         for name, source, width, scheme in [
             ("light", "report", 1100, "light"),
             ("dark", "report", 1100, "dark"),
             ("narrow", "report", 360, "light"),
             ("empty", "empty", 1100, "light"),
+            ("markup", "markup", 700, "dark"),
         ]:
             tab = browser.new_page(viewport={"width": width, "height": 960}, color_scheme=scheme, offline=True)
             tab.goto((home.cwd / f"{source}.html").as_uri())
             tab.screenshot(path=folder / f"{name}.png", full_page=True)
             if name == "light":
                 tab.screenshot(path=folder / "report.png")
+                for key in ("Tab", "Tab", "Tab", "Tab", "Enter", "Tab", "End"):
+                    tab.keyboard.press(key)
+                tab.wait_for_timeout(500)  # for the scrolling to end
+                tab.screenshot(path=folder / "keyboard.png")
 
 
 if __name__ == "__main__":
