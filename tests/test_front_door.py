@@ -95,6 +95,13 @@ def test_proposed_text_keeps_the_note_s_frontmatter_unless_it_has_its_own(home, 
     assert file.read_bytes().decode() == written.replace("\n", line_end)
 
 
+@pytest.mark.parametrize("change", [{"text": "It is 7412."}, {"retire": True, "reason": "Gone"}])
+def test_a_change_to_a_section_is_not_taken_for_one_to_its_whole_note(home, change):
+    home.write("vpn.md", "# VPN\n\n## Host\n\nIt is pelican.\n\n## Port\n\nIt is 7411.\n")
+    with Core(home) as core, pytest.raises(Refusal, match="names a section"):
+        core.call("knowledge/propose", ref="vpn#port", **change)
+
+
 def test_propose_refuses_a_repeat_and_keeps_apart_notes_that_begin_alike(home):
     home.write("vpn.md", VPN)
     with Core(home) as core:
@@ -113,6 +120,7 @@ def test_propose_refuses_a_repeat_and_keeps_apart_notes_that_begin_alike(home):
         ({"retire": True}, "`ref`"),
         ({"text": VPN, "baseHash": "0"}, "`ref`"),
         ({"text": VPN, "ref": "vpn", "retire": True}, "no `text`"),
+        ({"ref": "vpn", "retire": True}, "needs `successorRef` or `reason`.$"),
         ({"text": VPN, "successorRef": "vpn"}, "`retire`"),
     ],
 )

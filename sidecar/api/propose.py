@@ -15,7 +15,7 @@ from sidecar.errors import InvalidParams, Refusal
 from sidecar.notes import frontmatter
 from sidecar.notes.bundles import Located
 from sidecar.record import Record
-from sidecar.review import memories
+from sidecar.review import memories, submissions
 
 
 class ProposeParams(Record):
@@ -55,6 +55,8 @@ def propose(service: Service, params: ProposeParams, caller: Caller) -> Proposal
         content = proposals.submitted_content(service, replace(change, provenance=False))
         change = replace(change, ref=new_ref(service, content or "", params.bundle))
     elif existing := _existing_note(service, params.ref, params.bundle):
+        if existing.heading:
+            raise submissions.names_a_section(params.ref)
         change = replace(change, ref=existing.ref)
         if change.content:
             change = replace(change, kind="update", content=_with_header_of(existing, change.content))
@@ -73,6 +75,8 @@ def _check(params: ProposeParams) -> None:
         raise InvalidParams("Name the note with `ref`.")
     if params.retire and params.text:
         raise InvalidParams("A retirement takes no `text`. Say why with `reason`.")
+    if params.retire and not (params.successor_ref or (params.reason or "").strip()):
+        raise InvalidParams("A retirement needs `successorRef` or `reason`.")
     if params.successor_ref and not params.retire:
         raise InvalidParams("`successorRef` goes with `retire`.")
     if not params.retire and not params.text.strip():

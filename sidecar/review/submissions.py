@@ -146,7 +146,7 @@ def target_of(queue: Queue, submission: Submission) -> Bundle:
 def _new_path(bundle: Bundle, ref: refs.Ref, submission: Submission) -> str:
     """Return the path of the note to create, which must be free."""
     if "#" in ref.name:
-        raise _names_a_section(submission.ref)
+        raise names_a_section(submission.ref)
     path = refs.path_for(ref.name)
     check_place(bundle, path)
     if bundle.is_occupied(path):
@@ -172,11 +172,12 @@ def _new_bytes(queue: Queue, bundle: Bundle, path: str, before: bytes | None, su
 def _whole_note(queue: Queue, bundle: Bundle, ref: refs.Ref) -> Located:
     located = queue.bundles.locate_in(bundle, ref)
     if located.heading:
-        raise _names_a_section(ref.name)
+        raise names_a_section(ref.name)
     return located
 
 
-def _names_a_section(ref: str) -> Refusal:
+def names_a_section(ref: str) -> Refusal:
+    """Return the refusal of a ref with a heading."""
     return Refusal("invalid_ref", f"{ref} names a section, and a proposal is for a whole file.")
 
 
