@@ -9,6 +9,7 @@ import pytest
 
 from sidecar.instructions.adopt_rules import prohibitions
 from sidecar.notes import note, sources
+from tests.core import Core
 from tests.home import write
 from tests.test_consent import at_a_terminal
 
@@ -81,6 +82,28 @@ def test_the_rules_take_only_plain_prohibitions_of_a_command(text, commands):
 def test_each_prohibition_of_a_paragraph_keeps_its_own_advice():
     found = prohibitions("Never run `yarn`. Use `pnpm`. Never run `tox`. The docs are in docs/.")
     assert [finding.rule for finding in found] == ["Never run `yarn`. Use `pnpm`.", "Never run `tox`."]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["These are slow:", "", "- `tox`", "", "Never run the following:", "", "- `tox`"],
+        ["---", "title: Rules", "---", "> Never run `tox`.", "", "Tests are slow.", "Never run `tox`."],
+    ],
+)
+def test_a_guard_cites_the_line_of_its_rule_though_the_same_words_stand_earlier(home, repository, lines, line_end):
+    write(repository / "AGENTS.md", line_end.join(lines))
+    with Core(home) as core:
+        [guard] = core.call("instructions/adopt", dryRun=True)["guards"]
+    assert guard["line"] == len(lines)
+
+
+def test_a_folder_without_instruction_files_is_named_in_place_of_the_workspace(home, repository):
+    with Core(home) as core:
+        assert core.call("instructions/adopt", paths=["notes"])["warnings"] == [
+            "No instruction file was found in notes."
+        ]
 
 
 def test_an_accepted_guard_stops_the_command_and_its_tests_come_and_go_with_it(home, repository):

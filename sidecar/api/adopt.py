@@ -51,7 +51,8 @@ def adopt(service: Service, params: AdoptParams, caller: Caller) -> Adopted:
     bundle = service.bundles.write_target(params.bundle)
     found = files.find(service.config.root, params.paths)
     paths = [file.path for file in found]
-    warnings = [] if found else [f"No instruction file was found in {service.config.root}."]
+    searched = ", ".join(params.paths) or service.config.root
+    warnings = [] if found else [f"No instruction file was found in {searched}."]
     if params.brief:
         brief = instructions("adopt", with_rules=False) if found else None
         return Adopted(proposals=[], skipped=[], guards=[], files=paths, warnings=warnings, brief=brief)

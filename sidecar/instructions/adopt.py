@@ -11,6 +11,7 @@ from sidecar.errors import InvalidParams, Refusal
 from sidecar.history.transcripts.reading import SkippedInput, Turn
 from sidecar.instructions import adopt_rules
 from sidecar.instructions.files import InstructionFile
+from sidecar.instructions.findings import line_at
 from sidecar.learn import findings
 from sidecar.learn.findings import Finding, Findings
 from sidecar.notes import frontmatter, globs, note, scopes
@@ -38,6 +39,14 @@ class AdoptedGuard(Record):
     guard: Guard
     commands: tuple[str, ...]
     paths: tuple[str, ...]
+
+
+class _Rule(Record):
+    """A lesson that can be enforced, with the place of its quote."""
+
+    lesson: Lesson
+    file: InstructionFile
+    line: int
 
 
 class _Known(Record):
@@ -77,7 +86,7 @@ class Adoption:
         self._queue = queue
         self._bundle = bundle
         self._files = {file.path: file for file in files}
-        self._lessons: list[Lesson] = []
+        self._rules: list[_Rule] = []
         self.guards: list[AdoptedGuard] = []
         self.proposals: list[str] = []
         self.skipped: list[SkippedInput] = []
@@ -86,7 +95,7 @@ class Adoption:
     def use_rules(self, file: InstructionFile) -> None:
         """Take a file's plain prohibitions of commands."""
         for found in adopt_rules.prohibitions(file.text):
-            self._take(found, [file])
+            self._take(found, [file], quoted_from=found.paragraph_start)
 
     def use_engine(self, engine: CachedEngine, file: InstructionFile) -> None:
         """Have the engine read a file. If it cannot read all of it, the rules read the file too."""
@@ -115,38 +124,43 @@ class Adoption:
         with self._queue.locked([] if is_dry else [self._bundle]):
             known = [*self._guards_in_force(), *self._earlier_proposals()]
             taken = {proposal.path for proposal in self._queue.find([self._bundle], statuses=["pending"])}
-            for lesson in self._lessons:
-                path = memories.free_path(self._bundle, lesson.text, taken)
-                guard = self._new_guard(lesson, path, known)
-                if guard and self._submit(lesson, guard, is_dry):
+            for rule in self._rules:
+                path = memories.free_path(self._bundle, rule.lesson.text, taken)
+                guard = self._new_guard(rule, path, known)
+                if guard and self._submit(rule.lesson, guard, is_dry):
                     taken.add(path)
                     why = f"is in the guard from {guard.path}:{guard.line}"
                     known.append(_Known(why=why, commands=guard.commands, paths=guard.paths, will_guard=True))
 
-    def _take(self, found: Finding, files: Sequence[InstructionFile]) -> None:
-        """Keep a finding that passes the validator and can be enforced. Name whatever is left out."""
+    def _take(self, found: Finding, files: Sequence[InstructionFile], quoted_from: int = 0) -> None:
+        """Keep a finding that passes the validator and can be enforced. Name whatever is left out.
+
+        Its quote is looked for from the offset `quoted_from` on.
+        """
         turns = [_as_turn(file) for file in files]
-        path = files[0].path if len(files) == 1 else None
         try:
             lesson = findings.validated(found, turns, if_unquoted="its quotes are not in the file")
         except Refusal as refusal:
+            path = files[0].path if len(files) == 1 else None
             self.skipped.append(SkippedInput(findings.why_dropped(refusal, found, turns), path))
             return
-        path = lesson.evidence[0].source
+        quote = lesson.evidence[0]
+        file = self._files[quote.source]
         if not lesson.guard:
             reason = f"It forbids no command or file that a guard could match: {' '.join(lesson.text.split())}"
-            self.skipped.append(SkippedInput(reason, path))
+            self.skipped.append(SkippedInput(reason, file.path))
             return
         for entry in (*found.commands, *found.paths):
             if entry not in (*lesson.commands, *lesson.paths):
                 reason = f"{entry!r} is left out: it is too broad, no fit for a guard, or one too many for its rule."
-                self.skipped.append(SkippedInput(reason, path))
-        self._lessons.append(lesson)
+                self.skipped.append(SkippedInput(reason, file.path))
+        line = line_at(file.text, file.text.find(quote.quote, quoted_from))
+        self._rules.append(_Rule(lesson=lesson, file=file, line=line))
 
-    def _new_guard(self, lesson: Lesson, path: str, known: Sequence[_Known]) -> AdoptedGuard | None:
-        """Return the guard for what is new in a lesson, if anything is. The rest is named as skipped."""
-        quote = lesson.evidence[0]
-        file = self._files[quote.source]
+    def _new_guard(self, rule: _Rule, path: str, known: Sequence[_Known]) -> AdoptedGuard | None:
+        """Return the guard for what is new in a rule, if anything is. The rest is named as skipped."""
+        lesson = rule.lesson
+        file = rule.file
         commands = []
         for command in lesson.commands:
             if settled := next((entry for entry in known if entry.has_command(command)), None):
@@ -164,8 +178,8 @@ class Adoption:
         return AdoptedGuard(
             ref=self._bundle.ref(path),
             path=file.path,
-            line=file.text.count("\n", 0, file.text.find(quote.quote)) + 1,
-            quote=" ".join(quote.quote.split()),
+            line=rule.line,
+            quote=" ".join(lesson.evidence[0].quote.split()),
             # A command is guarded in the whole repository, so a rule for a part of it only asks.
             guard="ask" if commands and _is_for_a_part(file) else "deny",
             commands=tuple(commands),

@@ -5,7 +5,7 @@ A wrong guard stops good work, so a sentence is taken only if all of it is under
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from sidecar.actions.matching import Action
 from sidecar.learn.findings import Cited, Finding
@@ -46,17 +46,26 @@ _LIKE_A_COMMAND = re.compile(
 """What one is told never to "use" is as often a name in a program, such as `any`, so it must look like a command."""
 
 
+class Prohibition(Finding):
+    """A finding of the rules, which know where in the file they read it."""
+
+    paragraph_start: int = 0
+    """The offset of the paragraph that it quotes. The same words may also stand earlier, where they forbid nothing."""
+
+
 class _Paragraph(Record):
     """A paragraph, or the start of a list item."""
 
     content: str
     written: str
     """Its lines in the file."""
+    start: int
+    """The offset of those lines."""
     lead_in: str
     """For a list item, the paragraph that ends in a colon and leads into its list."""
 
 
-def prohibitions(text: str) -> Iterator[Finding]:
+def prohibitions(text: str) -> Iterator[Prohibition]:
     """Yield a finding for each sentence of an instruction file that forbids commands outright."""
     for paragraph in _unconditional_paragraphs(text):
         yield from _completing_its_lead_in(paragraph)
@@ -67,13 +76,11 @@ def prohibitions(text: str) -> Iterator[Finding]:
                 continue
             as_written = re.search(r"\s+".join(map(re.escape, sentence.split())), paragraph.written)
             if as_written and not _stops_its_alternative(commands, paragraph.content):
-                quote = Cited(id=0, quote=as_written[0])
                 advice = filter(_ADVICE.match, sentences[number + 1 : number + 2])
-                rule = " ".join(" ".join([sentence, *advice]).split())
-                yield Finding(rule=rule, quotes=[quote], commands=commands, guard=True)
+                yield _prohibition(" ".join([sentence, *advice]), commands, as_written[0], paragraph)
 
 
-def _completing_its_lead_in(item: _Paragraph) -> Iterator[Finding]:
+def _completing_its_lead_in(item: _Paragraph) -> Iterator[Prohibition]:
     """Yield a finding for a list item that makes a prohibition of words such as "Never run the following:".
 
     It quotes only the item, so that an edit to the rest of the list leaves its guard fresh.
@@ -86,8 +93,17 @@ def _completing_its_lead_in(item: _Paragraph) -> Iterator[Finding]:
     if not commands or _is_qualified(earlier, later):
         return
     if not _stops_its_alternative(commands, f"{item.lead_in} {item.content}"):
-        rule = " ".join(f"{opening} {item.content}".split())
-        yield Finding(rule=rule, quotes=[Cited(id=0, quote=item.written.strip())], commands=commands, guard=True)
+        yield _prohibition(f"{opening} {item.content}", commands, item.written.strip(), item)
+
+
+def _prohibition(rule: str, commands: tuple[str, ...], quote: str, paragraph: _Paragraph) -> Prohibition:
+    return Prohibition(
+        rule=" ".join(rule.split()),
+        quotes=[Cited(id=0, quote=quote)],
+        commands=commands,
+        guard=True,
+        paragraph_start=paragraph.start,
+    )
 
 
 def _sentences(paragraph: str) -> Iterator[str]:
@@ -128,8 +144,10 @@ def _unconditional_paragraphs(text: str) -> Iterator[_Paragraph]:
     """
     from markdown_it import MarkdownIt
 
-    body = text[frontmatter.body_start(text) :]
+    body_start = frontmatter.body_start(text)
+    body = text[body_start:]
     lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", body)
+    line_starts = list(accumulate(map(len, lines), initial=body_start))
     tokens = MarkdownIt().enable("table").parse(body)
     headings: dict[int, str] = {}
     lead_ins: dict[int, str] = {}
@@ -150,9 +168,11 @@ def _unconditional_paragraphs(text: str) -> Iterator[_Paragraph]:
             context = [*headings.values(), *(words for level, words in lead_ins.items() if level <= token.level)]
             if not quotation_depth and not any(map(_limits, context)):
                 item = tokens[number - 2]
+                first_line, end_line = token.map
                 yield _Paragraph(
                     content=token.content,
-                    written="".join(lines[token.map[0] : token.map[1]]),
+                    written="".join(lines[first_line:end_line]),
+                    start=line_starts[first_line],
                     lead_in=lead_ins.get(item.level, "") if item.type == "list_item_open" else "",
                 )
             lead_ins = {level: words for level, words in lead_ins.items() if level < token.level}
