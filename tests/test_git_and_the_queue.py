@@ -1,7 +1,11 @@
 """What becomes of proposals when git takes their changes away, or brings them in."""
 
+import socket
+import subprocess
+
 import pytest
 
+from sidecar.agents import answer
 from sidecar.errors import Refusal
 from tests.core import Core
 from tests.home import snapshot, write
@@ -112,6 +116,42 @@ def test_an_exported_branch_that_is_merged_makes_its_proposals_accepted(home, co
     else:
         home.git("merge", "--no-ff", "notes")
     assert statuses(core) == ["accepted"] * 3
+
+
+def test_a_session_s_start_does_not_count_what_was_merged(home, core, exported, monkeypatch):
+    monkeypatch.setattr(answer, "_SECONDS_FOR_GIT", 60)
+    assert answer._status(core.service, [], False) == ["3 proposals are waiting (sidecar review)"]
+    home.git("merge", "notes~")
+    assert answer._status(core.service, [], False) == ["1 proposal is waiting (sidecar review)"]
+
+
+def test_a_session_s_start_asks_no_team_s_database_what_was_merged(home, core, exported):
+    home.git("merge", "notes")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        with Core(home.join(f"postgresql://127.0.0.1:{listener.getsockname()[1]}/queue")) as joined:
+            assert answer._status(joined.service, [], False) == ["3 proposals are waiting (sidecar review)"]
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+def test_the_report_does_not_count_what_was_merged(home, core, exported):
+    home.git("merge", "notes~")
+    home.run("report", "--out", home.root / "report.html")
+    assert "Decide the 1 proposal in the queue." in (home.root / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("flags", [["--squash"], ["--no-ff", "--no-commit"]])
+def test_a_merge_that_is_not_yet_committed_accepts_nothing(home, core, exported, flags):
+    home.git("merge", *flags, "notes")
+    assert statuses(core) == ["pending"] * 3
+
+
+def test_a_rebase_of_the_exported_branch_accepts_nothing(home, core, exported):
+    with pytest.raises(subprocess.CalledProcessError):
+        home.git("rebase", "--exec", "false", "main", "notes")
+    assert "new.md" in notes(home)
+    assert statuses(core) == ["pending"] * 3
 
 
 def test_other_changes_to_exported_notes_accept_nothing(home, core, exported):

@@ -219,7 +219,7 @@ def _status(service: Service, problems: list[Problem], is_broken: bool) -> list[
     config = service.config
     parts = [_trust_line(config)] if config.trust_warning else []
     try:
-        if waiting := service.queue.count_pending():
+        if waiting := _count_pending(service):
             parts.append(f"{waiting} proposal{' is' if waiting == 1 else 's are'} waiting (sidecar review)")
         if disputed := _count_disputed(service):
             parts.append(f"{disputed} note{' is' if disputed == 1 else 's are'} disputed (sidecar review)")
@@ -237,6 +237,19 @@ def _status(service: Service, problems: list[Problem], is_broken: bool) -> list[
     if is_broken or any(not problem.awaits_trust for problem in config.problems):
         parts.append("something is broken (sidecar doctor)")
     return parts
+
+
+def _count_pending(service: Service) -> int:
+    """Return how many proposals wait, without those that were exported and merged, if git says so at once.
+
+    A bundle in a team's queue is counted from the local copy, since a session's start never asks that database.
+    """
+    queue = service.queue
+    with suppress(TimeoutError):
+        for bundle in service.bundles:
+            if bundle.key not in queue.store.shared_ids and service.state.exports.of_bundle(bundle.key):
+                run_with_timeout(_SECONDS_FOR_GIT, partial(queue.close_exported, bundle))
+    return queue.count_pending()
 
 
 def _count_disputed(service: Service) -> int:

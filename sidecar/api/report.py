@@ -115,6 +115,7 @@ def _own_counts(service: Service, *, for_team: bool) -> tuple[list[Bundle], Coun
 
 def _situation(service: Service, bundles: list[Bundle], caller: Caller) -> Situation:
     """Return how these bundles, and the work that waits on this machine, stand today."""
+    service.queue.catch_up(bundles)
     notes = {}
     doubts = []
     for bundle in bundles:

@@ -92,12 +92,15 @@ class WorkingTree:
         main = self._git.line("for-each-ref", "--format=%(symref:lstrip=3)", f"refs/remotes/{remote}/HEAD")
         return branch == main if main else branch in _USUAL_MAIN_BRANCHES
 
+    def unfinished_operation(self) -> str | None:
+        """Return the name of the operation that is under way, such as a merge or a rebase, or None."""
+        directory = Path(self._git.line("rev-parse", "--absolute-git-dir"))
+        return next((operation for name, operation in _UNDER_WAY.items() if (directory / name).exists()), None)
+
     def check_can_commit(self, branch: str | None) -> None:
         """Refuse if a commit on the current branch, or on this new one, would fail or would be easy to lose."""
-        directory = Path(self._git.line("rev-parse", "--absolute-git-dir"))
-        for name, operation in _UNDER_WAY.items():
-            if (directory / name).exists():
-                raise Refusal("conflict", f"A {operation} is under way.", "Finish or abort it first.")
+        if operation := self.unfinished_operation():
+            raise Refusal("conflict", f"A {operation} is under way.", "Finish or abort it first.")
         current = self.branch()
         if branch is None and not current:
             raise Refusal("conflict", "No branch is checked out.", "Switch to one, or name a new one with `branch`.")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sidecar.config import git
 from sidecar.config.load import Config
 from sidecar.config.repository import Repository
+from sidecar.config.working_tree import WorkingTree
 from sidecar.errors import Refusal
 from sidecar.notes import checkouts
 from sidecar.notes.bundles import Bundle
@@ -70,7 +71,12 @@ def merged_ids(config: Config, bundle: Bundle, candidates: list[Candidate]) -> l
     if not changed:
         return []
     destination = destination_of(config, bundle)
-    current_branch = None if bundle.upstream else destination.repository.line("branch", "--show-current")
+    current_branch = None
+    if not bundle.upstream:
+        tree = WorkingTree(destination.repository.folder, config.environ)
+        if tree.unfinished_operation():  # it may be aborted, or be a rebase of the exported branch itself
+            return []
+        current_branch = tree.branch()
     messages_since = cache(partial(_messages_since, destination))
     merged = []
     for candidate in changed:
@@ -79,7 +85,7 @@ def merged_ids(config: Config, bundle: Bundle, candidates: list[Candidate]) -> l
             continue
         is_named_in_a_commit = branch and f"{TRAILER}{candidate.id}" in messages_since(branch.base)
         reads_as_proposed = _reads_as(bundle, candidate.path, candidate.after)
-        if is_named_in_a_commit or (reads_as_proposed and not _is_merely_missing(destination, candidate)):
+        if is_named_in_a_commit or (reads_as_proposed and not _is_uncommitted(destination, candidate)):
             merged.append(candidate.id)
     return merged
 
@@ -98,9 +104,9 @@ def _messages_since(destination: Destination, start: str) -> str:
     return destination.repository.line("log", "--ignore-missing", "--no-show-signature", "--format=%B", commits, "--")
 
 
-def _is_merely_missing(destination: Destination, candidate: Candidate) -> bool:
-    """Whether a note to be retired is absent with no new commit that deleted it, as on a branch that never had it."""
-    if candidate.after is not None or not candidate.branch:
+def _is_uncommitted(destination: Destination, candidate: Candidate) -> bool:
+    """Whether no commit since the export has changed the note, as in a squash that may yet be taken back."""
+    if not candidate.branch:
         return False
     path = Path(destination.folder, candidate.path).as_posix()
     commits = f"{candidate.branch.base}..{destination.base}"

@@ -60,12 +60,16 @@ class Queue:
         writes. Where nothing can be written, reading goes on.
         """
         for bundle in bundles:
-            if self.state.exports.of_bundle(bundle.key):
-                with suppress(Refusal, OSError):
-                    self.close_merged(bundle, only_exported=True, timeout=0)
+            self.close_exported(bundle)
             if self.state.journal.unfinished(bundle.key) or self._overdue(bundle):
                 with suppress(Refusal, OSError), self.writer.locked(bundle, timeout=0):  # locking settles them
                     self._expire_overdue(bundle)
+
+    def close_exported(self, bundle: Bundle) -> None:
+        """Record as accepted what this machine exported and has since been merged. It waits for no lock."""
+        if self.state.exports.of_bundle(bundle.key):
+            with suppress(Refusal, OSError):
+                self.close_merged(bundle, only_exported=True, timeout=0)
 
     def close_merged(self, bundle: Bundle, *, only_exported: bool, timeout: float = locks.LONGEST_WAIT) -> int:
         """Record as accepted the pending proposals that have reached the bundle through git. Return their number."""
