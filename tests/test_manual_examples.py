@@ -65,7 +65,7 @@ def test_a_line_that_is_changed_cut_short_or_out_of_order_is_missed():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(DOCS).as_posix())
-def test_a_page_s_commands_print_what_it_shows(home, page):
+def test_a_page_s_commands_print_what_it_shows(home, page, request):
     home.settings.unlink()
     steps = steps_of(page)
     set_up_file = SET_UPS / page.relative_to(DOCS).with_suffix(".sh")
@@ -78,6 +78,8 @@ def test_a_page_s_commands_print_what_it_shows(home, page):
 
     path = f"{Path(sys.executable).parent}{os.pathsep}{home.env['PATH']}"
     env = home.env | PERSON | {"PATH": path, "MANUAL": str(SET_UPS)}
+    if page.name == "team-queue.md":
+        env["DATABASE_URL"] = request.getfixturevalue("cluster").new_database()
     how = {"cwd": home.root, "env": env, "stdin": subprocess.DEVNULL, "capture_output": True, "timeout": 600}
     output = subprocess.run(["bash", "-c", "\n".join(script)], **how).stdout.decode().replace(str(home.root), "~")
 
