@@ -152,6 +152,15 @@ def test_the_method_decides_and_explain_takes_a_command_or_a_file(home):
     assert home.json("explain", "--command", "npm test")["delivered"] == []
 
 
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [(["--command", "npm test"], "no guard stops it"), (["--file", "a.ts"], "no guard stops it"), (["hi"], "generic")],
+)
+def test_explain_words_a_silence_for_what_was_asked(home, asked, said):
+    rule(home)
+    assert said in home.run("explain", *asked).stdout
+
+
 def test_lint_names_a_trigger_for_nearly_everything_and_a_bad_guard(home):
     rule(home, 'commands: ["*"]', "a.md", "One.")
     rule(home, 'paths: ["**"]\nguard: deny', "b.md", "Two.")

@@ -29,6 +29,15 @@ def test_forget_and_edit_are_direct_revertible_and_name_the_links(home):
     assert snapshot(home.bundle) == before
 
 
+def test_forget_and_edit_each_say_what_they_did(home):
+    home.write("port.md", NOTE)
+    home.write("b.md", "See [[port]].")
+    assert home.run("edit", "port", "--content", "It is 7412.").stdout.startswith("Changed main//port.")
+    said = home.run("forget", "port").stdout
+    assert said.startswith("Forgot main//port. Undo it with: sidecar proposal revert ")
+    assert "These notes link to it: main//b" in said
+
+
 def test_a_refused_edit_is_kept(home):
     home.write("port.md", NOTE)
     home.env["VISUAL"] = f"sed -i s/7411/{TOKEN}/"

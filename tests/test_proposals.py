@@ -265,6 +265,37 @@ def test_a_moved_bundle_is_reconnected_to_its_history(home, server):
     assert (home.bundle / "memories/a.md").read_text() == NEW
 
 
+@pytest.mark.parametrize("either_store", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("change", ["moved", "put under git", "copied", "another project"])
+def test_status_and_doctor_name_the_history_that_a_workspace_left_behind(home, change):
+    settings = 'defaultBundle = "project"\n[bundles.project]\npath = "kb"\nid = "shop"\n'
+    old, new = home.cwd, home.root / "new place"
+    write(old / "sidecar.toml", settings)
+    (old / "kb").mkdir()
+    if change != "put under git":
+        home.git("init")
+    home.run("trust", "--yes")
+    id = home.json("propose", "Staging needs the VPN.")["id"]
+    if change == "put under git":
+        home.git("init")
+    elif change == "copied":
+        home.cwd = shutil.copytree(old, new)
+    else:
+        home.cwd = old.rename(new)
+    if change == "another project":
+        write(new / "sidecar.toml", settings.replace("shop", "blog"))
+    home.run("trust", "--yes")
+    remedies = [each["remedy"] for each in home.json("doctor")["findings"] if each["check"] == "moved"]
+    if change in ("copied", "another project"):
+        assert remedies == []
+        return
+    (remedy,) = remedies
+    assert remedy in home.run("status").stderr
+    home.run(*shlex.split(remedy.removeprefix("Run: sidecar ")))
+    assert [each["id"] for each in home.json("proposal", "list")["proposals"]] == [id]
+    assert "reconnect" not in home.run("status").stderr
+
+
 def test_a_ref_that_is_also_another_proposal_s_prefix_is_ambiguous(server):
     prefix = propose(server, "create")[:3]
     propose(server, "create", ref=prefix)

@@ -62,12 +62,15 @@ def test_trust_from_the_first_release_carries_over(home, trusted):
     assert delivered(home) == ["project//port"]
 
 
-@pytest.mark.parametrize("content", [PROJECT, "not = toml = at all"], ids=["untrusted", "broken"])
-def test_a_write_meant_for_the_workspace_is_never_sent_elsewhere(home, content):
+@pytest.mark.parametrize(
+    ("content", "remedy"), [(PROJECT, "sidecar trust"), ("not = toml = at all", "Mend")], ids=["untrusted", "broken"]
+)
+def test_a_write_meant_for_the_workspace_is_never_sent_elsewhere(home, content, remedy):
     write(home.cwd / "sidecar.toml", content)
+    assert "write target" not in home.run("status").stdout
     assert home.json("remember", NOTE, status=1)["error"]["kind"] == "read_only"
     with connected(home) as agent:
-        assert "sidecar trust" in agent.refusal("propose", content=NOTE)
+        assert remedy in agent.refusal("propose", content=NOTE)
     assert snapshot(home.bundle) == {}
     assert home.json("remember", NOTE, "--bundle", "main")["ref"].startswith("main//")
 
@@ -77,6 +80,15 @@ def test_doctor_s_one_advice_for_a_new_clone_is_trust(home):
     write(home.cwd / "kb/a.md", NOTE)
     write(home.cwd / "sidecar.toml", PROJECT)
     assert [each["remedy"] for each in findings(home, "problem")] == ["Run: sidecar trust"]
+
+
+def test_a_broken_workspace_file_is_to_be_mended_and_not_trusted_or_made_again(home, trusted):
+    home.settings.unlink()
+    assert "write target" in home.run("status").stdout
+    trusted.write_text("not = toml = at all")
+    assert [each["remedy"] for each in findings(home, "problem")] == ["Edit the settings that it names."]
+    assert "sidecar init" not in home.run("status").stderr
+    assert "Next: sidecar doctor" in home.run().stdout
 
 
 def test_two_branches_that_remember_alike_merge_cleanly_with_date_origin_and_reason(home, trusted):

@@ -3,6 +3,8 @@
 import shlex
 from typing import Annotated
 
+from msgspec.structs import asdict
+
 from sidecar.api.params import DryRun, OnlyBundle, Remark, WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
@@ -26,6 +28,10 @@ class Changed(Record):
     linked_from: Annotated[list[str], doc("The notes that link to it.")]
 
 
+class Forgotten(Changed):
+    """A `Changed` whose note is gone. It is the same on the wire, and has its own words at a terminal."""
+
+
 class ForgetParams(Record):
     ref: str
     reason: Annotated[Remark | None, doc("Why.")] = None
@@ -40,7 +46,7 @@ def forget(service: Service, params: ForgetParams, caller: Caller) -> Changed:
     reason = (params.reason or "").strip() or "A person chose to forget it."
     submission = Submission(kind="retire", ref=params.ref, reason=reason, generator="forget", bundle=params.bundle)
     try:
-        return _change(service, submission)
+        return Forgotten(**asdict(_change(service, submission)))
     except Refusal as refusal:
         if refusal.kind in ("read_only", "not_found"):  # a bare ref is looked for only in the write target
             _refuse_if_read_only(service, params)

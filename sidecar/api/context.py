@@ -87,6 +87,10 @@ class Explanation(Injection, kw_only=True):
     candidates: list[Explained]
 
 
+class ToolExplanation(Explanation, kw_only=True):
+    """An `Explanation` of a command or a file. It is the same on the wire, and has its own words at a terminal."""
+
+
 def inject(service: Service, params: InjectParams, caller: Caller) -> Injection:
     """Give the few notes that bear on a prompt, or nothing."""
     return _injection(service.pipeline.run(_event(service, params), caller))
@@ -123,7 +127,8 @@ def explain(service: Service, params: ExplainParams, caller: Caller) -> Explanat
         )
         for verdict in outcome.verdicts
     ]
-    explanation = Explanation(**asdict(_injection(outcome)), candidates=candidates)
+    shape = ToolExplanation if is_about_a_tool else Explanation
+    explanation = shape(**asdict(_injection(outcome)), candidates=candidates)
     needed_hook = only or "memory_inject"
     if needed_hook in service.pipeline.registry.listed:
         return explanation

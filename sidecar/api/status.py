@@ -12,6 +12,7 @@ from sidecar.caller import Caller
 from sidecar.config import grants, load
 from sidecar.config.load import Config
 from sidecar.errors import Refusal
+from sidecar.health.moved import left_behind
 from sidecar.health.problems import FileProblem, file_problems
 from sidecar.index import vocabulary
 from sidecar.notes.bundles import Bundle
@@ -47,7 +48,7 @@ class Status(Record):
     unembedded: Annotated[int | None, doc("Sections that still await their vectors.")] = None
     workspace: str | None = None
     default_bundle: str | None = None
-    write_target: str | None = None
+    write_target: Annotated[str | None, doc("There is none while a write has to name its bundle.")] = None
     notices: Notices = ()
     awaits_trust: AwaitedTrust | None = None
     consent: Allowed | None = None
@@ -69,6 +70,7 @@ def status(service: Service, params: NoParams, caller: Caller) -> Status:
     if is_indexed:
         warnings += _warnings_about_files(service)
     warnings += _recent_faults(service)
+    warnings += _left_behind(service)
     warnings += _missing_setup(service)
     of_library = library.problems()
     workspace = service.config.workspace
@@ -80,7 +82,7 @@ def status(service: Service, params: NoParams, caller: Caller) -> Status:
         unembedded=library.semantic.unembedded(library.snapshots()) if is_indexed else None,
         workspace=str(workspace.root) if workspace else None,
         default_bundle=service.bundles.default_name,
-        write_target=service.bundles.write_target_name,
+        write_target=None if service.config.write_target_is_unclear else service.bundles.write_target_name,
         notices=as_notices(of_library),
         awaits_trust=_awaited_trust(service.config),
         consent=_consent(service),
@@ -121,9 +123,17 @@ def _recent_faults(service: Service) -> list[str]:
     return warnings[:_MOST_FAULTS]
 
 
+def _left_behind(service: Service) -> list[str]:
+    """Return a warning for each bundle that was moved without its history, or none if the state cannot be read."""
+    try:
+        return as_warnings(left_behind(service.config, service.bundles, service.state))
+    except (OSError, Refusal):
+        return []
+
+
 def _missing_setup(service: Service) -> Iterator[str]:
     """Yield a warning if there is no bundle, and one if the model is wanted and absent."""
-    is_explained_elsewhere = service.config.error or service.config.trust_problem
+    is_explained_elsewhere = service.config.error or service.config.trust_problem or service.config.is_workspace_broken
     if not list(service.bundles) and not is_explained_elsewhere:
         yield "No bundle is set up. Run: sidecar init"
     if service.settings.semantic.enabled and not service.library.semantic.has_model():

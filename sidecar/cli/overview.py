@@ -47,7 +47,7 @@ def show() -> None:
 def _steps_to_set_up(service: Service) -> list[Step]:
     """Return the step without which nothing else works here, if there is one."""
     config = service.config
-    if config.error:
+    if config.error or config.is_workspace_broken:
         return [Step("The settings cannot be used as they stand.", "sidecar doctor")]
     if not config.workspace:
         return [Step("This folder is in no workspace, so it has no notes of its own.", "sidecar init")]

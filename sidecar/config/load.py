@@ -50,6 +50,8 @@ class Config(Record):
     """The workspace's grants that await trust, in words."""
     write_target_is_unclear: bool = False
     """The workspace's file would choose where a write goes, if it were trusted or could be read."""
+    is_workspace_broken: bool = False
+    """The workspace's file cannot be read as settings, so it is ignored."""
 
     @property
     def root(self) -> Path:
@@ -141,8 +143,9 @@ def _resolved(config: Config, options: object, problems: list[Problem]) -> Confi
         workspace_bundles=frozenset(granted.layer["bundles"]),
         untrusted_bundles=frozenset(granted.untrusted_bundles - placed_by_client),
         waiting=tuple(granted.waiting),
+        is_workspace_broken=asked is None,
     )
-    config = _with_write_target(config, if_trusted, is_file_broken=asked is None)
+    config = _with_write_target(config, if_trusted)
 
     if found and asked is not None:
         if config.trust_problem:
@@ -153,7 +156,7 @@ def _resolved(config: Config, options: object, problems: list[Problem]) -> Confi
     return replace(config, problems=tuple(problems))
 
 
-def _with_write_target(config: Config, if_trusted: Settings, *, is_file_broken: bool) -> Config:
+def _with_write_target(config: Config, if_trusted: Settings) -> Config:
     """Return `config` with the bundle that SIDECAR_BUNDLE_DIR names, and with whether its write target is clear."""
     settings = config.settings
     if folder := config.environ.get("SIDECAR_BUNDLE_DIR"):
@@ -165,7 +168,7 @@ def _with_write_target(config: Config, if_trusted: Settings, *, is_file_broken: 
         )
     target = settings.default_write_target or settings.default_bundle
     target_if_trusted = if_trusted.default_write_target or if_trusted.default_bundle
-    broken_file_may_choose = is_file_broken and not settings.default_write_target
+    broken_file_may_choose = config.is_workspace_broken and not settings.default_write_target
     return replace(config, write_target_is_unclear=target != target_if_trusted or broken_file_may_choose)
 
 

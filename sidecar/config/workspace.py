@@ -46,6 +46,13 @@ class Workspace(Record):
         copies.sort(key=lambda copy: copy.stat().st_mtime_ns, reverse=True)
         return [copy.read_bytes() for copy in copies]
 
+    def trusted_elsewhere(self, places: Places) -> list[Path]:
+        """Return the roots of the other workspaces in which a file with these very bytes was trusted."""
+        own_folder = self.trust_folder(places)
+        marks = own_folder.parent.glob(f"*/{files.digest(self.content)}")
+        written = [mark.read_bytes().removesuffix(b"\n") for mark in marks if mark.parent != own_folder]
+        return [Path(os.fsdecode(file)).parent for file in written]
+
     def trust(self, places: Places) -> None:
         """Record that the user trusts this version of the file."""
         mark = self.trust_folder(places) / files.digest(self.content)

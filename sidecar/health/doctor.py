@@ -13,6 +13,7 @@ from sidecar.config import git, load
 from sidecar.config.load import Config
 from sidecar.engines.engine import Engine
 from sidecar.errors import Refusal
+from sidecar.health.moved import left_behind
 from sidecar.health.problems import file_problems
 from sidecar.history import index as history_index
 from sidecar.history.archive import Archive
@@ -53,6 +54,7 @@ def examine(library: Library, state: State, problems: list[Problem], caller: Cal
         return found
     checks = {
         "bundles": _bundles(library, caller),
+        "moved": _moved(library, state),
         "queue": _queue(config, state),
         "disputes": _disputes(library),
         "share": _unshared(library, state),
@@ -83,6 +85,8 @@ def _settings(config: Config, problems: list[Problem]) -> Iterator[Diagnosis]:
     if _lacks_history_hook(config):
         cause = "History is on, but your hook allowlist leaves out history_leads, so no agent is led to it."
         yield Diagnosis("settings", "advice", cause, "Run: sidecar hook enable history_leads")
+    if config.is_workspace_broken:  # it has to be mended before it can be trusted
+        return
     if config.trust_problem:
         yield Diagnosis("trust", "problem", config.trust_problem.message, "Run: sidecar trust")
     elif config.workspace:
@@ -162,6 +166,11 @@ def _queue(config: Config, state: State) -> Iterator[Diagnosis]:
         yield Diagnosis("queue", "advice", f"{left:,} earlier proposal(s) are only here.", "Run: sidecar queue move in")
 
 
+def _moved(library: Library, state: State) -> Iterator[Diagnosis]:
+    for problem in left_behind(library.config, library.bundles, state):
+        yield Diagnosis("moved", "advice", problem.message, problem.remedy)
+
+
 def _disputes(library: Library) -> Iterator[Diagnosis]:
     for snapshot in library.snapshots():
         for path, reasons in library.ratings.of(snapshot).disputed.items():
@@ -176,7 +185,8 @@ def _unshared(library: Library, state: State) -> Iterator[Diagnosis]:
 
 
 def _bundles(library: Library, caller: Caller) -> Iterator[Diagnosis]:
-    if not library.indexes and not library.config.trust_warning:
+    is_explained_elsewhere = library.config.trust_warning or library.config.is_workspace_broken
+    if not library.indexes and not is_explained_elsewhere:
         yield Diagnosis("bundles", "problem", "No bundle is set up.", "Run: sidecar init")
     for name in {library.bundles.default_name, library.bundles.write_target_name}:
         if name and name not in library.indexes:

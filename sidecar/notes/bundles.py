@@ -205,6 +205,7 @@ class Bundles:
                 only_file=location.name if is_file else None,
             )
         self._unclear_file = config.workspace.file if config.workspace and config.write_target_is_unclear else None
+        self._is_file_broken = config.is_workspace_broken
         trusted_first = sorted(self, key=lambda bundle: not bundle.trusted)
         self.default_name = settings.default_bundle or next((bundle.name for bundle in trusted_first), None)
         self.write_target_name = settings.default_write_target or self.default_name
@@ -245,8 +246,10 @@ class Bundles:
                 "Make the bundle and the refs agree.",
             )
         if not chosen and self._unclear_file:
-            message = f"{self._unclear_file} would choose where this goes, but that is not trusted or cannot be read."
-            raise Refusal("read_only", message, "Run `sidecar trust`, or name a bundle with --bundle.")
+            fault = "it cannot be read" if self._is_file_broken else "that is not trusted"
+            remedy = "Mend what `sidecar doctor` names in it" if self._is_file_broken else "Run `sidecar trust`"
+            message = f"{self._unclear_file} would choose where this goes, but {fault}."
+            raise Refusal("read_only", message, f"{remedy}, or name a bundle with --bundle.")
         name = chosen[0] if chosen else self.write_target_name
         if name is None:
             raise Refusal("not_found", "No bundle is set up.", "Run `sidecar init`, or pass --bundle FOLDER.")

@@ -252,9 +252,9 @@ def reconnect(queue: Queue, bundle: Bundle, old_folder: Path) -> None:
     """Give a bundle that was moved the proposals, feedback and log that are stored under its old folder."""
     with queue.locked([bundle]):
         unused_keys = [key for key in queue.state.bundle_keys() if key not in queue.bundles.by_key]
-        matching = [key for key in unused_keys if _folder_of(key) == old_folder]
+        matching = [key for key in unused_keys if folder_of(key) == old_folder]
         if not matching:
-            lost = ", ".join(str(_folder_of(key)) for key in unused_keys if not _folder_of(key).exists())
+            lost = ", ".join(str(folder_of(key)) for key in unused_keys if not folder_of(key).exists())
             hint = f"These folders have a history and are gone: {lost}" if lost else None
             raise Refusal("not_found", f"No history waits under {old_folder}.", hint)
         if old_folder != bundle.root and scan(old_folder).stamps:
@@ -266,7 +266,7 @@ def reconnect(queue: Queue, bundle: Bundle, old_folder: Path) -> None:
         queue.store.log(StoredEvent(type="bundle_reconnected", at=now, bundle=bundle.key, path=None, details=details))
 
 
-def _folder_of(key: str) -> Path:
+def folder_of(key: str) -> Path:
     """Return where a key's bundle lay. For one in git, that is in the repository's main checkout."""
     is_in_git = "/.git:" in key.replace("\\", "/")
     return Path(key.replace(".git:", "", 1) if is_in_git else key)

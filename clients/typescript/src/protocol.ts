@@ -1569,6 +1569,7 @@ export type Status = {
   unembedded?: number | null;
   workspace?: string | null;
   defaultBundle?: string | null;
+  /** There is none while a write has to name its bundle. */
   writeTarget?: string | null;
   /** Those of the warnings that are no fault, each with its kind. */
   notices?: Array<Notice>;

@@ -28,6 +28,19 @@ def _injection(result: context.Injection) -> None:
 
 @view
 def _explanation(result: context.Explanation) -> None:
+    _show_candidates(result)
+    if not result.candidates:
+        say("No note comes near this, or it is too generic to need one.")
+
+
+@view
+def _tool_explanation(result: context.ToolExplanation) -> None:
+    _show_candidates(result)
+    if not result.candidates:
+        say("No note's `commands` or `paths` match this, so no guard stops it.")
+
+
+def _show_candidates(result: context.Explanation) -> None:
     for candidate in result.candidates:
         colour = "yellow" if candidate.reason else "green"
         verdict = styled(_verdict(candidate).ljust(_VERDICT_WIDTH), fg=colour)
@@ -37,8 +50,6 @@ def _explanation(result: context.Explanation) -> None:
             if lead.ref == candidate.ref:
                 say(_INDENT + lead.text)
         _show_evidence(candidate)
-    if not result.candidates:
-        say("No note comes near this, or it is too generic to need one.")
 
 
 def _verdict(candidate: context.Explained) -> str:

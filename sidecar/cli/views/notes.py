@@ -42,6 +42,16 @@ def _remembered(result: notes.Remembered) -> None:
 @view
 def _changed(result: changes.Changed) -> None:
     say(f"Changed {result.ref}. {_how_to_undo(result.proposal_id)}")
+    _show_links(result)
+
+
+@view
+def _forgotten(result: changes.Forgotten) -> None:
+    say(f"Forgot {result.ref}. {_how_to_undo(result.proposal_id)}")
+    _show_links(result)
+
+
+def _show_links(result: changes.Changed) -> None:
     if result.linked_from:
         say(f"These notes link to it: {', '.join(result.linked_from)}", fg="yellow")
 
