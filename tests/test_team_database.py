@@ -2,7 +2,7 @@
 
 import os
 import socket
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import psycopg
 import pytest
@@ -129,6 +129,27 @@ def test_an_accept_that_is_never_answered_ends_wholly_done_or_wholly_undone(
     assert statuses(home) == {"gateway": status}
     assert (home.bundle / "gateway.md").read_text() == (NEW if status == "accepted" else OLD)
     assert logged(url).count("proposal_accepted") == (status == "accepted")
+
+
+def connections_to(silent):
+    """Return how many connections have reached a socket that answers none."""
+    silent.setblocking(False)
+    count = 0
+    with suppress(BlockingIOError):
+        while True:
+            silent.accept()[0].close()
+            count += 1
+    return count
+
+
+@pytest.mark.parametrize(("command", "attempts"), [([], 1), (["proposal", "list"], 1), (["inject", PROMPT], 0)])
+def test_a_command_waits_for_a_silent_database_at_most_once_and_says_so(home, command, attempts):
+    home.write("gateway.md", OLD)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        home.join(f"postgresql://127.0.0.1:{silent.getsockname()[1]}/queue?connect_timeout=2")
+        warned = home.run(*command).stderr
+        assert connections_to(silent) == attempts
+    assert warned.count("cannot be reached") == attempts
 
 
 def test_a_writer_that_keeps_its_turn_is_an_outage_and_loses_nothing(home, url, monkeypatch):

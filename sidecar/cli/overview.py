@@ -30,7 +30,7 @@ def show() -> None:
         if installations:
             agents = dict.fromkeys(installation.agent for installation in installations)
             say(f"agents {', '.join(agents)}")
-        for problem in service.problems():
+        for problem in service.problems() + service.state.problems():
             if not problem.awaits_trust:
                 terminal.warn(problem.text)
         has_notes = any(bundle.notes for bundle in status.bundles)

@@ -164,7 +164,10 @@ class _ConnectionFactory(Connection):
 
     @classmethod
     def connect(cls, *args: Any, **kwargs: Any) -> Any:
-        return kwargs["connector"].connect()
+        connector = kwargs["connector"]
+        if connector.is_paused():  # the pool always tries twice, which would double the caller's wait
+            raise connector.last_outage()
+        return connector.connect()
 
 
 class _TimedConnection(Connection):
