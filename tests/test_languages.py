@@ -1,7 +1,11 @@
 """Notes and prompts in languages other than English."""
 
+import subprocess
+import sys
+
 import pytest
 
+from sidecar.index.languages import ENGLISH
 from sidecar.index.terms import terms
 from sidecar.index.vocabulary import Weights
 from tests.home import refs
@@ -250,3 +254,12 @@ def test_the_model_does_not_judge_a_prompt_that_only_its_accents_give_away(home,
     server = home.serve()
     assert delivered(server, "kartların rengini değiştir çünkü okunmuyor") == []
     assert delivered(server, question) == ["main//deploys"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe gives another error there")
+def test_a_table_is_saved_in_silence_after_the_hook_that_asked_for_it_has_gone(tmp_path):
+    command = [sys.executable, "-m", "sidecar.index.frequencies", ENGLISH, tmp_path / "table"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as builder:
+        builder.stdout.close()
+        assert builder.stderr.read() == b""
+    assert (tmp_path / "table").exists()

@@ -165,6 +165,7 @@ if __name__ == "__main__":
     # Saved here, so that the work is kept even if the hook that asked has run out of time.
     with suppress(OSError):  # a cache that cannot be written costs only time
         files.replace(Path(sys.argv[2]), encoded)
-    sys.stdout.buffer.write(encoded)
-    sys.stdout.buffer.flush()
+    with suppress(BrokenPipeError):  # that hook is then gone
+        sys.stdout.buffer.write(encoded)
+        sys.stdout.buffer.flush()
     os._exit(0)  # freeing wordfreq's lists would take as long as reading them
