@@ -327,6 +327,7 @@ def test_without_consent_the_reason_is_shown_and_nothing_changes(repo):
     asked = repo.run("share", status=1).stderr
     assert (REASON in asked, "--yes" in asked, git_state(repo)) == (True, True, before)
     assert repo.json("share", "--no-disputes", "--yes")["files"] == ["kb/memories/vpn.md"]
+    assert repo.run("share", "--no-disputes").stdout.startswith("Disputes still wait.")
 
 
 @pytest.mark.parametrize("branch", [None, "notes"])

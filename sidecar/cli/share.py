@@ -25,6 +25,7 @@ def share(output: str, branch: str | None, no_disputes: bool, yes: bool) -> None
     with refusals_exit(output):
         service, _ = usable_service()
         planned = sharing.plan(service.library, service.queue, branch)
+        are_disputes_kept_back = no_disputes and bool(planned.markings)
         if no_disputes:
             planned = replace(planned, markings=[])
         if planned.changes:
@@ -34,7 +35,12 @@ def share(output: str, branch: str | None, no_disputes: bool, yes: bool) -> None
     if output == "json":
         terminal.say_json(shared)
     else:
-        _show_commit(shared)
+        if shared.commit:
+            _show_commit(shared, shared.commit)
+        if are_disputes_kept_back:
+            say("Disputes still wait. To share them, leave out --no-disputes.")
+        elif not shared.commit:
+            say("Nothing waits to be shared.")
         _show_the_rest(shared)
     for warning in [*as_warnings(service.problems()), *shared.warnings]:
         terminal.warn(warning)
@@ -62,11 +68,9 @@ def _tell(line: str) -> None:
     click.echo(terminal.styled(line), err=True)
 
 
-def _show_commit(shared: Shared) -> None:
-    if not shared.commit:
-        say("Nothing waits to be shared.")
-        return
-    say(f"Committed {count(len(shared.files), 'file')} on {shared.branch} as {shared.commit[:8]}.", fg="green")
+def _show_commit(shared: Shared, commit: str) -> None:
+    """Print what was committed, and the commands that publish it."""
+    say(f"Committed {count(len(shared.files), 'file')} on {shared.branch} as {commit[:8]}.", fg="green")
     if not shared.push:
         return
     say(f"Push it with:\n  {shlex.join(shared.push)}")
