@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
+from sidecar.api import engine_calls
 from sidecar.api.params import WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
@@ -98,7 +99,7 @@ def _read(
         for file in found:
             adoption.use_rules(file)
         return
-    cap = _cap(service, params)
+    cap = engine_calls.cap(service, params.max_engine_calls)
     notice = _notice(engine, found, cap)
     caller.waiting(notice.text)
     adoption.warnings.append(notice.text)
@@ -114,7 +115,7 @@ def sending_notice(service: Service, params: AdoptParams) -> SendingNotice | Non
     if not engine:
         return None
     found = files.find(service.config.root, params.paths)
-    notice = _notice(engine, found, _cap(service, params))
+    notice = _notice(engine, found, engine_calls.cap(service, params.max_engine_calls))
     is_agreed = consent.of(service.config, service.state).may_send(notice.destination)
     return notice if found and not is_agreed else None
 
@@ -132,10 +133,4 @@ def _notice(engine: Engine, found: Sequence[InstructionFile], cap: int) -> Sendi
 
 
 def _engine_for(service: Service, params: AdoptParams) -> Engine | None:
-    if params.dry_run or _cap(service, params) <= 0:
-        return None
-    return Engine.chosen(service.settings, service.config.environ)
-
-
-def _cap(service: Service, params: AdoptParams) -> int:
-    return service.settings.improve.max_engine_calls if params.max_engine_calls is None else params.max_engine_calls
+    return engine_calls.engine_for(service, params.max_engine_calls, is_dry=params.dry_run)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from msgspec.structs import replace
 
+from sidecar.api import engine_calls
 from sidecar.api.params import DryRun, OnlyBundle, doc
 from sidecar.api.service import Service
 from sidecar.caller import Caller
@@ -44,13 +45,9 @@ def run(service: Service, params: ImproveParams, caller: Caller) -> Improvement:
         dry_run=params.dry_run,
         skip_if_locked=params.skip_if_locked,
         require_engines=params.require_engines,
-        max_engine_calls=_most_engine_calls(service, params.max_engine_calls),
+        max_engine_calls=engine_calls.cap(service, params.max_engine_calls),
     )
     return improve(service.library, service.queue, bundle, options, caller)
-
-
-def _most_engine_calls(service: Service, asked: int | None) -> int:
-    return service.settings.improve.max_engine_calls if asked is None else asked
 
 
 class WriteCuesParams(Record):
@@ -86,7 +83,7 @@ def write_cues(service: Service, params: WriteCuesParams, caller: Caller) -> Cue
     if params.dry_run or not wanting:
         return run
     if engine:
-        _ask_for_cues(service, engine, wanting, _most_engine_calls(service, params.max_engine_calls), run, caller)
+        _ask_for_cues(service, engine, wanting, engine_calls.cap(service, params.max_engine_calls), run, caller)
         return run
     batch = [cue_writer.for_agent(note) for cue_writer, note in wanting[: params.limit]]
     flags = ""

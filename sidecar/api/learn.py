@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Annotated, Any
 
 from sidecar import clock, files, locks
+from sidecar.api import engine_calls
 from sidecar.api.params import WriteTarget, doc
 from sidecar.api.service import Service
 from sidecar.caller import NOBODY, Caller
@@ -51,7 +52,7 @@ def learn(service: Service, params: LearnParams, caller: Caller) -> Learning:
             run.warnings.append(f"{refusal.message} Only the rules read.")
         cached_engine = None
         if engine:
-            cap = _cap(service, params)
+            cap = engine_calls.cap(service, params.max_engine_calls)
             to_send = list(batches.split(run.turns_for_a_model(asked_for, since)))
             _announce(service, run, engine.identity, to_send[:cap], caller)
             cached_engine = CachedEngine(engine, service.queue, bundle, cap, caller)
@@ -78,7 +79,7 @@ def sending_notice(service: Service, params: LearnParams) -> SendingNotice | Non
         return None
     with _running(service, service.bundles.write_target(params.bundle), NOBODY, is_dry=True) as run:
         unread = run.turns_for_a_model(_asked_for(service, params), _since(service, params))
-    to_send = list(batches.split(unread))[: _cap(service, params)]
+    to_send = list(batches.split(unread))[: engine_calls.cap(service, params.max_engine_calls)]
     return SendingNotice(destination=destination, text=_notice(destination, to_send))
 
 
@@ -128,13 +129,7 @@ def _asked_for(service: Service, params: LearnParams) -> list[Source]:
 
 
 def _engine_for(service: Service, params: LearnParams) -> Engine | None:
-    if params.dry_run or _cap(service, params) <= 0:
-        return None
-    return Engine.chosen(service.settings, service.config.environ)
-
-
-def _cap(service: Service, params: LearnParams) -> int:
-    return service.settings.improve.max_engine_calls if params.max_engine_calls is None else params.max_engine_calls
+    return engine_calls.engine_for(service, params.max_engine_calls, is_dry=params.dry_run)
 
 
 def _record_consent_to_read(service: Service, paths: Sequence[str]) -> None:

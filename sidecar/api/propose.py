@@ -1,4 +1,4 @@
-"""The method that proposes a change in the fewest words. It works out what `proposal/create` has to be told."""
+"""The short way to propose: it works out the kind of change and the ref, and calls `proposal/create`."""
 
 import re
 from typing import Annotated
