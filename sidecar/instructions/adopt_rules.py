@@ -5,12 +5,11 @@ A wrong guard stops good work, so a sentence is taken only if all of it is under
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from sidecar.actions.matching import Action
+from sidecar.instructions.paragraphs import Paragraph, paragraphs
 from sidecar.learn.findings import Cited, Finding
-from sidecar.notes import frontmatter
-from sidecar.record import Record
 
 _CODE = re.compile(r"`([^`]+)`")
 _CODE_OR_END = re.compile(r"`[^`]*`|(?P<end>[.!?][*_]{0,3}(?=\s)|\n(?=[*_]{0,3}(?:Never|NEVER|Do|DO|Always)\b))")
@@ -53,21 +52,11 @@ class Prohibition(Finding):
     """The offset of the paragraph that it quotes. The same words may also stand earlier, where they forbid nothing."""
 
 
-class _Paragraph(Record):
-    """A paragraph, or the start of a list item."""
-
-    content: str
-    written: str
-    """Its lines in the file."""
-    start: int
-    """The offset of those lines."""
-    lead_in: str
-    """For a list item, the paragraph that ends in a colon and leads into its list."""
-
-
 def prohibitions(text: str) -> Iterator[Prohibition]:
     """Yield a finding for each sentence of an instruction file that forbids commands outright."""
-    for paragraph in _unconditional_paragraphs(text):
+    for paragraph in paragraphs(text):
+        if any(map(_limits, paragraph.introductions)):
+            continue
         yield from _completing_its_lead_in(paragraph)
         sentences = list(_sentences(paragraph.content))
         for number, sentence in enumerate(sentences):
@@ -80,7 +69,7 @@ def prohibitions(text: str) -> Iterator[Prohibition]:
                 yield _prohibition(" ".join([sentence, *advice]), commands, as_written[0], paragraph)
 
 
-def _completing_its_lead_in(item: _Paragraph) -> Iterator[Prohibition]:
+def _completing_its_lead_in(item: Paragraph) -> Iterator[Prohibition]:
     """Yield a finding for a list item that makes a prohibition of words such as "Never run the following:".
 
     It quotes only the item, so that an edit to the rest of the list leaves its guard fresh.
@@ -96,7 +85,7 @@ def _completing_its_lead_in(item: _Paragraph) -> Iterator[Prohibition]:
         yield _prohibition(f"{opening} {item.content}", commands, item.written.strip(), item)
 
 
-def _prohibition(rule: str, commands: tuple[str, ...], quote: str, paragraph: _Paragraph) -> Prohibition:
+def _prohibition(rule: str, commands: tuple[str, ...], quote: str, paragraph: Paragraph) -> Prohibition:
     return Prohibition(
         rule=" ".join(rule.split()),
         quotes=[Cited(id=0, quote=quote)],
@@ -135,49 +124,6 @@ def _stops_its_alternative(commands: tuple[str, ...], paragraph: str) -> bool:
     """Whether a guard would also stop another command of the paragraph, which may be the one to use in its place."""
     others = {" ".join(code.split()) for code in _CODE.findall(paragraph)} - set(commands)
     return any(Action(other, files=(), writes=False, cwd="", root="").match(commands, paths=()) for other in others)
-
-
-def _unconditional_paragraphs(text: str) -> Iterator[_Paragraph]:
-    """Yield each paragraph and list item.
-
-    Code, comments and quotations are left out, as is all under a heading or a lead-in that limits it.
-    """
-    from markdown_it import MarkdownIt
-
-    body_start = frontmatter.body_start(text)
-    body = text[body_start:]
-    lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", body)
-    line_starts = list(accumulate(map(len, lines), initial=body_start))
-    tokens = MarkdownIt().enable("table").parse(body)
-    headings: dict[int, str] = {}
-    lead_ins: dict[int, str] = {}
-    quotation_depth = 0
-    for number, token in enumerate(tokens):
-        if token.tag == "blockquote":
-            quotation_depth += token.nesting
-        if token.type == "fence":
-            lead_ins = {level: words for level, words in lead_ins.items() if level <= token.level}
-        if token.type != "inline" or not token.map:
-            continue
-        opening = tokens[number - 1]
-        if opening.type == "heading_open":
-            rank = int(opening.tag[1])
-            headings = {above: words for above, words in headings.items() if above < rank} | {rank: token.content}
-            lead_ins = {}
-        elif opening.type == "paragraph_open":
-            context = [*headings.values(), *(words for level, words in lead_ins.items() if level <= token.level)]
-            if not quotation_depth and not any(map(_limits, context)):
-                item = tokens[number - 2]
-                first_line, end_line = token.map
-                yield _Paragraph(
-                    content=token.content,
-                    written="".join(lines[first_line:end_line]),
-                    start=line_starts[first_line],
-                    lead_in=lead_ins.get(item.level, "") if item.type == "list_item_open" else "",
-                )
-            lead_ins = {level: words for level, words in lead_ins.items() if level < token.level}
-            if token.content.rstrip("*_").endswith(":"):
-                lead_ins[token.level] = token.content
 
 
 def _limits(introduction: str) -> bool:

@@ -27,5 +27,5 @@ class Checker:
         for mention in reading.mentions():
             found += dead_paths(self.tree, file, mention)
             found += self._commands.dead_in(file.folder, mention)
-        heard = [finding for finding in found if not reading.is_silenced(finding.start, finding.code)]
-        return sorted(heard, key=lambda finding: finding.start)
+        unsilenced = [finding for finding in found if not reading.is_silenced(finding.start, finding.code)]
+        return sorted(unsilenced, key=lambda finding: finding.start)

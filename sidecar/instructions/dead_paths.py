@@ -46,6 +46,7 @@ def dead_paths(tree: Tree, file: InstructionFile, mention: Mention) -> Iterator[
 
 
 def _paths_in(tree: Tree, mention: Mention) -> Iterator[Mention]:
+    """Yield the mention if all of it is a path, or else each file that its commands run and do not first make."""
     if whole := _PATH.fullmatch(mention.text):
         yield replace(mention, text=whole["path"])
     elif mention.kind in ("code", "shell") and not works_elsewhere(tree, mention.text):
@@ -75,7 +76,8 @@ def _is_somewhere(tree: Tree, named: Mention, places: list[str]) -> bool:
     is_exact = named.kind in ("link", "import")
     if not is_exact and any(f"/{path}".endswith(ending) for path in tree.named(posixpath.basename(ending))):
         return True
-    return any(f"{ending}." in f"/{path}" for path in tree.files)
+    stem_of_a_module = f"{ending}."
+    return any(stem_of_a_module in f"/{path}" for path in tree.files)
 
 
 def _is_plainly_ours(tree: Tree, named: Mention, places: list[str]) -> bool:
@@ -93,9 +95,8 @@ def _is_plainly_ours(tree: Tree, named: Mention, places: list[str]) -> bool:
     if is_a_linked_page or is_a_script_here:
         return True
     top, slash, inside = written.partition("/")
-    starts_in_a_folder = any(
-        tree.holds_files(place.removesuffix(posixpath.normpath(written)) + top) for place in places
-    )
+    starting_folders = [place.removesuffix(posixpath.normpath(written)) for place in places]
+    starts_in_a_folder = any(tree.holds_files(folder + top) for folder in starting_folders)
     return bool(slash) and starts_in_a_folder and (has_a_files_suffix or inside.endswith("/"))
 
 

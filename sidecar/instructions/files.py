@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -58,16 +59,8 @@ def in_tree(tree: Tree) -> list[InstructionFile]:
     """Return every instruction file, the outermost first."""
     loads: dict[str, list[Load]] = {}
     for loader in LOADERS:
-        pending = [(path, load, 0) for path, load in (*_named(tree, loader), *_rules(tree, loader))]
-        for path, load, hops in pending:
-            real = within(tree.root, path)
-            written = tree.read(path)
-            if not real or written is None or load in loads.get(real, ()):
-                continue
-            loads.setdefault(real, []).append(load)
-            if loader.follows_imports and hops < _MOST_IMPORT_HOPS:
-                names = [found["path"] for found in imports(written)]
-                pending += [(posixpath.join(posixpath.dirname(path), name), load, hops + 1) for name in names]
+        for path, load in _loaded_by(tree, loader):
+            loads.setdefault(path, []).append(load)
     files = [InstructionFile(path=path, text=tree.read(path) or "", loads=tuple(loads[path])) for path in loads]
     return sorted(files, key=lambda file: (file.folder, file.path.count("/"), file.path))
 
@@ -96,11 +89,29 @@ def imports(written: str) -> list[re.Match[str]]:
     return [found for found in _CODE_OR_IMPORT.finditer(written) if found["path"]]
 
 
+def _loaded_by(tree: Tree, loader: Loader) -> Iterator[tuple[str, Load]]:
+    """Yield the real path of each file that an agent loads, by itself or through an import, once for each `Load`."""
+    pending = deque((path, load, 0) for path, load in (*_named(tree, loader), *_rules(tree, loader)))
+    seen = set()
+    while pending:
+        path, load, hops = pending.popleft()
+        real_path = within(tree.root, path)
+        written = tree.read(path)
+        if not real_path or written is None or (real_path, load) in seen:
+            continue
+        seen.add((real_path, load))
+        yield real_path, load
+        if loader.follows_imports and hops < _MOST_IMPORT_HOPS:
+            for found in imports(written):
+                imported = posixpath.join(posixpath.dirname(path), found["path"])
+                pending.append((imported, load, hops + 1))
+
+
 def _named(tree: Tree, loader: Loader) -> Iterator[tuple[str, Load]]:
     """Yield the files that an agent knows by name. One that git ignores counts in the root, or beside another."""
     folders = {folder for name in loader.names for folder in _folders_with(tree, name)}
     for folder in sorted({"", *folders}):
-        if posixpath.basename(folder) in (".claude", ".github"):
+        if posixpath.basename(folder) in (".claude", ".github"):  # a file there is for the folder above
             continue
         for name in loader.names:
             path = posixpath.join(folder, name)
@@ -126,6 +137,7 @@ def _rules(tree: Tree, loader: Loader) -> Iterator[tuple[str, Load]]:
 
 
 def _folders_with(tree: Tree, name: str) -> list[str]:
+    """Return the project's own folders that hold `name`, which may have several parts, as `.claude/rules` has."""
     paths = [path for path in tree.named(posixpath.basename(name)) if f"/{path}".endswith(f"/{name}")]
     folders = [path.removesuffix(name).rstrip("/") for path in paths]
     return [folder for folder in folders if _OF_OTHER_PROJECTS.isdisjoint(folder.split("/"))]

@@ -117,15 +117,19 @@ class Reading:
         return spans
 
     def _reach_of(self, start: int, end: int) -> tuple[int, int]:
+        """Return the span that a comment silences: its line, or if it stands alone the next line or block of code."""
         line_start = self.written.rfind("\n", 0, start) + 1
         rest, _, below = self.written[end:].partition("\n")
         if self.written[line_start:start].strip() or rest.strip():
             return line_start, end + len(rest)
-        next_start = len(self.written) - len(below.lstrip())
+        following = below.lstrip()
+        next_start = len(self.written) - len(following)
+        next_line_end = next_start + len(following.partition("\n")[0])
         fence_ends = [last for first, last in self._fences if first <= next_start < last]
-        return next_start, max(fence_ends, default=next_start + len(below.lstrip().partition("\n")[0]))
+        return next_start, max(fence_ends, default=next_line_end)
 
     def _in_fence(self, start: int, end: int) -> Iterator[Mention]:
+        """Yield a block of code as one mention, if it is for a shell."""
         opening, _, script = self.written[start:end].partition("\n")
         if opening.strip("`~ \t\r").lower() in _SHELLS:
             lead_in = self._prose[max(start - _NEARBY_CHARS, 0) : start].rstrip().rpartition("\n")[2]
@@ -135,6 +139,7 @@ class Reading:
 
 
 def _in_passage(passage: Passage, heading: str, lead_in: str) -> Iterator[Mention]:
+    """Yield a passage's mentions, but for those whose sentence allows that the thing is not there."""
     written = passage.text
     words = _MENTION.sub(lambda found: "_" * len(found[0]), written)
     lead_words = _MENTION.sub("_", lead_in)
@@ -146,17 +151,14 @@ def _in_passage(passage: Passage, heading: str, lead_in: str) -> Iterator[Mentio
         sentence = f"{lead_words} {words[first:last]}"
         if found["link"]:
             yield Mention(kind="link", text=found["link"], start=passage.start + found.start("link"))
-        elif not _MAY_BE_ABSENT.search(sentence):
-            kind: Literal["code", "word"] = "code" if found["code"] else "word"
-            is_label = written.startswith("](", found.end())
-            may_be_elsewhere = "://" in written[first:last]
-            is_example = may_be_elsewhere or bool(
-                _EXAMPLE.search(f"{heading} {sentence}") or _MAY_BE_NEW.search(sentence)
-            )
-            if not is_label:
-                yield Mention(
-                    kind=kind, text=found[kind], start=passage.start + found.start(kind), is_example=is_example
-                )
+            continue
+        is_a_links_label = written.startswith("](", found.end())
+        if is_a_links_label or _MAY_BE_ABSENT.search(sentence):
+            continue
+        kind: Literal["code", "word"] = "code" if found["code"] else "word"
+        may_be_elsewhere = "://" in written[first:last]
+        is_example = bool(may_be_elsewhere or _EXAMPLE.search(f"{heading} {sentence}") or _MAY_BE_NEW.search(sentence))
+        yield Mention(kind=kind, text=found[kind], start=passage.start + found.start(kind), is_example=is_example)
 
 
 def _blanked(written: str, spans: list[tuple[int, int]]) -> str:

@@ -1,12 +1,13 @@
 """Finds the passages that one agent loads twice."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from sidecar.instructions.files import InstructionFile
 from sidecar.instructions.findings import Finding, line_at
 from sidecar.instructions.mentions import Passage, Reading
 from sidecar.notes import copies
+from sidecar.record import Record
 
 _FEWEST_CHARS = 100
 """A short line under two headings is often meant for each, as a label or an entry in a list is."""
@@ -14,35 +15,55 @@ _FEWEST_CHARS_OF_A_SENTENCE = 40
 """For a whole sentence that another file has too."""
 
 
+class _Statement(Record):
+    """A passage, with the place where an agent first reads its words."""
+
+    passage: Passage
+    original: Passage
+    repeated_from: InstructionFile | None
+    """The file that holds `original`, or None if the passage is itself the first."""
+
+
 def repeats(file: InstructionFile, reading: Reading, files: list[InstructionFile]) -> Iterator[Finding]:
     """Yield a finding for each run of passages that an agent has already loaded, from this file or an earlier one."""
     agents_in_use = {other.loads[0].agent for other in files if other.loads}
-    first_seen: dict[str, tuple[InstructionFile, Passage]] = {}
-    for other in files:
-        if other.path == file.path:
-            break
-        if _common_agents(other, file, agents_in_use):
-            for passage in _statements(Reading(other.text)):
-                first_seen.setdefault(copies.words_of(passage.text), (other, passage))
-    pairs = []
-    for passage in _statements(reading):
-        source, original = first_seen.setdefault(copies.words_of(passage.text), (file, passage))
-        pairs.append((None if original is passage else source, original, passage))
-    for repeated, run in groupby(pairs, key=lambda pair: pair[0]):
-        _, originals, passages = zip(*run, strict=True)
-        is_a_sentence = passages[-1].text.rstrip("*_\r ").endswith((".", "!", "。"))
-        fewest = _FEWEST_CHARS_OF_A_SENTENCE if is_a_sentence and repeated is not file else _FEWEST_CHARS
-        if repeated is None or sum(len(passage.text) for passage in passages) < fewest:
+    earlier_files = takewhile(lambda other: other.path != file.path, files)
+    loaded_before = [other for other in earlier_files if _common_agents(other, file, agents_in_use)]
+    statements = _with_originals(file, reading, loaded_before)
+    for source, group in groupby(statements, key=lambda statement: statement.repeated_from):
+        run = list(group)
+        passages = [statement.passage for statement in run]
+        is_from_another_file = source is not file
+        if source is None or not _is_long_enough(passages, is_from_another_file):
             continue
-        line = line_at(repeated.text, originals[0].start)
-        agents = _common_agents(repeated, file, agents_in_use)
-        who = agents[0] if agents and repeated is not file else "An agent"
+        agent = _common_agents(source, file, agents_in_use)[0] if is_from_another_file else "An agent"
+        line = line_at(source.text, run[0].original.start)
         yield Finding(
             code="repeated",
-            text=f"{who} loads this passage twice: it is also at {repeated.path}:{line}.",
+            text=f"{agent} loads this passage twice: it is also at {source.path}:{line}.",
             start=passages[0].start,
             end=passages[-1].start + len(passages[-1].text.rstrip()),
         )
+
+
+def _with_originals(
+    file: InstructionFile, reading: Reading, loaded_before: list[InstructionFile]
+) -> Iterator[_Statement]:
+    """Yield each statement of a file, with the first passage that has the same words."""
+    first_seen: dict[str, tuple[InstructionFile, Passage]] = {}
+    for other in loaded_before:
+        for passage in _statements(Reading(other.text)):
+            first_seen.setdefault(copies.words_of(passage.text), (other, passage))
+    for passage in _statements(reading):
+        source, original = first_seen.setdefault(copies.words_of(passage.text), (file, passage))
+        yield _Statement(passage=passage, original=original, repeated_from=None if original is passage else source)
+
+
+def _is_long_enough(passages: list[Passage], is_from_another_file: bool) -> bool:
+    """Whether a run of repeated passages is too long to be a label that is meant for both places."""
+    ends_a_sentence = passages[-1].text.rstrip("*_\r ").endswith((".", "!", "。"))
+    fewest = _FEWEST_CHARS_OF_A_SENTENCE if ends_a_sentence and is_from_another_file else _FEWEST_CHARS
+    return sum(len(passage.text) for passage in passages) >= fewest
 
 
 def _statements(reading: Reading) -> list[Passage]:

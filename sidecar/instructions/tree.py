@@ -76,7 +76,10 @@ class Tree:
 
     @cached_property
     def removed(self) -> dict[str, str]:
-        """The last commit that removed each path, for the files that recent commits have removed or renamed."""
+        """The last commit that removed each path, for the files that recent commits have removed or renamed.
+
+        A removal that is only staged has the empty string for its commit.
+        """
         commits: dict[str, str] = {}
         commit = ""
         options = ("--format=/%H", "--name-only", "--no-renames", "--diff-filter=D", "--relative")
