@@ -75,7 +75,7 @@ class Postgres:
         def in_turn(connection: _TimedConnection) -> T:
             nonlocal has_sent_commit
             with connection.turn():
-                connection.version()  # for its refusals
+                connection.version()  # which refuses if a newer program has migrated the queue since we connected
                 result = work(connection)
                 has_sent_commit = True
             return result

@@ -153,7 +153,7 @@ class PostgresQueue:
         """Store those rows of a batch that are not there yet, and what its new events did to proposals that are."""
 
         def work(db: Connection) -> Added:
-            overruled = self._carry_on(db, batch)
+            overruled = self._apply_decisions(db, batch)
             kept = batch.without({proposal.id for proposal in overruled})
             self._add_blobs(db, batch.contents)
             _insert(db, "proposals", [self._proposal_row(proposal) for proposal in batch.proposals])
@@ -163,7 +163,7 @@ class PostgresQueue:
 
         return self.database.write(work)
 
-    def _carry_on(self, db: Connection, batch: QueueRows) -> list[StoredProposal]:
+    def _apply_decisions(self, db: Connection, batch: QueueRows) -> list[StoredProposal]:
         """Update the stored proposals that a batch's new events changed, and return those that it may not update."""
         changes = {
             self.digest(event): event.details["proposalId"]

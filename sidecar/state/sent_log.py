@@ -35,13 +35,13 @@ class SentLog:
 
     def mark(self, bundle: str, digest: str | None) -> None:
         """Note the newest event that the database has for a bundle, whoever sent it."""
-        if digest != self._mark(bundle):
+        if digest != self._marked_digest(bundle):
             with self._database.write(durable=False) as db:
                 db.execute("INSERT OR REPLACE INTO team_marks VALUES (?, ?, ?)", (bundle, self._ids[bundle], digest))
 
     def witnesses(self, bundle: str) -> list[str]:
         """Return the digests of a few recent events. A database that has them all has lost nothing that we saw."""
-        mark = self._mark(bundle)
+        mark = self._marked_digest(bundle)
         recent = self.digests(bundle, _MOST_WITNESSES)
         return [*recent, mark] if mark else recent
 
@@ -71,11 +71,12 @@ class SentLog:
             db.execute("INSERT OR REPLACE INTO team_incidents VALUES (?, ?, ?)", (bundle, message, self._ago(0)))
 
     def incidents(self, within: float) -> dict[str, str]:
-        """Return the incidents of the last so many seconds, each with its time, oldest first."""
+        """Return the time of each incident of the last `within` seconds, by its message, oldest first."""
         query = f"SELECT message, at FROM team_incidents WHERE bundle IN ({placeholders(self._ids)}) AND at >= ?"
         return dict(self._database.rows(f"{query} ORDER BY at", [*self._ids, self._ago(within)]))
 
-    def _mark(self, bundle: str) -> str | None:
+    def _marked_digest(self, bundle: str) -> str | None:
+        """Return what `mark` last noted for a bundle."""
         query = "SELECT digest FROM team_marks WHERE bundle = ? AND id = ?"
         rows = self._database.rows(query, [bundle, self._ids[bundle]])
         return rows[0][0] if rows else None

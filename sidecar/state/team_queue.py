@@ -7,14 +7,13 @@ A prompt must not wait for the network, so feedback and the count of pending pro
 """
 
 import getpass
-import heapq
 import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -23,10 +22,11 @@ from sidecar.clock import Clock
 from sidecar.config.settings import TeamQueueSettings
 from sidecar.errors import Cancelled, Refusal
 from sidecar.problems import Problem
+from sidecar.state import joint_listing
 from sidecar.state.database import Database
+from sidecar.state.joint_listing import Row
 from sidecar.state.outbox import Outbox, QueueRows, TeamCopy, digest_of
 from sidecar.state.queue import (
-    LOCAL_SEQS,
     EventFilter,
     Feedback,
     Learned,
@@ -43,7 +43,6 @@ if TYPE_CHECKING:
     from sidecar.state.postgres_queue import PostgresQueue
     from sidecar.state.postgres_schema import Location
 
-Row = TypeVar("Row", StoredProposal, StoredEvent)
 _MOST_BAD_ROWS_NAMED = 10
 _INCIDENT_WARNED_OF = 3_600
 """Seconds for which every command warns of an incident. Doctor lists it for longer."""
@@ -97,25 +96,25 @@ class TeamQueue:
         return "_remote" in vars(self)  # `cached_property` puts it there at its first use
 
     def proposals(self, bundles: Collection[str], wanted: ProposalFilter) -> list[StoredProposal]:
-        wanted_of_team = replace(wanted, after=_team_seq(wanted.after))
+        wanted_of_team = replace(wanted, after=joint_listing.team_seq(wanted.after))
         shared = self._shared_rows(
             bundles, lambda keys: self._remote.proposals(keys, wanted_of_team), whole=wanted.whole
         )
         already_listed = {proposal.id for proposal in shared}
         local = [proposal for proposal in self._local.proposals(bundles, wanted) if proposal.id not in already_listed]
-        merged = _merged(local, shared, wanted.after, lambda proposal: proposal.created_at)
+        merged = joint_listing.merged(local, shared, wanted.after, lambda proposal: proposal.created_at)
         return merged[: wanted.limit]
 
     def events(self, bundles: Collection[str], wanted: EventFilter) -> list[StoredEvent]:
-        wanted_of_team = replace(wanted, after=_team_seq(wanted.after))
+        wanted_of_team = replace(wanted, after=joint_listing.team_seq(wanted.after))
         shared = self._shared_rows(bundles, lambda keys: self._remote.events(keys, wanted_of_team))
         local = self._local.events(bundles, wanted)
-        merged = _merged(local, shared, wanted.after, lambda event: event.at)
+        merged = joint_listing.merged(local, shared, wanted.after, lambda event: event.at)
         return merged[: wanted.limit]
 
     def newest_event(self) -> int:
         self._send_outbox()
-        return _joint_seq(self._remote.newest_event(), self._local.newest_event())
+        return joint_listing.joint_seq(team=self._remote.newest_event(), local=self._local.newest_event())
 
     def count_pending(self, bundles: Collection[str]) -> int:
         shared = (self._copy.pending(self._copy_name(bundle)) or 0 for bundle in bundles if bundle in self.shared_ids)
@@ -199,7 +198,7 @@ class TeamQueue:
         """Whether a proposal is in the team's queue, or on its way there."""
         if proposal.bundle not in self.shared_ids:
             return False
-        if proposal.author:  # though `move_out` may have left a copy here
+        if proposal.author:  # only the team's rows have one, and `move_out` keeps it on its local copies
             return True
         is_local = self._local.proposals([proposal.bundle], ProposalFilter(id_prefix=proposal.id))
         return not is_local or self._outbox.holds(proposal.id)
@@ -228,7 +227,7 @@ class TeamQueue:
             messages.append(
                 f"{waiting} change(s) wait on this machine, and go with the next command that reaches the queue."
             )
-        messages += self.sent.incidents(within=_INCIDENT_WARNED_OF)
+        messages += self.sent.incidents(within=_INCIDENT_WARNED_OF).keys()
         location = self.location
         if location and location.rivals:
             messages.append(
@@ -334,7 +333,8 @@ class TeamQueue:
         self.sync()
         fault = self.fault
         if isinstance(fault, Unreachable):
-            raise type(fault)(fault.cause)  # what may have been stored is in the outbox, and is not the caller's
+            # A new error, without `may_have_stored`: that was said of the outbox, and not of the caller's change.
+            raise type(fault)(fault.cause)
 
     def _requeue_if_restored(self) -> bool:
         """Return whether the database has lost events that it had, and if so put ours back into the outbox."""
@@ -461,31 +461,6 @@ class TeamQueue:
 
 def _content_hashes(proposals: Iterable[StoredProposal]) -> set[str]:
     return {hash for proposal in proposals for hash in (proposal.base_hash, proposal.content_hash) if hash}
-
-
-def _joint_seq(team_seq: int, local_seq: int) -> int:
-    """Return one number that holds a position in each store, so that one cursor can page through both."""
-    return team_seq * LOCAL_SEQS + local_seq
-
-
-def _team_seq(joint_seq: int) -> int:
-    """Return the position in the team's store that a `_joint_seq` holds."""
-    return joint_seq // LOCAL_SEQS
-
-
-def _merged(local: list[Row], shared: list[Row], after: int, time_of: Callable[[Row], str]) -> list[Row]:
-    """Return both stores' rows, oldest first. Each gets a `_joint_seq`, from which a listing can go on after it."""
-    shared_seq, local_seq = divmod(after, LOCAL_SEQS)
-    shared_rows = [(row, True) for row in shared]
-    local_rows = [(row, False) for row in local]
-    merged = []
-    for row, is_shared in heapq.merge(shared_rows, local_rows, key=lambda pair: time_of(pair[0])):
-        if is_shared:
-            shared_seq = row.seq or 0
-        else:
-            local_seq = row.seq or 0
-        merged.append(replace(row, seq=_joint_seq(shared_seq, local_seq)))
-    return merged
 
 
 def _for_the_team(proposal: StoredProposal, *, with_quotes: bool) -> StoredProposal:
