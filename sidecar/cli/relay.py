@@ -34,9 +34,9 @@ COMMANDS = (
 )
 """The commands that a server runs. Each only reads, is quick, and needs no more of its process than a request holds."""
 
-_TO_ACCEPT = 0.25
-"""Seconds in which a server must show that it is awake. One that Ctrl-Z has stopped still lets a client connect."""
-_TO_ANSWER = 3.0
+_SECONDS_TO_ACCEPT = 0.25
+"""How soon a server must show that it is awake. One that Ctrl-Z has stopped still lets a client connect."""
+_SECONDS_TO_ANSWER = 3.0
 
 
 def command_in(arguments: list[str]) -> str | None:
@@ -95,12 +95,12 @@ def _ask(path: str, request: "dict[str, Any]") -> "dict[str, Any]":
     """Send a request to the socket at `path`, and return the reply. Neither is JSON, which is slow to import."""
     connection = _socket.socket(_socket.AF_UNIX)
     try:
-        connection.settimeout(_TO_ACCEPT)
+        connection.settimeout(_SECONDS_TO_ACCEPT)
         connection.connect(path)
         connection.sendall(address.COMMAND_PREFIX + ascii(request).encode())
         connection.shutdown(_socket.SHUT_WR)
         connection.recv(len(address.ACCEPTED))
-        connection.settimeout(_TO_ANSWER)
+        connection.settimeout(_SECONDS_TO_ANSWER)
         data = b""
         while chunk := connection.recv(1 << 20):
             data += chunk

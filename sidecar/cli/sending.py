@@ -22,7 +22,7 @@ _Notice = Callable[[Service, Any], SendingNotice | None]
 
 
 def _run(method: Method, sending_notice: _Notice, output: str, yes: bool, **given: Any) -> None:
-    """Call a method. Only a terminal asks before it sends, and anyone else gets the run's notice."""
+    """Call a method. At a terminal, ask first whether it may send. A script is only told what is sent."""
     if terminal.is_interactive() and not yes:
         offer_engine_for_run(given, output)
         with refusals_exit(output):
@@ -35,7 +35,7 @@ def _ask_before_sending(method: Method, sending_notice: _Notice, given: dict[str
     service, bundle = usable_service(given["bundle"])
     try:
         notice = sending_notice(service, params_from(method, given | {"bundle": bundle}))
-    except Refusal:  # the run reports it, be it an engine that cannot be used or a wrong path
+    except Refusal:  # such as a wrong path or an unusable engine, which the run itself will report
         return
     if notice:
         confirm(f"{notice.text} With --max-engine-calls 0 nothing is sent. Go on?", yes=False)
@@ -43,6 +43,7 @@ def _ask_before_sending(method: Method, sending_notice: _Notice, given: dict[str
 
 
 def _command(method: Method, name: str, sending_notice: _Notice) -> click.Command:
+    """Return a method's usual command, with the question before it and `--yes` to skip that."""
     command = commands.command(method, name)
     command.callback = partial(_run, method, sending_notice)
     command.params.append(click.Option(["--yes", "-y"], is_flag=True, help="Do not ask before a new engine reads."))
