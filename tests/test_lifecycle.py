@@ -99,12 +99,14 @@ def test_the_advertised_capabilities_are_those_of_the_registered_features():
     assert get_converter().unstructure(editor.server_capabilities) == handshake.answer()["capabilities"]
 
 
-def test_only_an_editors_message_loads_the_lsp_types(home):
+def test_only_an_editors_message_loads_the_lsp_types_and_the_event_loop(home):
     server = probe(home)
     server.refusal("no/such")
     assert not server.call("probe/imported", value="lsprotocol.types")
+    assert not server.call("probe/imported", value="anyio")
     server.notify("workspace/didChangeConfiguration", settings={})
     assert server.call("probe/imported", value="lsprotocol.types")
+    assert server.call("probe/imported", value="anyio")
 
 
 def test_background_work_starts_after_the_initialize_reply(home):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from sidecar.agents import address, answer
+from sidecar.agents import address
 from sidecar.api.host import Host
 from sidecar.api.service import Service
 from sidecar.config import load
@@ -103,6 +103,8 @@ class AnsweringHost(Host):
             _log.warning("A request on the socket went unanswered: %r", error)
 
     def _reply_to_hook(self, data: bytes) -> bytes | None:
+        from sidecar.agents import answer  # every agent and the whole gate, for which `initialize` should not wait
+
         request = answer.decode(data)
         service = self.service
         if not _has_the_same_settings(service.config, Path(request.event.cwd), request.environ):

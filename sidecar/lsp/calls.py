@@ -12,8 +12,6 @@ from queue import SimpleQueue
 from typing import Any, cast
 
 import msgspec
-from anyio import CapacityLimiter, to_thread
-from anyio.from_thread import BlockingPortal
 from msgspec.structs import replace
 
 from sidecar.api.host import Host, Listener
@@ -152,13 +150,13 @@ class _Call:
 class Calls:
     """The calls under way. Those of one session run one at a time, in order of arrival, and others side by side."""
 
-    def __init__(self, folders: Folders, outgoing: Outgoing, portal: BlockingPortal) -> None:
+    def __init__(self, folders: Folders, outgoing: Outgoing) -> None:
         self._folders = folders
         self._outgoing = outgoing
-        self._urgent = Workers(portal, QUICK_THREADS)
-        self._quick = Workers(portal, QUICK_THREADS)
-        self._slow = Workers(portal, SLOW_THREADS)
-        self._writes = Workers(portal, WRITE_THREADS)
+        self._urgent = Workers(QUICK_THREADS)
+        self._quick = Workers(QUICK_THREADS)
+        self._slow = Workers(SLOW_THREADS)
+        self._writes = Workers(WRITE_THREADS)
         self._lock = threading.Lock()
         self._open: dict[Id, _Call] = {}
         self._waiting: dict[str, deque[_Call]] = {}  # has a key only while that session has a call under way
@@ -252,14 +250,13 @@ class Calls:
 
 
 class Workers:
-    """Up to `most` anyio worker threads, started as needed, that take jobs from one queue.
+    """Up to `most` threads, started as needed, that take jobs from one queue.
 
-    A thread stays on the queue between jobs, because going through the event loop for each would
-    cost more than all the rest of a request's overhead.
+    They do without the event loop, because going through it for each job would cost more than all the rest of a
+    request's overhead.
     """
 
-    def __init__(self, portal: BlockingPortal, most: int) -> None:
-        self._portal = portal
+    def __init__(self, most: int) -> None:
         self._most = most
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._lock = threading.Lock()
@@ -267,7 +264,7 @@ class Workers:
         self._unfinished = 0
 
     def submit(self, job: Callable[[], None]) -> None:
-        """Run `job`, which must not raise. Not for use on the event loop."""
+        """Run `job`, which must not raise."""
         with self._lock:
             self._unfinished += 1
             needs_thread = self._threads < min(self._unfinished, self._most)
@@ -275,10 +272,7 @@ class Workers:
                 self._threads += 1
         self._jobs.put(job)
         if needs_thread:
-            self._portal.start_task_soon(self._add_thread)
-
-    async def _add_thread(self) -> None:
-        await to_thread.run_sync(self._work, limiter=CapacityLimiter(1))
+            threading.Thread(target=self._work, name="worker", daemon=True).start()
 
     def _work(self) -> None:
         while True:

@@ -6,11 +6,12 @@ import logging
 import re
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import cached_property
 from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from anyio.from_thread import BlockingPortal
 from msgspec import UNSET
 
 from sidecar.agents.socket import AnswerCommand, AnsweringHost
@@ -40,6 +41,8 @@ from sidecar.lsp.transport import MAX_FRAME, LostFraming, Oversized, read_frames
 from sidecar.record import Record
 
 if TYPE_CHECKING:
+    from anyio.from_thread import BlockingPortal
+
     from sidecar.lsp.editor import Editor
 
 logger = logging.getLogger(__name__)
@@ -75,14 +78,13 @@ class Connection:
         answer_command: AnswerCommand | None,
         outgoing: Outgoing,
         lifetime: Lifetime,
-        portal: BlockingPortal,
     ) -> None:
         self._methods = methods
         self._features = features
         self._answer_command = answer_command
         self._outgoing = outgoing
         self._lifetime = lifetime
-        self._portal = portal
+        self._kept_until_exit = ExitStack()
         self._calls: Calls | None = None
         self._editor: Editor | None = None
         self._shut_down = False
@@ -203,7 +205,7 @@ class Connection:
         handshake = decode_params(request.params, Handshake)
         self._handshake = handshake
         self._folders = Folders(handshake.root, self._open_host)
-        self._calls = Calls(self._folders, self._outgoing, self._portal)
+        self._calls = Calls(self._folders, self._outgoing)
         self._lifetime.watch(handshake.process_id or 0)
         self._outgoing.send({"id": request.id, "result": handshake.answer()})
         self._outgoing.flush(0.1)  # background work would compete with the reply for the interpreter
@@ -221,6 +223,14 @@ class Connection:
         host.has_unsaved_edits = lambda file: bool(self._editor and self._editor.buffers.has_unsaved_edits(file))
         host.answer_command = self._answer_command
         return host
+
+    @cached_property
+    def _portal(self) -> BlockingPortal:
+        """The way to the event loop. Only pygls needs the loop, so it starts with an editor's first message."""
+        from anyio.from_thread import start_blocking_portal
+
+        # The loop gets its own thread, so that no handler can keep the main one from a signal.
+        return self._kept_until_exit.enter_context(start_blocking_portal())
 
     def _editor_for(self, method: str) -> Editor | None:
         """Return the pygls server if it handles `method`. It is loaded at the first message that only editors send."""

@@ -47,27 +47,21 @@ def serve(
     # These imports are most of the start-up. They come after the signals and stdout are safe, and
     # make so many lasting objects that collecting meanwhile would only waste time.
     gc.disable()
-    from anyio.from_thread import start_blocking_portal
-
     from sidecar.api.table import METHODS
     from sidecar.lsp.connection import Connection
     from sidecar.lsp.outgoing import Outgoing
 
     outgoing = Outgoing(FrameWriter(output, on_closed=lifetime.end))
-    # The event loop gets its own thread, so that no handler can keep this one from a signal.
-    with start_blocking_portal() as portal:
-        connection = Connection(
-            METHODS if methods is None else methods, features, answer_command, outgoing, lifetime, portal
-        )
-        gc.freeze()
-        gc.set_threshold(5_000)
-        sys.setswitchinterval(0.001)  # each system call of a request waits this long while a thread is indexing
-        gc.enable()
+    connection = Connection(METHODS if methods is None else methods, features, answer_command, outgoing, lifetime)
+    gc.freeze()
+    gc.set_threshold(5_000)
+    sys.setswitchinterval(0.001)  # each system call of a request waits this long while a thread is indexing
+    gc.enable()
 
-        log = ServerLog(Places.of(os.environ).log)
-        log.capture_output()  # only now, so that a broken installation is reported on stderr
-        threading.Thread(target=connection.listen, args=(incoming,), name="inbox", daemon=True).start()
-        _exit(lifetime.wait(each_tick=log.trim), connection, outgoing)
+    log = ServerLog(Places.of(os.environ).log)
+    log.capture_output()  # only now, so that a broken installation is reported on stderr
+    threading.Thread(target=connection.listen, args=(incoming,), name="inbox", daemon=True).start()
+    _exit(lifetime.wait(each_tick=log.trim), connection, outgoing)
 
 
 def _exit(ending: Ending, connection: Connection, outgoing: Outgoing) -> NoReturn:

@@ -7,8 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from sidecar.history.transcripts import items, streams
 from sidecar.history.transcripts.items import Folder, Item, OwnId, words_of
 from sidecar.history.transcripts.parser import Clue, Parser, Source, Workspace
@@ -52,6 +50,8 @@ def _folder_of(path: Path) -> str:
         match streams.decoded(next(streams.texts_of(path), "")):
             case {"data": {"context": {"cwd": str(folder)}}}:
                 return folder
+    import yaml  # slow to import, and every hook imports this module
+
     with suppress(OSError, yaml.YAMLError, ValueError):
         match yaml.safe_load(path.with_name("workspace.yaml").read_bytes()):
             case {"cwd": str(folder)}:
