@@ -42,7 +42,7 @@ def prune(config: Config, state: State) -> None:
     _expire_sessions(config)
     checkouts.prune(config, spared_seconds=clock.DAY)  # a command may be showing a new one to its person
     _prune_indexes(places.cache)
-    for pattern in ("diffs/*", "scans/*", "weights-[1-5].*"):
+    for pattern in ("diffs/*", "scans/*", "weights-[1-6].*"):
         _delete_older(places.cache.glob(pattern), clock.DAY)
     _delete_older(places.cache.glob("actions/*"), _UNCHANGED_INDEX_KEPT)
     with suppress(OSError, Refusal):

@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import wordfreq
 
+from sidecar.index.frequencies import frequency_list
 from sidecar.index.terms import LONGEST_TERM, identifiers, terms
 from sidecar.index.vocabulary import HEAVIEST, Weights
 from tests.home import refs
@@ -88,6 +90,11 @@ def test_cached_weights_load_without_wordfreq(cache: Path) -> None:
         "Weights.load(pathlib.Path(sys.argv[1])); assert 'wordfreq' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, cache], check=True)
+
+
+@pytest.mark.parametrize(("language", "size"), [("en", "large"), ("fil", "small"), ("ja", "small")])
+def test_a_list_of_words_is_read_as_wordfreq_reads_it(language: str, size: str) -> None:
+    assert list(frequency_list(language, size)) == wordfreq.get_frequency_list(language, size)
 
 
 def test_a_damaged_cache_is_rebuilt(cache: Path, tmp_path: Path) -> None:

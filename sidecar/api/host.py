@@ -71,7 +71,7 @@ class _Upkeep:
 
     def embed(self) -> None:
         _ = self._service.pipeline  # so that the first prompt need not import it
-        self._library.load_weights()
+        self._library.load_weights().decode_all()
         if self._is_scanned():
             self._library.semantic.embed(self._library.snapshots(), self._caller)
 

@@ -1,7 +1,7 @@
 """Turns wordfreq's lists of words into tables of terms.
 
 `python -m` with a table's name and a path writes the table there and to standard output. It runs in a process of its
-own, since wordfreq never lets go of the tens of megabytes that it reads.
+own, beside the first indexing, and gives back the tens of megabytes that it needs when it ends.
 """
 
 import gc
@@ -12,11 +12,12 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product
+from importlib.util import find_spec
+from itertools import islice, product
 from pathlib import Path
 
+import msgpack
 import msgspec
-import wordfreq
 
 from sidecar import files
 from sidecar.index import languages
@@ -55,19 +56,39 @@ def build(name: str) -> WeightTable:
     if name == languages.ENGLISH:
         zipfs = _zipfs("en", _RAREST_ENGLISH_ZIPF)
         in_latin_letters = {term: zipf for term, zipf in zipfs.items() if term[0] < _END_OF_LATIN}
-        return WeightTable(whole=_weights(in_latin_letters), shards=Shards.encode(_signs(zipfs)))
+        return WeightTable(weights=Shards.encode(_weights(in_latin_letters)), signs=Shards.encode(_signs(zipfs)))
     weights: dict[str, float] = {}
     for language in name.split("+"):
         own = _gram_weights(language) if language in _UNSPACED else _word_weights(language)
         weights |= {term: weight for term, weight in own.items() if weight < weights.get(term, math.inf)}
-    return WeightTable(whole={}, shards=Shards.encode(weights))
+    return WeightTable(weights=Shards.encode(weights), signs=[])
 
 
 def _bands(language: str, rarest: float) -> Iterator[tuple[float, list[str]]]:
     """Yield each count per billion words, with the words that have it. wordfreq's lists fall in steps of 0.01 Zipf."""
-    bands = wordfreq.get_frequency_list(language, "small" if rarest >= 3 else "large")
-    for step, words in enumerate(bands[: round(100 * (9 - rarest))]):
+    bands = frequency_list(language, "small" if rarest >= 3 else "large")
+    for step, words in enumerate(islice(bands, round(100 * (9 - rarest)))):
         yield 10 ** (9 - step / 100), words
+
+
+def frequency_list(language: str, size: str) -> Iterator[list[str]]:
+    """Yield what `wordfreq.get_frequency_list` returns, reading its file only as far as the caller goes.
+
+    Importing wordfreq and reading whole lists would take longer than all the rest of building a table.
+    """
+    with gzip.open(_data_file(f"{size}_{language}.msgpack.gz")) as file:
+        items = msgpack.Unpacker(file, read_size=1 << 14)
+        items.read_array_header()
+        items.skip()  # the name and version of the format
+        yield from items
+
+
+def _data_file(name: str) -> Path:
+    """Return the path of one of wordfreq's files, without importing it."""
+    package = find_spec("wordfreq")
+    if not (package and package.origin):
+        raise ModuleNotFoundError("No module named 'wordfreq'")
+    return Path(package.origin).with_name("data") / name
 
 
 def _zipfs(language: str, rarest: float) -> dict[str, float]:
@@ -147,7 +168,7 @@ def _share(gram: str) -> float:
 
 def _in_traditional_characters(weights: dict[str, float]) -> dict[str, float]:
     """Return the weights under every spelling of each gram, since wordfreq lists only simplified Chinese."""
-    with gzip.open(wordfreq.DATA_PATH / "_chinese_mapping.msgpack.gz") as file:
+    with gzip.open(_data_file("_chinese_mapping.msgpack.gz")) as file:
         simplified = msgspec.msgpack.decode(file.read(), type=dict[int, str])
     spellings = defaultdict(list)
     for code, character in simplified.items():
@@ -168,4 +189,4 @@ if __name__ == "__main__":
     with suppress(BrokenPipeError):  # that hook is then gone
         sys.stdout.buffer.write(encoded)
         sys.stdout.buffer.flush()
-    os._exit(0)  # freeing wordfreq's lists would take as long as reading them
+    os._exit(0)  # freeing the tables would only keep the caller waiting

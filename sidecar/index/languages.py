@@ -36,7 +36,7 @@ _BY_SCRIPT = {
 }
 """The name of a table, by `script_of` a term."""
 
-CACHE_PREFIX = "weights-6"  # renumber when the tokenizer or the tables change
+CACHE_PREFIX = "weights-7"  # renumber when the tokenizer or the tables change
 _BUILD_SECONDS = 2.5
 _SHARDS = 512
 
@@ -46,10 +46,9 @@ _Value = TypeVar("_Value")
 class WeightTable(Record):
     """One file of the cache."""
 
-    whole: dict[str, float]
-    """The weights of English, which every prompt needs. Empty in the other tables."""
-    shards: list[msgspec.Raw]
-    """Another language's weights. The English table has here the terms that give other languages away."""
+    weights: list[msgspec.Raw]
+    signs: list[msgspec.Raw]
+    """The terms that give other languages away. Only the English table has any."""
 
 
 class Shards(Generic[_Value]):
@@ -68,10 +67,16 @@ class Shards(Generic[_Value]):
         return [msgspec.Raw(msgspec.msgpack.encode(shard)) for shard in shards]
 
     def get(self, term: str) -> _Value | None:
-        number = _shard_of(term)
+        return self._shard(_shard_of(term)).get(term)
+
+    def decode_all(self) -> None:
+        for number in range(_SHARDS):
+            self._shard(number)
+
+    def _shard(self, number: int) -> dict[str, _Value]:
         if number not in self._decoded:
             self._decoded[number] = msgspec.msgpack.decode(self._encoded[number])
-        return self._decoded[number].get(term)
+        return self._decoded[number]
 
 
 class Tables:
@@ -82,8 +87,8 @@ class Tables:
         self._loading = threading.Lock()
         self._others: dict[str, Shards[float]] = {}
         table = _load(cache_dir, ENGLISH)
-        self.english = table.whole
-        self.signs: Shards[dict[str, float]] = Shards(table.shards)
+        self.english: Shards[float] = Shards(table.weights)
+        self.signs: Shards[dict[str, float]] = Shards(table.signs)
         """For a term, the languages in Latin letters that it is a sign of, each with its lead over English in Zipf."""
 
     def weights(self, name: str) -> Shards[float]:
@@ -91,7 +96,7 @@ class Tables:
         if name not in self._others:
             with self._loading:
                 if name not in self._others:
-                    self._others[name] = Shards(_load(self._cache_dir, name).shards)
+                    self._others[name] = Shards(_load(self._cache_dir, name).weights)
         return self._others[name]
 
     def in_script(self, term: str) -> float | None:
@@ -110,7 +115,7 @@ def path_of(cache_dir: Path, name: str) -> Path:
 
 
 def _load(cache_dir: Path, name: str) -> WeightTable:
-    """Read a cached table, or build it, which takes about a second."""
+    """Read a cached table, or build it, which takes up to a second."""
     path = path_of(cache_dir, name)
     with ExitStack() as held:
         if not path.exists():
@@ -118,7 +123,7 @@ def _load(cache_dir: Path, name: str) -> WeightTable:
                 held.enter_context(locks.lock(cache_dir / f"weights.{name}.lock", _BUILD_SECONDS))
         with suppress(OSError, ValueError, msgspec.DecodeError):
             table = msgspec.msgpack.decode(path.read_bytes(), type=WeightTable)
-            if len(table.shards) == _SHARDS:
+            if len(table.weights) == _SHARDS:
                 return table
         import subprocess
 

@@ -62,17 +62,24 @@ class Weights(dict[str, float]):
 
     A term in Latin letters is taken for English. `of` gives the weights for the language that a text is in, so that
     `die` and `pod` say little in German and Polish, and keep their weight in English.
+
+    The dict holds only the English terms that have been looked up, so ask it with `[]` alone.
     """
 
     is_english = True
 
     def __init__(self, tables: Tables) -> None:
-        super().__init__(tables.english if self.is_english else ())
+        super().__init__()
         self._tables = tables
 
     @classmethod
     def load(cls, cache_dir: Path) -> Self:
         return cls(Tables(cache_dir))
+
+    def decode_all(self) -> None:
+        """Decode now what any English text may need, so that no later request pays for a part of it."""
+        self._tables.english.decode_all()
+        self._tables.signs.decode_all()
 
     def of(self, words: Collection[str]) -> "Weights":
         """Return the weights for the language of a text with these terms.
@@ -93,14 +100,25 @@ class Weights(dict[str, float]):
             signs = self._tables.signs.get(word) or {}
             for language, lead in signs.items():
                 leads[language].append(lead)
-            if not signs and len(word) > 1 and self.get(word, HEAVIEST) <= _EVERYDAY_ENGLISH:
+            if not signs and len(word) > 1 and self._is_everyday_english(word):
                 english_signs += 1
         enough = max(_LEAST_SIGNS, english_signs + 1, _LEAST_SHARE_OF_SIGNS * len(distinct))
         scores = {language: sum(its_leads) for language, its_leads in leads.items() if len(its_leads) >= enough}
         least = max(_LEAST_LEAD, _RUNNER_UP_SHARE * max(scores.values(), default=0))
         return frozenset(language for language, score in scores.items() if score >= least)
 
+    def _is_everyday_english(self, term: str) -> bool:
+        listed = self._tables.english.get(term)
+        return listed is not None and listed <= _EVERYDAY_ENGLISH
+
     def __missing__(self, term: str) -> float:
+        listed = self._tables.english.get(term)
+        if listed is None:
+            return self._unlisted(term)
+        self[term] = listed
+        return listed
+
+    def _unlisted(self, term: str) -> float:
         """Return the weight of a term that the English table does not list."""
         if term.isdigit():
             return min(_DIGIT_WEIGHT * len(term), HEAVIEST)

@@ -48,7 +48,7 @@ class Library:
     @property
     def weights(self) -> Weights:
         """The weights of terms, loaded at first use."""
-        return self._weights or self.load_weights()
+        return self.load_weights() if self._weights is None else self._weights
 
     def start_from(self, other: "Library") -> None:
         """Take over what another library with the same settings has loaded. Each index still scans at first use."""
@@ -67,7 +67,8 @@ class Library:
     def load_weights(self) -> Weights:
         """Return the weights of terms, which the first caller loads."""
         with self._loading_weights:
-            self._weights = self._weights or Weights.load(self.config.places.cache)
+            if self._weights is None:
+                self._weights = Weights.load(self.config.places.cache)
             return self._weights
 
     def snapshot(self, bundle: Bundle) -> Snapshot:
