@@ -72,6 +72,12 @@ def test_an_endless_word_gives_short_terms_without_spaces(unit: str) -> None:
     assert all(0 < len(term) <= LONGEST_TERM and " " not in term for term in terms(unit * 50_000))
 
 
+def test_a_very_long_word_does_not_change_the_terms_of_its_neighbours() -> None:
+    word = "हिन्दी"  # which ends in a combining mark
+    assert terms(f"{word} {'x' * 300}")[0] == terms(word)[0]
+    assert terms(f"{word} {'x' * 300}")[1:] == terms("x" * 300)
+
+
 def test_threads_get_the_same_terms() -> None:
     texts = [" ".join(f"{'x' * size}{letter}ations" for letter in "bcdfg") for size in range(60)]
     with ThreadPoolExecutor(8) as pool:

@@ -8,7 +8,7 @@ import sys
 
 from sidecar.cli import relay
 
-_COMMANDS_THAT_SCAN = ("search", "inject", "explain")
+_COMMANDS_THAT_SCAN = ("search", "inject", "explain", "index")
 
 
 def main() -> None:

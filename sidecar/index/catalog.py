@@ -19,7 +19,7 @@ from sidecar.notes.scan import checksum_of
 from sidecar.record import Record
 from sidecar.text import fold
 
-FORMAT = 11
+FORMAT = 12
 """Raise it when parsing, terms or the schema change. Each format has its own folder, so versions never fight."""
 
 _NO_FACTS = Facts()
@@ -76,6 +76,8 @@ class Catalog(Record):
     has_cues: bool
     refused: list[str]
     """The paths of the files that could not be used as notes."""
+    problems: dict[str, str]
+    """What is wrong with each file that has a problem, by path."""
     encoded: msgspec.Raw
     """All the entries by path, still encoded."""
 
@@ -115,6 +117,7 @@ def catalog_of(entries: dict[str, IndexedFile], seal: Seal) -> Catalog:
         facts={path: entry.facts for path, entry in entries.items() if entry.facts},
         has_cues=any(entry.cues for entry in entries.values()),
         refused=[path for path, entry in entries.items() if not entry.hash],
+        problems={path: entry.problem for path, entry in entries.items() if entry.problem},
         encoded=msgspec.Raw(msgspec.msgpack.encode(entries)),
     )
 

@@ -100,8 +100,7 @@ class Index:
 
     def problems(self) -> dict[str, str]:
         """Return what is wrong with each file or folder that has a problem, by path."""
-        entries = self._store.snapshot.entries
-        return self._scan_problems | {path: entry.problem for path, entry in entries.items() if entry.problem}
+        return self._scan_problems | self._store.snapshot.catalog.problems
 
     def has_files_under(self, folder: str) -> bool:
         """Whether the last scan met a note or a problem there."""

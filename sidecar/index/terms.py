@@ -72,6 +72,8 @@ class _Known(dict[str, tuple[str, ...]]):
     """The terms of recent chunks. This is indexing's innermost loop, where a dict is twice as quick as `lru_cache`."""
 
     def __missing__(self, chunk: str) -> tuple[str, ...]:
+        if len(chunk) > _LONGEST_CHUNK:
+            return tuple(chain.from_iterable(map(self.__getitem__, _pieces(chunk))))
         if len(self) >= _MOST_KNOWN:
             self.clear()
         found = _chunk_terms(chunk)
@@ -86,12 +88,13 @@ _known = _Known()
 
 def terms(text: str) -> list[str]:
     """Return the terms of a text in order, with repeats. A compound name comes whole and then in parts."""
-    return list(chain.from_iterable(map(_known.__getitem__, _chunks(text))))
+    return list(chain.from_iterable(map(_known.__getitem__, text.split())))
 
 
 def identifiers(text: str) -> set[str]:
     """Return the terms of a text that name one thing: tickets, versions, paths, names in code, error codes."""
-    return set(chain.from_iterable(map(_chunk_identifiers, _chunks(text))))
+    pieces = chain.from_iterable(map(_pieces, text.split()))
+    return set(chain.from_iterable(map(_chunk_identifiers, pieces)))
 
 
 def first_terms(words: list[str]) -> list[str]:
@@ -121,12 +124,9 @@ def spaced(text: str) -> str:
     return text if text.isascii() else re.sub(_CHANGE_OF_SCRIPT, " ", text)
 
 
-def _chunks(text: str) -> list[str]:
-    """Return the text split at white space, with long pieces cut: normalising a run of marks takes quadratic time."""
-    chunks = text.split()
-    if max(map(len, chunks), default=0) <= _LONGEST_CHUNK:
-        return chunks
-    return [piece for chunk in chunks for piece in _PIECE.findall(chunk)]
+def _pieces(chunk: str) -> list[str]:
+    """Return a chunk between spaces, cut if it is long: normalising a run of marks takes quadratic time."""
+    return [chunk] if len(chunk) <= _LONGEST_CHUNK else _PIECE.findall(chunk)
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:

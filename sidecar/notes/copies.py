@@ -9,7 +9,8 @@ _COMMENT_LINES = re.compile(r"(?ms)^<!--(?:(?!<!--|-->).)*+-->[ \t\r]*$")
 """Tools that copy rules about sign each copy with such a comment."""
 _MARKER = r"(?:#{1,6}|[-*+•]|\d{1,9}[.)])[ \t]+"
 _MARKERS = re.compile(rf"(?:{_MARKER})+")
-_CODE_OR_MARKERS = re.compile(rf"(?ms)^[ \t]*+(?:((```|~~~).*?(?:\2|\Z))|[-=]{{3,}}+$|(?:{_MARKER})+)")
+_CODE_OR_MARKERS = re.compile(rf"(?ms)\n[ \t]*+(?:((```|~~~).*?(?:\2|\Z))|[-=]{{3,}}+$|(?:{_MARKER})+)")
+"""It begins with a line end, for which `re` searches several times as fast as for `^`."""
 _RULER = re.compile(r"[-=*_ ]*")
 _FENCES = ("```", "~~~")
 
@@ -40,7 +41,8 @@ def statements(text: str) -> Iterator[list[str]]:
 
 def words_of(text: str) -> str:
     """Return what a text shares with its copies."""
-    return essence(_CODE_OR_MARKERS.sub(lambda found: found[1] or "", _COMMENT_LINES.sub("", text)))
+    unsigned = _COMMENT_LINES.sub("", text) if "<!--" in text else text
+    return essence(_CODE_OR_MARKERS.sub(lambda found: "\n" + (found[1] or ""), "\n" + unsigned))
 
 
 def lines_of(text: str) -> frozenset[str]:
