@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import stat
 import sys
 import time
@@ -62,6 +61,8 @@ def find_program(name: str, search_path: str | None = None) -> str | None:
     On Windows `shutil.which` looks in the current folder first, where a repository could have put a namesake.
     """
     if sys.platform != "win32":
+        import shutil
+
         return shutil.which(name, path=search_path)
     endings = os.environ.get("PATHEXT", ".exe;.cmd").lower().split(os.pathsep)
     names = [name] if Path(name).suffix.lower() in endings else [name + ending for ending in endings]

@@ -4,7 +4,6 @@ Servers and the agents' hook prune once a day, and `sidecar index` each time. No
 """
 
 import os
-import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,7 +16,6 @@ from sidecar.errors import Refusal
 from sidecar.history import archive
 from sidecar.index import catalog
 from sidecar.index.store import ROOT_FILE
-from sidecar.notes import checkouts
 from sidecar.state.stores import State
 
 _UNCHANGED_INDEX_KEPT = 90 * clock.DAY
@@ -40,7 +38,7 @@ def prune(config: Config, state: State) -> None:
             state.prune()
             state.counts.prune()
     _expire_sessions(config)
-    checkouts.prune(config, spared_seconds=clock.DAY)  # a command may be showing a new one to its person
+    _prune_checkouts(config)
     _prune_indexes(places.cache)
     for pattern in ("diffs/*", "scans/*", "weights-[1-6].*"):
         _delete_older(places.cache.glob(pattern), clock.DAY)
@@ -72,10 +70,19 @@ def _expire_sessions(config: Config) -> None:
             expire(archive.Archive(folder, config.settings.history.keep_days))
 
 
+def _prune_checkouts(config: Config) -> None:
+    if os.path.isdir(config.places.data / "checkouts"):
+        from sidecar.notes import checkouts
+
+        checkouts.prune(config, spared_seconds=clock.DAY)  # a command may be showing a new one to its person
+
+
 def _prune_indexes(cache: Path) -> None:
     for folder in cache.glob("index-*/*/"):
         with suppress(OSError, Refusal, ValueError):
             if folder.is_dir() and _is_unused(folder):
+                import shutil
+
                 lock_file = folder.with_suffix(".lock")
                 with locks.lock(lock_file, 0):
                     shutil.rmtree(folder)

@@ -7,6 +7,7 @@ import unicodedata
 from typing import Literal
 
 from sidecar.errors import Refusal
+from sidecar.patterns import lazy_pattern
 
 CHARS_A_TOKEN = 4
 """Roughly, in English prose."""
@@ -20,10 +21,12 @@ _BOMS = (
 # Windows reads the five bytes that its code page leaves undefined as control characters.
 _WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 # Terminal controls, bidirectional overrides and tag characters: a model reads them and a person does not see them.
-UNSEEN = re.compile("\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
+UNSEEN = lazy_pattern(
+    "\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
+)
 # Whatever could open or close our block, gptme's, or the wrapper that an agent puts around a hook's output.
-_MARKUP = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
-_NOT_PLAIN = re.compile(r"[^\n\t -~]")
+_MARKUP = lazy_pattern(r"<(?=\s{0,9}/?\s{0,9}(?:note|system-reminder)\b|!--\s{0,9}/?(?:sidecar|gptme)-)", re.IGNORECASE)
+_NOT_PLAIN = lazy_pattern(r"[^\n\t -~]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 _STRAY_BYTES = {0xDC00 + byte: _WINDOWS_1252[byte] for byte in range(128, 256)}
 

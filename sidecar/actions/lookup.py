@@ -1,6 +1,5 @@
 """Looks up the notes that name a tool call, and checks each against its file."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -12,10 +11,11 @@ from sidecar.notes import note
 from sidecar.notes.bundles import Bundle, read_file
 from sidecar.notes.note import Note
 from sidecar.notes.reasons import Reason
+from sidecar.patterns import lazy_pattern
 from sidecar.recall.library import Library
 from sidecar.record import Record
 
-_MAY_MATTER = re.compile(rb"(?im)^\W*(?:commands|paths|globs|applyto|filematchpattern|supersedes)\W*[:=]|\x00")
+_MAY_MATTER = lazy_pattern(rb"(?im)^\W*(?:commands|paths|globs|applyto|filematchpattern|supersedes)\W*[:=]|\x00")
 """Finds a key by which a note names a call or replaces another note, or a zero byte, behind which UTF-16 hides one."""
 _MOST_BYTES_SEARCHED = 64 * 1024
 

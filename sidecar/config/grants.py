@@ -4,7 +4,6 @@ Trust is bound to what the file grants, and not to its text. What was trusted go
 and only a new or wider grant waits.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -12,12 +11,13 @@ from typing import Any, get_args
 import msgspec
 
 from sidecar.config.settings import BundleSettings, Eagerness, InjectionSettings, Settings
+from sidecar.patterns import lazy_pattern
 from sidecar.record import Record
 
 Layer = dict[str, Any]
 """One source of settings as plain data, with its paths made absolute."""
 
-_NEVER_SCANNED = re.compile(r"(?i)(?:^|/)(?:\.|(?:node_modules|env|secrets)(?:/|$))")
+_NEVER_SCANNED = lazy_pattern(r"(?i)(?:^|/)(?:\.|(?:node_modules|env|secrets)(?:/|$))")
 
 
 class Granted(Record):

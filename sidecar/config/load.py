@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -16,6 +17,7 @@ from sidecar.config.grants import Layer
 from sidecar.config.settings import BundleSettings, Places, Settings
 from sidecar.config.workspace import Workspace
 from sidecar.errors import InvalidParams
+from sidecar.patterns import lazy_pattern
 from sidecar.problems import Problem, as_warnings
 from sidecar.record import Record
 
@@ -23,11 +25,11 @@ _TRUSTED_WORKSPACE_KEYS = ("defaultBundle", "defaultWriteTarget", "secrets", "in
 
 _HOST = r"(?:\w[\w.-]*|\[[0-9a-f:]+\])"
 _REST = r"[^\x00-\x1f]*"
-_GIT_URL = re.compile(
+_GIT_URL = lazy_pattern(
     rf"(?:https?|ssh|git)://(?:\w[\w.-]{{0,30}}@)?{_HOST}(?::\d+)?/{_REST}|file:///{_REST}|\w[\w.-]*@{_HOST}:[^-:]{_REST}"
 )
 """The URL of a repository. It matches nothing that git could take for an option or a helper."""
-BUNDLE_NAME = re.compile(r"\w[\w.-]*")
+BUNDLE_NAME = lazy_pattern(r"\w[\w.-]*")
 
 
 class Config(Record):
@@ -387,21 +389,24 @@ def _merged(below: Layer, above: Layer) -> Layer:
 
 def _known_keys(raw: Any, shape: Any, prefix: str, unknown: list[str]) -> Any:
     """Return `raw` with only the keys that the type `shape` has, and add a message to `unknown` for each other."""
-    is_table = get_origin(shape) is dict or hasattr(shape, "__struct_fields__")
+    takes_any_key = get_origin(shape) is dict
+    is_table = takes_any_key or hasattr(shape, "__struct_fields__")
     if is_table and raw == []:  # Lua cannot tell an empty table from an empty list
         return {}
     if not is_table or not isinstance(raw, dict):
         return raw
-    if get_origin(shape) is dict:
-        fields = dict.fromkeys(raw, get_args(shape)[1])
-    else:
-        fields = {field.encode_name: field.type for field in msgspec.structs.fields(shape)}
+    fields = dict.fromkeys(raw, get_args(shape)[1]) if takes_any_key else _types_by_key(shape)
     unknown += [f"unknown key `{prefix}{key}`.{suggestion(key, fields)}" for key in raw if key not in fields]
     return {
         key: _known_keys(value, fields[key], f"{prefix}{key}.", unknown)
         for key, value in raw.items()
         if key in fields and value is not None
     }
+
+
+@cache
+def _types_by_key(record: type[Record]) -> dict[str, Any]:
+    return {field.encode_name: field.type for field in msgspec.structs.fields(record)}
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

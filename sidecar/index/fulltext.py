@@ -18,12 +18,13 @@ from sidecar.index.terms import terms
 from sidecar.notes import refs
 from sidecar.notes.markdown import Markdown, split_sections
 from sidecar.notes.note import Genre, Note
+from sidecar.patterns import lazy_pattern
 from sidecar.record import Record
 from sidecar.text import fold
 
 _CARD_CHARS = 400
 _STANDARD_NAMES = ("readme", "index")
-_LEADING_NUMBER = re.compile(r"(?:^|/)0*(\d{1,9})(?=[-_ /]|$)(?!-\d\d-\d\d)")
+_LEADING_NUMBER = lazy_pattern(r"(?:^|/)0*(\d{1,9})(?=[-_ /]|$)(?!-\d\d-\d\d)")
 
 
 _WRITER_HEAP = 32_000_000

@@ -9,6 +9,8 @@ from itertools import chain
 
 import Stemmer
 
+from sidecar.patterns import lazy_pattern
+
 LONGEST_TERM = 80
 _LONGEST_CHUNK = 256
 _MOST_KNOWN = 1 << 16
@@ -26,8 +28,8 @@ _TOKEN = f"([{_UNSPACED}]+)|{_NAME.format(_WORD)}"
 OTHER_SCRIPT = r"[^\W\x00-\u036f\u1e00-\u1eff]"
 """A pattern for a letter that is not Latin."""
 _CHANGE_OF_SCRIPT = f"(?<={OTHER_SCRIPT})(?=[A-Za-z0-9_])|(?<=[A-Za-z0-9_])(?={OTHER_SCRIPT})"
-_ASCII_TOKEN = re.compile("()" + _NAME.format("[A-Za-z0-9]+"))
-_PIECE = re.compile(rf".{{1,{_LONGEST_CHUNK}}}\b|.{{1,{_LONGEST_CHUNK}}}")
+_ASCII_TOKEN = lazy_pattern("()" + _NAME.format("[A-Za-z0-9]+"))
+_PIECE = lazy_pattern(rf".{{1,{_LONGEST_CHUNK}}}\b|.{{1,{_LONGEST_CHUNK}}}")
 # Marks that writers often leave out: Latin accents, the dots of ё, stress marks, and Hebrew and Arabic vowels.
 _OPTIONAL_MARKS = (
     "(?<=[A-Za-z])[\u0300-\u036f]+|(?<=[\u0435\u0415])\u0308|(?<=[\u0410-\u044f])\u0301"
@@ -35,10 +37,10 @@ _OPTIONAL_MARKS = (
 )
 # Letters that Unicode does not take apart, the curly apostrophe, the invisible soft hyphen and Arabic's stretch.
 _PLAIN = str.maketrans("øØłŁđĐı’\\", "oOlLdDi'/", "\u00ad\u0640")
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
+_HUMP = lazy_pattern(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 # Loosest first, so that `src/main.py` gives `main.py` before it gives `main`.
-_JOINTS = (re.compile("/|::"), re.compile(r"\."), re.compile("[-_]+"), _HUMP)
-_SPECIFIC = re.compile(
+_JOINTS = (lazy_pattern("/|::"), lazy_pattern(r"\."), lazy_pattern("[-_]+"), _HUMP)
+_SPECIFIC = lazy_pattern(
     r"""[^\W_]_+[^\W_] | ::          # snake_case, std::vec
       | ^(?=[a-z].{6}|.{11}).*[a-z][A-Z] # useEffect and LanternError, but not macOS or GitHub
       | [A-Za-z]-?\d\d | \d\.\d+\.\d # OPS-204, E0502, 3.11.2

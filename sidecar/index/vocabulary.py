@@ -4,7 +4,6 @@ Unlike a bundle's own IDF, this still means something in a bundle of five notes.
 """
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import accumulate
@@ -14,6 +13,7 @@ from typing import Self
 from sidecar.index import languages
 from sidecar.index.languages import HEAVIEST, LIGHTEST, Tables
 from sidecar.index.terms import is_gram, terms
+from sidecar.patterns import lazy_pattern
 
 _DIGIT_WEIGHT = 0.7
 _UNLISTED_PAIR_WEIGHT = 0.8
@@ -28,7 +28,7 @@ _RUNNER_UP_SHARE = 0.8
 """A few words may not tell Spanish from Portuguese, and then both count."""
 _EVERYDAY_ENGLISH = 1.0
 _TERMS_AT_AN_END = 16
-_ACCENTED_LETTER = re.compile("[À-ÖØ-öø-ɏ]")
+_ACCENTED_LETTER = lazy_pattern("[À-ÖØ-öø-ɏ]")
 
 _SMALL_TALK = frozenset(
     terms(
@@ -81,6 +81,15 @@ class Weights(dict[str, float]):
         self._tables.english.decode_all()
         self._tables.signs.decode_all()
 
+    def load_tables_for(self, words: Iterable[str]) -> None:
+        """Load the tables of the languages and scripts that these terms are in, and build any that is missing."""
+        distinct = set(words)
+        for language in self._languages(distinct):
+            self._tables.weights(language)
+        for term in distinct:
+            if not term.isascii():
+                self._unlisted(term)
+
     def of(self, words: Collection[str]) -> "Weights":
         """Return the weights for the language of a text with these terms.
 
@@ -93,23 +102,27 @@ class Weights(dict[str, float]):
 
     def _languages(self, words: Iterable[str]) -> frozenset[str]:
         """Return the languages in Latin letters of which these terms hold more signs than of English."""
-        english_signs = 0
         leads = defaultdict(list)
+        others = []
         distinct = set(words) - _SHOP_TALK
         for word in distinct:
-            signs = self._tables.signs.get(word) or {}
-            for language, lead in signs.items():
-                leads[language].append(lead)
-            if not signs and len(word) > 1 and self._is_everyday_english(word):
-                english_signs += 1
-        enough = max(_LEAST_SIGNS, english_signs + 1, _LEAST_SHARE_OF_SIGNS * len(distinct))
+            if signs := self._tables.signs.get(word):
+                for language, lead in signs.items():
+                    leads[language].append(lead)
+            else:
+                others.append(word)
+        enough = max(_LEAST_SIGNS, _LEAST_SHARE_OF_SIGNS * len(distinct))
+        if all(len(its_leads) < enough for its_leads in leads.values()):
+            return frozenset()
+        english_signs = sum(map(self._is_everyday_english, others))
+        enough = max(enough, english_signs + 1)
         scores = {language: sum(its_leads) for language, its_leads in leads.items() if len(its_leads) >= enough}
         least = max(_LEAST_LEAD, _RUNNER_UP_SHARE * max(scores.values(), default=0))
         return frozenset(language for language, score in scores.items() if score >= least)
 
     def _is_everyday_english(self, term: str) -> bool:
         listed = self._tables.english.get(term)
-        return listed is not None and listed <= _EVERYDAY_ENGLISH
+        return len(term) > 1 and listed is not None and listed <= _EVERYDAY_ENGLISH
 
     def __missing__(self, term: str) -> float:
         listed = self._tables.english.get(term)

@@ -1,6 +1,5 @@
 """The answer of a back-test, and where it is kept. It holds counts and the numbers of turns, and no prompt's text."""
 
-import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -134,6 +133,8 @@ class Shelf:
 
     def clear(self) -> None:
         """Delete every back-test, since any worktree may have made one from the same sessions."""
+        import shutil
+
         shutil.rmtree(self._top, ignore_errors=True)
 
     def _file(self, proposal: StoredProposal) -> Path:

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import UNSET, Raw, inspect
 
 from sidecar.errors import Cancelled, InvalidParams, Refusal
+from sidecar.patterns import lazy_pattern
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -29,8 +30,8 @@ MAX_DEPTH = 100
 Id = int | str
 
 
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
-_ESCAPE = re.compile(
+_SURROGATE = lazy_pattern(rb"\\u[dD][89a-fA-F]")
+_ESCAPE = lazy_pattern(
     rb"\\\\ | \\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2} | (?P<lone>\\ud[89a-f][0-9a-f]{2})",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -43,8 +44,8 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[{]}"'))
 _EDGE = 512
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[ !#-\[\]-~]*")\s*'
 _TEXT_MEMBER = rb'"\w+"\s*:\s*"[^"\\]*"\s*'
-_ID_FIRST = re.compile(rb"\s*\{\s*(?:%b,\s*)*%b," % (_TEXT_MEMBER, _ID))
-_ID_LAST = re.compile(rb"[,{]\s*%b(?:,\s*%b)*\}\s*\Z" % (_ID, _TEXT_MEMBER))
+_ID_FIRST = lazy_pattern(rb"\s*\{\s*(?:%b,\s*)*%b," % (_TEXT_MEMBER, _ID))
+_ID_LAST = lazy_pattern(rb"[,{]\s*%b(?:,\s*%b)*\}\s*\Z" % (_ID, _TEXT_MEMBER))
 
 
 T = TypeVar("T")

@@ -1,17 +1,17 @@
 """Tells whether one text only repeats another, whatever their list markers, heading levels and line breaks."""
 
-import re
 from collections.abc import Container, Iterator
 
+from sidecar.patterns import lazy_pattern
 from sidecar.text import essence
 
-_COMMENT_LINES = re.compile(r"(?ms)^<!--(?:(?!<!--|-->).)*+-->[ \t\r]*$")
+_COMMENT_LINES = lazy_pattern(r"(?ms)^<!--(?:(?!<!--|-->).)*+-->[ \t\r]*$")
 """Tools that copy rules about sign each copy with such a comment."""
 _MARKER = r"(?:#{1,6}|[-*+•]|\d{1,9}[.)])[ \t]+"
-_MARKERS = re.compile(rf"(?:{_MARKER})+")
-_CODE_OR_MARKERS = re.compile(rf"(?ms)\n[ \t]*+(?:((```|~~~).*?(?:\2|\Z))|[-=]{{3,}}+$|(?:{_MARKER})+)")
+_MARKERS = lazy_pattern(rf"(?:{_MARKER})+")
+_CODE_OR_MARKERS = lazy_pattern(rf"(?ms)\n[ \t]*+(?:((```|~~~).*?(?:\2|\Z))|[-=]{{3,}}+$|(?:{_MARKER})+)")
 """It begins with a line end, for which `re` searches several times as fast as for `^`."""
-_RULER = re.compile(r"[-=*_ ]*")
+_RULER = lazy_pattern(r"[-=*_ ]*")
 _FENCES = ("```", "~~~")
 
 

@@ -4,7 +4,6 @@ A file has one TOML table for each note, named by its ref. Each table is read an
 costs only its entry, and a change leaves the other entries and people's comments as they are.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,11 +20,12 @@ from sidecar.errors import Refusal
 from sidecar.notes import cues
 from sidecar.notes.bundles import read_file
 from sidecar.notes.note import MAX_BYTES, MOST_CUES, Note
+from sidecar.patterns import lazy_pattern
 from sidecar.record import Record
 
 _BANNER = "# What people type when they need a note of a read-only bundle. Add missing entries with: sidecar cues\n"
 """The line with which earlier releases began `sidecar.cues.toml`."""
-_TABLE_START = re.compile(r"^[ \t]*\[", re.MULTILINE)
+_TABLE_START = lazy_pattern(r"^[ \t]*\[", re.MULTILINE)
 
 _BINS = 64
 _ALPHABET = "0123456789abcdefghijklmnopqrstuv"
@@ -163,6 +163,8 @@ def rendered(ref: str, cue_entry: CueEntry) -> str:
 
 def _quoted(value: str) -> str:
     """Return a TOML string. JSON writes the same, given that neither a ref nor a cue holds a control character."""
+    import json
+
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -5,13 +5,13 @@ People write headers that are not valid YAML (`title: Deploy: first`), or that Y
 read is kept as prose.
 """
 
-import json
 import re
 from collections.abc import Collection, Iterator
 from itertools import accumulate
 from typing import TypeAlias
 
 from sidecar.errors import Refusal
+from sidecar.patterns import lazy_pattern
 from sidecar.record import Record
 from sidecar.text import split_lines
 
@@ -22,14 +22,14 @@ NO_REF = ("", "none", "false", "no", "n/a", "-")
 """What people write under such a key to say that there is no such note."""
 
 
-_OPENING = re.compile(r"\ufeff?(?:\s*\n)?---[ \t]*\r?\n")
-_TOML_HEADER = re.compile(r"(\ufeff?\+\+\+[ \t]*\r?\n)(.*?)^\+\+\+[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
-_TOML_KEY = re.compile(r"""^(?:\[+)?["']?([\w-]+)[\w."']*(?:[ \t]*=|\])""", re.MULTILINE)
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
-_BEFORE_BLANK_LINE = re.compile(r"\n(?=\r?\n)")
-_KEY = re.compile(r"""["']?(\w[\w .-]{0,60}?)["']?[ \t]*:(?:\s|\Z)""")
-_COMMENT = re.compile(r"(?:^|[ \t])#(?:\s|$)")
-_COMMENT_LINE = re.compile(r"^(?:#|[ \t]+#(?!\S)).*", re.MULTILINE)
+_OPENING = lazy_pattern(r"\ufeff?(?:\s*\n)?---[ \t]*\r?\n")
+_TOML_HEADER = lazy_pattern(r"(\ufeff?\+\+\+[ \t]*\r?\n)(.*?)^\+\+\+[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
+_TOML_KEY = lazy_pattern(r"""^(?:\[+)?["']?([\w-]+)[\w."']*(?:[ \t]*=|\])""", re.MULTILINE)
+_CLOSING = lazy_pattern(r"^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
+_BEFORE_BLANK_LINE = lazy_pattern(r"\n(?=\r?\n)")
+_KEY = lazy_pattern(r"""["']?(\w[\w .-]{0,60}?)["']?[ \t]*:(?:\s|\Z)""")
+_COMMENT = lazy_pattern(r"(?:^|[ \t])#(?:\s|$)")
+_COMMENT_LINE = lazy_pattern(r"^(?:#|[ \t]+#(?!\S)).*", re.MULTILINE)
 
 
 _NOTHING = ("", "~", "null")
@@ -380,6 +380,8 @@ def _flow(value: Value) -> str:
     is_one_word = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./-]*", value)
     if is_one_word and str(value).lower() not in _YAML_KEYWORDS:
         return str(value)
+    import json
+
     # JSON is YAML, once the characters that YAML takes for line breaks or controls are escaped too.
     quoted = json.dumps(value, ensure_ascii=False)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", quoted)

@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from sidecar.notes import frontmatter
+from sidecar.patterns import lazy_pattern
 from sidecar.record import Record
 from sidecar.text import fold
 
@@ -23,18 +24,18 @@ if TYPE_CHECKING:
 Span = tuple[int, int]
 
 _LONGEST_HEADING = 200
-_PLAIN_FIRST_HEADING = re.compile(r"(#{1,6}) +([^#\s](?:[^#\n]*[^#\s])?) *(?:\n|\Z)")
-_MAY_HAVE_HEADING = re.compile(r"^ {0,3}(?:#|=+[ \t]*$|-+[ \t]*$)", re.MULTILINE)
-_WIKI_LINK = re.compile(r"\[\[(?P<target>[^\[\]|\s][^\[\]|\n]{0,300}?)\\?(?:\|[^\[\]\n]{0,300})?\]\](?!\()")
-_COMMENT_OPENING = re.compile(r"<!--|(?<!\S)%%|\{/\*")
+_PLAIN_FIRST_HEADING = lazy_pattern(r"(#{1,6}) +([^#\s](?:[^#\n]*[^#\s])?) *(?:\n|\Z)")
+_MAY_HAVE_HEADING = lazy_pattern(r"^ {0,3}(?:#|=+[ \t]*$|-+[ \t]*$)", re.MULTILINE)
+_WIKI_LINK = lazy_pattern(r"\[\[(?P<target>[^\[\]|\s][^\[\]|\n]{0,300}?)\\?(?:\|[^\[\]\n]{0,300})?\]\](?!\()")
+_COMMENT_OPENING = lazy_pattern(r"<!--|(?<!\S)%%|\{/\*")
 _COMMENT_CLOSINGS = {"<!--": "-->", "%%": "%%", "{/*": "*/}"}
-_PROPERTIES = re.compile(r"(?:[a-z][\w-]{0,40}: ?[^\n]{0,400}\n?){1,4}+")
+_PROPERTIES = lazy_pattern(r"(?:[a-z][\w-]{0,40}: ?[^\n]{0,400}\n?){1,4}+")
 _WIKI_MACROS = ("_TOC_", "_TOSP_", "TOC", "toc")
 """Wikis replace these with a table of contents."""
-_FILE_TARGET = re.compile(r"[^:#]{1,300}\.(?i:md[cx]?|markdown)(?:#.{0,200})?")
-_ANY_FILE_TARGET = re.compile(r"[^:#?]{1,300}(?:#.{0,200})?")
-_OTHER_ANCHOR = re.compile(r"""\b(?:id|name)=["']?([\w-]+)|\{#([\w-]+)""")
-_FULL_REF = re.compile(r"(?<![\w:/.@-])\w[\w.-]{0,60}//\w[\w./#-]{0,300}(?<![.-])")
+_FILE_TARGET = lazy_pattern(r"[^:#]{1,300}\.(?i:md[cx]?|markdown)(?:#.{0,200})?")
+_ANY_FILE_TARGET = lazy_pattern(r"[^:#?]{1,300}(?:#.{0,200})?")
+_OTHER_ANCHOR = lazy_pattern(r"""\b(?:id|name)=["']?([\w-]+)|\{#([\w-]+)""")
+_FULL_REF = lazy_pattern(r"(?<![\w:/.@-])\w[\w.-]{0,60}//\w[\w./#-]{0,300}(?<![.-])")
 
 
 MAX_SECTION_CHARS = 2_000

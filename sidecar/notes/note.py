@@ -12,6 +12,7 @@ from sidecar.notes import copies, disputes, frontmatter, refs, scopes, secrets
 from sidecar.notes.frontmatter import Header, RawField
 from sidecar.notes.markdown import MAX_SECTION_CHARS, Markdown, may_have_links, split_sections, without_comments
 from sidecar.notes.reasons import Reason
+from sidecar.patterns import lazy_pattern
 from sidecar.record import Record
 
 MAX_BYTES = 4 * 1024 * 1024
@@ -32,7 +33,7 @@ MOST_CUES = 24
 _MOST_CONFINED_SECRETS = 100
 """A note with more credentials is a list of them, and none of it is delivered."""
 
-_RETIRED = re.compile(r"(?i)superseded|historical|deprecated|contradicted|archived|obsolete|retired|rejected")
+_RETIRED = lazy_pattern(r"(?i)superseded|historical|deprecated|contradicted|archived|obsolete|retired|rejected")
 _CONFLICT = (r"^<{7}(?: |$)", r"^={7}$", r"^>{7}(?: |$)")
 
 # Keys that say when a note is needed. They are never delivered, however they are written.
@@ -41,9 +42,9 @@ _LONGEST_TITLE = 200
 _SUMMARIES = ("title", "description")
 _DISTINGUISHING = ("date", "id", "version")
 """Bookkeeping that still tells one note from another."""
-_INLINE_FILE = re.compile(r"data:[\w/+.-]{0,100}(?:;[\w=-]{1,40}){0,4};base64,[A-Za-z0-9+/=]{100,}+")
-_MDX_IMPORTS = re.compile(r"\A(?:import [^\n]*['\"];?\s*\n)+")
-_CONFLICT_COPY = re.compile(  # Dropbox, Nextcloud and Obsidian; Syncthing; Seafile and Drive; ownCloud and Synology
+_INLINE_FILE = lazy_pattern(r"data:[\w/+.-]{0,100}(?:;[\w=-]{1,40}){0,4};base64,[A-Za-z0-9+/=]{100,}+")
+_MDX_IMPORTS = lazy_pattern(r"\A(?:import [^\n]*['\"];?\s*\n)+")
+_CONFLICT_COPY = lazy_pattern(  # Dropbox, Nextcloud and Obsidian; Syncthing; Seafile and Drive; ownCloud and Synology
     r"(?i)\([^()/]*conflicted copy[^/]*\)|\.sync-conflict-\d|\((?:sf|case )?conflict\b[^()/]*\)"
     r"|_conflict-\d{8}|\d_conflict\.\w+$"
 )

@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 from sidecar.errors import Refusal
+from sidecar.patterns import lazy_pattern
 from sidecar.record import Record
 
 SUFFIXES = (".md", ".markdown", ".mdc", ".mdx")
@@ -13,7 +14,7 @@ _BARE_NAMES = (".cursorrules", ".windsurfrules", ".clinerules")
 TYPES = ("memories", "knowledge", "lessons", "skills")
 MAX_REF_LENGTH = 1_024
 _MAX_PART_BYTES = 250
-CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+CONTROL = lazy_pattern("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class Ref(Record):

@@ -4,6 +4,7 @@ import re
 
 from sidecar.notes import globs
 from sidecar.notes.frontmatter import GLOB_KEYS, Header
+from sidecar.patterns import lazy_pattern
 
 RULE_FOLDERS = {
     ".cursor/rules": "Cursor",
@@ -28,8 +29,8 @@ _MODES = {
     "trigger": ("always_on", "glob", "model_decision", "manual"),
     "inclusion": ("always", "filematch", "auto", "manual"),
 }
-_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|((?:\{[^{}]*\}|[^,])+)""")
-_UNQUOTED = re.compile(r"(?:\{[^{}]*\}|[^,])+")
+_ITEM = lazy_pattern(r""""([^"]*)"|'([^']*)'|((?:\{[^{}]*\}|[^,])+)""")
+_UNQUOTED = lazy_pattern(r"(?:\{[^{}]*\}|[^,])+")
 
 
 def is_pinned(header: Header) -> bool:

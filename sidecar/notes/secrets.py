@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sidecar.errors import Refusal
 from sidecar.files import digest
+from sidecar.patterns import lazy_pattern
 from sidecar.record import Record
 from sidecar.text import UNSEEN
 
@@ -58,7 +59,7 @@ _RULES = (
     ("password or key", _CREDENTIAL_WORDS, rf"""{_ASSIGNED}(["'`])(?P<guess>[^\s"'`<{{]{{8,200}}+)\1"""),
     ("password or key", _CREDENTIAL_WORDS, rf"""{_ASSIGNED}["'`]?(?P<guess>{_VALUE}{{8,200}}+)(?![(\[])"""),
 )
-_EXAMPLE_MARK = re.compile(r"(?i)[_-](?:your|example|placeholder|redacted|fake|dummy)[_-]|x{12}|0{16}")
+_EXAMPLE_MARK = lazy_pattern(r"(?i)[_-](?:your|example|placeholder|redacted|fake|dummy)[_-]|x{12}|0{16}")
 """What shows that a token of a well-known form is only an example."""
 _PLACEHOLDER = (
     r"^(?:[$%~.]|/[a-z]+/|\w+\(.*\)$)|://|(?i:your|example|placeholder|redacted|changeme|x{4})|\*{3}|\.{3}"

@@ -62,7 +62,7 @@ class Library:
             paths = list(snapshot.notes)
             for path in paths[:: len(paths) // _SAMPLED_NOTES + 1]:
                 if section := snapshot.reader.section(path, 0):
-                    vocabulary.total_weight(section.terms.split(), self.weights)
+                    self.weights.load_tables_for(section.terms.split())
 
     def load_weights(self) -> Weights:
         """Return the weights of terms, which the first caller loads."""

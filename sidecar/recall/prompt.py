@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import re
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
@@ -12,6 +11,7 @@ from sidecar.index import vocabulary
 from sidecar.index.terms import LONGEST_TERM, identifiers, is_gram, spaced, terms
 from sidecar.index.vocabulary import Weights
 from sidecar.notes import secrets
+from sidecar.patterns import lazy_pattern
 from sidecar.recall.library import Library
 from sidecar.text import fold
 
@@ -36,11 +36,11 @@ _TOPIC_WORD = 1.25
 _WHOLE_REQUEST = 2.0
 """The summed weight from which everyday words say something together. "Yes please" has 1.8, "which log level" 2.2."""
 
-_CLAUSE_END = re.compile(r"[,.;!?]\s")
+_CLAUSE_END = lazy_pattern(r"[,.;!?]\s")
 _PUNCTUATION = "\"'`.,;:!?()[]{}<>*@“”‘’"
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[。？！])|\n")
-_FILE_NAME = re.compile(r"(?<![\w-])(?:([\w-]{1,200}+)\.md[cx]?\b|(\w{1,100}+(?:-\w{1,100}+)++|[^\W_]{1,100}+_\w++))")
-_NUMBER = re.compile(r"(?:\b([^\W\d]{1,30}+)[ #-]{1,2})?(?<![\w.:])(\d{1,9})\b(?![.:]\d)")
+_SENTENCE_END = lazy_pattern(r"(?<=[.?!])\s+|(?<=[。？！])|\n")
+_FILE_NAME = lazy_pattern(r"(?<![\w-])(?:([\w-]{1,200}+)\.md[cx]?\b|(\w{1,100}+(?:-\w{1,100}+)++|[^\W_]{1,100}+_\w++))")
+_NUMBER = lazy_pattern(r"(?:\b([^\W\d]{1,30}+)[ #-]{1,2})?(?<![\w.:])(\d{1,9})\b(?![.:]\d)")
 
 
 class Query:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING
 
 from sidecar.cli.terminal import table
@@ -24,6 +23,8 @@ def _tasks(result: tasks.Tasks) -> None:
 
 
 def _row(task: Task) -> list[str]:
+    import json
+
     call = f"{task.method} {json.dumps(task.params)}"
     return [task.name, task.schedule, f"next {task.next_run}", call, task.workspace]
 
