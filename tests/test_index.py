@@ -1,10 +1,11 @@
 """The index follows the files, and can be shared, deleted or damaged."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from sidecar.index.index import Index
 from sidecar.index.store import FolderStore
 from tests.core import Core
 from tests.home import eventually, refs, write
@@ -83,6 +84,23 @@ def test_a_damaged_index_rebuilds_itself(home, pattern, damage):
     home.write("b.md", "wombat wombat")
     assert sorted(refs(home.json("search", "wombat")["hits"])) == ["main//a", "main//b"]
     assert server.call("index/sync")["notes"] == 202
+
+
+def test_a_search_waits_for_another_thread_to_rebuild_a_damaged_index(home, monkeypatch):
+    home.write("a.md", "wombat")
+    searches = []
+
+    def search_and_refresh(index):
+        monkeypatch.undo()
+        searches.append(pool.submit(found, core, "wombat"))
+        wait(searches, timeout=0.3)  # time in which a search that does not wait finds nothing
+        index.refresh()
+
+    with Core(home) as core, ThreadPoolExecutor(1) as pool:
+        assert found(core, "wombat") == ["main//a"]
+        monkeypatch.setattr(Index, "refresh", search_and_refresh)
+        core.service.library.indexes["main"].rebuild()
+        assert searches[0].result() == ["main//a"]
 
 
 @pytest.mark.parametrize("step", ["writer", "save"])

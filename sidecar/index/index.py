@@ -35,7 +35,7 @@ _MOST_FILES_WITHOUT_PROGRESS = 100
 class Index:
     """One bundle's index. The watcher and one-shot commands update it, and requests read `current()`.
 
-    Writers in any process take turns under a file lock. Readers take no lock and always see a whole commit.
+    Writers in any process take turns under a file lock. Readers do without, and always see a whole commit.
     A damaged index is rebuilt from the notes. If the shared one cannot be written, or its holder is stuck, this
     process goes on with a private one.
     """
@@ -59,6 +59,8 @@ class Index:
         """Why this process keeps an index of its own."""
         self._cleanup = ExitStack()
         self._updating = threading.RLock()
+        self._rebuilding = threading.RLock()
+        """Held, always within `_updating`, while the loaded commit may be damaged or only partly made again."""
 
     @property
     def scanned(self) -> bool:
@@ -96,7 +98,8 @@ class Index:
             self._store.load()
         if self._store.was_overwritten():
             self.rebuild()
-        return self._store.snapshot
+        with self._rebuilding:  # once another thread has deleted the damaged files, nothing shows that they were
+            return self._store.snapshot
 
     def problems(self) -> dict[str, str]:
         """Return what is wrong with each file or folder that has a problem, by path."""
@@ -180,7 +183,7 @@ class Index:
 
     def rebuild(self) -> None:
         """Discard a damaged index, and make it again from the notes."""
-        with self._updating:
+        with self._updating, self._rebuilding:
             with self._locked(math.inf):
                 if self._store.saved_version() == self._store.version:  # or else another process has seen to it
                     self._store.discard()
