@@ -79,7 +79,7 @@ def page_ms(server):
         started = time.perf_counter()
         page = server.call("proposal/list", limit=100, cursor=cursor)
         times.append(1_000 * (time.perf_counter() - started))
-        cursor = page["cursor"]
+        cursor = page.get("cursor")
     return f"median {statistics.median(times):.1f} ms, 95th percentile {sorted(times)[189]:.1f} ms"
 
 
