@@ -99,6 +99,17 @@ def test_a_guard_cites_the_line_of_its_rule_though_the_same_words_stand_earlier(
     assert guard["line"] == len(lines)
 
 
+@pytest.mark.parametrize(
+    ("guarded", "is_new"), [("src/*/schema.ts", True), ("src/**/schema.ts", False), ("src/**", False)]
+)
+def test_a_glob_is_already_guarded_only_by_one_that_is_as_deep(home, repository, guarded, is_new):
+    write(repository / "notes/generated.md", f'---\npaths: ["{guarded}"]\nguard: deny\n---\nIt is generated.\n')
+    with Core(home) as core:
+        adopted = core.call("instructions/adopt", lessons=[GENERATED | {"paths": ["src/**/schema.ts"]}], dryRun=True)
+    assert bool(adopted["guards"]) == is_new
+    assert ("already guarded" in reasons(adopted)) != is_new
+
+
 def test_a_folder_without_instruction_files_is_named_in_place_of_the_workspace(home, repository):
     with Core(home) as core:
         assert core.call("instructions/adopt", paths=["notes"])["warnings"] == [

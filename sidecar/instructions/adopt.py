@@ -63,7 +63,9 @@ class _Known(Record):
         return command in self.commands or (self.will_guard and bool(action.match(self.commands, paths=())))
 
     def has_path(self, glob: str) -> bool:
-        return glob in self.paths or (self.will_guard and globs.matches(self.paths, glob))
+        # The glob is matched as if it were a path, in which `**` would pass for a single folder.
+        samples = (glob, glob.replace("**", "*/*"))
+        return glob in self.paths or (self.will_guard and all(globs.matches(self.paths, path) for path in samples))
 
 
 def passages(file: InstructionFile) -> Iterator[str]:
