@@ -40,10 +40,14 @@ class Journal:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._marks: dict[str, Path] = {}
+        """What `mark_of` has returned, since every call to a server asks for it."""
 
     def mark_of(self, bundle: str) -> Path:
         """Return a file that exists while a bundle may have an unfinished write. Looking for it opens no database."""
-        return self._database.path.parent / "locks" / f"{files.folder_name(bundle)}.writing"
+        if bundle not in self._marks:
+            self._marks[bundle] = self._database.path.parent / "locks" / f"{files.folder_name(bundle)}.writing"
+        return self._marks[bundle]
 
     def begin(self, intent: Intent, contents: Iterable[bytes] = ()) -> None:
         with self._database.write() as db:
