@@ -1,6 +1,7 @@
 """`instructions adopt`: prohibitions in instruction files become proposed guards."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sysconfig
@@ -179,10 +180,38 @@ def claude_is_told(home, command):
 def test_a_guard_is_stale_only_once_its_words_leave_the_file(home, repository):
     server = home.serve()
     server.call("proposal/accept", id=adopt(server)["proposals"][0])
-    write(repository / "AGENTS.md", "# Other\n\nBe kind. Never run\n`npm install`.\n")
-    assert server.call("knowledge/doubts")["notes"] == []
+    for same in ("Be kind. Never run\n`npm install`.", "* **Never** run `npm install`.", "_Never run `npm install`_."):
+        write(repository / "AGENTS.md", f"# Other\n\n{same}\n")
+        assert server.call("knowledge/doubts")["notes"] == []
     write(repository / "AGENTS.md", "# Other\n")
     assert [note["changedSources"] for note in server.call("knowledge/doubts")["notes"]] == [["AGENTS.md"]]
+    assert f"AGENTS.md no longer says: {RULE}" in home.run("doubts").stdout
+    assert f'no longer says "{RULE}"' in server.call("knowledge/lint")["problems"][0]["message"]
+
+
+def test_an_adopted_guard_is_not_said_to_lack_cues(home, repository):
+    write(repository / "notes/memories/vpn.md", "Staging needs the VPN.")
+    server = home.serve()
+    server.call("proposal/accept", id=adopt(server)["proposals"][0])
+    assert "project: 1 of 2 notes lack cues" in home.run("doctor").stdout
+
+
+def test_an_agent_with_only_a_shell_hands_its_findings_back_as_the_brief_says(home, repository):
+    command = shlex.split(home.run("instructions", "adopt", "--brief").stdout.splitlines()[-1])
+    assert json.loads(command[-1]).keys() >= GENERATED.keys()
+    assert [guard["paths"] for guard in home.json(*command[1:-1], json.dumps(GENERATED))["guards"]] == [["src/gen/**"]]
+    assert "--lesson" in home.run(*command[1:-1], "no JSON", status=2).stderr
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_with_no_workspace_or_engine_a_run_gives_the_line_and_the_ways_to_more(home, line_end):
+    write(home.cwd / "AGENTS.md", AGENTS.replace("\n", line_end))
+    result = home.json("instructions", "adopt", "--dry-run")
+    assert [guard["line"] for guard in result["guards"]] == [3]
+    assert [warning.rpartition(": ")[2] for warning in result["warnings"]] == [
+        "sidecar engine add AGENT",
+        "sidecar init",
+    ]
 
 
 def test_a_guard_that_is_still_true_without_its_words_loses_that_source(tmp_path):

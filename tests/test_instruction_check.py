@@ -97,6 +97,7 @@ def test_what_is_dead_is_found_without_git(project, text, code, span):
         "The tool reads each customer's `.github/labels.md`.",
         "Run `scripts/tag.sh`, from [the toolbox](https://example.com/toolbox).",
         "Más adelante habrá un módulo `src/billing.py`.",
+        "Ma\u0301s adelante habra\u0301 un mo\u0301dulo `src/billing.py`.",
         "Read [the plan](.agents/plan.md).",
         pytest.param(f"See `{'a' * 290}/b.py` and @{'a' * 290}.", id="a name too long for a file"),
         "Always make sure, and just ask.",
@@ -203,6 +204,13 @@ def test_the_command_needs_no_set_up_counts_each_agents_start_and_exits_1_on_a_f
     write(project / "docs/guide.md", "# Guide\n\nRun `make ship`.\n")
     assert "docs/guide.md:3: `make ship`" in home.run("instructions", "check", status=1).stdout
     assert "nothing.md is not a file" in home.run("instructions", "check", "nothing.md", status=1).stderr
+
+
+@pytest.mark.parametrize("path", ["../../AGENTS.md", "src/view.py"])
+def test_a_path_given_from_a_subfolder_is_refused_with_where_paths_start(home, project, path):
+    commit(home)
+    refused = home.run("instructions", "check", path, cwd=project / "packages/web", status=1)
+    assert f"{project}.\nhint: Give the path from that folder" in refused.stderr
 
 
 def test_nothing_that_the_repository_names_is_run(home, project):

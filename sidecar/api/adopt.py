@@ -24,6 +24,9 @@ _RULES_ALONE = (
     "No model read the files, so only plain prohibitions of a command in backticks were taken. "
     "An engine, or your agent, also finds the others, such as files that must not be edited."
 )
+_HOW_TO_HAVE_A_MODEL_READ = (
+    'Tell a connected agent to "adopt the rules of AGENTS.md with sidecar", or run: sidecar engine add AGENT'
+)
 
 
 class AdoptParams(Record):
@@ -67,9 +70,10 @@ def adopt(service: Service, params: AdoptParams, caller: Caller) -> Adopted:
         service.queue.catch_up([bundle])
     adoption.propose(is_dry=params.dry_run)
     if adoption.guards and not bundle.root.is_relative_to(service.config.root):
+        remedy = "" if service.config.workspace else " For guards that hold only here, first run: sidecar init"
         warnings.append(
             f"The bundle {bundle.name} lies outside this repository. Its guards hold wherever it is used, "
-            "and they get no tests."
+            f"and they get no tests.{remedy}"
         )
     return Adopted(
         proposals=adoption.proposals,
@@ -95,7 +99,8 @@ def _read(
         engine = None
         adoption.warnings.append(refusal.message)
     if not engine:
-        adoption.warnings.append(_RULES_ALONE)
+        has_an_engine = bool(service.settings.engines)
+        adoption.warnings.append(_RULES_ALONE if has_an_engine else f"{_RULES_ALONE} {_HOW_TO_HAVE_A_MODEL_READ}")
         for file in found:
             adoption.use_rules(file)
         return

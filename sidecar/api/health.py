@@ -127,6 +127,7 @@ class Doubt(Record):
     title: str
     complaints: Annotated[list[str], doc("Why it is disputed.")]
     changed_sources: list[str]
+    lost_quotes: Annotated[dict[str, str] | None, doc("The quoted words that have left each source.")] = None
 
 
 class Doubts(Record):
@@ -141,12 +142,14 @@ def doubts(service: Service, params: DoubtsParams, caller: Caller) -> Doubts:
         changed = {path: sources.changed(service.config.root, facts) for path, facts in snapshot.facts.items()}
         outdated = {path for path in changed if changed[path]}
         for path in sorted(outdated.union(disputed)):
+            quotes = dict(snapshot.facts[path].source_quotes) if path in outdated else {}
             doubt = Doubt(
                 ref=snapshot.bundle.ref(path),
                 path=str(snapshot.bundle.root / path),
                 title=snapshot.title(path),
                 complaints=disputed.get(path, []),
                 changed_sources=changed.get(path, []),
+                lost_quotes={source: quote for source, quote in quotes.items() if source in changed[path]} or None,
             )
             found.append(doubt)
     return Doubts(found)

@@ -129,7 +129,9 @@ def _option(field: inspect.Field) -> click.Option:
     if isinstance(kind, inspect.CollectionType):
         singular_and_plural = dict.fromkeys([flag.removesuffix("s"), flag])
         flags = [*singular_and_plural, field.name]
-        return click.Option(flags, multiple=True, required=field.required, help=f"{description} Repeatable.")
+        item_type = _Json() if isinstance(kind.item_type, inspect.AnyType) else None
+        description += " Repeatable."
+        return click.Option(flags, multiple=True, type=item_type, required=field.required, help=description)
     if field.default not in (None, "", msgspec.NODEFAULT):
         description += f" [default: {field.default}]"
     return click.Option([flag], type=_click_type(kind), required=field.required, help=description)

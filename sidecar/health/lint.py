@@ -310,7 +310,9 @@ def _sources(library: Library, at: Located, parsed: Note, header: Header, conten
             yield Fault("source-unrecorded", "information", span, f"The source {source} is no file in this workspace.")
     for source in sources.changed(root, parsed.facts):
         fixes = recording("Still true: record the sources as they are now")
-        what = "has changed" if sources.hash_of(root, source) else "is gone"
+        quote = dict(parsed.facts.source_quotes).get(source)
+        how_it_changed = f'no longer says "{quote}"' if quote else "has changed"
+        what = how_it_changed if sources.hash_of(root, source) else "is gone"
         yield Fault(
             "source-changed", "warning", span, f"The source {source} {what}, so this note may be out of date.", fixes
         )

@@ -56,13 +56,18 @@ class Excerpt(Record):
 
 
 def lacking(library: Library, snapshot: Snapshot) -> list[str]:
-    """Return the paths of current notes that have no cues, in their frontmatter or in the cue file."""
+    """Return the paths of current notes that have no cues, in their frontmatter or in the cue file.
+
+    A guard that quotes its source needs none, since the agent has the rule from that instruction file.
+    """
+    adopted = {path for path, facts in snapshot.facts.items() if facts.guard and facts.source_quotes}
     return [
         path
         for path in snapshot.paths
         if not snapshot.notes[path].cues
         and not library.eligibility.note_reason(snapshot, path)
         and path not in snapshot.shadowed
+        and path not in adopted
     ]
 
 

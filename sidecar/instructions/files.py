@@ -14,6 +14,7 @@ from sidecar.notes.sources import within
 from sidecar.record import Record
 
 _MOST_IMPORT_HOPS = 5
+_FROM_THE_ROOT = "Give the path from that folder, wherever you run the command."
 _OF_OTHER_PROJECTS = {"node_modules", "site-packages", "vendor", "third_party", "fixtures", "__fixtures__", "testdata"}
 _CODE_OR_IMPORT = re.compile(
     r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|(?<!\S)@(?P<path>[\w.~/-]{0,300}\w)",
@@ -73,12 +74,12 @@ def chosen(tree: Tree, files: list[InstructionFile], paths: Sequence[str]) -> li
     for given in paths:
         path = within(tree.root, given)
         if path is None:
-            raise Refusal("refused", f"{given} lies outside the workspace {tree.root}.")
+            raise Refusal("refused", f"{given} lies outside the workspace {tree.root}.", _FROM_THE_ROOT)
         held = [file for file in files if path in (".", file.path) or file.path.startswith(f"{path}/")]
         if not held and not tree.is_folder(path):
             written = tree.read(path)
             if written is None:
-                raise Refusal("not_found", f"{given} is not a file or folder in {tree.root}.")
+                raise Refusal("not_found", f"{given} is not a file or folder in {tree.root}.", _FROM_THE_ROOT)
             held = [InstructionFile(path=path, text=written)]
         by_path |= {file.path: file for file in held}
     return list(by_path.values())

@@ -2,6 +2,7 @@
 
 import bisect
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
@@ -78,7 +79,7 @@ class Reading:
 
     def mentions(self) -> Iterator[Mention]:
         """Yield what the file names as if it were there. In another language, any of it may be an example."""
-        letters = [letter for letter in self._prose if letter.isalpha()]
+        letters = [letter for letter in unicodedata.normalize("NFC", self._prose) if letter.isalpha()]
         is_english = sum(not letter.isascii() for letter in letters) <= _MOST_FOREIGN_LETTERS * len(letters)
         for mention in self._mentions():
             is_judged_by_its_words = mention.kind not in ("link", "import")

@@ -13,9 +13,12 @@ from sidecar.config import git
 from sidecar.errors import Refusal
 from sidecar.files import Stamp, stamp_of
 from sidecar.notes import frontmatter, note
+from sidecar.patterns import lazy_pattern
 
 _MOST_BYTES = 64 * 1024 * 1024
 _HASH_LENGTH = 64
+_EMPHASIS = lazy_pattern(r"(?<![^\s(])[*_]{1,3}(?=[\w`])|(?<=[\w`.,:;!)])[*_]{1,3}(?![^\s.,:;!)])")
+"""Markdown's marks at the start or the end of a word."""
 
 
 def within(root: Path, source: str) -> str | None:
@@ -69,7 +72,7 @@ def _is_stale(root: Path, source: str, old_hash: str, quote: str | None) -> bool
 
 
 def _holds(root: Path, source: str, quote: str) -> bool:
-    """Whether a source has these words, however its lines are wrapped."""
+    """Whether a source has these words, however they are wrapped or emphasised."""
     path = within(root, source)
     if path is None or not os.path.isfile(root / path):
         return False
@@ -78,7 +81,8 @@ def _holds(root: Path, source: str, quote: str) -> bool:
             content = text.decode(stream.read(_MOST_BYTES))
     except (OSError, Refusal):
         return False
-    return quote in " ".join(content.split())
+    line = " ".join(content.split())
+    return quote in line or _EMPHASIS.sub("", quote) in _EMPHASIS.sub("", line)
 
 
 def stamped(root: Path, bundle: Path, content: str, before: str = "") -> str:

@@ -244,12 +244,16 @@ class Difference(_DifferenceRequired, total=False):
     guard: str | None
 
 
-class Doubt(TypedDict):
+class _DoubtRequired(TypedDict):
     ref: str
     path: str
     title: str
     complaints: list[str]
     changedSources: list[str]
+
+
+class Doubt(_DoubtRequired, total=False):
+    lostQuotes: dict[str, str] | None
 
 
 class Doubts(TypedDict):

@@ -417,6 +417,8 @@ export type Doubt = {
   /** Why it is disputed. */
   complaints: Array<string>;
   changedSources: Array<string>;
+  /** The quoted words that have left each source. */
+  lostQuotes?: { [key: string]: string } | null;
 };
 
 export type Doubts = {

@@ -16,8 +16,12 @@ def _doubts(result: health.Doubts) -> None:
     for note in result.notes:
         say(note.ref, bold=True)
         rows = [["", "disputed", complaint] for complaint in note.complaints]
-        rows += [["", "changed", source] for source in note.changed_sources]
+        for source in note.changed_sources:
+            quote = (note.lost_quotes or {}).get(source)
+            rows.append(["", "changed", f"{source} no longer says: {quote}" if quote else source])
         table(rows)
+    if any(note.lost_quotes for note in result.notes):
+        aside("If a rule is gone, run `sidecar forget REF`. If it has new words, quote those with: sidecar edit REF")
     if not result.notes:
         aside("No note is disputed or out of date.")
 

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 _MOST_LISTED = 40
 _AFTER_PROPOSING = "Decide them with: sidecar review"
+_HAND_BACK_GUARDS = """
+Read each file, whose id stands before it. Then run this, with the same paths and a --lesson for each prohibition:
+sidecar instructions adopt --lesson '{"rule": "...", "quotes": [{"id": 0, "quote": "..."}], "commands": [], \
+"paths": [], "guard": true}'"""
 _AFTER_CUES = "Read them with `sidecar review --generator cues`, or take all: sidecar proposal accept --generator cues"
 
 
@@ -34,6 +38,7 @@ def _adopted(result: Adopted) -> None:
     if result.brief:
         say(result.brief)
         table([[str(id), path] for id, path in enumerate(result.files)])
+        say(_HAND_BACK_GUARDS)
         return
     rows = [
         [guard.guard, f"{guard.path}:{guard.line}", ", ".join([*guard.commands, *guard.paths])]
