@@ -149,8 +149,11 @@ def test_a_terminal_asks_once_before_the_files_are_sent_and_that_lets_no_prompt_
     engine.answer(adopt=json.dumps({"lessons": [GENERATED]}))
     status, screen = at_a_terminal(home, "n\n", "instructions", "adopt")
     assert (status, engine.url in screen, engine.requests) == (1, True, [])
-    status, _ = at_a_terminal(home, "y\n", "instructions", "adopt")
+    assert "--yes" not in screen
+    status, screen = at_a_terminal(home, "y\n", "instructions", "adopt")
     assert (status, len(engine.requests)) == (0, 1)
+    assert "warning: The text of" not in screen
+    assert home.run("instructions", "adopt").stderr.count("The text of AGENTS.md goes to") == 1
     assert "Go on?" not in at_a_terminal(home, "n\n", "instructions", "adopt")[1]
     assert "Go on?" in at_a_terminal(home, "n\n", "learn")[1]
 

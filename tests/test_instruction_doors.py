@@ -103,3 +103,16 @@ def test_init_at_a_terminal_offers_to_adopt(home, agents_md, reply, proposals):
         terminal.answer("Propose guards", reply)
         assert terminal.process.wait(60) == 0
     assert len(home.json("proposal", "list")["proposals"]) == proposals
+
+
+def test_init_names_the_engine_before_the_files_go_to_it_and_the_answer_is_kept(home, agents_md, engine):
+    with at_a_terminal(home, "init", "--no-model") as terminal:
+        terminal.answer("each night?", "n")
+        terminal.answer("[y/N]", "n")
+        terminal.wait_for(f"goes to {engine.url}")
+        assert engine.requests == []
+        terminal.answer("Propose guards", "y")
+        assert terminal.process.wait(60) == 0
+    assert engine.requests
+    (destination,) = home.json("status")["consent"]["sendTo"]
+    assert "for instruction files only" in destination

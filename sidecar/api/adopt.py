@@ -25,7 +25,7 @@ _RULES_ALONE = (
     "An engine, or your agent, also finds the others, such as files that must not be edited."
 )
 _HOW_TO_HAVE_A_MODEL_READ = (
-    'Tell a connected agent to "adopt the rules of AGENTS.md with sidecar", or run: sidecar engine add AGENT'
+    "Tell your agent to follow `sidecar instructions adopt --brief`, or run: sidecar engine add AGENT"
 )
 
 

@@ -3,7 +3,7 @@
 import atexit
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -86,7 +86,8 @@ def confirm(question: str, yes: bool) -> None:
             return
     except click.Abort:
         click.echo(err=True)
-    raise Refusal("refused", "Not confirmed, so nothing was changed.", "In a script, pass --yes.")
+    hint = None if terminal.is_interactive() else "In a script, pass --yes."
+    raise Refusal("refused", "Not confirmed, so nothing was changed.", hint)
 
 
 @contextmanager
@@ -186,11 +187,13 @@ def run(method: Method, given: dict[str, Any], output: str) -> None:
         if ranks_notes:
             service.prepare(person)
         result = method.call(service, params, person)
-        report(service, method, result, output, dry_run=getattr(params, "dry_run", False))
+        report(service, method, result, output, dry_run=getattr(params, "dry_run", False), told=person.told)
 
 
-def report(service: Service, method: Method, result: Record, output: str, dry_run: bool) -> None:
-    """Print a result and its warnings, and exit with status 1 if the result is a failure."""
+def report(
+    service: Service, method: Method, result: Record, output: str, dry_run: bool, told: Collection[str] = ()
+) -> None:
+    """Print a result and any warning that was not `told` yet, and exit with status 1 if the result is a failure."""
     if output == "json":
         terminal.say_json(result)
     else:
@@ -202,7 +205,8 @@ def report(service: Service, method: Method, result: Record, output: str, dry_ru
     outage = service.state.queue.outage()  # not every result has a place for it
     of_queue = [outage.text] if outage else []
     for warning in dict.fromkeys([*of_settings, *getattr(result, "warnings", ()), *of_queue]):
-        terminal.warn(warning)
+        if warning not in told:
+            terminal.warn(warning)
     if failure := views.failure(result, method.name):
         terminal.warn(failure, "error")
         raise SystemExit(1)

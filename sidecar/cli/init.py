@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from sidecar import files
-from sidecar.api import tasks
+from sidecar.api import adopt, tasks
 from sidecar.api.instruction_check import InstructionsCheckParams
 from sidecar.api.service import Service
 from sidecar.api.table import METHODS, call_by_name
@@ -27,6 +27,7 @@ from sidecar.config.load import Config
 from sidecar.config.workspace import Workspace
 from sidecar.errors import Refusal
 from sidecar.health.doctor import unused_folders
+from sidecar.history import consent
 from sidecar.history.transcripts import sources
 from sidecar.index import model
 from sidecar.review import memories
@@ -112,13 +113,22 @@ def _check_instructions(may_ask: bool) -> None:
     views.show(checked)
     if not may_ask:
         say("To propose guards from what they forbid, run: sidecar instructions adopt")
-    elif click.confirm(_adopt_question(service.config), default=False):
-        commands.run(METHODS["instructions/adopt"], {}, "text")
+    else:
+        _offer_adopting(service)
 
 
-def _adopt_question(config: Config) -> str:
-    reader = "Your engine reads them" if config.settings.engines else "Nothing leaves this machine"
-    return f"Propose guards from what these files forbid? {reader}, and they are not edited."
+def _offer_adopting(service: Service) -> None:
+    """Ask whether to propose guards. If the files would go to a new destination, the question names it."""
+    reader = "Your engine reads them" if service.settings.engines else "Nothing leaves this machine"
+    question = f"Propose guards from what these files forbid? {reader}, and they are not edited."
+    notice = None
+    with suppress(Refusal):  # the run reports an engine that cannot be used
+        notice = adopt.sending_notice(service, adopt.AdoptParams())
+    if not click.confirm(terminal.styled(f"{notice.text}\n{question}" if notice else question), default=False):
+        return
+    if notice:
+        consent.of(service.config, service.state).allow_sending(notice.destination)
+    commands.run(METHODS["instructions/adopt"], {}, "text")
 
 
 def _offer_task(yes: bool) -> None:

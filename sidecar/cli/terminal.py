@@ -84,7 +84,12 @@ def is_interactive() -> bool:
 class Person(Caller):
     """The caller of a command. Progress is drawn on standard error, if that is a terminal."""
 
+    def __init__(self) -> None:
+        self.told: set[str] = set()
+        """What was printed during the call."""
+
     def waiting(self, message: str) -> None:
+        self.told.add(message)
         aside(f"{message} Ctrl-C gives up.")
 
     def progress(self, title: str, done: int, total: int) -> None:
