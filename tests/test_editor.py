@@ -2,6 +2,7 @@
 
 import pytest
 
+from sidecar.notes import note
 from tests.editor import CAPABILITIES, Editor
 from tests.home import eventually, refs, write
 from tests.test_secrets import TOKEN
@@ -175,8 +176,14 @@ def test_a_note_knows_when_its_source_has_changed_and_can_be_called_still_true(h
     assert is_marked()
     assert server.call("improve/run", dryRun=True)["planned"] == ["main//memories/port"]
     (diagnostic,) = editor.diagnostics()
-    editor.edit(*editor.actions(diagnostic["range"])[0]["edit"]["changes"][editor.uri])
-    home.write("memories/port.md", editor.text)
+    (action,) = editor.actions(diagnostic["range"])
+    if source.exists():
+        editor.edit(*action["edit"]["changes"][editor.uri])
+        home.write("memories/port.md", editor.text)
+    else:
+        server.answer = lambda request: {"title": "Take It Out"}
+        editor.run(action["command"])
+        editor.replace(editor.text, (home.bundle / "memories/port.md").read_text())
     assert (editor.diagnostics(), is_marked()) == ([], False)
 
 
@@ -221,6 +228,62 @@ def test_a_typed_source_is_warned_of_until_its_hash_is_recorded(home, server):
     assert editor.diagnostics() == []
     write(home.cwd / "port.py", "PORT = 1\n")
     assert [each["code"] for each in editor.diagnostics()] == ["source-changed"]
+
+
+def changes_until(server, subject):
+    """Everything that the server says has changed, up to its first word of `subject`."""
+    changed = []
+    while subject not in changed:
+        changed += server.notification("sidecar/didChange")["changed"]
+    return changed
+
+
+def test_a_client_with_views_is_told_what_has_changed_and_of_settings_only_when_they_have(home):
+    write(home.cwd / "port.py", "PORT = 7411\n")
+    server = home.serve(capabilities={"experimental": {"sidecarViews": True}})
+    changes_until(server, "settings")
+    server.call("knowledge/remember", text=NOTE, name="gateway", sources=["port.py"])
+    changed = changes_until(server, "sources")
+    write(home.cwd / "port.py", "PORT = 1\n")
+    changed += changes_until(server, "sources")
+    assert server.call("context/inject", prompt="which port does the pelican gateway listen on", limit=0, leads=1)[
+        "leads"
+    ]
+    changed += changes_until(server, "deliveries")
+    assert "settings" not in changed
+    hover = Editor(server, home.bundle / "memories/gateway.md").ask("hover", "sources")
+    assert "Deliveries: 0. Leads: 1." in hover["contents"]["value"]
+
+
+@pytest.mark.parametrize(
+    ("move", "answer", "kept"),
+    [
+        ("committed", "Use net/ports.py", ["net/ports.py"]),
+        ("uncommitted", "Use net/ports.py", ["net/ports.py"]),
+        ("uncommitted", "Take It Out", []),
+        ("uncommitted", "Cancel", ["port.py"]),
+    ],
+)
+def test_still_true_asks_what_became_of_a_source_that_is_gone(home, server, move, answer, kept):
+    lines = "".join(f"PORT_{number} = {number}\n" for number in range(20))
+    write(home.cwd / "port.py", lines)
+    server.call("knowledge/remember", text=OTHER, name="bread", sources=["port.py"])
+    home.git("init")
+    home.git("add", ".")
+    home.git("commit", "-m", "Add the ports")
+    (home.cwd / "port.py").unlink()
+    write(home.cwd / "net/ports.py", lines)
+    if move == "committed":
+        write(home.cwd / "net/ports.py", f"{lines}MORE = 1\n")
+        home.git("add", ".")
+        home.git("commit", "-m", "Move the ports")
+    path = home.bundle / "memories/bread.md"
+    editor = Editor(server, path)
+    [action] = editor.actions(editor.span("sources"))
+    server.answer = lambda request: next(button for button in request["params"]["actions"] if button["title"] == answer)
+    editor.run(action["command"])
+    assert [source for source, _ in note.parse(path.name, path.read_bytes()).facts.sources] == kept
+    assert bool(server.call("knowledge/doubts")["notes"]) == (answer == "Cancel")
 
 
 def requests_of(server):

@@ -139,9 +139,8 @@ class Host:
             if not is_shown_in_a_view:
                 self._listener.warn(problem.text)
         if has_views:
-            self._announce(
-                "sidecar/didChange", StateWatch(service), lambda: (library.versions(), service.state.signal())
-            )
+            watch = StateWatch(service)
+            self._announce("sidecar/didChange", watch, watch.signal)
         follower = Follower(service.config, service.state, _BackgroundCaller(Listener(), self._retired))
         self._jobs.add("history sync", follower.work, follower.signal, self._retired)
         if library.indexes:

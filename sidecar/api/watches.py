@@ -1,14 +1,18 @@
 """What a server watches on its client's behalf. Each `poll` gives a notification, or None if there is no news."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from sidecar.api.params import doc
 from sidecar.api.service import Service
+from sidecar.background import stamps
+from sidecar.notes import sources
 from sidecar.record import Record
 from sidecar.state.queue import EventFilter, Unreachable
 
 _MOST_CHECKED = 1_000
 WorkspaceFolder = Annotated[str | None, doc("Its URI, for any folder but the first.")]
+Subject = Literal["settings", "notes", "sources", "feedback", "deliveries"]
 
 
 class QueueChanged(Record):
@@ -19,8 +23,9 @@ class QueueChanged(Record):
 
 
 class StateChanged(Record):
-    """Settings, notes, deliveries or feedback have changed. Sent if the client has `experimental.sidecarViews`."""
+    """Something that a view may show has changed. Sent if the client has `experimental.sidecarViews`."""
 
+    changed: Annotated[list[Subject], doc("`sources` are the files that notes describe. `settings` include trust.")]
     workspace_folder: WorkspaceFolder = None
 
 
@@ -82,18 +87,44 @@ class StalenessWatch:
 
 
 class StateWatch:
-    """Watches the notes, feedback and deliveries, for a client that shows them. Its first poll always has news."""
+    """Watches the notes, their sources, feedback and deliveries, for a client that shows them.
+
+    New settings get a new watch, whose first poll says that everything has changed.
+    """
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._seen: object = None
+        self._seen: dict[Subject, object] = {}
+        self._sources: list[Path] = []
+
+    def signal(self) -> object:
+        """Return something that changes whenever a poll may have news."""
+        return self._service.library.versions(), self._service.state.signal(), stamps(self._sources)
 
     def poll(self) -> StateChanged | None:
         service = self._service
-        state = self._service.state
-        feedback = [state.queue.feedback_version(key) for key in service.bundles.by_key]
-        latest = (service.library.versions(), feedback, state.deliveries.newest_receipt())
-        if latest == self._seen:
-            return None
+        versions = service.library.versions()
+        if versions != self._seen.get("notes") and None not in versions:
+            self._sources = self._named_sources()
+        latest: dict[Subject, object] = {
+            "settings": service.config,
+            "notes": versions,
+            "sources": stamps(self._sources),
+            "feedback": [service.state.queue.feedback_version(key) for key in service.bundles.by_key],
+            "deliveries": service.state.deliveries.newest_receipt(),
+        }
+        changed = [subject for subject, value in latest.items() if value != self._seen.get(subject)]
         self._seen = latest
-        return StateChanged()
+        return StateChanged(changed=changed) if changed else None
+
+    def _named_sources(self) -> list[Path]:
+        """Return the files of the workspace that any note names as a source."""
+        root = self._service.config.root
+        named = {
+            source
+            for snapshot in self._service.library.snapshots()
+            for facts in snapshot.facts.values()
+            for source, _ in facts.sources
+        }
+        inside = [sources.within(root, source) for source in sorted(named)]
+        return [root / path for path in inside if path]

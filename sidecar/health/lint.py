@@ -293,8 +293,10 @@ def _sources(library: Library, at: Located, parsed: Note, header: Header, conten
     root = library.config.root
     span = _span_of(header, "sources") or (0, 0)
 
-    def recording(title: str) -> tuple[Fix]:
-        """Return the fix that writes the sources' present hashes into the frontmatter."""
+    def recording(title: str) -> tuple[Fix, ...]:
+        """Return the fix that writes the sources' present hashes, unless it would take out a source that is gone."""
+        if sources.gone(root, parsed.facts):
+            return ()
         vouched = sources.vouched_for(root, at.bundle.root, content)
         return (Fix(title, (0, header.end), vouched[: frontmatter.parse(vouched).end]),)
 

@@ -14,7 +14,7 @@ from sidecar.record import Record
 
 NAME = "knowledge-sidecar"
 
-_COMMANDS = ("showDiff", "accept", "reject", "openNote", "rememberSelection", "applyFix")
+_COMMANDS = ("showDiff", "accept", "reject", "openNote", "rememberSelection", "stillTrue", "applyFix")
 _ENCODINGS = ("utf-8", "utf-16", "utf-32")
 _ANY_FILE = {"filters": [{"scheme": "file", "pattern": {"glob": "**"}}]}
 

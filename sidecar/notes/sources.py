@@ -63,12 +63,23 @@ def changed(root: Path, facts: note.Facts) -> list[str]:
     return [source for source, old_hash in facts.sources if _is_stale(root, source, old_hash, quotes.get(source))]
 
 
+def gone(root: Path, facts: note.Facts) -> list[str]:
+    """Return the changed sources that no new hash can mend: files that are not there, or have lost a quote."""
+    quotes = dict(facts.source_quotes)
+    return [source for source in changed(root, facts) if source in quotes or not hash_of(root, source)]
+
+
+def has_hash(root: Path, source: str, recorded_hash: str) -> bool:
+    """Whether a file is as it was when this hash was recorded."""
+    return hash_of(root, source) == recorded_hash[:_HASH_LENGTH]
+
+
 def _is_stale(root: Path, source: str, old_hash: str, quote: str | None) -> bool:
     if not _is_ours(root, old_hash):
         return False
     if quote:
         return not _holds(root, source, quote)
-    return bool(old_hash) and hash_of(root, source) != old_hash[:_HASH_LENGTH]
+    return bool(old_hash) and not has_hash(root, source, old_hash)
 
 
 def _holds(root: Path, source: str, quote: str) -> bool:
@@ -105,6 +116,18 @@ def stamped(root: Path, bundle: Path, content: str, before: str = "") -> str:
     return frontmatter.with_key(content, "sourceHashes", {**hashes})
 
 
+def renamed(content: str, old: str, new: str) -> str:
+    """Return a note's text with a new name for one of its sources, which keeps its quote."""
+    header = frontmatter.parse(content)
+    names = [new if source == old else source for source in note.items(header, "sources")]
+    content = frontmatter.with_key(content, "sources", [*dict.fromkeys(names)])
+    quotes = dict(note.source_quotes(header))
+    if old in quotes:
+        quotes[new] = quotes.pop(old)
+        content = frontmatter.with_key(content, "sourceQuotes", {**quotes})
+    return content
+
+
 def vouched_for(root: Path, bundle: Path, content: str) -> str:
     """Return the text of a note that is confirmed to be still true: with present hashes, and no source that is gone.
 
@@ -113,18 +136,18 @@ def vouched_for(root: Path, bundle: Path, content: str) -> str:
     header = frontmatter.parse(content)
     quotes = dict(note.source_quotes(header))
     hashes = {}
-    gone = []
+    dropped = []
     for source, old_hash in note.sources(header):
         if source in quotes and _is_stale(root, source, old_hash, quotes[source]):
-            gone.append(source)
+            dropped.append(source)
             del quotes[source]
             content = frontmatter.with_key(content, "sourceQuotes", {**quotes})
         elif hash := _hash_to_record(root, bundle, source, old_hash):
             hashes[source] = hash
         elif old_hash:
-            gone.append(source)
-    if gone:
-        kept = [source for source in note.items(header, "sources") if source not in gone]
+            dropped.append(source)
+    if dropped:
+        kept = [source for source in note.items(header, "sources") if source not in dropped]
         content = frontmatter.with_key(content, "sources", [*kept])
     return frontmatter.with_key(content, "sourceHashes", {**hashes})
 

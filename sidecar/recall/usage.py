@@ -47,13 +47,16 @@ def summary(library: Library, state: State, at: Located) -> str:
     used = usage(library, state, snapshot, [at.path])[at.path]
     opening = secrets.redact(parsed.header.text("description") or parsed.body[:4_000])
     changed_sources = sources.changed(library.config.root, parsed.facts)
+    _, leads = state.deliveries.receipts_with_leads([at.bundle.key], paths=[at.path], limit=-1)
+    led_to = sum(lead.path == at.path for lead in leads)
+    reach = f"Deliveries: {used.deliveries}." + (f" Leads: {led_to}." if led_to else "")
     lines = [
         f"{parsed.title} ({at.ref})" if parsed.title else at.ref,
         plain_snippet(opening, parsed.title, ()),
         "",
         _deliverability(library, snapshot, parsed),
         *(f"Possibly out of date: {source} has changed." for source in changed_sources),
-        f"Deliveries: {used.deliveries}. Feedback: {used.positive} positive, {len(used.complaints)} negative.",
+        f"{reach} Feedback: {used.positive} positive, {len(used.complaints)} negative.",
         *(f"- {complaint[:200]}" for complaint in used.complaints[-3:]),
     ]
     return secrets.redact("\n".join(lines))

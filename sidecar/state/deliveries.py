@@ -174,8 +174,8 @@ class Deliveries:
         return {path: (count, chars) for path, count, chars in rows}
 
     def newest_receipt(self) -> object:
-        """Return a value that changes with each new receipt."""
-        return self._database.rows("SELECT max(rowid) FROM receipts")
+        """Return a value that changes with each new receipt, of a note or a lead."""
+        return self._database.rows("SELECT (SELECT max(rowid) FROM receipts), (SELECT max(rowid) FROM lead_receipts)")
 
     def follow_move(self, bundle: str, old: str, new: str) -> None:
         """Give a moved note's records its new path. A receipt keeps the ref that was delivered."""

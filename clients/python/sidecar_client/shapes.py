@@ -1308,10 +1308,12 @@ class SkippedRow(TypedDict):
     reason: str
 
 
-class StateChanged(TypedDict, total=False):
-    """Settings, notes, deliveries or feedback have changed. Sent if the client has
-    `experimental.sidecarViews`.
-    """
+class _StateChangedRequired(TypedDict):
+    changed: list[Literal['deliveries', 'feedback', 'notes', 'settings', 'sources']]
+
+
+class StateChanged(_StateChangedRequired, total=False):
+    """Something that a view may show has changed. Sent if the client has `experimental.sidecarViews`."""
     workspaceFolder: str | None
 
 

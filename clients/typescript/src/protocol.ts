@@ -144,7 +144,7 @@ export interface Methods {
 export interface Notifications {
   /** The queue has changed, in this process or another, or a pending proposal has become stale or fresh. */
   "proposal/didChange": { params: QueueChanged };
-  /** Settings, notes, deliveries or feedback have changed. Sent if the client has `experimental.sidecarViews`. */
+  /** Something that a view may show has changed. Sent if the client has `experimental.sidecarViews`. */
   "sidecar/didChange": { params: StateChanged };
 }
 
@@ -1526,8 +1526,10 @@ export type SkippedRow = {
   reason: string;
 };
 
-/** Settings, notes, deliveries or feedback have changed. Sent if the client has `experimental.sidecarViews`. */
+/** Something that a view may show has changed. Sent if the client has `experimental.sidecarViews`. */
 export type StateChanged = {
+  /** `sources` are the files that notes describe. `settings` include trust. */
+  changed: Array<"deliveries" | "feedback" | "notes" | "settings" | "sources">;
   /** Its URI, for any folder but the first. */
   workspaceFolder?: string | null;
 };

@@ -1,5 +1,6 @@
 """Code lenses and code actions: pending proposals on a note, and notes about a source file."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from lsprotocol import types
@@ -7,13 +8,14 @@ from pygls.capabilities import get_capability
 
 from sidecar import files, text
 from sidecar.background import BackgroundJob, stamps
+from sidecar.errors import Refusal
 from sidecar.health.lint import Fix
 from sidecar.lsp.buffers import Buffer
 from sidecar.lsp.editor import Editor
 from sidecar.lsp.features import diagnostics
 from sidecar.lsp.features.navigation import TOP
 from sidecar.lsp.folders import real_path
-from sidecar.notes import sources
+from sidecar.notes import note, sources
 from sidecar.notes.bundles import Located
 from sidecar.recall import triggers
 from sidecar.review.queue import short
@@ -33,17 +35,20 @@ def actions(editor: Editor, params: types.CodeActionParams) -> list[types.CodeAc
     wanted_kinds = params.context.only
     quick_fix = types.CodeActionKind.QuickFix
     fixes = []
+    questions = []
     if not wanted_kinds or quick_fix in wanted_kinds:
         fixes = list(diagnostics.quick_fixes(editor, buffer, params.range))
+        questions = _on_gone_sources(buffer, params.range)
     commands = []
     if not wanted_kinds:
         commands = _on_proposals(buffer) + _on_selection(buffer, params.range)
     if not get_capability(editor.client_capabilities, "text_document.code_action.code_action_literal_support"):
-        return [_as_command(buffer, fix) for fix, _ in fixes] + commands
+        return [_as_command(buffer, fix) for fix, _ in fixes] + questions + commands
     fix_actions = [
         types.CodeAction(fix.title, quick_fix, [diagnostic], edit=diagnostics.edit_for(buffer, fix.span, fix.text))
         for fix, diagnostic in fixes
     ]
+    fix_actions += [types.CodeAction(command.title, quick_fix, command=command) for command in questions]
     return fix_actions + [types.CodeAction(command.title, command=command) for command in commands]
 
 
@@ -51,6 +56,20 @@ def _as_command(buffer: Buffer, fix: Fix) -> types.Command:
     start, end = fix.span
     digest = files.digest(buffer.text.encode())
     return types.Command(fix.title, "sidecar.applyFix", arguments=[buffer.uri, digest, str(start), str(end), fix.text])
+
+
+def _on_gone_sources(buffer: Buffer, wanted: types.Range) -> list[types.Command]:
+    """Return "Still true" as a command, in the frontmatter of a note where it has to ask about a source."""
+    if not buffer.note or buffer.is_draft:
+        return []
+    with suppress(Refusal):  # past a limit
+        parsed = note.parse(buffer.note.path, buffer.text.encode())
+        is_in_frontmatter = buffer.positions.offset(wanted.start) < parsed.header.end
+        if is_in_frontmatter and sources.gone(buffer.service.config.root, parsed.facts):
+            return [
+                types.Command("Still true: say what became of the source", "sidecar.stillTrue", arguments=[buffer.uri])
+            ]
+    return []
 
 
 def _on_selection(buffer: Buffer, selection: types.Range) -> list[types.Command]:

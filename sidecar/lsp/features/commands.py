@@ -12,6 +12,7 @@ from sidecar.api.table import call_by_name
 from sidecar.errors import InvalidParams, Refusal
 from sidecar.lsp.editor import Editor
 from sidecar.lsp.features.diagnostics import edit_for
+from sidecar.lsp.features.vouching import still_true
 
 
 def show_diff(editor: Editor, id: str) -> Any:
@@ -65,6 +66,7 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "sidecar.reject": reject,
     "sidecar.openNote": open_note,
     "sidecar.rememberSelection": remember_selection,
+    "sidecar.stillTrue": still_true,
     "sidecar.applyFix": apply_fix,
 }
 

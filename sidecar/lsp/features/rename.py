@@ -73,7 +73,7 @@ class Renames:
             raise Refusal("refused", f"This editor cannot rename a file. Run: sidecar move {target.ref} NEW_REF")
         path = _path_for(buffer.note, target, params.new_name.strip())
         if path == target.path:
-            return None
+            return types.WorkspaceEdit({})  # given no answer, an editor tries its own rename
         moves.check(target.bundle, target.path, path)
         buffer.service.library.refresh()
         edits = self._offer(buffer.service, target.bundle, {target.path: path}, folders={})
