@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -106,6 +107,14 @@ def _cautions(service: Service, stored: StoredProposal, shown: Proposal, after: 
         yield Fact("disputed", complaint, warning=True)
 
 
+def _with_tilde(service: Service, path: Path | str) -> str:
+    """Return a path as a person would write it, since the details of a proposal have little room."""
+    home = service.config.places.home
+    if Path(path).is_relative_to(home):
+        return str("~" / Path(path).relative_to(home))
+    return str(path)
+
+
 def _origin(service: Service, stored: StoredProposal, shown: Proposal) -> Iterator[Fact]:
     """Yield who made the proposal, why, for which bundle, and on what evidence."""
     if shown.reason:
@@ -113,10 +122,11 @@ def _origin(service: Service, stored: StoredProposal, shown: Proposal) -> Iterat
     maker = f"{shown.generator} ({shown.author})" if shown.author else shown.generator
     yield Fact("from", f"{maker}, {shown.created_at[:10]}")
     bundle = service.queue.bundle_of(stored)
-    place = "from git" if bundle.upstream else f"in {bundle.location}"
+    place = "from git" if bundle.upstream else f"in {_with_tilde(service, bundle.location)}"
     yield Fact("bundle", f"{bundle.name}, {place}")
     for quote in shown.evidence[-_MOST_QUOTES:]:
-        yield Fact("evidence", f"“{quote.quote}” {quote.at[:10]} ({quote.source}, turn {quote.turn})")
+        source = _with_tilde(service, quote.source)
+        yield Fact("evidence", f"“{quote.quote}” {quote.at[:10]} ({source}, turn {quote.turn})")
     if shown.suggested_guard:
         yield Fact("guard", f"To stop such calls, edit in: guard: {shown.suggested_guard}")
     if quality := shown.quality:
