@@ -3,8 +3,9 @@
 import { CancellationTokenSource, window, type Disposable, type WebviewView } from "vscode";
 import type { Brief, Fact } from "../../typescript/src/protocol";
 import { activeUri, proposalIn, type Diffs } from "./diffs";
+import type { Folder } from "./folders";
 import { described } from "./messages";
-import type { Folder, Server } from "./server";
+import type { Server } from "./server";
 
 const OPEN_NOTE = "knowledgeSidecar.openNote";
 const KEYS = "<kbd>a</kbd>ccept <kbd>e</kbd>dit <kbd>r</kbd>eject <kbd>s</kbd>kip <kbd>u</kbd>ndo";

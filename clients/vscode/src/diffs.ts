@@ -1,9 +1,10 @@
 // Shows proposals in editors. A document's URI names its proposal and the part that it shows.
 
 import { commands, Disposable, EventEmitter, TabInputText, TabInputTextDiff, Uri, ViewColumn, window, workspace } from "vscode";
-import type { Tab } from "vscode";
+import type { Tab, TextDocument } from "vscode";
 import type { Brief, Proposal } from "../../typescript/src/protocol";
 import { Drafts } from "./drafts";
+import { nameOf } from "./folders";
 import { described } from "./messages";
 import type { Server } from "./server";
 import { DRAFT, idIn } from "./uris";
@@ -12,6 +13,12 @@ import { shortRef } from "./view";
 const READ_ONLY = "sidecar-proposal";
 
 type Part = "before" | "after" | "text" | "successor";
+
+/** The text of a proposal that was on the screen at one moment. */
+type Seen = { shows: (brief: Brief) => boolean };
+
+/** An editor drops a byte order mark, and gives every line the same end. */
+const asEdited = (text: string): string => text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
 
 function uriOf({ id, ref, successorRef }: Proposal, part: Part, scheme = READ_ONLY): Uri {
   const name = (of: string) => shortRef(of).split("/").at(-1);
@@ -62,13 +69,15 @@ export class Diffs {
     }
   }
 
-  /** The keyboard's focus stays where it is. */
+  /** A draft with unsaved edits is shown in place of the proposal's own text. The keyboard's focus stays where it is. */
   async show(proposal: Proposal): Promise<void> {
     const options = { viewColumn: ViewColumn.One, preserveFocus: true };
     if (proposal.kind === "retire") {
       // Side by side with nothing, a retirement would read as the loss of a note that is only archived.
       await window.showTextDocument(uriOf(proposal, "text"), options);
       if (proposal.successorRef) await window.showTextDocument(uriOf(proposal, "successor"), { ...options, viewColumn: ViewColumn.Two });
+    } else if (this.unsavedDraft(proposal.id)) {
+      await this.compare(proposal, uriOf(proposal, "after", DRAFT), "your edit", { ...options, preview: false });
     } else {
       await this.compare(proposal, uriOf(proposal, "after"), proposal.hasDraft ? "your edit" : proposal.kind, options);
     }
@@ -82,11 +91,31 @@ export class Diffs {
   }
 
   async saveDraft(id: string): Promise<void> {
-    for (const document of workspace.textDocuments) {
-      if (document.isDirty && proposalIn(document.uri) === id && !(await document.save())) {
-        throw new Error("Your draft could not be saved, so nothing was decided.");
-      }
-    }
+    const draft = this.unsavedDraft(id);
+    if (draft && !(await draft.save())) throw new Error("Your draft could not be saved, so nothing was decided.");
+  }
+
+  isOnScreen(id: string): boolean {
+    return this.uriOnScreen(id) !== undefined;
+  }
+
+  /** Save a proposal's draft, and return what was on the screen of the proposal, if anything was. */
+  async saveAndReadScreen(id: string): Promise<Seen | undefined> {
+    const address = this.uriOnScreen(id)?.toString();
+    const document = workspace.textDocuments.find(({ uri }) => uri.toString() === address);
+    // Saving a draft that is out of sight puts its text into the read-only diff, where nobody has read it.
+    const beforeSaving = asEdited(document?.getText() ?? "");
+    await this.saveDraft(id);
+    if (!document) return undefined;
+    if (document.uri.scheme === READ_ONLY) return { shows: ({ after }) => asEdited(after) === beforeSaving };
+    const saved = asEdited(document.getText());
+    return { shows: ({ proposal }) => asEdited(proposal.draft ?? proposal.content ?? "") === saved };
+  }
+
+  /** Give the keyboard back to a draft that is in view, so that typing goes on there and not in the list. */
+  async returnToDraft(id: string): Promise<void> {
+    const uri = activeUri();
+    if (uri?.scheme === DRAFT && idIn(uri) === id) await commands.executeCommand("workbench.action.focusActiveEditorGroup");
   }
 
   close(id: string): Promise<void> {
@@ -96,6 +125,15 @@ export class Diffs {
   /** VS Code keeps a document for a while after its tab has gone, with the text that it had then. */
   private refreshIfKept({ id }: Proposal): void {
     for (const { uri } of workspace.textDocuments) if (uri.scheme === READ_ONLY && idIn(uri) === id) this.outdated.fire(uri);
+  }
+
+  private unsavedDraft(id: string): TextDocument | undefined {
+    return workspace.textDocuments.find(({ isDirty, uri }) => isDirty && proposalIn(uri) === id);
+  }
+
+  private uriOnScreen(id: string): Uri | undefined {
+    const inFront = window.tabGroups.all.map((group) => shownIn(group.activeTab));
+    return [activeUri(), ...inFront].find((uri) => proposalIn(uri) === id);
   }
 
   private tabs(): Tab[] {
@@ -108,7 +146,9 @@ export class Diffs {
   }
 
   private async compare(proposal: Proposal, right: Uri, label: string, options: object): Promise<void> {
-    await commands.executeCommand("vscode.diff", uriOf(proposal, "before"), right, `${shortRef(proposal.ref)} (${label})`, options);
+    const folder = nameOf(this.server.owners.get(proposal.id));
+    const title = `${shortRef(proposal.ref)} (${label}${folder ? `, in ${folder}` : ""})`;
+    await commands.executeCommand("vscode.diff", uriOf(proposal, "before"), right, title, options);
   }
 
   private async read(uri: Uri): Promise<string> {

@@ -1,9 +1,10 @@
 // Past sessions and commits among the results of a search, and as read-only pages of plain text.
 
 import { Disposable, Uri, window, workspace } from "vscode";
+import { nameOf, type Folder } from "./folders";
 import { oneLine } from "./messages";
 import type { Item } from "./search";
-import type { Folder, Server } from "./server";
+import type { Server } from "./server";
 
 const SCHEME = "sidecar-history";
 const MOST_HITS = 10;
@@ -27,9 +28,10 @@ export class History {
   async items(query: string, folder: Folder): Promise<Item[]> {
     const found = await this.server.call("history/search", { query, limit: MOST_HITS }, folder).catch(() => undefined);
     return (found?.hits ?? []).map(({ id, kind, at, title, snippet }) => ({
+      key: id,
       open: () => this.open(id, kind, folder),
       label: `$(history) ${oneLine(title)}`,
-      description: `${LABELS[kind]}, ${at.slice(0, 10)}`,
+      description: oneLine([nameOf(folder), `${LABELS[kind]}, ${at.slice(0, 10)}`].filter(Boolean).join(" · ")),
       detail: oneLine(snippet),
       alwaysShow: true,
     }));

@@ -1,7 +1,7 @@
 // What people are told. Refs, reasons and titles are written by anyone, so VS Code must not read markup in them.
 
 import { window } from "vscode";
-import { MessageType, ResponseError } from "vscode-languageclient/node";
+import { LSPErrorCodes, MessageType, ResponseError } from "vscode-languageclient/node";
 
 /** Notifications and prompts turn `[label](command:…)` into a link, and have no way to escape it. */
 export const unlinked = (text: string): string => text.replaceAll("](", "] (");
@@ -14,6 +14,16 @@ export function tell(type: MessageType, message: string, ...actions: string[]): 
   if (type === MessageType.Error) return window.showErrorMessage(text, ...actions);
   if (type === MessageType.Warning) return window.showWarningMessage(text, ...actions);
   return window.showInformationMessage(text, ...actions);
+}
+
+/** Ask a question that must be answered before anything else, and return whether the answer is `yes`. */
+export async function confirm(question: string, detail: string, yes: string): Promise<boolean> {
+  return (await window.showWarningMessage(unlinked(question), { modal: true, detail }, yes)) === yes;
+}
+
+/** Whether an error is the server's considered no, with a `kind` in its data. */
+export function isRefusal(error: unknown): error is ResponseError<Record<string, unknown>> {
+  return error instanceof ResponseError && error.code === LSPErrorCodes.RequestFailed;
 }
 
 /** An error's message, followed by its hint if it is a refusal. */

@@ -1,65 +1,22 @@
-// The views of what was delivered and of the notes in doubt, and what one step can do to a note in them.
+// What one step can do to a note that a list shows.
 
-import { Disposable, EventEmitter, ThemeIcon, Uri, window, type TreeItem } from "vscode";
+import { Uri, window } from "vscode";
 import { MessageType } from "vscode-languageclient/node";
-import { described, tell, unlinked } from "./messages";
-import type { Folder, Server } from "./server";
-import { shortRef } from "./view";
-
-const MOST_RECEIPTS = 50;
+import type { Folder } from "./folders";
+import { confirm, isRefusal, tell, unlinked } from "./messages";
+import type { Server } from "./server";
+import type { Trail } from "./trail";
 
 export type Note = { ref: string; folder: Folder; receiptId?: string };
-type Row = Note & { key: string; at: string; icon: string; description: string; context: string };
-
-async function deliveries(server: Server, folder: Folder): Promise<Row[]> {
-  const { receipts } = await server.call("context/receipts", { limit: MOST_RECEIPTS }, folder);
-  return receipts.flatMap(({ id, at, hook, terms, delivered }) =>
-    delivered.map(({ ref, movedTo, guard }) => {
-      const time = new Date(at).toLocaleString(undefined, { weekday: "short", hour: "2-digit", minute: "2-digit" });
-      const isAction = hook === "action_inject";
-      const cause = guard ? `guard: ${guard}` : isAction ? "at a tool call" : terms.join(" ") || "pinned";
-      const icon = guard ? "shield" : isAction ? "terminal" : "comment";
-      const context = terms.length && !isAction ? "note prompted" : "note";
-      return { ref: movedTo ?? ref, folder, receiptId: id, key: `${id} ${ref}`, at, icon, description: `${time} · ${cause}`, context };
-    }),
-  );
-}
-
-async function doubts(server: Server, folder: Folder): Promise<Row[]> {
-  const { notes } = await server.call("knowledge/doubts", {}, folder);
-  return notes.map(({ ref, path, complaints, changedSources }) => ({
-    ref,
-    folder,
-    key: path,
-    at: "",
-    icon: complaints.length ? "warning" : "history",
-    description: [...complaints.map((each) => `disputed: ${each}`), ...changedSources.map((each) => `${each} changed`)].join(" · "),
-    context: complaints.length ? "note disputed" : "note",
-  }));
-}
-
-function itemOf(row: Row): TreeItem {
-  const { ref, description, icon, context } = row;
-  const command = { command: "knowledgeSidecar.openNote", title: "Open Note", arguments: [row] };
-  return { label: shortRef(ref), description, tooltip: `${ref}\n${description}`, iconPath: new ThemeIcon(icon), contextValue: context, command };
-}
 
 export class Notes {
-  private readonly changed = new EventEmitter<void>();
+  constructor(
+    private readonly server: Server,
+    private readonly trail: Trail,
+  ) {}
 
-  constructor(private readonly server: Server) {}
-
-  register(): Disposable {
-    return Disposable.from(this.createView("knowledgeSidecar.deliveries", deliveries), this.createView("knowledgeSidecar.doubts", doubts));
-  }
-
-  /** A view that is out of sight asks for nothing until it is shown. */
-  refresh(): void {
-    this.changed.fire();
-  }
-
-  async open({ ref, folder }: Note): Promise<void> {
-    await window.showTextDocument(Uri.file((await this.server.call("knowledge/show", { ref }, folder)).path));
+  async openNote(note: Note): Promise<void> {
+    await window.showTextDocument(await this.fileOf(note));
   }
 
   async markWrong({ ref, folder }: Note): Promise<void> {
@@ -78,24 +35,40 @@ export class Notes {
     await this.server.call("feedback/settle", { ref }, folder);
   }
 
-  async forget({ ref, folder }: Note): Promise<void> {
-    const { proposalId, linkedFrom } = await this.server.call("knowledge/forget", { ref }, folder);
-    const links = linkedFrom.length ? ` These link to it: ${linkedFrom.join(", ")}` : "";
-    if (await tell(MessageType.Info, `${ref} is archived.${links}`, "Undo")) await this.server.call("proposal/revert", { id: proposalId }, folder);
+  /** The server asks about each source that is gone. */
+  async stillTrue(note: Note): Promise<void> {
+    const file = await this.fileOf(note);
+    const changed = await this.server.execute("sidecar.stillTrue", [file.toString(), note.folder].filter(Boolean));
+    if (changed) await this.offerUndo(`${note.ref} is recorded as still true.`, (changed as { proposalId: string }).proposalId, note.folder);
   }
 
-  private createView(id: string, list: (server: Server, folder: Folder) => Promise<Row[]>): Disposable {
-    const getChildren = async (): Promise<Row[]> => {
-      try {
-        const rows = await this.server.gather((folder) => list(this.server, folder), ({ key }) => key);
-        view.message = undefined;
-        return rows.sort((a, b) => b.at.localeCompare(a.at));
-      } catch (error) {
-        view.message = unlinked(described(error));
-        return [];
-      }
-    };
-    const view = window.createTreeView(id, { treeDataProvider: { onDidChangeTreeData: this.changed.event, getChildren, getTreeItem: itemOf } });
-    return view;
+  async forget(note: Note): Promise<void> {
+    const { ref, folder } = note;
+    try {
+      const { proposalId, linkedFrom } = await this.server.call("knowledge/forget", { ref }, folder);
+      const links = linkedFrom.length ? ` These link to it: ${linkedFrom.join(", ")}` : "";
+      await this.offerUndo(`${ref} is archived.${links}`, proposalId, folder);
+    } catch (error) {
+      if (!(isRefusal(error) && error.data?.excludable)) throw error;
+      await this.offerToExclude(note, error.message);
+    }
+  }
+
+  private async offerToExclude({ ref, folder }: Note, refusal: string): Promise<void> {
+    if (!(await confirm(refusal, "Excluding it keeps it out of searches and prompts, and leaves its file alone.", "Exclude It"))) return;
+    const { pattern, file } = await this.server.call("knowledge/exclude", { ref }, folder);
+    const message = `${ref} is excluded. To have it back, take ${pattern} out of its bundle's exclude in ${file}.`;
+    if (await tell(MessageType.Info, message, "Open the File")) await window.showTextDocument(Uri.file(file));
+  }
+
+  /** A direct change is an accepted proposal, so Undo takes it back like any other decision. */
+  private async offerUndo(message: string, id: string, folder: Folder): Promise<void> {
+    const step = [{ id, undo: () => this.server.call("proposal/revert", { id }, folder) }];
+    this.trail.add(step);
+    if (await tell(MessageType.Info, message, "Undo")) await this.trail.undo(step);
+  }
+
+  private async fileOf({ ref, folder }: Note): Promise<Uri> {
+    return Uri.file((await this.server.call("knowledge/show", { ref }, folder)).path);
   }
 }

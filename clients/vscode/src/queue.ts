@@ -2,8 +2,9 @@
 
 import { EventEmitter } from "vscode";
 import type { Proposal } from "../../typescript/src/protocol";
+import { allFolders, type Folder } from "./folders";
 import { described } from "./messages";
-import type { Folder, Server } from "./server";
+import type { Server } from "./server";
 
 const RECENT = 30;
 
@@ -26,7 +27,8 @@ class Decisions {
   async list(): Promise<Proposal[]> {
     for (let more = true; more; ) {
       const { events, cursor } = await this.server.call("log/list", { since: "30d", cursor: this.cursor }, this.folder);
-      [this.cursor, more] = [cursor, events.length > 0];
+      this.cursor = cursor;
+      more = events.length > 0;
       for (const { type, proposalId } of events) {
         if (proposalId) this.latest.delete(proposalId);
         if (proposalId && /^proposal_(accepted|rejected|reverted|expired)/.test(type)) this.latest.set(proposalId, undefined);
@@ -37,7 +39,7 @@ class Decisions {
       // Its bundle may have left the settings since.
       if (!known) this.latest.set(id, await this.server.call("proposal/show", { id }, this.folder).catch(() => undefined));
     }
-    return [...this.latest.values()].filter((each) => each !== undefined).reverse();
+    return [...this.latest.values()].filter((proposal) => proposal !== undefined).reverse();
   }
 }
 
@@ -50,6 +52,8 @@ export class Queue {
   /** Why the list could not be read, or is not whole. */
   failure?: string;
   private readonly decisions = new Map<Folder, Decisions>();
+  /** All that the view was last drawn from. */
+  private shown?: string;
   private reading = Promise.resolve();
   private waiting?: Promise<void>;
 
@@ -57,6 +61,10 @@ export class Queue {
 
   get all(): Proposal[] {
     return [...this.pending, ...this.recentlyDecided];
+  }
+
+  get(id: string | undefined): Proposal | undefined {
+    return this.all.find((proposal) => proposal.id === id);
   }
 
   /** Reads take turns, and all who ask during one share the next. */
@@ -68,7 +76,7 @@ export class Queue {
   }
 
   private async read(): Promise<void> {
-    const before = JSON.stringify([this.all, this.failure]);
+    const before = this.shown;
     const warnings = new Set<string>();
     try {
       const all = await this.server.gather(
@@ -86,10 +94,13 @@ export class Queue {
       this.pending.sort((a, b) => Number(a.verdict === "too broad") - Number(b.verdict === "too broad"));
       this.recentlyDecided = all.filter(({ status }) => status !== "pending").sort((a, b) => decidedAt(b).localeCompare(decidedAt(a)));
     } catch (error) {
-      [this.pending, this.recentlyDecided] = [[], []];
-      warnings.add(described(error));
+      this.pending = [];
+      this.recentlyDecided = [];
+      // Of a server that is not running the view tells by itself, with buttons.
+      if (this.server.running) warnings.add(described(error));
     }
     this.failure = [...warnings].join(" ") || undefined;
-    if (JSON.stringify([this.all, this.failure]) !== before) this.changed.fire();
+    this.shown = JSON.stringify([this.all, this.failure, allFolders()]);
+    if (this.shown !== before) this.changed.fire();
   }
 }

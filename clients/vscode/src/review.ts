@@ -1,91 +1,111 @@
 // The reviewer's verbs. After each, the next proposal opens and its row has the keyboard.
+//
+// Verbs take turns, so none is lost while another is under way. A verb moves the keyboard before it does any work and
+// never after, since by then the reviewer may have opened the palette or clicked elsewhere.
 
-import { Uri, window } from "vscode";
+import { window } from "vscode";
 import { MessageType } from "vscode-languageclient/node";
 import type { Proposal } from "../../typescript/src/protocol";
-import { activeUri, proposalIn, type Diffs } from "./diffs";
-import { described, oneLine, tell, unlinked } from "./messages";
+import type { Diffs } from "./diffs";
+import { confirm, described, tell, unlinked } from "./messages";
 import type { Queue } from "./queue";
 import type { Server } from "./server";
-import { summary, type ReviewView } from "./view";
+import type { Status, Targets } from "./targets";
+import type { Done, Step, Trail } from "./trail";
+import type { ReviewView } from "./view";
 
-/** A lens passes an id, a menu its rows, an editor's button its URI, a key in the list ROWS, and the palette nothing. */
-export type Target = string | Proposal[] | Uri | undefined;
-const ROWS = "selected rows";
+const MOST_FAILURES = 5;
 
-type Done = { id: string; undo: () => Promise<unknown> };
+/** Makes a decision and gives the way to undo it, or nothing if the reviewer thinks better of it. */
+type Act = (proposal: Proposal) => Promise<Done["undo"] | undefined>;
 
 export class Review {
-  /** Each entry is one step of the reviewer's, which may have decided many. */
-  private readonly trail: Done[][] = [];
+  isOpeningDraft = false;
   private lastReason = "Not worth keeping.";
-  private isBusy = false;
+  private turns: Promise<unknown> = Promise.resolve();
+  /** The id of the proposal that the reviewer was last taken to. It opens once the work under way is done. */
+  private wanted?: string;
 
   constructor(
     private readonly server: Server,
     private readonly queue: Queue,
     private readonly diffs: Diffs,
     private readonly view: ReviewView,
+    private readonly targets: Targets,
+    private readonly trail: Trail,
   ) {}
 
-  /** A verb is dropped while another is under way, so that a double press cannot decide what was never shown. */
-  async alone(verb: () => Promise<void>): Promise<void> {
-    if (this.isBusy) return;
-    this.isBusy = true;
-    await verb().finally(() => (this.isBusy = false));
-  }
-
   async start(): Promise<void> {
-    await this.queue.refresh();
+    await this.server.requireRunning();
+    if (!this.queue.pending.length) await this.queue.refresh();
     const [oldest] = this.queue.pending;
-    if (oldest) await this.open(oldest);
+    if (oldest) await this.open(oldest.id);
+    else if (this.queue.failure) throw new Error(this.queue.failure);
     else void tell(MessageType.Info, "No proposal is pending.");
   }
 
-  async showDiff(target: Target): Promise<void> {
-    const [proposal] = target ? await this.find(target, []) : await this.pick(["pending"]);
+  async showDiff([id]: string[]): Promise<void> {
+    if (!id) return void (await this.choose([], ["pending"]));
     // A click with Ctrl or Shift adds to a selection, which must stay.
-    if (proposal) await (this.view.selected.some(({ id }) => id === proposal.id) ? this.diffs.show(proposal) : this.open(proposal));
+    if (!this.view.isSelected(id)) return this.open(id);
+    this.wanted = id;
+    await this.inTurn(() => this.showWanted());
   }
 
   /** Go down or up the list. VS Code's own keys would move the focus and show nothing. */
   async step(by: number): Promise<void> {
     const { all } = this.queue;
-    const at = all.findIndex(({ id }) => id === this.view.selected.at(by < 0 ? 0 : -1)?.id);
+    const from = this.view.selected.at(by < 0 ? 0 : -1)?.id ?? this.wanted;
+    const at = all.findIndex(({ id }) => id === from);
     const next = all[Math.max(0, Math.min(at + by, all.length - 1))];
-    if (next) await this.open(next);
+    if (next) await this.open(next.id);
   }
 
-  async skip(target: Target): Promise<void> {
-    const next = this.after(await this.find(target, ["pending"]));
-    if (next) await this.open(next);
+  async skip(ids: string[]): Promise<void> {
+    const chosen = await this.choose(ids, ["pending"]);
+    const next = this.after(chosen);
+    if (chosen.length && next) await this.open(next.id);
   }
 
-  async edit(target: Target): Promise<void> {
-    const [proposal] = await this.find(target, ["pending"]);
-    if (proposal) await this.diffs.edit(proposal);
+  async edit(ids: string[]): Promise<void> {
+    const [proposal] = await this.choose(ids, ["pending"]);
+    if (!proposal) return;
+    this.wanted = undefined;
+    this.isOpeningDraft = true;
+    const message = window.setStatusBarMessage("Opening the draft…");
+    try {
+      await this.inTurn(() => this.diffs.edit(proposal));
+    } finally {
+      this.isOpeningDraft = false;
+      message.dispose();
+    }
   }
 
-  async discardDraft(target: Target): Promise<void> {
-    const [proposal] = await this.find(target, ["pending"]);
-    if (!proposal || !(await window.showWarningMessage("Discard your draft?", { modal: true }, "Discard"))) return;
-    await this.diffs.saveDraft(proposal.id);
-    await this.server.about("proposal/draft", { id: proposal.id, discard: true });
-    await this.diffs.close(proposal.id);
-    await this.moveTo(proposal);
+  async discardDraft(ids: string[]): Promise<void> {
+    const [proposal] = await this.choose(ids, ["pending"]);
+    if (!proposal || !(await confirm("Discard your draft?", "The proposal goes back to its own text.", "Discard"))) return;
+    const { id } = proposal;
+    await this.goTo(id);
+    await this.inTurn(async () => {
+      await this.diffs.saveDraft(id);
+      await this.server.about("proposal/draft", { id, discard: true });
+      await this.diffs.close(id);
+      await this.showOutcome();
+    });
   }
 
-  async accept(target: Target): Promise<void> {
-    const chosen = await this.find(target, ["pending"]);
-    await this.decide(chosen, async ({ id }) => {
+  async accept(ids: string[]): Promise<void> {
+    const chosen = await this.choose(ids, ["pending"]);
+    await this.decide(chosen, async (proposal) => {
+      const { id } = proposal;
       if (chosen.length > 1) await this.acceptUnread(id);
-      else if (!(await this.acceptShown(id))) return undefined;
+      else if (!(await this.acceptShown(proposal))) return undefined;
       return () => this.server.about("proposal/revert", { id, reopen: true });
     });
   }
 
-  async reject(target: Target, given?: string): Promise<void> {
-    const chosen = await this.find(target, ["pending"]);
+  async reject(ids: string[], given?: string): Promise<void> {
+    const chosen = await this.choose(ids, ["pending"]);
     if (!chosen[0]) return;
     const reason =
       given ||
@@ -98,54 +118,65 @@ export class Review {
     if (!reason) return;
     this.lastReason = reason;
     await this.decide(chosen, async ({ id }) => {
+      await this.diffs.saveDraft(id);
       await this.server.about("proposal/reject", { id, reason });
       return () => this.reopenOne(id);
     });
   }
 
-  async reopen(target: Target): Promise<void> {
-    await this.decide(await this.find(target, ["rejected", "expired"]), async ({ id, review }) => {
+  async reopen(ids: string[]): Promise<void> {
+    await this.decide(await this.choose(ids, ["rejected", "expired"]), async ({ id, review }) => {
       await this.reopenOne(id);
       return () => this.server.about("proposal/reject", { id, reason: review?.reason || this.lastReason });
     });
   }
 
-  async revert(target: Target): Promise<void> {
-    await this.decide(await this.find(target, ["accepted"]), async ({ id }) => {
+  async revert(ids: string[]): Promise<void> {
+    await this.decide(await this.choose(ids, ["accepted"]), async ({ id }) => {
       await this.server.about("proposal/revert", { id });
       return () => this.server.about("proposal/redo", { id });
     });
   }
 
-  async redo(target: Target): Promise<void> {
-    await this.decide(await this.find(target, ["reverted"]), async ({ id }) => {
+  async redo(ids: string[]): Promise<void> {
+    await this.decide(await this.choose(ids, ["reverted"]), async ({ id }) => {
       await this.server.about("proposal/redo", { id });
       return () => this.server.about("proposal/revert", { id });
     });
   }
 
-  async undo(): Promise<void> {
-    const step = this.trail.pop();
-    if (!step) throw new Error("There is nothing to undo.");
-    const failures: string[] = [];
-    for (const { undo } of [...step].reverse()) await undo().catch((error) => failures.push(described(error)));
-    await this.moveTo(step[0]);
-    if (failures.length) throw new Error(failures.slice(0, 3).join(" "));
+  undo(): Promise<void> {
+    return this.inTurn(async () => {
+      const step = this.trail.last;
+      if (!step?.[0]) throw new Error("There is nothing to undo.");
+      await this.goTo(step[0].id);
+      if (await this.trail.undo(step)) await this.showOutcome();
+    });
   }
 
-  /** Writes the draft, if there is one. False if the reviewer thinks better of it. */
-  private async acceptShown(id: string): Promise<boolean> {
-    const { proposal, presentHash } = await this.diffs.brief(id);
+  /** Write a proposal or its draft. Where that text is not the one on the screen, show it and ask first. */
+  private async acceptShown({ id, kind }: Proposal): Promise<boolean> {
+    const seen = await this.diffs.saveAndReadScreen(id);
+    const brief = await this.server.about("proposal/brief", { id });
+    const { proposal, presentHash } = brief;
+    const isUnseen = kind !== "retire" && (seen ? !seen.shows(brief) : proposal.hasDraft);
+    if (isUnseen) {
+      this.diffs.refresh();
+      await this.diffs.show(proposal);
+      const question = proposal.hasDraft ? "Accept your draft?" : "Accept the proposal as it is now?";
+      if (!(await confirm(question, "It was not on the screen. It is now the right side of the diff.", "Accept It"))) return false;
+    }
     if (presentHash) {
       const detail = "Your draft would replace the note as it is now, which is the left side of the diff.";
-      if (!(await window.showWarningMessage("The note has changed since this was proposed.", { modal: true, detail }, "Replace It"))) return false;
+      if (!(await confirm("The note has changed since this was proposed.", detail, "Replace It"))) return false;
     }
-    await this.server.about("proposal/accept", { id, draft: proposal.hasDraft, overHash: presentHash });
+    await this.server.about("proposal/accept", { id, content: proposal.draft, overHash: presentHash });
     return true;
   }
 
   /** As any accept in bulk, it leaves what needs a person's eye. */
   private async acceptUnread(id: string): Promise<void> {
+    await this.diffs.saveDraft(id);
     const { deferred } = await this.server.call("proposal/decideMany", { outcome: "accepted", ids: [id] }, this.server.owners.get(id));
     if (deferred[0]) throw new Error(`${deferred[0].reason.replaceAll("_", " ")}.`);
   }
@@ -154,72 +185,88 @@ export class Review {
     return this.server.call("proposal/reopen", { ids: [id] }, this.server.owners.get(id));
   }
 
-  /** `act` gives the way to undo what it did. One failure does not stop the others. */
-  private async decide(chosen: Proposal[], act: (proposal: Proposal) => Promise<Done["undo"] | undefined>): Promise<void> {
-    const wasPending = chosen[0]?.status === "pending";
-    const next = wasPending ? this.after(chosen) : chosen[0];
-    const [step, failures]: [Done[], string[]] = [[], []];
-    for (const proposal of chosen) {
-      try {
-        await this.diffs.saveDraft(proposal.id);
-        const undo = await act(proposal);
-        if (undo) step.push({ id: proposal.id, undo });
-      } catch (error) {
-        failures.push(chosen.length > 1 ? `${proposal.ref}: ${described(error)}` : described(error));
+  private decide(chosen: Proposal[], act: Act): Promise<void> {
+    return this.inTurn(async () => {
+      // A verb that was given twice finds its proposal decided.
+      const undecided = chosen.filter(({ id, status }) => (this.queue.get(id)?.status ?? status) === status);
+      const [first] = undecided;
+      if (!first) return;
+      const isPending = first.status === "pending";
+      const next = isPending ? this.after(undecided) : first;
+      await this.goTo((next ?? first).id);
+      if (!next) this.wanted = undefined; // the last one's row keeps the keyboard, for an undo
+      const { step, failures } = await actOnEach(undecided, act);
+      if (step.length) {
+        this.trail.add(step);
+        if (isPending) for (const { id } of step) await this.diffs.close(id);
+        await this.showOutcome();
+      } else {
+        await this.view.select(first.id);
+        await this.diffs.returnToDraft(first.id);
       }
-    }
-    if (step.length) {
-      this.trail.push(step);
-      if (wasPending) for (const { id } of step) await this.diffs.close(id);
-      await this.moveTo(next, step[0]);
-    }
-    if (failures.length) throw new Error((chosen.length > 1 ? `${failures.length} left undecided. ` : "") + failures.slice(0, 5).join(" "));
+      const tally = undecided.length > 1 ? `${failures.length} left undecided. ` : "";
+      if (failures.length) throw new Error(tally + failures.slice(0, MOST_FAILURES).join(" "));
+    });
   }
 
   /** The next pending one below these, or else the first that was skipped. */
   private after(chosen: Proposal[]): Proposal | undefined {
     const { pending } = this.queue;
-    const isOther = ({ id }: Proposal) => !chosen.some((each) => each.id === id);
-    return pending.slice(pending.findIndex((each) => !isOther(each)) + 1).find(isOther) ?? pending.find(isOther);
+    const isChosen = ({ id }: Proposal) => chosen.some((proposal) => proposal.id === id);
+    const at = pending.findIndex(isChosen);
+    return [...pending.slice(at + 1), ...pending].find((proposal) => !isChosen(proposal));
   }
 
-  /** With none left to open, the row of the `last` one decided keeps the keyboard, for an undo. */
-  private async moveTo(next: { id: string } | undefined, last?: { id: string }): Promise<void> {
+  /** The proposals to act on. With none named it asks, and a pending one is then only shown, since nobody has read it. */
+  private async choose(ids: string[], statuses: Status[]): Promise<Proposal[]> {
+    if (ids.length) return this.targets.having(ids, statuses);
+    const picked = await this.targets.pick(statuses);
+    if (picked?.status !== "pending") return picked ? [picked] : [];
+    await this.open(picked.id);
+    return [];
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.turns.then(work);
+    this.turns = done.catch(() => undefined);
+    return done;
+  }
+
+  private async open(id: string): Promise<void> {
+    await this.goTo(id);
+    await this.inTurn(() => this.showWanted());
+  }
+
+  private async goTo(id: string): Promise<void> {
+    this.wanted = id;
+    await this.view.focus(id);
+  }
+
+  private async showOutcome(): Promise<void> {
     this.diffs.refresh();
     await this.queue.refresh();
-    const proposal = this.queue.all.find(({ id }) => id === next?.id);
-    if (proposal) await this.open(proposal);
-    else if (last) await this.view.focus(last.id);
+    await this.showWanted();
   }
 
-  private async open(proposal: Proposal): Promise<void> {
-    await this.view.focus(proposal.id);
-    await this.diffs.show(proposal);
+  private async showWanted(): Promise<void> {
+    const id = this.wanted;
+    if (!id) return;
+    if (!this.view.isSelected(id)) await this.view.select(id);
+    await this.diffs.show(await this.targets.proposal(id));
   }
+}
 
-  private async find(target: Target, statuses: Proposal["status"][]): Promise<Proposal[]> {
-    const { selected } = this.view;
-    target ??= selected.length < 2 && proposalIn(activeUri()) ? activeUri() : selected.length ? selected : undefined;
-    if (target === ROWS && !selected.length) return this.start().then(() => []);
-    if (target === ROWS) target = selected;
-    if (Array.isArray(target) && target.length > 1) return target.filter(({ status }) => statuses.includes(status));
-    const id = target instanceof Uri ? proposalIn(target) : typeof target === "string" ? target : target?.[0]?.id;
-    return id ? [await this.server.about("proposal/show", { id })] : this.pick(statuses);
+/** Decide on each proposal. One failure does not stop the others. */
+async function actOnEach(proposals: Proposal[], act: Act): Promise<{ step: Step; failures: string[] }> {
+  const step: Step = [];
+  const failures: string[] = [];
+  for (const proposal of proposals) {
+    try {
+      const undo = await act(proposal);
+      if (undo) step.push({ id: proposal.id, undo });
+    } catch (error) {
+      failures.push(proposals.length > 1 ? `${proposal.ref}: ${described(error)}` : described(error));
+    }
   }
-
-  /** A pending proposal that is picked here is only shown, since nobody has read it yet. */
-  private async pick(statuses: Proposal["status"][]): Promise<Proposal[]> {
-    const items = this.queue.all
-      .filter(({ status }) => statuses.includes(status))
-      .map((proposal) => ({
-        proposal,
-        label: oneLine(proposal.ref),
-        description: oneLine(summary(proposal)),
-        detail: oneLine(proposal.reason ?? ""),
-      }));
-    const question = statuses.includes("pending") ? "Which proposal do you want to read?" : "Which proposal?";
-    const picked = await window.showQuickPick(items, { placeHolder: items.length ? question : `No proposal is ${statuses.join(" or ")}` });
-    if (picked?.proposal.status === "pending") return this.open(picked.proposal).then(() => []);
-    return picked ? [picked.proposal] : [];
-  }
+  return { step, failures };
 }

@@ -1,17 +1,21 @@
-// Search as you type, and open the note, the past session or the commit.
+// Search every folder as you type, and open the note, the past session or the commit.
 
 import { Range, window, workspace, type QuickPickItem } from "vscode";
 import type { Hit } from "../../typescript/src/protocol";
+import { allFolders, nameOf, type Folder } from "./folders";
 import type { History } from "./history";
 import { described, oneLine, reportingFailure } from "./messages";
-import type { Folder, Server } from "./server";
+import type { Server } from "./server";
 
-export type Item = QuickPickItem & { open?: () => Promise<void> };
+/** `key` is the same for a thing that two folders both find. */
+export type Item = QuickPickItem & { key?: string; score?: number; open?: () => Promise<void> };
 
 const itemOf = (server: Server, hit: Hit, folder: Folder): Item => ({
+  key: `${hit.ref} ${hit.title} ${hit.snippet}`,
+  score: hit.score,
   open: () => open(server, hit, folder),
   label: oneLine(hit.title),
-  description: oneLine(hit.mark ? `${hit.ref} (${hit.mark})` : hit.ref),
+  description: oneLine([nameOf(folder), hit.ref, hit.mark].filter(Boolean).join(" · ")),
   detail: oneLine(hit.snippet),
   // The picker's own filter would hide a note that matches by meaning alone.
   alwaysShow: true,
@@ -29,26 +33,55 @@ async function noteItems(server: Server, query: string, folder: Folder): Promise
   return hits.map((hit) => itemOf(server, hit, folder));
 }
 
+/** The notes of all folders, the best first, and then their history. */
+async function itemsFor(server: Server, history: History, query: string): Promise<Item[]> {
+  const keyOf = ({ key }: Item) => key ?? "";
+  const [notes, records] = await Promise.all([
+    server.gather((folder) => noteItems(server, query, folder), keyOf),
+    server.gather((folder) => history.items(query, folder), keyOf),
+  ]);
+  if (allFolders().length > 1) notes.sort((a, b) => (b.score ?? 0) - (a.score ?? 0));
+  return [...notes, ...records];
+}
+
+/** What was found, or else one row that says why nothing was. */
+async function rowsFor(server: Server, history: History, query: string): Promise<Item[]> {
+  if (!query.trim()) return [];
+  try {
+    const items = await itemsFor(server, history, query);
+    return items.length ? items : [{ label: "No note matches.", alwaysShow: true }];
+  } catch (error) {
+    return [{ label: oneLine(described(error)), alwaysShow: true }];
+  }
+}
+
 export function search(server: Server, history: History): void {
   const picker = window.createQuickPick<Item>();
-  const folder = server.activeFolder;
   picker.placeholder = "Search notes";
-  picker.onDidChangeValue(async (query) => {
+  let searches = 0;
+
+  async function fill(): Promise<void> {
+    const turn = ++searches;
     picker.busy = true;
-    let items: Item[] = [];
-    try {
-      if (query.trim()) items = (await Promise.all([noteItems(server, query, folder), history.items(query, folder)])).flat();
-    } catch (error) {
-      items = [{ label: oneLine(described(error)), alwaysShow: true }];
-    }
-    if (query === picker.value) [picker.items, picker.busy] = [items, false];
-  });
+    const items = await rowsFor(server, history, picker.value);
+    if (turn !== searches) return;
+    // New rows would take the cursor back to the first.
+    if (JSON.stringify(items) !== JSON.stringify(picker.items)) picker.items = items;
+    picker.busy = false;
+  }
+
+  picker.onDidChangeValue(fill);
+  // A note that was written a moment ago is found as soon as it is indexed.
+  const following = server.onDidChange((changed) => changed.includes("notes") && fill());
   picker.onDidAccept(() => {
     const openItem = picker.selectedItems[0]?.open;
     if (!openItem) return;
     picker.hide();
     void reportingFailure(openItem);
   });
-  picker.onDidHide(() => picker.dispose());
+  picker.onDidHide(() => {
+    following.dispose();
+    picker.dispose();
+  });
   picker.show();
 }

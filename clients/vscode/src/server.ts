@@ -4,13 +4,13 @@ import { execFile, spawn } from "node:child_process";
 import { homedir } from "node:os";
 import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
-import { commands, EventEmitter, window, workspace, type CancellationToken } from "vscode";
+import { commands, EventEmitter, window, workspace, type CancellationToken, type Position, type Range, type TextDocument } from "vscode";
 import {
   CloseAction,
   ExecuteCommandRequest,
   LanguageClient,
   MessageType,
-  ResponseError,
+  PrepareRenameRequest,
   RevealOutputChannelOn,
   ShowMessageNotification,
   ShowMessageRequest,
@@ -18,17 +18,20 @@ import {
   type InitializeParams,
   type Middleware,
 } from "vscode-languageclient/node";
-import type { Methods, Notifications } from "../../typescript/src/protocol";
-import { described, tell } from "./messages";
+import type { Methods, StateChanged } from "../../typescript/src/protocol";
+import { allFolders, type Folder } from "./folders";
+import { described, isRefusal, tell } from "./messages";
 import { findProgram } from "./program";
 import { DRAFT } from "./uris";
 
 export const PATH_SETTING = "knowledgeSidecar.serverPath";
 const NAME = "Knowledge Sidecar";
-const CHANGES: (keyof Notifications)[] = ["proposal/didChange", "sidecar/didChange"];
 
-/** A workspace folder's URI. A window with no folder has only `undefined`. */
-export type Folder = string | undefined;
+/** Something that a view shows, and that can change. */
+export type Subject = StateChanged["changed"][number] | "proposals";
+/** Every view rests on the settings. */
+export const EVERYTHING: Subject[] = ["settings"];
+
 type Params<M extends keyof Methods> = Methods[M]["params"];
 type Result<M extends keyof Methods> = Promise<Methods[M]["result"]>;
 
@@ -45,8 +48,8 @@ class Client extends LanguageClient {
 }
 
 export class Server {
-  private readonly changed = new EventEmitter<void>();
-  /** Something that a view shows may have changed, or the server has come or gone. */
+  private readonly changed = new EventEmitter<Subject[]>();
+  /** Says what has changed. When the server comes or goes, everything has. */
   readonly onDidChange = this.changed.event;
   readonly output = window.createOutputChannel(NAME);
   /** The path of the program that was last started. */
@@ -64,30 +67,25 @@ export class Server {
     return this.client?.state === State.Running;
   }
 
-  get folders(): Folder[] {
-    const local = workspace.workspaceFolders?.filter(({ uri }) => uri.scheme === "file") ?? [];
-    return local.length ? local.map(({ uri }) => uri.toString()) : [undefined];
-  }
-
-  /** That of the file in view. */
-  get activeFolder(): Folder {
-    const uri = window.activeTextEditor?.document.uri;
-    return uri && workspace.getWorkspaceFolder(uri)?.uri.toString();
+  /** Throws an error that says why the server is not running, if it is not. */
+  async requireRunning(): Promise<void> {
+    await this.connected();
   }
 
   async call<M extends keyof Methods>(method: M, params: Params<M>, folder?: Folder, token?: CancellationToken): Result<M> {
-    const [client, all] = [await this.connected(), { ...params, workspaceFolder: folder }];
+    const client = await this.connected();
+    const all = { ...params, workspaceFolder: folder };
     return token ? client.sendRequest(method, all, token) : client.sendRequest(method, all);
   }
 
   /** A call about one proposal, in whichever folder has it. */
   async about<M extends keyof Methods>(method: M, params: Params<M> & { id: string }, token?: CancellationToken): Result<M> {
-    const folders = this.owners.has(params.id) ? [this.owners.get(params.id)] : this.folders;
+    const folders = this.owners.has(params.id) ? [this.owners.get(params.id)] : allFolders();
     for (const folder of folders.slice(0, -1)) {
       try {
         return await this.call(method, params, folder, token);
       } catch (error) {
-        if (!(error instanceof ResponseError && error.data?.kind === "not_found")) throw error;
+        if (!(isRefusal(error) && error.data?.kind === "not_found")) throw error;
       }
     }
     return this.call(method, params, folders.at(-1), token);
@@ -96,7 +94,7 @@ export class Server {
   /** What each folder lists, with that folder. Folders share the user's own bundles, so `key` tells repeats. */
   async gather<T>(list: (folder: Folder) => Promise<T[]>, key: (item: T) => string): Promise<(T & { folder: Folder })[]> {
     const found = new Map<string, T & { folder: Folder }>();
-    for (const folder of this.running ? this.folders : []) {
+    for (const folder of allFolders()) {
       for (const item of await list(folder)) if (!found.has(key(item))) found.set(key(item), { ...item, folder });
     }
     return [...found.values()];
@@ -104,6 +102,13 @@ export class Server {
 
   async execute(command: string, args: unknown[]): Promise<unknown> {
     return (await this.connected()).sendRequest(ExecuteCommandRequest.type, { command, arguments: args });
+  }
+
+  /** The link at a place and its note's name, or nothing where there is no link to a note. */
+  async prepareRename(document: TextDocument, at: Position): Promise<{ range: Range; placeholder: string } | undefined> {
+    const client = await this.connected();
+    const found = await client.sendRequest(PrepareRenameRequest.type, client.code2ProtocolConverter.asTextDocumentPositionParams(document, at));
+    return found && "placeholder" in found ? { ...found, range: client.protocol2CodeConverter.asRange(found.range) } : undefined;
   }
 
   /** Run one of the program's commands, for what no method may do. */
@@ -133,8 +138,8 @@ export class Server {
   private async connected(): Promise<LanguageClient> {
     await this.settled;
     if (this.client && this.running) return this.client;
-    if (!workspace.isTrusted) throw new Error(`${NAME} starts once you trust this workspace.`);
-    throw new Error(`${NAME} is not running. Check the setting ${PATH_SETTING}, or run "Sidecar: Restart Server".`);
+    if (!workspace.isTrusted) throw new Error("The server starts once you trust this workspace.");
+    throw new Error(`The server is not running. Check the setting ${PATH_SETTING}, or run "Sidecar: Restart Server".`);
   }
 
   private async start(): Promise<void> {
@@ -186,7 +191,9 @@ export class Server {
       hasRun ||= newState === State.Running;
       if (newState !== State.Starting) this.announce();
     });
-    for (const change of CHANGES) client.onNotification(change, () => this.changed.fire());
+    client.onNotification("proposal/didChange", () => this.changed.fire(["proposals"]));
+    // An older server does not say what has changed.
+    client.onNotification("sidecar/didChange", ({ changed }: StateChanged) => this.changed.fire(changed ?? EVERYTHING));
     // The library's own handlers would make links of a note's words.
     client.onNotification(ShowMessageNotification.type, ({ type, message }) => void tell(type, message, "Dismiss"));
     client.onRequest(ShowMessageRequest.type, async ({ type, message, actions = [] }) => {
@@ -199,7 +206,7 @@ export class Server {
   private announce(): void {
     const state = this.running ? "running" : workspace.isTrusted ? "stopped" : "untrusted";
     void commands.executeCommand("setContext", "knowledgeSidecar.state", state);
-    this.changed.fire();
+    this.changed.fire(EVERYTHING);
   }
 
   private async offerSetting(message: string): Promise<void> {

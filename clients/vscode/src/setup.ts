@@ -4,18 +4,12 @@ import { homedir } from "node:os";
 import { dirname } from "node:path";
 import { commands, ProcessExecution, ProgressLocation, Task, tasks, TaskScope, Uri, window } from "vscode";
 import type { Status } from "../../typescript/src/protocol";
-import { oneLine } from "./messages";
-import type { Folder, Server } from "./server";
+import { oneOf, type Folder } from "./folders";
+import type { Server } from "./server";
 
 type Found = Status & { folder: Folder };
 
 const pathOf = (folder: Folder): string => (folder ? Uri.parse(folder).fsPath : homedir());
-
-async function oneOf(found: Found[], none: string): Promise<Found | undefined> {
-  if (!found.length) throw new Error(none);
-  const items = found.map((status) => ({ status, label: oneLine(pathOf(status.folder)) }));
-  return (items.length > 1 ? await window.showQuickPick(items, { placeHolder: "Which folder?" }) : items[0])?.status;
-}
 
 export class Setup {
   constructor(private readonly server: Server) {}
@@ -31,7 +25,9 @@ export class Setup {
   /** In a terminal, since it asks before it adds a folder, fetches the model or reads past sessions. */
   async setUp(): Promise<void> {
     const all = await this.statuses();
-    const chosen = await oneOf(all.filter(({ workspace, bundles }) => !workspace || !bundles.length), "Every folder is set up.");
+    const bare = all.filter(({ workspace, bundles }) => !workspace || !bundles.length);
+    if (!bare.length) throw new Error("Every folder is set up.");
+    const chosen = await oneOf(bare);
     if (!chosen) return;
     if (!chosen.folder) throw new Error("Open your project's folder first.");
     const init = new ProcessExecution(this.server.program, ["init"], { cwd: pathOf(chosen.folder) });
@@ -42,7 +38,9 @@ export class Setup {
 
   async trust(): Promise<void> {
     const all = await this.statuses();
-    const awaited = (await oneOf(all.filter(({ awaitsTrust }) => awaitsTrust), "Nothing waits for your trust."))?.awaitsTrust;
+    const waiting = all.filter(({ awaitsTrust }) => awaitsTrust);
+    if (!waiting.length) throw new Error("Nothing waits for your trust.");
+    const awaited = (await oneOf(waiting))?.awaitsTrust;
     if (!awaited) return;
     const detail = awaited.grants.join("\n\n");
     const answer = await window.showWarningMessage(`Trust ${awaited.file}?`, { modal: true, detail }, "Trust", "Open the File");

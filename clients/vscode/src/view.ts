@@ -3,12 +3,19 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { Disposable, ThemeIcon, TreeItem, TreeItemCollapsibleState, window, type TreeView } from "vscode";
 import type { Proposal } from "../../typescript/src/protocol";
+import { placeOf, type Folder } from "./folders";
 import { unlinked } from "./messages";
 import { contextOf, type Queue } from "./queue";
+import type { Server } from "./server";
 
-type Group = { title: string; proposals: Proposal[] };
+type Group = { title: string; list: "pending" | "recentlyDecided" };
 type Row = Group | Proposal;
 
+/** VS Code knows a row by its object. Given a new one for a group, it reads the tree again and can lose the selection. */
+const GROUPS: Group[] = [
+  { title: "Pending", list: "pending" },
+  { title: "Recently decided", list: "recentlyDecided" },
+];
 const ICONS = { create: "diff-added", update: "diff-modified", retire: "archive" };
 
 export const shortRef = (ref: string): string => ref.replace(/^.*?\/\//, "");
@@ -18,12 +25,12 @@ export function summary({ kind, status, stale, quality, generator, author, hasDr
   return [...flags, kind, generator, author].filter(Boolean).join(" · ");
 }
 
-function groupItem({ title, proposals }: Group): TreeItem {
+function groupItem(title: string, proposals: Proposal[]): TreeItem {
   return { id: title, label: title, description: String(proposals.length), collapsibleState: TreeItemCollapsibleState.Expanded };
 }
 
-function proposalItem(proposal: Proposal): TreeItem {
-  const { id, ref, kind, status, reason, successorRef, review } = proposal;
+function proposalItem(proposal: Proposal, folder: Folder): TreeItem {
+  const { id, ref, kind, reason, successorRef, review } = proposal;
   const details = [
     `${kind} ${ref} (${id.slice(0, 8)})`,
     successorRef && `Successor: ${successorRef}`,
@@ -31,9 +38,10 @@ function proposalItem(proposal: Proposal): TreeItem {
     review?.reason && `Review: ${review.reason}`,
   ];
   return {
-    id: `${status} ${id}`,
+    // The same in both groups, so that a row keeps the keyboard when it moves between them.
+    id,
     label: shortRef(ref),
-    description: summary(proposal),
+    description: `${placeOf(ref, folder)} · ${summary(proposal)}`,
     // A string, unlike a MarkdownString, is shown as it is.
     tooltip: details.filter(Boolean).join("\n"),
     iconPath: new ThemeIcon(ICONS[kind]),
@@ -42,24 +50,23 @@ function proposalItem(proposal: Proposal): TreeItem {
   };
 }
 
-function groups(queue: Queue): Group[] {
-  return [
-    { title: "Pending", proposals: queue.pending },
-    { title: "Recently decided", proposals: queue.recentlyDecided },
-  ].filter(({ proposals }) => proposals.length);
-}
-
 export class ReviewView {
   private readonly tree: TreeView<Row>;
 
-  constructor(private readonly queue: Queue) {
+  constructor(
+    private readonly queue: Queue,
+    server: Server,
+  ) {
     this.tree = window.createTreeView<Row>("knowledgeSidecar.review", {
       canSelectMany: true,
       treeDataProvider: {
         onDidChangeTreeData: queue.onDidChange,
-        getChildren: (row) => (!row ? groups(queue) : "proposals" in row ? row.proposals : []),
-        getTreeItem: (row) => ("proposals" in row ? groupItem(row) : proposalItem(row)),
-        getParent: (row) => ("id" in row ? groups(queue).find(({ proposals }) => proposals.some(({ id }) => id === row.id)) : undefined),
+        getChildren(row) {
+          if (!row) return GROUPS.filter(({ list }) => queue[list].length);
+          return "list" in row ? queue[row.list] : [];
+        },
+        getTreeItem: (row) => ("list" in row ? groupItem(row.title, queue[row.list]) : proposalItem(row, server.owners.get(row.id))),
+        getParent: (row) => ("id" in row ? GROUPS.find(({ list }) => queue[list].some(({ id }) => id === row.id)) : undefined),
       },
     });
   }
@@ -68,12 +75,25 @@ export class ReviewView {
     return this.tree.selection.filter((row) => "id" in row);
   }
 
+  isSelected(id: string): boolean {
+    return this.selected.some((row) => row.id === id);
+  }
+
   /** Select a proposal's row, and give it the keyboard. */
-  async focus(id: string): Promise<void> {
+  focus(id: string): Promise<void> {
+    return this.reveal(id, true);
+  }
+
+  /** Select a proposal's row if the list is in sight, and leave the keyboard where it is. */
+  async select(id: string): Promise<void> {
+    if (this.tree.visible) await this.reveal(id, false);
+  }
+
+  private async reveal(id: string, focus: boolean): Promise<void> {
     // A row cannot be found while the tree is being redrawn.
     for (let tries = 0; tries < 5; tries++) {
-      const row = this.queue.all.find((each) => each.id === id);
-      if (!row || (await this.tree.reveal(row, { focus: true }).then(() => this.selected[0]?.id === id, () => false))) return;
+      const row = this.queue.get(id);
+      if (!row || (await this.tree.reveal(row, { focus }).then(() => true, () => false))) return;
       await pause(100);
     }
   }

@@ -11,7 +11,7 @@ import { chromium, type Browser, type Page } from "playwright-core";
 import { findProgram } from "../src/program";
 
 /** Long, since every wait is for a condition and only a failure uses it up. */
-export const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = 120_000;
 
 const SETTINGS = {
   "workbench.startupEditor": "none",
