@@ -4,11 +4,14 @@ import json
 import os
 import select
 import subprocess
+import time
 from pathlib import Path
 
 from tests.home import eventually
 
 HERE = Path(__file__).parent
+FIRST_REPEAT = 0.7
+"""Seconds within which the plugin takes the same key to be held. Waiting longer can do no harm."""
 
 
 class Neovim:
@@ -40,6 +43,11 @@ class Neovim:
 
     def press(self, keys):
         self.lua("vim.api.nvim_input(...)", keys)
+
+    def decide(self, key):
+        """Press a key as a press of its own, and not as the repeat of the last."""
+        time.sleep(FIRST_REPEAT)
+        self.press(key)
 
     def answer(self, text):
         eventually(lambda: self.lua("return vim.fn.getcmdtype()") == "@")

@@ -48,6 +48,15 @@ def test_explain_shows_what_would_be_delivered_and_why(nvim):
     assert "unless the VPN is up" in text
 
 
+def test_explain_names_its_project_and_shows_leads(home, start):
+    for name in ("north", "south", "east", "west"):
+        home.write(f"{name}.md", f"---\nkeywords: [egret relay]\n---\nThe {name} relay restarts at dawn.\n")
+    home.run("index")
+    nvim = start()
+    nvim.command("Sidecar explain Is the egret relay up?")
+    assert nvim.shows("/explain", "\nlead  ").splitlines()[0].endswith(home.cwd.name)
+
+
 def test_explain_says_when_nothing_would_be_delivered(nvim):
     nvim.press(":Sidecar explain<CR>")
     nvim.answer("Write a haiku about autumn<CR>")
@@ -69,6 +78,9 @@ def test_a_missing_server_is_named_with_what_to_do(bare):
     health(bare, "Cannot find the server")
 
 
-def test_a_server_that_dies_fails_the_command_and_does_not_hang_it(bare):
-    bare.lua("require('sidecar').setup({ cmd = { 'false' } }); vim.cmd('Sidecar review')")
-    bare.says("The server has stopped")
+@pytest.mark.parametrize("command", ["review", "deliveries", "doubts"])
+def test_a_server_that_dies_fails_the_command_which_claims_nothing_else(bare, command):
+    bare.lua("require('sidecar').setup({ cmd = { 'false' } }); vim.cmd('Sidecar ' .. ...)", command)
+    bare.says("The server is not running")
+    ours = [message for message in bare.lua("return messages") if message.startswith("Sidecar:")]
+    assert len(ours) == 1

@@ -70,13 +70,59 @@ def test_an_edit_shows_in_the_diff_and_is_written_only_on_accept(nvim, note):
     assert note.read_text() == NEW.replace("443", "8443")
 
 
-def test_a_double_press_does_not_accept_the_next_proposal_unseen(nvim, propose, home):
+def test_a_held_key_accepts_one_proposal(nvim, propose, home):
     propose("create", "memories/dns", "Flush the resolver after a zone change.\n")
     nvim.command("Sidecar review")
     nvim.shows("/heading", "1 of 2")
-    nvim.press("aa")
+    nvim.press("a")
     nvim.shows("/heading", "2 of 2")
+    nvim.press("aaaa")
+    nvim.says("one key at a time")
     assert len(home.json("proposal", "list")["proposals"]) == 1
+
+
+@pytest.mark.parametrize("typed", ["als", "ha"])
+def test_typing_in_the_diff_decides_nothing(nvim, note, typed):
+    nvim.lua("vim.api.nvim_win_set_cursor(0, { 1, 5 })")
+    nvim.press(typed)
+    nvim.says("one key at a time")
+    assert (note.read_text(), nvim.text("/heading")[:6]) == (OLD, "1 of 1")
+
+
+def test_unsaved_edits_of_a_draft_are_neither_written_nor_lost(nvim, note):
+    nvim.press("e")
+    nvim.shows("/draft", "443")
+    nvim.press("A Half a thought<Esc><C-w>pa")
+    nvim.says("The draft has unsaved edits")
+    assert (note.read_text(), "Half a thought" in nvim.text("/draft")) == (OLD, True)
+
+
+def test_a_draft_that_another_process_has_changed_is_shown_and_not_written(nvim, note, home):
+    home.run("proposal", "draft", "memories/vpn", "--content", "From elsewhere.\n")
+    nvim.press("a")
+    nvim.says("changed since it was shown")
+    nvim.shows("/after", "From elsewhere.")
+    assert note.read_text() == OLD
+
+
+def test_an_undo_that_was_refused_is_tried_again_and_the_earlier_decision_stands(nvim, note, propose, home):
+    propose("create", "memories/dns", "Flush the resolver after a zone change.\n")
+    nvim.command("Sidecar review")
+    nvim.shows("/heading", "1 of 2")
+    nvim.decide("a")
+    nvim.shows("/heading", "2 of 2")
+    nvim.decide("a")
+    nvim.shows("/heading", "That was the last")
+    second = home.bundle / "memories/dns.md"
+    nvim.command("tabnew")
+    nvim.edit(second)
+    nvim.command("call setline(1, 'Typed') | tabprevious")
+    nvim.decide("u")
+    nvim.says("unsaved")
+    nvim.command("bwipeout! dns.md")
+    nvim.decide("u")
+    nvim.shows("/heading", "2 of 2")
+    assert (note.read_text(), second.exists()) == (NEW, False)
 
 
 def test_a_refusal_is_shown_with_its_hint(nvim, note):

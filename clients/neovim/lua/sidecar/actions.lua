@@ -5,6 +5,15 @@ local lenses = require("sidecar.lenses")
 local review = require("sidecar.review")
 local server = require("sidecar.server")
 
+--- Run a command that changes notes, and show what it has changed.
+local function on_server(command)
+  server.run(function()
+    server.call("workspace/executeCommand", { command = command.command, arguments = command.arguments })
+    buffers.reload()
+    lenses.refresh()
+  end)
+end
+
 return {
   ["sidecar.showDiff"] = function(command)
     server.run(review.open, command.arguments[1])
@@ -25,10 +34,6 @@ return {
     vim.bo.buflisted = true
   end,
 
-  ["sidecar.rememberSelection"] = function(command)
-    server.run(function()
-      server.call("workspace/executeCommand", { command = command.command, arguments = command.arguments })
-      lenses.refresh()
-    end)
-  end,
+  ["sidecar.rememberSelection"] = on_server,
+  ["sidecar.stillTrue"] = on_server,
 }

@@ -16,8 +16,9 @@ local function decide(done, method, params)
   return result
 end
 
+--- `draft` is the reviewer's own text, if it is to be written in place of the proposal's.
 function M.accept(id, draft, over_hash)
-  return decide("Accepted", "proposal/accept", { id = id, draft = draft, overHash = over_hash })
+  return decide("Accepted", "proposal/accept", { id = id, content = draft, overHash = over_hash })
 end
 
 function M.reject(id, reason)

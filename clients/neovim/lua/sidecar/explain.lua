@@ -3,7 +3,7 @@ local pane = require("sidecar.pane")
 local server = require("sidecar.server")
 
 local function describe(candidate)
-  local verdict = candidate.delivered and "delivered" or "withheld"
+  local verdict = candidate.delivered and "delivered" or candidate.lead and "lead" or "withheld"
   local line = ("%-9s  %s%s"):format(verdict, candidate.ref, candidate.reason and " (" .. candidate.reason .. ")" or "")
   local evidence = candidate.evidence
   if not evidence then
@@ -24,11 +24,13 @@ local function describe(candidate)
 end
 
 return function(prompt)
-  local explanation = server.call("context/explain", { prompt = prompt })
+  -- The agents' hook asks for `leads` of them.
+  local hooks = server.call("hook/list")
+  local explanation = hooks and server.call("context/explain", { prompt = prompt, leads = hooks.leads })
   if not explanation then
     return
   end
-  local lines = { "Prompt: " .. prompt, "" }
+  local lines = { "Project: " .. server.project(), "Prompt: " .. prompt, "" }
   vim.list_extend(lines, vim.tbl_map(describe, explanation.candidates))
   for _, warning in ipairs(explanation.warnings) do
     table.insert(lines, "warning: " .. warning)

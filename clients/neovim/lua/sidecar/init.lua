@@ -31,6 +31,25 @@ local function with_words(words, prompt, act)
   end)
 end
 
+local function capabilities()
+  local usual = options.capabilities or vim.lsp.protocol.make_client_capabilities()
+  return vim.tbl_deep_extend("force", usual, { experimental = { sidecarViews = true } })
+end
+
+local function warn_if_untrusted()
+  local status = server.try("sidecar/status")
+  if status and status.awaitsTrust then
+    say.info(("%s waits for your trust. Run :Sidecar trust"):format(status.awaitsTrust.file))
+  end
+end
+
+local function follow_state(_, news)
+  require("sidecar.notes").follow()
+  if vim.tbl_contains(news.changed or {}, "settings") then
+    server.run(warn_if_untrusted)
+  end
+end
+
 function M.setup(given)
   options = given or {}
   M.restart()
@@ -46,13 +65,14 @@ function M.restart()
     cmd = type(cmd) == "string" and { vim.fn.expand(cmd), "serve", "--stdio" } or cmd,
     root_dir = vim.loop.fs_realpath(root),
     init_options = options.settings,
-    capabilities = options.capabilities,
+    capabilities = capabilities(),
     commands = require("sidecar.actions"),
     handlers = {
       ["proposal/didChange"] = function()
         lenses.refresh()
         require("sidecar.review").follow()
       end,
+      ["sidecar/didChange"] = follow_state,
     },
     on_attach = function(client, buffer)
       lenses.show(client, buffer)

@@ -2,6 +2,7 @@
 local Split = require("sidecar.split")
 local decisions = require("sidecar.decisions")
 local draft = require("sidecar.draft")
+local keys = require("sidecar.keys")
 local pane = require("sidecar.pane")
 local say = require("sidecar.say")
 local server = require("sidecar.server")
@@ -13,23 +14,24 @@ Walk.__index = Walk
 
 local open_walk
 
+--- Put the proposal at the walk's place on the screen. `self.brief` is always what the screen shows.
 function Walk:show()
-  self.proposal = nil
   local listed = self.queue[self.at]
   if not listed then
+    self.brief = nil
     return self.split:fill({ heading = "That was the last.  [u]ndo  [q]uit" })
   end
   local place = ("%d of %d"):format(self.at, #self.queue)
   local brief, problem = server.try("proposal/brief", { id = listed.id })
+  self.brief = brief
   if not brief then
     return self.split:fill({ heading = place .. ": " .. problem })
   end
-  self.proposal, self.present_hash = brief.proposal, brief.presentHash
   self.split:show(place, brief)
   -- The back-test can take seconds, and no key waits for it.
   server.run(function()
     local full = server.try("proposal/brief", { id = listed.id, replay = true })
-    if full and self.proposal == brief.proposal then
+    if full and self.brief == brief then
       brief.facts = full.facts
       self.split:show(place, brief)
     end
@@ -38,10 +40,10 @@ end
 
 --- Show the proposal again if it has gone stale or fresh, or someone else has decided it.
 function Walk:follow()
-  local shown = self.proposal
-  local now = shown and not self.busy and self.split:is_open() and server.try("proposal/show", { id = shown.id })
-  if now and self.proposal == shown and (now.stale ~= shown.stale or now.status ~= shown.status) then
-    self:step(Walk.show)
+  local shown = self.brief and self.brief.proposal
+  local now = shown and server.try("proposal/show", { id = shown.id })
+  if now and (now.stale ~= shown.stale or now.status ~= shown.status) then
+    self:show()
   end
 end
 
@@ -51,39 +53,50 @@ function Walk:advance(outcome)
   self:show()
 end
 
---- Keys are dropped while a step is under way, so that a double press cannot decide on what was never shown.
+--- Steps take turns, so that none is lost while another is under way.
 function Walk:step(act)
-  if self.busy then
-    return
-  elseif not self.split:is_open() then
+  if not self.split:is_open() then
     return say.error("A part of the review was closed. Run :Sidecar review again.")
   end
-  self.busy = true
+  table.insert(self.steps, act)
+  local is_waiting = #self.steps > 1
+  if is_waiting then
+    return
+  end
   server.run(function()
-    act(self)
-    self.busy = false
+    while self.steps[1] do
+      self.steps[1](self)
+      table.remove(self.steps, 1)
+    end
   end)
 end
 
-function Walk:accept()
-  local proposal = self.proposal
-  if proposal and decisions.accept(proposal.id, proposal.hasDraft, self.present_hash) then
-    self:advance("accepted")
-  elseif proposal then
-    self:show()
-  end
+--- A step about the proposal that was `seen`. It lapses if the walk has left that one by its turn.
+function Walk:step_on(seen, act)
+  self:step(function()
+    if seen and self.brief and self.brief.proposal.id == seen.proposal.id then
+      act(self, seen)
+    end
+  end)
 end
 
-function Walk:reject()
-  local proposal = self.proposal
-  if not proposal then
-    return
+function Walk:accept(seen)
+  local id = seen.proposal.id
+  local now = server.call("proposal/brief", { id = id })
+  if now and (now.after ~= seen.after or now.before ~= seen.before) then
+    say.error("This has changed since it was shown, so nothing was written. Read it, and press a again.")
+  elseif now and decisions.accept(id, now.proposal.draft, now.presentHash) then
+    return self:advance("accepted")
   end
+  self:show()
+end
+
+function Walk:reject(seen)
   -- Asked once this step is over, since a prompt may answer at once, later or never.
   vim.schedule(function()
     decisions.ask_reason(function(reason)
-      self:step(function()
-        if self.proposal == proposal and decisions.reject(proposal.id, reason) then
+      self:step_on(seen, function()
+        if decisions.reject(seen.proposal.id, reason) then
           self:advance("rejected")
         end
       end)
@@ -92,19 +105,18 @@ function Walk:reject()
 end
 
 function Walk:edit()
-  local proposal = self.proposal
-  if not (proposal and proposal.content) then
-    return say.error(proposal and "A retirement has no content to edit." or "There is nothing to edit.")
+  local proposal = self.brief.proposal
+  if not proposal.content then
+    return say.error("A retirement has no content to edit.")
   end
   self.draft = draft.open(proposal, function()
     self:step(Walk.show)
   end)
 end
 
-function Walk:discard()
-  local has_draft = self.proposal and self.proposal.hasDraft
-  if has_draft and vim.fn.confirm("Discard your draft?", "&Yes\n&No", 2) == 1 then
-    server.call("proposal/draft", { id = self.proposal.id, discard = true })
+function Walk:discard(seen)
+  if seen.proposal.hasDraft and vim.fn.confirm("Discard your draft?", "&Yes\n&No", 2) == 1 then
+    server.call("proposal/draft", { id = seen.proposal.id, discard = true })
     self:show()
   end
 end
@@ -149,21 +161,27 @@ function Walk:quit()
   return may
 end
 
-function Walk:keys()
-  local keys = {
-    q = function()
-      self:quit()
-    end,
-  }
-  local verbs = { a = Walk.accept, d = Walk.discard, e = Walk.edit, r = Walk.reject, s = Walk.skip, u = Walk.undo }
-  for key, act in pairs(verbs) do
-    keys[key] = function()
+function Walk:map_keys(buffer)
+  local function look()
+    return self.brief
+  end
+  for key, act in pairs({ a = Walk.accept, d = Walk.discard, e = Walk.edit, r = Walk.reject }) do
+    keys.map(buffer, key, look, function(seen)
+      if self:close_draft() then
+        self:step_on(seen, act)
+      end
+    end)
+  end
+  for key, act in pairs({ s = Walk.skip, u = Walk.undo }) do
+    keys.map(buffer, key, look, function()
       if self:close_draft() then
         self:step(act)
       end
-    end
+    end)
   end
-  return keys
+  pane.map(buffer, "q", function()
+    self:quit()
+  end)
 end
 
 local function too_broad_last(proposals)
@@ -194,14 +212,17 @@ function M.open(id)
   elseif not queue or open_walk and not open_walk:quit() then
     return
   end
-  open_walk = setmetatable({ queue = queue, at = 1, trail = {} }, Walk)
-  open_walk.split = Split.open(open_walk:keys())
+  open_walk = setmetatable({ queue = queue, at = 1, trail = {}, steps = {} }, Walk)
+  open_walk.split = Split.open()
+  for _, buffer in pairs(open_walk.split.buffers) do
+    open_walk:map_keys(buffer)
+  end
   open_walk:step(Walk.show)
 end
 
 function M.follow()
-  if open_walk then
-    server.run(Walk.follow, open_walk)
+  if open_walk and open_walk.split:is_open() then
+    open_walk:step(Walk.follow)
   end
 end
 

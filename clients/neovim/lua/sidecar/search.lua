@@ -36,9 +36,9 @@ return function(query)
   end
   vim.list_extend(items, history.items(query))
   if #items == 0 then
-    return say.info("No note matches.")
+    return say.info(("No note of %s matches."):format(server.project()))
   end
-  vim.fn.setqflist({}, " ", { title = "Sidecar search: " .. query, items = items })
+  vim.fn.setqflist({}, " ", { title = ("Sidecar search in %s: %s"):format(server.project(), query), items = items })
   -- The list quotes notes, and Neovim reads modelines from it like any buffer.
   vim.cmd("botright copen | setlocal nomodeline")
 end

@@ -4,7 +4,7 @@ local say = require("sidecar.say")
 local M = {}
 
 local NOT_SET_UP = 'The server has not been started. Call require("sidecar").setup().'
-local STOPPED = "The server has stopped. See ~/.local/state/sidecar/sidecar.log, then run :Sidecar restart."
+local STOPPED = "The server is not running. See ~/.local/state/sidecar/sidecar.log, then run :Sidecar restart."
 
 local current = { problem = NOT_SET_UP, waiting = {} }
 
@@ -85,6 +85,11 @@ function M.root()
   return current.config.root_dir
 end
 
+--- The project that the server is in, as a person would write its path.
+function M.project()
+  return vim.fn.fnamemodify(M.root(), ":~")
+end
+
 --- Run one of the program's other commands.
 function M.in_terminal(name)
   if not current.config then
@@ -107,7 +112,7 @@ function M.run(task, ...)
   resume(coroutine.create(task), ...)
 end
 
---- The result, or nil and what went wrong with its hint.
+--- The result. Or else nil, what went wrong with its hint, and a refusal's data.
 function M.try(method, params, buffer)
   local process, thread = current, coroutine.running()
   if not process.problem and not process.ready then
@@ -129,11 +134,12 @@ function M.try(method, params, buffer)
   if not failure then
     return result
   end
-  local hint = type(failure.data) == "table" and failure.data.hint
+  local data = type(failure.data) == "table" and failure.data or {}
+  local hint = data.hint
   if type(hint) == "string" and not failure.message:find(hint, 1, true) then
-    return nil, failure.message .. " " .. hint
+    return nil, failure.message .. " " .. hint, data
   end
-  return nil, failure.message
+  return nil, failure.message, data
 end
 
 --- The result, or nil once the user has been told why not.

@@ -21,7 +21,7 @@ local function side(text)
   return text .. "\n\\ No newline at end of file"
 end
 
-function Split.open(keys)
+function Split.open()
   local self = setmetatable({ buffers = {}, windows = {} }, Split)
   for _, part in ipairs({ { "before", "tab" }, { "after", "rightbelow vertical" }, { "heading", "topleft" } }) do
     local name, buffer = part[1], pane.buffer(part[1])
@@ -29,9 +29,6 @@ function Split.open(keys)
     vim.cmd(name == "heading" and "diffoff | setlocal winfixheight nonumber norelativenumber" or "diffthis")
     pane.reveal()
     vim.cmd("setlocal statusline=" .. vim.fn.escape(name == "heading" and KEYS or name, " "))
-    for key, act in pairs(keys) do
-      pane.map(buffer, key, act)
-    end
   end
   vim.api.nvim_set_current_win(self.windows.after)
   return self
@@ -69,9 +66,11 @@ function Split:fill(texts)
   vim.api.nvim_win_call(self.windows.after, function()
     vim.cmd("diffupdate")
     -- Nothing is folded, so the first change may be far down.
-    if vim.fn.diff_hlID(1, 1) == 0 and vim.fn.diff_filler(1) == 0 then
-      vim.cmd("silent! normal! ]c")
+    local line = 1
+    while line < vim.fn.line("$") and vim.fn.diff_hlID(line, 1) == 0 and vim.fn.diff_filler(line) == 0 do
+      line = line + 1
     end
+    vim.fn.cursor(line, 1)
   end)
 end
 
