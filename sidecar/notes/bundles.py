@@ -315,14 +315,16 @@ def paths_for(ref: refs.Ref | None, bundles: Iterable[Bundle]) -> set[str]:
     return {*refs.spellings(ref.name), *filter(None, (bundle.find(ref.name) for bundle in bundles))}
 
 
-def writable(bundle: Bundle) -> Bundle:
-    """Return the bundle, or refuse if it is read-only."""
+def writable(bundle: Bundle, is_chosen: bool = True) -> Bundle:
+    """Return the bundle, or refuse if it is read-only. `is_chosen` says that another bundle would do as well."""
     if bundle.writable:
         return bundle
     if bundle.upstream:
         hint = "Propose the change, and then run: sidecar proposal export"
-    elif bundle.trusted:
+    elif bundle.trusted and is_chosen:
         hint = "Choose another with --bundle."
+    elif bundle.trusted:
+        hint = "To change its notes here, set writable = true for it in the settings."
     else:
         hint = "Trust its workspace with: sidecar trust"
     raise Refusal("read_only", f"The bundle {bundle.name} is read-only.", hint)

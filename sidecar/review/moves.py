@@ -57,7 +57,8 @@ class Plan(Record):
 
 def check(bundle: Bundle, old: str, new: str) -> None:
     """Refuse a new path that the note at the path `old` cannot have."""
-    refs.parse(f"{writable(bundle).name}//{new}")
+    writable(bundle, is_chosen=False)
+    refs.parse(f"{bundle.name}//{new}")
     file_name = new.rpartition("/")[2]
     if re.search(r"[#\[\]|,]", file_name):
         raise Refusal("invalid_ref", f"No link could lead to {bundle.ref(new)}.", "Leave out # [ ] | and commas.")

@@ -60,7 +60,7 @@ class Renames:
         buffer, link, target = under_cursor(self._editor, params.text_document.uri, params.position)
         if not (link and target):
             return None
-        writable(target.bundle)
+        writable(target.bundle, is_chosen=False)
         return types.PrepareRenamePlaceholder(buffer.positions.range(link.start, link.end), refs.name_of(target.path))
 
     def rename(self, params: types.RenameParams) -> types.WorkspaceEdit | None:

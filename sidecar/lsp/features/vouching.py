@@ -32,7 +32,7 @@ def still_true(editor: Editor, uri: str, folder: str | None = None) -> Any:
     located = service.bundles.holding(path)
     if not located:
         raise Refusal("not_found", f"{uri} is not a note.")
-    writable(located.bundle)
+    writable(located.bundle, is_chosen=False)
     root = service.config.root
     data = located.read()
     facts = note.parse(located.path, data).facts
