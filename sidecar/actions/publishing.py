@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from sidecar import files
-from sidecar.actions import action_list, lookup
+from sidecar.actions import action_list
 from sidecar.actions.action_list import ActionList, ListedGuard, Stamp, Triggers
 from sidecar.config import load
 from sidecar.config.load import Config
@@ -87,6 +87,8 @@ def _from_index(snapshot: Snapshot) -> _Scanned:
 
 
 def _from_files(bundle: Bundle) -> _Scanned:
+    from sidecar.actions import lookup  # which `sidecar index` has no use for
+
     stamps = bundle.scan().stamps
     return _Scanned(snapshot=lookup.snapshot_from_files(bundle, stamps), paths=stamps, stamp_of=stamps.__getitem__)
 

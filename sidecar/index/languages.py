@@ -38,7 +38,7 @@ _BY_SCRIPT = {
 
 CACHE_PREFIX = "weights-7"  # renumber when the tokenizer or the tables change
 _BUILD_SECONDS = 2.5
-_SHARDS = 512
+_SHARDS = 2_048
 
 _Value = TypeVar("_Value")
 
