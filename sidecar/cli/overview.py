@@ -59,8 +59,10 @@ def _steps_to_set_up(service: Service) -> list[Step]:
 def _waiting(service: Service) -> list[Step]:
     """Return a step for each kind of thing that waits for a person's decision."""
     steps = []
-    if pending := call(service, "proposal/list", ProposalListParams()).proposals:
-        steps.append(Step(f"Waiting for review: {count(len(pending), 'proposal')}.", "sidecar review"))
+    first_page = call(service, "proposal/list", ProposalListParams(limit=1))  # it also closes what was merged
+    if first_page.proposals:
+        pending = count(service.queue.count_pending(), "proposal")
+        steps.append(Step(f"Waiting for review: {pending}.", "sidecar review"))
     if reminder := unshared.reminder(service.library, service.state):
         steps.append(Step(f"{reminder}.", "sidecar share"))
     if doubted := call(service, "knowledge/doubts", DoubtsParams()).notes:
