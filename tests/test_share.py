@@ -138,7 +138,7 @@ def test_a_forgotten_note_goes_with_its_archive_and_so_does_the_revert(repo):
     both = [f"kb/.archive/{id[:8]}/port.md", "kb/port.md"]
     assert (share(repo).files, repo.git("log", "-1", "--format=%B")) == (both, "Forget port")
     call(repo, "proposal/revert", id=id)
-    assert (share(repo).changes, committed(repo)) == (['Revert "Forget port"'], both)
+    assert (share(repo).changes, committed(repo)) == (["Restore port"], both)
 
 
 def test_a_note_that_is_taken_back_before_it_is_shared_never_reaches_git(repo):

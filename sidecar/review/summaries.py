@@ -10,8 +10,11 @@ _VERBS_OF_GENERATORS = {"forget": "Forget", "move": "Relink", "dispute": "Disput
 
 def summary_of(proposal: StoredProposal) -> str:
     """Return what was just done with a proposal: its change if it is accepted, and otherwise the revert of that."""
-    change = _change(proposal)
-    return change if proposal.status == "accepted" else f'Revert "{change}"'
+    if proposal.status == "accepted":
+        return _change(proposal)
+    if proposal.kind == "retire":  # git may never have seen the note go
+        return f"Restore {refs.name_of(proposal.path)}"
+    return f'Revert "{_change(proposal)}"'
 
 
 def _change(proposal: StoredProposal) -> str:
