@@ -15,6 +15,16 @@ local function pressed(key)
   return last
 end
 
+--- Whether a press is neither a repeat of the one before, nor the next letter of a word.
+local function stands_apart(press, previous)
+  local gap = press.at - previous.at
+  if press.key == previous.key then
+    return gap > FIRST_REPEAT_MS
+  end
+  -- On a busy machine a timer can fire before its time by this clock.
+  return previous.has_acted or gap > QUIET_MS
+end
+
 -- It sees the letters that are not mapped. Moving with j and k is not typing.
 vim.on_key(function(key)
   local is_typing = key:match("^[%a ]$") and not key:match("[jk]")
@@ -30,9 +40,10 @@ function M.map(buffer, key, look, act)
     local previous = last
     local press = pressed(key)
     local seen = look()
-    local is_first = press.at - previous.at > (previous.key == key and FIRST_REPEAT_MS or QUIET_MS)
+    local is_first = stands_apart(press, previous)
     vim.defer_fn(function()
       if is_first and last == press then
+        press.has_acted = true
         act(seen)
       elseif last == press then
         say.info("Press one key at a time, and once for each decision.")
