@@ -11,6 +11,12 @@ const step = stepsOf("review");
 
 const UPDATED = vpnNote(7412, "Start it with `wg-quick up wg-staging`.");
 
+/** Wait until the next proposal has opened whole. A picker that opens while the editors are being split can be closed. */
+async function retirementOpens(): Promise<void> {
+  await shows("Nightly backups");
+  await details(/successor/).waitFor();
+}
+
 step("the view and its count follow another process's proposals", async () => {
   await propose("update", "vpn", "--content", UPDATED, "--reason", "The port moved", "--generator", "reflect");
   await row("vpn", "update").waitFor();
@@ -91,6 +97,7 @@ step("a draft has completion, outlasts a reload, and is what an accept writes", 
   await onRow("flags", "draft", "Accept Proposal");
   await row("flags", "accepted").waitFor();
   assert.match(read("flags"), /flags\.yml\.\nAsk first\. \[\[memories\/vpn/);
+  await retirementOpens();
 });
 
 step("a lens opens the native diff", async () => {
@@ -127,6 +134,7 @@ step("a note that changes outside shows as stale, and a draft can still replace 
   await press("Control+Enter");
   await dialog("Replace It");
   await eventually(() => read("vpn") === `${vpnNote(9000)}Mine.`);
+  await retirementOpens();
 });
 
 step("a queue is cleared with one key each, and the next diff opens by itself", async () => {
