@@ -53,7 +53,8 @@ def test_a_bare_sidecar_leads_from_an_empty_folder_to_a_working_workspace(home):
     assert next_step(home) == "sidecar share"
     home.git("add", ".")
     home.git("commit", "-m", "Notes")
-    assert "Nothing waits for you" in home.run().stdout
+    assert next_step(home) == "sidecar report"
+    assert home.json("report")["path"] == str(home.cwd / "sidecar-report.html")
 
 
 def test_a_bare_sidecar_names_the_fault_in_broken_settings(home):

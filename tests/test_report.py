@@ -367,7 +367,7 @@ def test_the_page_says_what_waits_to_be_shared_and_a_settled_dispute_is_not_noth
     assert "No note has been delivered yet." in page(core).read_text("utf-8")
 
 
-@pytest.mark.parametrize("given", [{}, {"out": "a", "counts": "b"}, {"counts": "a", "countFiles": ["b"]}])
+@pytest.mark.parametrize("given", [{"out": "a", "counts": "b"}, {"counts": "a", "countFiles": ["b"]}])
 def test_a_call_writes_either_the_page_or_the_counts(core, given):
     with pytest.raises(InvalidParams, match="either"):
         core.call("report/write", **given)

@@ -23,9 +23,11 @@ from sidecar.report.counts import CountsFile
 from sidecar.report.findings import KnownNote, Situation
 from sidecar.review import unshared
 
+_DEFAULT_PAGE = "sidecar-report.html"
+
 
 class ReportParams(Record):
-    out: Annotated[str | None, doc("Write the page to this file.")] = None
+    out: Annotated[str | None, doc(f"Write the page to this file, and not to {_DEFAULT_PAGE}.")] = None
     counts: Annotated[str | None, doc("Write this machine's counts to this file, for a team's page.")] = None
     count_files: Annotated[tuple[str, ...], doc("Files of counts to add to this machine's, on the page.")] = ()
 
@@ -42,11 +44,11 @@ def write_report(service: Service, params: ReportParams, caller: Caller) -> Repo
     For a team, each person writes their counts to a file, and the page adds up any number of those. Such a file holds
     no prompt, search term, personal note or home path.
     """
-    if params.out and not params.counts:
-        return _write_page(service, params.out, params.count_files, caller)
-    if params.counts and not (params.out or params.count_files):
-        return _write_counts(service, params.counts)
-    raise InvalidParams("Give either `out`, with any files of counts after it, or `counts` alone.")
+    if not params.counts:
+        return _write_page(service, params.out or _DEFAULT_PAGE, params.count_files, caller)
+    if params.out or params.count_files:
+        raise InvalidParams("Give either `out`, with any files of counts after it, or `counts` alone.")
+    return _write_counts(service, params.counts)
 
 
 def _write_counts(service: Service, file_name: str) -> Reported:

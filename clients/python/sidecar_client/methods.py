@@ -900,7 +900,7 @@ class Methods(ABC):
         For a team, each person writes their counts to a file, and the page adds up any number of those.
         Such a file holds no prompt, search term, personal note or home path.
 
-        out: Write the page to this file.
+        out: Write the page to this file, and not to sidecar-report.html.
 
         counts: Write this machine's counts to this file, for a team's page.
 

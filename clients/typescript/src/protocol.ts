@@ -1391,7 +1391,7 @@ export type ReopenParams = {
 };
 
 export type ReportParams = {
-  /** Write the page to this file. */
+  /** Write the page to this file, and not to sidecar-report.html. */
   out?: string | null;
   /** Write this machine's counts to this file, for a team's page. */
   counts?: string | null;
