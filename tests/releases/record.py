@@ -24,6 +24,7 @@ FOREVER = "proposals.expireAfterDays = 36500\nreceipts.retentionDays = 36500\nhi
 REPOSITORY = "repository"
 """Stands in a fixture for the digest of the repository's path, which names its history and its consent."""
 PROMPT = "which port does the pelican gateway listen on"
+CUE = "the release is broken, take it back"
 
 
 def restore(home, release):
@@ -126,8 +127,31 @@ def live_in(home):
     ]
 
 
+def work_as_a_team(home):
+    """Leave in the workspace what travels to teammates: a guard, its tests, a dispute, cues and a file of counts."""
+    home.settings.unlink()
+    write(home.root / ".gitconfig", "[user]\nname = dev\nemail = dev@example.com\n")
+    write(home.cwd / "AGENTS.md", "Never run `npm install`.\n")
+    write(home.cwd / "docs/rollback.md", "# Rolling back\n\nPromote the previous image.\n")
+    home.git("init")
+    home.run("init", "--yes", "--no-model")
+    home.run("instructions", "adopt")
+    cues = {"docs//rollback": {"genre": "rule", "cues": [CUE]}}
+    home.run("proposal", "cues", "-", input=json.dumps(cues))
+    for proposal in home.json("proposal", "list")["proposals"]:
+        home.run("proposal", "accept", proposal["id"])
+    home.run("remember", "--name", "port", "The pelican gateway listens on port 7411.")
+    home.run("inject", PROMPT)
+    home.run("feedback", "memories/port", "negative", "--reason", "It is 7412.")
+    home.run("share", "--yes")
+    home.run("report", "--counts", "counts.json")
+
+
 def main():
     release = Path(__file__).parent / __version__
+    with scratch_home(semantic=False) as home:
+        work_as_a_team(home)
+        shutil.copytree(home.cwd, release / "repository", ignore=shutil.ignore_patterns(".git"))
     with scratch_home(semantic=False) as home:
         calls = live_in(home)
         home.close()
@@ -137,6 +161,9 @@ def main():
         with closing(sqlite3.connect(home.root / "data/sidecar/state.db", isolation_level=None)) as db:
             db.execute("UPDATE tasks SET workspace = ?", (f"{ELSEWHERE}/work",))
             db.execute("UPDATE prompts SET workspace = ?", (f"{ELSEWHERE}/work",))
+            for seq, file in db.execute("SELECT seq, file FROM writes").fetchall():
+                moved = file.replace(bytes(home.root), ELSEWHERE.encode())
+                db.execute("UPDATE writes SET file = ? WHERE seq = ?", (moved, seq))
             db.execute("VACUUM")
         for manifest in home.root.rglob("manifest.json"):
             manifest.write_text(manifest.read_text().replace(str(home.root), ELSEWHERE))
