@@ -5,13 +5,15 @@ import { mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { after, before, test } from "node:test";
-import type { Page } from "playwright-core";
+import { errors, type Page } from "playwright-core";
 import { Editor, PATIENCE_MS, program } from "./editor";
 
 export const LINK = "[click](command:workbench.action.closeWindow)";
 export const SETTINGS = 'defaultBundle = "team"\n[bundles.team]\npath = "notes"\n[bundles.docs]\npath = "docs"\nwritable = false\n';
 export const vpnNote = (port: number, ...more: string[]) =>
   ["# Staging VPN", "", "Staging deploys need the WireGuard tunnel.", `It listens on UDP port ${port}.`, ...more, ""].join("\n");
+
+const BRIEFLY = { timeout: 5000 };
 
 export const editor = new Editor();
 export let page: Page;
@@ -59,8 +61,20 @@ export async function onRow(name: string, state: string, label: string): Promise
 
 /** Choose an entry of the palette, which lists commands after a `>` and files otherwise. */
 async function fromPalette(typed: string, entry: string): Promise<void> {
+  const input = find(".quick-input-box input");
   await press("F1");
-  await find(".quick-input-box input").fill(typed);
+  // An earlier command can still move the focus, which closes the palette. A person would open it again.
+  await eventually(async () => {
+    if (!(await input.isVisible())) await press("F1");
+    try {
+      if ((await input.inputValue(BRIEFLY)) !== typed) await input.fill(typed, BRIEFLY);
+      await choice(entry).hover(BRIEFLY);
+      return true;
+    } catch (error) {
+      if (error instanceof errors.TimeoutError) return false;
+      throw error;
+    }
+  });
   await choice(entry).click();
 }
 
