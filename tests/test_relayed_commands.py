@@ -264,7 +264,10 @@ def test_half_a_reply_is_not_printed_and_standard_input_is_still_there(home, ser
 def test_the_server_itself_declines_all_that_needs_a_person_s_consent(home, server, sockets, monkeypatch):
     (path,) = sockets.iterdir()
     monkeypatch.setattr(os, "environ", home.env)
-    usual = {"cwd": str(home.cwd), "environ": address.environment(), "installation": address.installation()}
+    # The tests may import the checkout while the server runs an installed copy.
+    telling = [sys.executable, "-c", "from sidecar.agents import address; print(address.installation(), end='')"]
+    installation = subprocess.check_output(telling, cwd=home.cwd, env=home.env, text=True)
+    usual = {"cwd": str(home.cwd), "environ": address.environment(), "installation": installation}
     usual |= {"terminals": [], "forbidsColour": False}
 
     def reply(*arguments, **changed):

@@ -64,6 +64,7 @@ def model(home):
 
 def ask(home, model, prompt, *commands):
     """Run one session, and return what the model has been told by each of its requests."""
+    home.run("index")  # as `init` does
     model.commands = list(commands)
     words = [COPILOT, "--allow-all-tools", "--prompt", prompt]
     done = subprocess.run(words, cwd=home.cwd, env=home.env, input="", capture_output=True, text=True, timeout=120)
