@@ -100,7 +100,6 @@ class Agent:
 
     def ask(self, prompt, command=None):
         """One session, in which the model asks for `command`. Gives each request that the model got, as text."""
-        self.home.run("index")  # as `init` does. On a busy machine, a first hook may not finish that in its time.
         self.model.command, self.model.requests = command, []
         self.run(*self.arguments, prompt)
         assert len(self.model.requests) == (2 if command else 1)

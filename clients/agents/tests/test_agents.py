@@ -21,6 +21,7 @@ def notes(home):
     home.write("folders.md", "---\ncommands: [mkdir]\n---\nName folders after herons.")
     home.write("guard.md", "---\ncommands: [touch forbidden]\nguard: deny\n---\nUse the otter script instead.")
     home.write("ask.md", "---\ncommands: [touch doubtful]\nguard: ask\n---\nThe wombat team must agree.")
+    home.run("index")  # as `init` does. On a busy machine, a first hook may not finish that in its time.
 
 
 def assert_the_session_is_read_without_our_notes(agent, home):
