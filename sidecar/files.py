@@ -32,6 +32,11 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def digest_or_none(data: bytes | None) -> str | None:
+    """Return the digest of a file's bytes. None stands for no file, and gives None."""
+    return None if data is None else digest(data)
+
+
 def short_digest(text: str) -> int:
     """Return a 64-bit hash of `text` that is the same in every process."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())

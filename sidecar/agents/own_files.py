@@ -14,11 +14,11 @@ from sidecar import text
 from sidecar.agents import known
 from sidecar.config import git
 from sidecar.files import Stamp, stamp_of
+from sidecar.instructions.loaders import MOST_IMPORT_HOPS
 from sidecar.notes import copies, frontmatter
 from sidecar.notes.bundles import read_file
 from sidecar.record import Record
 
-_MOST_IMPORT_HOPS = 5
 _MOST_FILES = 1_000
 _FENCED_CODE = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)")
 _IMPORT = re.compile(r"(?<!\S)@([\w.~/-]*\w)")
@@ -92,7 +92,7 @@ class OwnFiles:
             if content.real_path in found or len(found) >= _MOST_FILES:
                 continue
             found[content.real_path] = content
-            if self._agent.loader.follows_imports and hops < _MOST_IMPORT_HOPS:
+            if self._agent.loader.follows_imports and hops < MOST_IMPORT_HOPS:
                 for name in content.imports:
                     imported = self._resolve(name, file)
                     if imported_content := _content(imported):

@@ -69,7 +69,7 @@ def brief(service: Service, params: BriefParams, caller: Caller) -> Brief:
         facts=[_as_one_visible_line(fact) for fact in facts],
         before=text.visible(before_text),
         after=text.visible(after_text),
-        present_hash=None if present is None else files.digest(present),
+        present_hash=files.digest_or_none(present),
     )
 
 

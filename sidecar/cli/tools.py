@@ -92,8 +92,11 @@ def show(output: str, ref: str, bundle: str | None, reveal: bool) -> None:
     with refusals_exit(output):
         service, bundle = open_service(bundle)
         shown = call_by_name(service, "knowledge/show", {"ref": ref, "bundle": bundle})
-    unmarked = shown["content"] if reveal else disputes.without_mark(shown["content"])
-    content = unmarked if reveal else secrets.redact(unmarked, allowed=service.settings.secrets.allow)
+    unmarked = shown["content"]
+    content = shown["content"]
+    if not reveal:
+        unmarked = disputes.without_mark(content)
+        content = secrets.redact(unmarked, allowed=service.settings.secrets.allow)
     if output == "json":
         terminal.say_json(shown)
     else:

@@ -195,7 +195,8 @@ def _follow_fetch(process: "subprocess.Popen[bytes]", log: Path, url: str, patie
             if log.stat().st_size > len(said):
                 last_news = now
                 said = log.read_bytes()
-                for done, total in _PROGRESS_LINE.findall(said)[-1:]:
+                if reports := _PROGRESS_LINE.findall(said):
+                    done, total = reports[-1]
                     caller.progress("Fetching", int(done), int(total))
             elif now - last_news > patience:
                 raise Refusal("refused", f"It gave no answer for {patience:g} s.")

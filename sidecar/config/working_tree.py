@@ -126,12 +126,13 @@ class WorkingTree:
             if branch and branch != self.branch():
                 self._start_branch(branch, undoing)
             if untracked:  # `commit --only` takes only files that the index knows
-                undoing.callback(self._git.run, "update-index", "--force-remove", "-z", "--stdin", input=_z(untracked))
-                self._git.run("add", "--intent-to-add", *from_input, input=_z(_literally(untracked)))
+                removal = ("update-index", "--force-remove", "-z", "--stdin")
+                undoing.callback(self._git.run, *removal, input=_nul_terminated(untracked))
+                self._git.run("add", "--intent-to-add", *from_input, input=_nul_terminated(_literally(untracked)))
             message_file = Path(scratch, "message")
             message_file.write_bytes(os.fsencode(message))
             options = ("--only", f"--file={message_file}", *from_input)
-            self._git.run("commit", *options, input=_z(_literally(files)), with_hooks=True)
+            self._git.run("commit", *options, input=_nul_terminated(_literally(files)), with_hooks=True)
             undoing.pop_all()
         return self._git.line("rev-parse", "HEAD")
 
@@ -156,7 +157,7 @@ def _literally(paths: Iterable[str]) -> list[str]:
     return [f":(literal){path}" for path in paths]
 
 
-def _z(fields: Iterable[str]) -> bytes:
+def _nul_terminated(fields: Iterable[str]) -> bytes:
     """Return fields as git reads them with `-z`."""
     return b"".join(os.fsencode(field) + b"\0" for field in fields)
 

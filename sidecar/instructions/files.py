@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sidecar.errors import Refusal
-from sidecar.instructions.loaders import LOADERS, Loader
+from sidecar.instructions.loaders import LOADERS, MOST_IMPORT_HOPS, Loader
 from sidecar.instructions.tree import Tree
 from sidecar.notes import frontmatter, scopes
 from sidecar.notes.sources import within
 from sidecar.record import Record
 
-_MOST_IMPORT_HOPS = 5
 _FROM_THE_ROOT = "Give the path from that folder, wherever you run the command."
 _OF_OTHER_PROJECTS = {"node_modules", "site-packages", "vendor", "third_party", "fixtures", "__fixtures__", "testdata"}
 _CODE_OR_IMPORT = re.compile(
@@ -102,7 +101,7 @@ def _loaded_by(tree: Tree, loader: Loader) -> Iterator[tuple[str, Load]]:
             continue
         seen.add((real_path, load))
         yield real_path, load
-        if loader.follows_imports and hops < _MOST_IMPORT_HOPS:
+        if loader.follows_imports and hops < MOST_IMPORT_HOPS:
             for found in imports(written):
                 imported = posixpath.join(posixpath.dirname(path), found["path"])
                 pending.append((imported, load, hops + 1))

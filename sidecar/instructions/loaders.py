@@ -1,5 +1,8 @@
 """Which of a repository's files each agent loads. The hook reads this at every tool call, so it imports nothing."""
 
+MOST_IMPORT_HOPS = 5
+"""How many imports deep an agent goes, if it follows them."""
+
 
 class Loader:
     """One agent's way of loading instructions from a folder."""

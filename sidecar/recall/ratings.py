@@ -85,7 +85,8 @@ def _rated(snapshot: Snapshot, feedback: list[Feedback], misfires: Iterable[Misf
     for path, given in standing(snapshot, feedback).items():
         factors[path] = 1 + _MOST_SWAY * math.tanh(net(given) / 3)
         marked_ids = {complaint.id for complaint in complaints.get(path, ())}
-        for complaint in (_complaint_in(rating) for rating in given if rating.signal == "negative"):
+        given_complaints = [_complaint_in(rating) for rating in given if rating.signal == "negative"]
+        for complaint in given_complaints:
             if complaint.id not in marked_ids:
                 complaints.setdefault(path, []).append(complaint)
     terms_by_path: dict[str, list[list[str]]] = {}

@@ -49,7 +49,9 @@ def summary(library: Library, state: State, at: Located) -> str:
     changed_sources = sources.changed(library.config.root, parsed.facts)
     _, leads = state.deliveries.receipts_with_leads([at.bundle.key], paths=[at.path], limit=-1)
     led_to = sum(lead.path == at.path for lead in leads)
-    reach = f"Deliveries: {used.deliveries}." + (f" Leads: {led_to}." if led_to else "")
+    reach = f"Deliveries: {used.deliveries}."
+    if led_to:
+        reach += f" Leads: {led_to}."
     lines = [
         f"{parsed.title} ({at.ref})" if parsed.title else at.ref,
         plain_snippet(opening, parsed.title, ()),

@@ -50,8 +50,7 @@ def accept(queue: Queue, id: str, edited: str | None, caller: Caller, *, over: s
                 require(proposal, "pending", "edited")
         if proposal.status == "accepted":
             _check_accepted_here(queue, proposal)
-            kind = kinds.of(queue, proposal)
-            if kind.is_lost() and not isinstance(kind, NoteMove):
+            if _is_lost_change(queue, proposal):
                 return _write_again(queue, proposal, _WAS_LOST)
             return proposal
         return apply(queue, proposal, "", after)
@@ -187,6 +186,12 @@ def redo(library: Library, queue: Queue, id: str) -> StoredProposal:
         return _write_again(queue, kind.proposal, _WAS_LOST if is_lost else "The revert was undone.")
 
 
+def _is_lost_change(queue: Queue, proposal: StoredProposal) -> bool:
+    """Whether this checkout has lost an accepted change that can be accepted anew. A lost move can only be redone."""
+    kind = kinds.of(queue, proposal)
+    return kind.is_lost() and not isinstance(kind, NoteMove)
+
+
 def _write_again(queue: Queue, proposal: StoredProposal, reason: str) -> StoredProposal:
     """Accept a decided proposal once more, if it fits the files. Its bundle is already locked."""
     reopened = _reopening(queue, proposal, reason)
@@ -250,8 +255,7 @@ def _named_in_full(queue: Queue, id: str) -> StoredProposal:
 
 
 def _check_reopenable(queue: Queue, proposal: StoredProposal, batch: list[StoredProposal]) -> None:
-    kind = kinds.of(queue, proposal)
-    is_lost = kind.is_lost() and not isinstance(kind, NoteMove)
+    is_lost = _is_lost_change(queue, proposal)
     if proposal.status not in ("rejected", "expired") and not is_lost:
         raise Refusal("wrong_status", f"It is {proposal.status}, not rejected or expired.")
     if change := staleness(queue, proposal):

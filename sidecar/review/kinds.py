@@ -428,4 +428,4 @@ def _hash_at(bundle: Bundle, path: str) -> str | None:
         data = bundle.read(path)
     except OSError:
         return None
-    return None if data is None else files.digest(data)
+    return files.digest_or_none(data)

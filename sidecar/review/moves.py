@@ -133,8 +133,8 @@ def _carried_proposals(
         carried = replace(
             proposal,
             path=relinker.moved(located).path,
-            base_hash=None if before is None else files.digest(before),
-            content_hash=None if after is None else files.digest(after),
+            base_hash=files.digest_or_none(before),
+            content_hash=files.digest_or_none(after),
         )
         if retiring := proposal.retirement:
             successor = rewrite_by_note.get(Located(located.bundle, retiring.successor_path))

@@ -69,13 +69,16 @@ class Relinker:
         return data if after == before else text.encode_like(data, after)
 
     def rewritten_text(self, note: Located, content: str) -> str:
+        """Return a note's text with its links rewritten."""
         return _edited(content, self.edits(note, content))
 
     def edits(self, note: Located, content: str) -> list[LinkEdit]:
         """Return the edits that a note's content needs, from first to last."""
         try:
             edits = sorted(set(self._edits(note, content)), key=lambda edit: edit.start)
-            if renewal := edits and disputes.renewal(content, _edited(content, edits)):
+            if not edits:
+                return []
+            if renewal := disputes.renewal(content, _edited(content, edits)):
                 start, fingerprint = renewal
                 edits.append(LinkEdit(start=start, end=start + len(fingerprint), text=fingerprint))
             return sorted(edits, key=lambda edit: edit.start)

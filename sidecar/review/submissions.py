@@ -88,7 +88,7 @@ def prepare(queue: Queue, submission: Submission) -> Prepared:
         target = _whole_note(queue, bundle, ref)
         path = target.path
         before = target.read()
-    base_hash = None if before is None else files.digest(before)
+    base_hash = files.digest_or_none(before)
     if submission.base_hash and submission.base_hash.lower() != base_hash:
         raise Refusal("target_changed", f"{bundle.ref(path)} has changed since it was read.", "Read it again.")
     after = _new_bytes(queue, bundle, path, before, submission)
@@ -103,7 +103,7 @@ def prepare(queue: Queue, submission: Submission) -> Prepared:
         created_at=now,
         queued_at=now,
         base_hash=base_hash,
-        content_hash=None if after is None else files.digest(after),
+        content_hash=files.digest_or_none(after),
         reason=submission.reason,
         origin=submission.origin,
         retirement=_retiring(queue, bundle, path, submission) if submission.kind == "retire" else None,

@@ -6,7 +6,6 @@ commit, git's index and the disk have.
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from sidecar import files
 from sidecar.config.working_tree import Status, Uncommitted, WorkingTree
@@ -51,7 +50,7 @@ def compare(tree: WorkingTree, status: Status, writes_by_path: Mapping[str, list
     unfinished: dict[str, list[Write]] = {}
     for path, writes in writes_by_path.items():
         in_git = status.uncommitted.get(path)
-        on_disk = _hash_at(tree.top / path)
+        on_disk = files.digest_or_none(read_file(tree.top / path))
         if on_disk and not in_git and status.ignores(path) and not _is_archived(path):
             found.left_out[path] = IGNORED
             unfinished[path] = writes
@@ -137,8 +136,3 @@ def _parts_without_their_new_note(
 
 def _is_archived(path: str) -> bool:
     return ARCHIVE in path.split("/")
-
-
-def _hash_at(file: Path) -> str | None:
-    data = read_file(file)
-    return None if data is None else files.digest(data)

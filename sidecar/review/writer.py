@@ -135,7 +135,7 @@ class BundleWriter:
             self._journal.end(intent, _writes_of(intent))
             return
         last_step = intent.steps[-1]
-        all_files_written = _hash_of(read_file(Path(intent.root, last_step.path))) == last_step.after
+        all_files_written = files.digest_or_none(read_file(Path(intent.root, last_step.path))) == last_step.after
         if all_files_written and self._commit_late(transition):
             self._journal.end(intent, _writes_of(intent))
             return
@@ -189,8 +189,8 @@ def _intent(bundle: Bundle, changes: list[Change], transition: Transition) -> In
 def _step(change: Change) -> Step:
     return Step(
         path=change.path,
-        before=_hash_of(change.before),
-        after=_hash_of(change.after),
+        before=files.digest_or_none(change.before),
+        after=files.digest_or_none(change.after),
         other_bundle=change.other_bundle,
     )
 
@@ -259,7 +259,3 @@ def _apply(intent: Intent, change: Change) -> None:
 
 def _temporary_file(intent: Intent, path: str) -> Path:
     return Path(intent.root, path).with_name(f".sidecar-{intent.id}.tmp")
-
-
-def _hash_of(data: bytes | None) -> str | None:
-    return None if data is None else files.digest(data)
