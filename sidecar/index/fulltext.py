@@ -5,8 +5,8 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -143,16 +143,16 @@ _SCHEMA = _schema()
 _decode = msgspec.msgpack.Decoder(Document).decode
 
 
-class watching_for_damage:  # a search enters it a dozen times, and `contextmanager` would take longer
-    """A context that turns any failure of tantivy into `Damaged`."""
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+@contextmanager
+def watching_for_damage() -> Iterator[None]:
+    """Turn any failure of tantivy into `Damaged`."""
+    try:
+        yield
+    except BaseException as error:
         # tantivy reports all faults as ValueError, or else panics, and a panic is no Exception.
         if isinstance(error, ValueError) or type(error).__name__ == "PanicException":
             raise Damaged(str(error)) from error
+        raise
 
 
 def open_index(folder: Path | None) -> tantivy.Index:

@@ -1,6 +1,5 @@
 """Bundles: folders of notes that are read in place, and which of them a ref or a call means."""
 
-import io
 import os
 import re
 import stat
@@ -137,18 +136,11 @@ def read_file(path: Path | str) -> bytes | None:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             return None
-        return _read_to_end(descriptor, status.st_size)
+        is_too_large = status.st_size > note.MAX_BYTES
+        with open(descriptor, "rb", closefd=False) as stream:
+            return stream.read(note.MAX_BYTES + 1 if is_too_large else -1)
     finally:
         os.close(descriptor)
-
-
-def _read_to_end(descriptor: int, expected_size: int) -> bytes:
-    """Return a file's bytes, up to one past a note's limit. A file object would take as long to make as this does."""
-    data = b""
-    step = max(expected_size, io.DEFAULT_BUFFER_SIZE)
-    while chunk := os.read(descriptor, min(step, note.MAX_BYTES + 1 - len(data))):
-        data += chunk
-    return data
 
 
 def _names(folder: str) -> dict[str, list[str]]:
