@@ -98,7 +98,7 @@ export class Client {
     const { command = ["sidecar", "serve", "--stdio"], env, options } = this.#given;
     const server = new ServerProcess(command, this.#root, env);
     server.connection.onNotification((method: string, params: unknown) => {
-      for (const each of this.#listeners) if (each.method === method) each.listener(params as never);
+      for (const entry of this.#listeners) if (entry.method === method) entry.listener(params as never);
     });
     const ready = server
       .request("initialize", {

@@ -20,17 +20,22 @@ export class ServerProcess {
   #gone = false;
 
   constructor([program, ...args]: readonly string[], cwd: string, env?: NodeJS.ProcessEnv) {
-    const child = (this.#child = spawn(program, args, { cwd, env, windowsHide: true }));
+    const child = spawn(program, args, { cwd, env, windowsHide: true });
+    this.#child = child;
     const reader = new rpc.StreamMessageReader(child.stdout);
     reader.partialMessageTimeout = 0; // its timer would hold Node open for good after a frame that is cut short
     this.connection = rpc.createMessageConnection(reader, new QuietWriter(child.stdin));
     let stderr = "";
-    child.stderr.setEncoding("utf8").on("data", (text) => (stderr = (stderr + text).slice(-LAST_WORDS)));
+    child.stderr.setEncoding("utf8").on("data", (text) => {
+      stderr = (stderr + text).slice(-LAST_WORDS);
+    });
     this.#ended = new Promise<string>((resolve) => {
       child.on("error", ({ message }) =>
         resolve(`Could not start ${program} in ${cwd}: ${message}. Install knowledge-sidecar, or pass \`command\`.`),
       );
-      child.on("close", (status, signal) => resolve(`The server exited with ${signal ?? `status ${status}`}.\n${stderr}`));
+      child.on("close", (status, signal) =>
+        resolve(`The server exited with ${signal ?? `status ${status}`}.\n${stderr}`),
+      );
     }).then((epitaph) => {
       this.#gone = true;
       this.connection.dispose();

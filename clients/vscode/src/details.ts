@@ -26,6 +26,11 @@ function line({ label, text, warning, ref }: Fact, folder: Folder): string {
   return `<p class="${warning ? "warning" : ""}"><b>${escaped(label)}</b> ${shown}</p>`;
 }
 
+function page({ facts }: Brief, folder: Folder): string {
+  const lines = facts.map((fact) => line(fact, folder));
+  return `<p class="keys">${KEYS}</p>${lines.join("")}`;
+}
+
 export class Details {
   private view?: WebviewView;
   private asking?: CancellationTokenSource;
@@ -42,7 +47,9 @@ export class Details {
       resolveWebviewView: (view) => {
         this.view = view;
         view.webview.options = { enableCommandUris: [OPEN_NOTE] };
-        view.onDidDispose(() => (this.view = undefined));
+        view.onDidDispose(() => {
+          this.view = undefined;
+        });
         void this.refresh();
       },
     });
@@ -51,17 +58,25 @@ export class Details {
   /** The quick facts come first, and the back-test follows. */
   async refresh(): Promise<void> {
     this.asking?.cancel();
-    const { token } = (this.asking = new CancellationTokenSource());
+    this.asking = new CancellationTokenSource();
+    const { token } = this.asking;
     const id = proposalIn(activeUri());
-    const show = (body: string) => this.view && !token.isCancellationRequested && (this.view.webview.html = HEAD + body);
-    if (!id || !this.view) return void show("<p>Open a proposal to see its reason, evidence and impact.</p>");
-    const page = ({ facts }: Brief) => `<p class="keys">${KEYS}</p>${facts.map((fact) => line(fact, this.server.owners.get(id))).join("")}`;
+    const show = (body: string) => {
+      if (this.view && !token.isCancellationRequested) {
+        this.view.webview.html = HEAD + body;
+      }
+    };
+    if (!id || !this.view) {
+      show("<p>Open a proposal to see its reason, evidence and impact.</p>");
+      return;
+    }
     try {
       const quick = await this.diffs.brief(id);
       const brief = JSON.stringify(quick);
       if (this.known?.brief !== brief) {
-        show(page(quick));
-        this.known = { brief, page: page(await this.server.about("proposal/brief", { id, replay: true }, token)) };
+        show(page(quick, this.server.owners.get(id)));
+        const whole = await this.server.about("proposal/brief", { id, replay: true }, token);
+        this.known = { brief, page: page(whole, this.server.owners.get(id)) };
       }
       show(this.known.page);
     } catch (error) {

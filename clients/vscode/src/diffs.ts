@@ -1,6 +1,16 @@
 // Shows proposals in editors. A document's URI names its proposal and the part that it shows.
 
-import { commands, Disposable, EventEmitter, TabInputText, TabInputTextDiff, Uri, ViewColumn, window, workspace } from "vscode";
+import {
+  commands,
+  Disposable,
+  EventEmitter,
+  TabInputText,
+  TabInputTextDiff,
+  Uri,
+  ViewColumn,
+  window,
+  workspace,
+} from "vscode";
 import type { Tab, TextDocument } from "vscode";
 import type { Brief, Proposal } from "../../typescript/src/protocol";
 import { Drafts } from "./drafts";
@@ -35,7 +45,10 @@ export function proposalIn(uri: Uri | undefined): string | undefined {
 
 function shownIn(tab: Tab | undefined): Uri | undefined {
   const input = tab?.input;
-  return input instanceof TabInputTextDiff ? input.modified : input instanceof TabInputText ? input.uri : undefined;
+  if (input instanceof TabInputTextDiff) {
+    return input.modified;
+  }
+  return input instanceof TabInputText ? input.uri : undefined;
 }
 
 export const activeUri = (): Uri | undefined => shownIn(window.tabGroups.activeTabGroup.activeTab);
@@ -58,24 +71,29 @@ export class Diffs {
 
   /** The proposal as it is on the screen. Both sides and the details come from this one answer. */
   brief(id: string): Promise<Brief> {
-    if (!this.briefs.has(id)) this.briefs.set(id, this.server.about("proposal/brief", { id }));
-    return this.briefs.get(id)!;
+    const brief = this.briefs.get(id) ?? this.server.about("proposal/brief", { id });
+    this.briefs.set(id, brief);
+    return brief;
   }
 
   refresh(): void {
     this.briefs.clear();
     for (const { uri } of workspace.textDocuments) {
-      if (uri.scheme === READ_ONLY && this.tabs().some((tab) => proposalIn(shownIn(tab)) === idIn(uri))) this.outdated.fire(uri);
+      if (uri.scheme === READ_ONLY && this.tabs().some((tab) => proposalIn(shownIn(tab)) === idIn(uri))) {
+        this.outdated.fire(uri);
+      }
     }
   }
 
-  /** A draft with unsaved edits is shown in place of the proposal's own text. The keyboard's focus stays where it is. */
+  /** Show a proposal, or its draft if that has unsaved edits. The keyboard's focus stays where it is. */
   async show(proposal: Proposal): Promise<void> {
     const options = { viewColumn: ViewColumn.One, preserveFocus: true };
     if (proposal.kind === "retire") {
       // Side by side with nothing, a retirement would read as the loss of a note that is only archived.
       await window.showTextDocument(uriOf(proposal, "text"), options);
-      if (proposal.successorRef) await window.showTextDocument(uriOf(proposal, "successor"), { ...options, viewColumn: ViewColumn.Two });
+      if (proposal.successorRef) {
+        await window.showTextDocument(uriOf(proposal, "successor"), { ...options, viewColumn: ViewColumn.Two });
+      }
     } else if (this.unsavedDraft(proposal.id)) {
       await this.compare(proposal, uriOf(proposal, "after", DRAFT), "your edit", { ...options, preview: false });
     } else {
@@ -86,13 +104,20 @@ export class Diffs {
   }
 
   async edit(proposal: Proposal): Promise<void> {
-    if (proposal.kind === "retire") throw new Error("A retirement has no content to edit. Accept or reject it.");
-    await this.compare(proposal, uriOf(proposal, "after", DRAFT), "your edit", { viewColumn: ViewColumn.One, preview: false });
+    if (proposal.kind === "retire") {
+      throw new Error("A retirement has no content to edit. Accept or reject it.");
+    }
+    await this.compare(proposal, uriOf(proposal, "after", DRAFT), "your edit", {
+      viewColumn: ViewColumn.One,
+      preview: false,
+    });
   }
 
   async saveDraft(id: string): Promise<void> {
     const draft = this.unsavedDraft(id);
-    if (draft && !(await draft.save())) throw new Error("Your draft could not be saved, so nothing was decided.");
+    if (draft && !(await draft.save())) {
+      throw new Error("Your draft could not be saved, so nothing was decided.");
+    }
   }
 
   isOnScreen(id: string): boolean {
@@ -106,8 +131,12 @@ export class Diffs {
     // Saving a draft that is out of sight puts its text into the read-only diff, where nobody has read it.
     const beforeSaving = asEdited(document?.getText() ?? "");
     await this.saveDraft(id);
-    if (!document) return undefined;
-    if (document.uri.scheme === READ_ONLY) return { shows: ({ after }) => asEdited(after) === beforeSaving };
+    if (!document) {
+      return undefined;
+    }
+    if (document.uri.scheme === READ_ONLY) {
+      return { shows: ({ after }) => asEdited(after) === beforeSaving };
+    }
     const saved = asEdited(document.getText());
     return { shows: ({ proposal }) => asEdited(proposal.draft ?? proposal.content ?? "") === saved };
   }
@@ -115,7 +144,9 @@ export class Diffs {
   /** Give the keyboard back to a draft that is in view, so that typing goes on there and not in the list. */
   async returnToDraft(id: string): Promise<void> {
     const uri = activeUri();
-    if (uri?.scheme === DRAFT && idIn(uri) === id) await commands.executeCommand("workbench.action.focusActiveEditorGroup");
+    if (uri?.scheme === DRAFT && idIn(uri) === id) {
+      await commands.executeCommand("workbench.action.focusActiveEditorGroup");
+    }
   }
 
   close(id: string): Promise<void> {
@@ -124,7 +155,11 @@ export class Diffs {
 
   /** VS Code keeps a document for a while after its tab has gone, with the text that it had then. */
   private refreshIfKept({ id }: Proposal): void {
-    for (const { uri } of workspace.textDocuments) if (uri.scheme === READ_ONLY && idIn(uri) === id) this.outdated.fire(uri);
+    for (const { uri } of workspace.textDocuments) {
+      if (uri.scheme === READ_ONLY && idIn(uri) === id) {
+        this.outdated.fire(uri);
+      }
+    }
   }
 
   private unsavedDraft(id: string): TextDocument | undefined {
@@ -141,8 +176,14 @@ export class Diffs {
   }
 
   private async closeTabs(isMeant: (uri: Uri) => boolean): Promise<void> {
-    const tabs = this.tabs().filter((tab) => shownIn(tab) && isMeant(shownIn(tab)!));
-    if (tabs.length) await window.tabGroups.close(tabs, true).then(undefined, () => undefined); // it may have gone meanwhile
+    const tabs = this.tabs().filter((tab) => {
+      const uri = shownIn(tab);
+      return uri && isMeant(uri);
+    });
+    if (tabs.length) {
+      // A tab may have gone meanwhile.
+      await window.tabGroups.close(tabs, true).then(undefined, () => undefined);
+    }
   }
 
   private async compare(proposal: Proposal, right: Uri, label: string, options: object): Promise<void> {
@@ -154,9 +195,15 @@ export class Diffs {
   private async read(uri: Uri): Promise<string> {
     const [id, part] = uri.query.split("/") as [string, Part];
     const brief = await this.brief(id);
-    if (part === "text") return brief.proposal.diff?.text ?? "";
-    if (part !== "successor") return brief[part];
+    if (part === "text") {
+      return brief.proposal.diff?.text ?? "";
+    }
+    if (part !== "successor") {
+      return brief[part];
+    }
     const ref = brief.proposal.successorRef ?? "";
-    return this.server.call("knowledge/show", { ref }, this.server.owners.get(id)).then(({ content }) => content, described);
+    return this.server
+      .call("knowledge/show", { ref }, this.server.owners.get(id))
+      .then(({ content }) => content, described);
   }
 }

@@ -9,15 +9,28 @@ import type { Server } from "./server";
 
 const SCHEME = "sidecar-explanation";
 
-function verdict({ ref, section, delivered, lead, reason, evidence }: Explained): string {
-  const outcome = delivered ? "Delivered" : `${lead ? "Lead" : "Withheld"} (${reason})`;
-  const lines = [`${outcome}: ${section ? `${ref}#${section}` : ref}`];
+function outcomeOf({ delivered, lead, reason }: Explained): string {
+  if (delivered) {
+    return "Delivered";
+  }
+  return lead ? `Lead (${reason})` : `Withheld (${reason})`;
+}
+
+function verdict(candidate: Explained): string {
+  const { ref, section, evidence } = candidate;
+  const lines = [`${outcomeOf(candidate)}: ${section ? `${ref}#${section}` : ref}`];
   if (evidence) {
     const { rule, score, threshold, matched, sentence, factors } = evidence;
     lines.push(`rule: ${rule}, chance ${score.toFixed(2)}, threshold ${threshold.toFixed(2)}`);
-    if (matched.length) lines.push(`matched: ${matched.join(", ")}`);
-    if (sentence) lines.push(`sentence: ${sentence}`);
-    for (const { effect, text } of factors ?? []) lines.push(`${effect > 0 ? "raised" : "lowered"}: ${text}`);
+    if (matched.length) {
+      lines.push(`matched: ${matched.join(", ")}`);
+    }
+    if (sentence) {
+      lines.push(`sentence: ${sentence}`);
+    }
+    for (const { effect, text } of factors ?? []) {
+      lines.push(`${effect > 0 ? "raised" : "lowered"}: ${text}`);
+    }
   }
   return lines.join("\n    ");
 }
@@ -39,7 +52,8 @@ export class Explanations {
 
   register(): Disposable {
     return workspace.registerTextDocumentContentProvider(SCHEME, {
-      provideTextDocumentContent: ({ query }) => this.pages.get(query)?.text ?? "Run the command again to see this page.",
+      provideTextDocumentContent: ({ query }) =>
+        this.pages.get(query)?.text ?? "Run the command again to see this page.",
     });
   }
 
@@ -49,12 +63,16 @@ export class Explanations {
     const value = editor?.document.getText(editor.selection);
     const inView = this.folderInView();
     const chosen = inView ? { folder: inView } : await oneOf(allFolders().map((folder) => ({ folder })));
-    if (!chosen) return;
+    if (!chosen) {
+      return;
+    }
     const { folder } = chosen;
     const name = nameOf(folder);
     const question = `A prompt, as you would give it to an agent${name ? ` in ${name}` : ""}`;
     const prompt = await window.showInputBox({ prompt: unlinked(question), value });
-    if (!prompt) return;
+    if (!prompt) {
+      return;
+    }
     // The agents' hook asks for this many.
     const { leads } = await this.server.call("hook/list", {}, folder);
     const explanation = await this.server.call("context/explain", { prompt, leads }, folder);
@@ -67,7 +85,9 @@ export class Explanations {
   /** The folder of the file, the proposal or the earlier explanation that is in view. */
   private folderInView(): Folder {
     const uri = activeUri();
-    if (uri?.scheme === SCHEME) return this.pages.get(uri.query)?.folder;
+    if (uri?.scheme === SCHEME) {
+      return this.pages.get(uri.query)?.folder;
+    }
     const proposal = proposalIn(uri);
     return proposal ? this.server.owners.get(proposal) : activeFolder();
   }

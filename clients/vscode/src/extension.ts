@@ -19,7 +19,17 @@ import { rowIn, ROWS, Targets } from "./targets";
 import { Trail } from "./trail";
 import { ReviewView } from "./view";
 
-const PROPOSAL_VERBS = ["showDiff", "accept", "reject", "edit", "skip", "discardDraft", "reopen", "revert", "redo"] as const;
+const PROPOSAL_VERBS = [
+  "showDiff",
+  "accept",
+  "reject",
+  "edit",
+  "skip",
+  "discardDraft",
+  "reopen",
+  "revert",
+  "redo",
+] as const;
 const NOTE_VERBS = ["openNote", "markWrong", "markIrrelevant", "settle", "stillTrue", "forget"] as const;
 
 let server: Server;
@@ -30,9 +40,15 @@ export function activate({ subscriptions }: ExtensionContext): void {
     // The library's own way to run a command would report a refusal without its hint.
     executeCommand: (command, args) =>
       reportingFailure((): Promise<unknown> => {
-        if (command === "sidecar.showDiff") return review.showDiff([args[0]]);
-        if (command === "sidecar.accept") return review.accept([args[0]]);
-        if (command === "sidecar.reject") return review.reject([args[0]], args[1]);
+        if (command === "sidecar.showDiff") {
+          return review.showDiff([args[0]]);
+        }
+        if (command === "sidecar.accept") {
+          return review.accept([args[0]]);
+        }
+        if (command === "sidecar.reject") {
+          return review.reject([args[0]], args[1]);
+        }
         return server.execute(command, args);
       }),
   });
@@ -63,28 +79,46 @@ export function activate({ subscriptions }: ExtensionContext): void {
     restart: () => server.restart(),
     showOutput: () => server.output.show(),
   };
-  for (const verb of PROPOSAL_VERBS) actions[verb] = (...args) => give(verb, args);
-  for (const verb of NOTE_VERBS) actions[verb] = (...args) => notes[verb](rowIn(args));
+  for (const verb of PROPOSAL_VERBS) {
+    actions[verb] = (...args) => give(verb, args);
+  }
+  for (const verb of NOTE_VERBS) {
+    actions[verb] = (...args) => notes[verb](rowIn(args));
+  }
 
   async function give(verb: (typeof PROPOSAL_VERBS)[number], args: unknown[]): Promise<void> {
     const ids = targets.idsIn(args);
     if (args[0] !== ROWS) {
       const isDoubleAccept = verb === "accept" && !presses.isSingleClick();
-      return isDoubleAccept ? undefined : review[verb](ids);
+      if (!isDoubleAccept) {
+        await review[verb](ids);
+      }
+      return;
     }
     const isUnread = verb === "accept" && ids.length === 1 && !diffs.isOnScreen(ids[0]);
-    if (!(await isMeant(verb))) return;
-    if (!ids.length) return review.start();
-    return isUnread ? review.showDiff(ids) : review[verb](ids);
+    if (!(await isMeant(verb))) {
+      return;
+    }
+    if (!ids.length) {
+      return review.start();
+    }
+    if (isUnread) {
+      return review.showDiff(ids);
+    }
+    return review[verb](ids);
   }
 
   async function undo(source?: unknown): Promise<void> {
-    if (source !== ROWS || (await isMeant("undo"))) await review.undo();
+    if (source !== ROWS || (await isMeant("undo"))) {
+      await review.undo();
+    }
   }
 
   /** Whether a key in the list is a verb. While a draft opens, it is the start of what is being typed there. */
   async function isMeant(verb: string): Promise<boolean> {
-    if (!review.isOpeningDraft) return presses.isSingleKey(verb);
+    if (!review.isOpeningDraft) {
+      return presses.isSingleKey(verb);
+    }
     window.setStatusBarMessage("The draft is not open yet.", 3000);
     return false;
   }
@@ -92,14 +126,22 @@ export function activate({ subscriptions }: ExtensionContext): void {
   /** Read again whatever shows one of these subjects, and nothing else. */
   function refresh(changed: Subject[]): void {
     const touches = (...subjects: Subject[]) => subjects.some((subject) => changed.includes(subject));
-    if (touches("settings")) void setup.refresh();
-    if (touches("settings", "proposals", "notes")) void queue.refresh();
+    if (touches("settings")) {
+      void setup.refresh();
+    }
+    if (touches("settings", "proposals", "notes")) {
+      void queue.refresh();
+    }
     if (touches("settings", "proposals", "notes", "feedback")) {
       diffs.refresh();
       void details.refresh();
     }
-    if (touches("settings", "notes", "deliveries")) void deliveryList.refresh();
-    if (touches("settings", "notes", "sources", "feedback")) void doubtList.refresh();
+    if (touches("settings", "notes", "deliveries")) {
+      void deliveryList.refresh();
+    }
+    if (touches("settings", "notes", "sources", "feedback")) {
+      void doubtList.refresh();
+    }
   }
 
   function followTab(): void {
@@ -128,7 +170,11 @@ export function activate({ subscriptions }: ExtensionContext): void {
     window.tabGroups.onDidChangeTabs(followTab),
     window.tabGroups.onDidChangeTabGroups(followTab),
     workspace.onDidGrantWorkspaceTrust(() => server.restart()),
-    workspace.onDidChangeConfiguration((change) => change.affectsConfiguration(PATH_SETTING) && server.restart()),
+    workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration(PATH_SETTING)) {
+        void server.restart();
+      }
+    }),
   );
   void server.restart();
 }

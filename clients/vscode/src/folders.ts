@@ -30,7 +30,9 @@ export function placeOf(ref: string, folder: Folder): string {
 
 /** One of these things, asked for by its folder if there are several. */
 export async function oneOf<T extends { folder: Folder }>(things: T[]): Promise<T | undefined> {
-  if (things.length < 2) return things[0];
+  if (things.length < 2) {
+    return things[0];
+  }
   const items = things.map((thing) => ({ thing, label: oneLine(nameOf(thing.folder) ?? "") }));
   return (await window.showQuickPick(items, { placeHolder: "Which folder?" }))?.thing;
 }

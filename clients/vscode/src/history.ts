@@ -20,7 +20,11 @@ export class History {
       workspace.registerTextDocumentContentProvider(SCHEME, {
         provideTextDocumentContent: ({ query }) => this.records.get(query) ?? "Search again to see this record.",
       }),
-      workspace.onDidCloseTextDocument(({ uri }) => uri.scheme === SCHEME && this.records.delete(uri.query)),
+      workspace.onDidCloseTextDocument(({ uri }) => {
+        if (uri.scheme === SCHEME) {
+          this.records.delete(uri.query);
+        }
+      }),
     );
   }
 

@@ -9,24 +9,38 @@ import type { Server } from "./server";
 import { shortRef } from "./view";
 
 const MOST_RECEIPTS = 50;
+const ACTION_HOOK = "action_inject";
 
 /** `context` is what the `when` clauses in package.json match, to offer only the buttons that apply. */
 type Row = Note & { key: string; at: string; icon: string; description: string; context: string };
 type Source = (server: Server, folder: Folder) => Promise<Row[]>;
 
-function receivedRow({ id, at, hook, terms }: Receipt, { ref, movedTo, guard }: Received, folder: Folder): Row {
+/** Why a note came, in words and as an icon. */
+function causeOf({ hook, terms }: Receipt, { guard }: Received): { cause: string; icon: string } {
+  if (guard) {
+    return { cause: `guard: ${guard}`, icon: "shield" };
+  }
+  if (hook === ACTION_HOOK) {
+    return { cause: "at a tool call", icon: "terminal" };
+  }
+  return { cause: terms.join(" ") || "pinned", icon: "comment" };
+}
+
+function receivedRow(receipt: Receipt, received: Received, folder: Folder): Row {
+  const { id, at, hook, terms } = receipt;
+  const { ref, movedTo } = received;
   const time = new Date(at).toLocaleString(undefined, { weekday: "short", hour: "2-digit", minute: "2-digit" });
-  const isAction = hook === "action_inject";
-  const cause = guard ? `guard: ${guard}` : isAction ? "at a tool call" : terms.join(" ") || "pinned";
+  const { cause, icon } = causeOf(receipt, received);
+  const isPrompted = terms.length > 0 && hook !== ACTION_HOOK;
   return {
     ref: movedTo ?? ref,
     folder,
     receiptId: id,
     key: `${id} ${hook} ${ref}`,
     at,
-    icon: guard ? "shield" : isAction ? "terminal" : "comment",
+    icon,
     description: `${time} · ${cause}`,
-    context: terms.length && !isAction ? "note prompted" : "note",
+    context: isPrompted ? "note prompted" : "note",
   };
 }
 
@@ -35,7 +49,10 @@ function asLead(row: Row): Row {
 }
 
 function doubtRow({ ref, path, complaints, changedSources }: Doubt, folder: Folder): Row {
-  const causes = [...complaints.map((complaint) => `disputed: ${complaint}`), ...changedSources.map((source) => `${source} changed`)];
+  const causes = [
+    ...complaints.map((complaint) => `disputed: ${complaint}`),
+    ...changedSources.map((source) => `${source} changed`),
+  ];
   return {
     ref,
     folder,
@@ -87,18 +104,24 @@ export class NoteList implements Disposable {
     private readonly source: Source,
   ) {
     const getChildren = async () => this.rows ?? (await this.read());
-    this.view = window.createTreeView(id, { treeDataProvider: { onDidChangeTreeData: this.changed.event, getChildren, getTreeItem: itemOf } });
+    this.view = window.createTreeView(id, {
+      treeDataProvider: { onDidChangeTreeData: this.changed.event, getChildren, getTreeItem: itemOf },
+    });
     this.view.onDidChangeVisibility(() => this.refresh());
   }
 
   /** A view that is out of sight asks for nothing until it is shown. */
   async refresh(): Promise<void> {
-    if (!this.view.visible) return;
+    if (!this.view.visible) {
+      return;
+    }
     const reading = this.read();
     this.reading = reading;
     const rows = await reading;
     const isOvertaken = this.reading !== reading;
-    if (isOvertaken || JSON.stringify(rows) === JSON.stringify(this.rows)) return;
+    if (isOvertaken || JSON.stringify(rows) === JSON.stringify(this.rows)) {
+      return;
+    }
     this.rows = rows;
     this.changed.fire();
   }
@@ -109,7 +132,10 @@ export class NoteList implements Disposable {
 
   private async read(): Promise<Row[]> {
     try {
-      const rows = await this.server.gather((folder) => this.source(this.server, folder), ({ key }) => key);
+      const rows = await this.server.gather(
+        (folder) => this.source(this.server, folder),
+        ({ key }) => key,
+      );
       this.view.message = undefined;
       return rows.sort((a, b) => b.at.localeCompare(a.at));
     } catch (error) {

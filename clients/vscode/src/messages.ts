@@ -11,8 +11,12 @@ export const oneLine = (text: string): string => text.replace(/\s+/g, " ").repla
 
 export function tell(type: MessageType, message: string, ...actions: string[]): Thenable<string | undefined> {
   const text = unlinked(message);
-  if (type === MessageType.Error) return window.showErrorMessage(text, ...actions);
-  if (type === MessageType.Warning) return window.showWarningMessage(text, ...actions);
+  if (type === MessageType.Error) {
+    return window.showErrorMessage(text, ...actions);
+  }
+  if (type === MessageType.Warning) {
+    return window.showWarningMessage(text, ...actions);
+  }
   return window.showInformationMessage(text, ...actions);
 }
 

@@ -21,12 +21,19 @@ export class Notes {
 
   async markWrong({ ref, folder }: Note): Promise<void> {
     const reason = await window.showInputBox({ prompt: unlinked(`What is wrong with ${ref}?`), ignoreFocusOut: true });
-    if (reason) await this.server.call("feedback/record", { ref, signal: "negative", reason }, folder);
+    if (reason) {
+      await this.server.call("feedback/record", { ref, signal: "negative", reason }, folder);
+    }
   }
 
   async markIrrelevant({ ref, folder, receiptId }: Note): Promise<void> {
-    const { warnings = [] } = await this.server.call("feedback/record", { ref, signal: "irrelevant", receiptId }, folder);
-    if (await tell(MessageType.Info, [`${ref} is now less likely at such prompts.`, ...warnings].join(" "), "Undo")) {
+    const { warnings = [] } = await this.server.call(
+      "feedback/record",
+      { ref, signal: "irrelevant", receiptId },
+      folder,
+    );
+    const message = [`${ref} is now less likely at such prompts.`, ...warnings].join(" ");
+    if (await tell(MessageType.Info, message, "Undo")) {
       await this.server.call("feedback/record", { ref, signal: "relevant", receiptId }, folder);
     }
   }
@@ -39,7 +46,10 @@ export class Notes {
   async stillTrue(note: Note): Promise<void> {
     const file = await this.fileOf(note);
     const changed = await this.server.execute("sidecar.stillTrue", [file.toString(), note.folder].filter(Boolean));
-    if (changed) await this.offerUndo(`${note.ref} is recorded as still true.`, (changed as { proposalId: string }).proposalId, note.folder);
+    if (changed) {
+      const { proposalId } = changed as { proposalId: string };
+      await this.offerUndo(`${note.ref} is recorded as still true.`, proposalId, note.folder);
+    }
   }
 
   async forget(note: Note): Promise<void> {
@@ -49,23 +59,32 @@ export class Notes {
       const links = linkedFrom.length ? ` These link to it: ${linkedFrom.join(", ")}` : "";
       await this.offerUndo(`${ref} is archived.${links}`, proposalId, folder);
     } catch (error) {
-      if (!(isRefusal(error) && error.data?.excludable)) throw error;
+      if (!(isRefusal(error) && error.data?.excludable)) {
+        throw error;
+      }
       await this.offerToExclude(note, error.message);
     }
   }
 
   private async offerToExclude({ ref, folder }: Note, refusal: string): Promise<void> {
-    if (!(await confirm(refusal, "Excluding it keeps it out of searches and prompts, and leaves its file alone.", "Exclude It"))) return;
+    const detail = "Excluding it keeps it out of searches and prompts, and leaves its file alone.";
+    if (!(await confirm(refusal, detail, "Exclude It"))) {
+      return;
+    }
     const { pattern, file } = await this.server.call("knowledge/exclude", { ref }, folder);
     const message = `${ref} is excluded. To have it back, take ${pattern} out of its bundle's exclude in ${file}.`;
-    if (await tell(MessageType.Info, message, "Open the File")) await window.showTextDocument(Uri.file(file));
+    if (await tell(MessageType.Info, message, "Open the File")) {
+      await window.showTextDocument(Uri.file(file));
+    }
   }
 
   /** A direct change is an accepted proposal, so Undo takes it back like any other decision. */
   private async offerUndo(message: string, id: string, folder: Folder): Promise<void> {
     const step = [{ id, undo: () => this.server.call("proposal/revert", { id }, folder) }];
     this.trail.add(step);
-    if (await tell(MessageType.Info, message, "Undo")) await this.trail.undo(step);
+    if (await tell(MessageType.Info, message, "Undo")) {
+      await this.trail.undo(step);
+    }
   }
 
   private async fileOf({ ref, folder }: Note): Promise<Uri> {

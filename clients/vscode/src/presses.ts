@@ -3,7 +3,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { window } from "vscode";
 
-/** VS Code does not say that a key is held. Systems start to repeat one after 250 to 660 ms, and go on every 30 to 90. */
+/** VS Code does not say that a key is held. Systems repeat one after 250 to 660 ms, and then every 30 to 90. */
 const FIRST_REPEAT_MS = 700;
 const NEXT_REPEAT_MS = 120;
 const DOUBLE_CLICK_MS = 250;
@@ -20,7 +20,9 @@ export class Presses {
     const isRepeat = previous?.verb === verb && press.at - previous.at < FIRST_REPEAT_MS;
     await pause(NEXT_REPEAT_MS);
     const isSingle = !isRepeat && this.lastKey === press;
-    if (!isSingle) window.setStatusBarMessage("Press a key once for each proposal.", 3000);
+    if (!isSingle) {
+      window.setStatusBarMessage("Press a key once for each proposal.", 3000);
+    }
     return isSingle;
   }
 

@@ -7,9 +7,11 @@ import { described } from "./messages";
 import type { Server } from "./server";
 
 const RECENT = 30;
+const DECISION_EVENT = /^proposal_(accepted|rejected|reverted|expired)/;
 
 /** What the `when` clauses in package.json match, to offer only the verbs that apply. */
-export const contextOf = ({ status, kind, hasDraft }: Proposal): string => `${status} ${kind}${hasDraft ? " draft" : ""}`;
+export const contextOf = ({ status, kind, hasDraft }: Proposal): string =>
+  `${status} ${kind}${hasDraft ? " draft" : ""}`;
 
 const decidedAt = (proposal: Proposal): string => proposal.review?.decidedAt ?? proposal.createdAt;
 
@@ -30,14 +32,25 @@ class Decisions {
       this.cursor = cursor;
       more = events.length > 0;
       for (const { type, proposalId } of events) {
-        if (proposalId) this.latest.delete(proposalId);
-        if (proposalId && /^proposal_(accepted|rejected|reverted|expired)/.test(type)) this.latest.set(proposalId, undefined);
+        if (!proposalId) {
+          continue;
+        }
+        this.latest.delete(proposalId);
+        if (DECISION_EVENT.test(type)) {
+          this.latest.set(proposalId, undefined);
+        }
       }
     }
-    for (const id of [...this.latest.keys()].slice(0, -RECENT)) this.latest.delete(id);
+    for (const id of [...this.latest.keys()].slice(0, -RECENT)) {
+      this.latest.delete(id);
+    }
     for (const [id, known] of this.latest) {
+      if (known) {
+        continue;
+      }
       // Its bundle may have left the settings since.
-      if (!known) this.latest.set(id, await this.server.call("proposal/show", { id }, this.folder).catch(() => undefined));
+      const proposal = await this.server.call("proposal/show", { id }, this.folder).catch(() => undefined);
+      this.latest.set(id, proposal);
     }
     return [...this.latest.values()].filter((proposal) => proposal !== undefined).reverse();
   }
@@ -69,10 +82,14 @@ export class Queue {
 
   /** Reads take turns, and all who ask during one share the next. */
   refresh(): Promise<void> {
-    return (this.waiting ??= this.reading = this.reading.then(() => {
-      this.waiting = undefined;
-      return this.read();
-    }));
+    if (!this.waiting) {
+      this.reading = this.reading.then(() => {
+        this.waiting = undefined;
+        return this.read();
+      });
+      this.waiting = this.reading;
+    }
+    return this.waiting;
   }
 
   private async read(): Promise<void> {
@@ -80,27 +97,42 @@ export class Queue {
     const warnings = new Set<string>();
     try {
       const all = await this.server.gather(
-        async (folder) => {
-          const page = await this.server.call("proposal/list", {}, folder);
-          for (const warning of page.warnings ?? []) warnings.add(warning);
-          if (page.cursor) warnings.add(`These are the oldest ${page.proposals.length}. More come as you decide them.`);
-          if (!this.decisions.has(folder)) this.decisions.set(folder, new Decisions(this.server, folder));
-          return [...page.proposals, ...(await this.decisions.get(folder)!.list())];
-        },
+        (folder) => this.readFolder(folder, warnings),
         ({ id }) => id,
       );
-      for (const { id, folder } of all) this.server.owners.set(id, folder);
+      for (const { id, folder } of all) {
+        this.server.owners.set(id, folder);
+      }
       this.pending = all.filter(({ status }) => status === "pending");
       this.pending.sort((a, b) => Number(a.verdict === "too broad") - Number(b.verdict === "too broad"));
-      this.recentlyDecided = all.filter(({ status }) => status !== "pending").sort((a, b) => decidedAt(b).localeCompare(decidedAt(a)));
+      this.recentlyDecided = all.filter(({ status }) => status !== "pending");
+      this.recentlyDecided.sort((a, b) => decidedAt(b).localeCompare(decidedAt(a)));
     } catch (error) {
       this.pending = [];
       this.recentlyDecided = [];
       // Of a server that is not running the view tells by itself, with buttons.
-      if (this.server.running) warnings.add(described(error));
+      if (this.server.running) {
+        warnings.add(described(error));
+      }
     }
     this.failure = [...warnings].join(" ") || undefined;
     this.shown = JSON.stringify([this.all, this.failure, allFolders()]);
-    if (this.shown !== before) this.changed.fire();
+    if (this.shown !== before) {
+      this.changed.fire();
+    }
+  }
+
+  /** Return one folder's pending and recently decided proposals, and add what the reviewer must know to `warnings`. */
+  private async readFolder(folder: Folder, warnings: Set<string>): Promise<Proposal[]> {
+    const page = await this.server.call("proposal/list", {}, folder);
+    for (const warning of page.warnings ?? []) {
+      warnings.add(warning);
+    }
+    if (page.cursor) {
+      warnings.add(`These are the oldest ${page.proposals.length}. More come as you decide them.`);
+    }
+    const decisions = this.decisions.get(folder) ?? new Decisions(this.server, folder);
+    this.decisions.set(folder, decisions);
+    return [...page.proposals, ...(await decisions.list())];
   }
 }

@@ -12,7 +12,9 @@ export function renaming(server: () => Server): Middleware {
       try {
         return await server().prepareRename(document, position);
       } catch (error) {
-        if (!isRefusal(error)) throw error;
+        if (!isRefusal(error)) {
+          throw error;
+        }
         void tell(MessageType.Error, described(error), "Dismiss");
         // Only a place with some text stops VS Code from asking further. Any new name is then refused too.
         return { range: new Range(position, position), placeholder: "Cannot be renamed" };
@@ -22,7 +24,9 @@ export function renaming(server: () => Server): Middleware {
       try {
         return await next(document, position, newName, token);
       } catch (error) {
-        if (!isRefusal(error)) throw error;
+        if (!isRefusal(error)) {
+          throw error;
+        }
         void tell(MessageType.Error, described(error), "Dismiss");
         return new WorkspaceEdit();
       }

@@ -37,17 +37,28 @@ export class Review {
 
   async start(): Promise<void> {
     await this.server.requireRunning();
-    if (!this.queue.pending.length) await this.queue.refresh();
+    if (!this.queue.pending.length) {
+      await this.queue.refresh();
+    }
     const [oldest] = this.queue.pending;
-    if (oldest) await this.open(oldest.id);
-    else if (this.queue.failure) throw new Error(this.queue.failure);
-    else void tell(MessageType.Info, "No proposal is pending.");
+    if (oldest) {
+      await this.open(oldest.id);
+    } else if (this.queue.failure) {
+      throw new Error(this.queue.failure);
+    } else {
+      void tell(MessageType.Info, "No proposal is pending.");
+    }
   }
 
   async showDiff([id]: string[]): Promise<void> {
-    if (!id) return void (await this.choose([], ["pending"]));
+    if (!id) {
+      await this.choose([], ["pending"]);
+      return;
+    }
     // A click with Ctrl or Shift adds to a selection, which must stay.
-    if (!this.view.isSelected(id)) return this.open(id);
+    if (!this.view.isSelected(id)) {
+      return this.open(id);
+    }
     this.wanted = id;
     await this.inTurn(() => this.showWanted());
   }
@@ -58,18 +69,24 @@ export class Review {
     const from = this.view.selected.at(by < 0 ? 0 : -1)?.id ?? this.wanted;
     const at = all.findIndex(({ id }) => id === from);
     const next = all[Math.max(0, Math.min(at + by, all.length - 1))];
-    if (next) await this.open(next.id);
+    if (next) {
+      await this.open(next.id);
+    }
   }
 
   async skip(ids: string[]): Promise<void> {
     const chosen = await this.choose(ids, ["pending"]);
     const next = this.after(chosen);
-    if (chosen.length && next) await this.open(next.id);
+    if (chosen.length && next) {
+      await this.open(next.id);
+    }
   }
 
   async edit(ids: string[]): Promise<void> {
     const [proposal] = await this.choose(ids, ["pending"]);
-    if (!proposal) return;
+    if (!proposal) {
+      return;
+    }
     this.wanted = undefined;
     this.isOpeningDraft = true;
     const message = window.setStatusBarMessage("Opening the draft…");
@@ -83,7 +100,12 @@ export class Review {
 
   async discardDraft(ids: string[]): Promise<void> {
     const [proposal] = await this.choose(ids, ["pending"]);
-    if (!proposal || !(await confirm("Discard your draft?", "The proposal goes back to its own text.", "Discard"))) return;
+    if (!proposal) {
+      return;
+    }
+    if (!(await confirm("Discard your draft?", "The proposal goes back to its own text.", "Discard"))) {
+      return;
+    }
     const { id } = proposal;
     await this.goTo(id);
     await this.inTurn(async () => {
@@ -98,24 +120,25 @@ export class Review {
     const chosen = await this.choose(ids, ["pending"]);
     await this.decide(chosen, async (proposal) => {
       const { id } = proposal;
-      if (chosen.length > 1) await this.acceptUnread(id);
-      else if (!(await this.acceptShown(proposal))) return undefined;
+      if (chosen.length > 1) {
+        await this.acceptUnread(id);
+      } else if (!(await this.acceptShown(proposal))) {
+        return undefined;
+      }
       return () => this.server.about("proposal/revert", { id, reopen: true });
     });
   }
 
   async reject(ids: string[], given?: string): Promise<void> {
     const chosen = await this.choose(ids, ["pending"]);
-    if (!chosen[0]) return;
-    const reason =
-      given ||
-      (await window.showInputBox({
-        prompt: unlinked(`Why reject ${chosen.length > 1 ? `these ${chosen.length}` : `this change to ${chosen[0].ref}`}?`),
-        value: this.lastReason,
-        ignoreFocusOut: true,
-        validateInput: (text) => (text.trim() ? undefined : "A rejection needs a reason."),
-      }));
-    if (!reason) return;
+    if (!chosen[0]) {
+      return;
+    }
+    const subject = chosen.length > 1 ? `these ${chosen.length}` : `this change to ${chosen[0].ref}`;
+    const reason = given || (await this.askWhyToReject(subject));
+    if (!reason) {
+      return;
+    }
     this.lastReason = reason;
     await this.decide(chosen, async ({ id }) => {
       await this.diffs.saveDraft(id);
@@ -148,9 +171,22 @@ export class Review {
   undo(): Promise<void> {
     return this.inTurn(async () => {
       const step = this.trail.last;
-      if (!step?.[0]) throw new Error("There is nothing to undo.");
+      if (!step?.[0]) {
+        throw new Error("There is nothing to undo.");
+      }
       await this.goTo(step[0].id);
-      if (await this.trail.undo(step)) await this.showOutcome();
+      if (await this.trail.undo(step)) {
+        await this.showOutcome();
+      }
+    });
+  }
+
+  private askWhyToReject(subject: string): Thenable<string | undefined> {
+    return window.showInputBox({
+      prompt: unlinked(`Why reject ${subject}?`),
+      value: this.lastReason,
+      ignoreFocusOut: true,
+      validateInput: (text) => (text.trim() ? undefined : "A rejection needs a reason."),
     });
   }
 
@@ -164,11 +200,16 @@ export class Review {
       this.diffs.refresh();
       await this.diffs.show(proposal);
       const question = proposal.hasDraft ? "Accept your draft?" : "Accept the proposal as it is now?";
-      if (!(await confirm(question, "It was not on the screen. It is now the right side of the diff.", "Accept It"))) return false;
+      const detail = "It was not on the screen. It is now the right side of the diff.";
+      if (!(await confirm(question, detail, "Accept It"))) {
+        return false;
+      }
     }
     if (presentHash) {
       const detail = "Your draft would replace the note as it is now, which is the left side of the diff.";
-      if (!(await confirm("The note has changed since this was proposed.", detail, "Replace It"))) return false;
+      if (!(await confirm("The note has changed since this was proposed.", detail, "Replace It"))) {
+        return false;
+      }
     }
     await this.server.about("proposal/accept", { id, content: proposal.draft, overHash: presentHash });
     return true;
@@ -177,8 +218,11 @@ export class Review {
   /** As any accept in bulk, it leaves what needs a person's eye. */
   private async acceptUnread(id: string): Promise<void> {
     await this.diffs.saveDraft(id);
-    const { deferred } = await this.server.call("proposal/decideMany", { outcome: "accepted", ids: [id] }, this.server.owners.get(id));
-    if (deferred[0]) throw new Error(`${deferred[0].reason.replaceAll("_", " ")}.`);
+    const folder = this.server.owners.get(id);
+    const { deferred } = await this.server.call("proposal/decideMany", { outcome: "accepted", ids: [id] }, folder);
+    if (deferred[0]) {
+      throw new Error(`${deferred[0].reason.replaceAll("_", " ")}.`);
+    }
   }
 
   private reopenOne(id: string): Promise<unknown> {
@@ -190,22 +234,33 @@ export class Review {
       // A verb that was given twice finds its proposal decided.
       const undecided = chosen.filter(({ id, status }) => (this.queue.get(id)?.status ?? status) === status);
       const [first] = undecided;
-      if (!first) return;
+      if (!first) {
+        return;
+      }
       const isPending = first.status === "pending";
       const next = isPending ? this.after(undecided) : first;
       await this.goTo((next ?? first).id);
-      if (!next) this.wanted = undefined; // the last one's row keeps the keyboard, for an undo
+      if (!next) {
+        // The last one's row keeps the keyboard, for an undo.
+        this.wanted = undefined;
+      }
       const { step, failures } = await actOnEach(undecided, act);
       if (step.length) {
         this.trail.add(step);
-        if (isPending) for (const { id } of step) await this.diffs.close(id);
+        if (isPending) {
+          for (const { id } of step) {
+            await this.diffs.close(id);
+          }
+        }
         await this.showOutcome();
       } else {
         await this.view.select(first.id);
         await this.diffs.returnToDraft(first.id);
       }
       const tally = undecided.length > 1 ? `${failures.length} left undecided. ` : "";
-      if (failures.length) throw new Error(tally + failures.slice(0, MOST_FAILURES).join(" "));
+      if (failures.length) {
+        throw new Error(tally + failures.slice(0, MOST_FAILURES).join(" "));
+      }
     });
   }
 
@@ -217,11 +272,15 @@ export class Review {
     return [...pending.slice(at + 1), ...pending].find((proposal) => !isChosen(proposal));
   }
 
-  /** The proposals to act on. With none named it asks, and a pending one is then only shown, since nobody has read it. */
+  /** The proposals to act on. With none named it asks, and then only shows a pending one, which nobody has read. */
   private async choose(ids: string[], statuses: Status[]): Promise<Proposal[]> {
-    if (ids.length) return this.targets.having(ids, statuses);
+    if (ids.length) {
+      return this.targets.having(ids, statuses);
+    }
     const picked = await this.targets.pick(statuses);
-    if (picked?.status !== "pending") return picked ? [picked] : [];
+    if (picked?.status !== "pending") {
+      return picked ? [picked] : [];
+    }
     await this.open(picked.id);
     return [];
   }
@@ -250,8 +309,12 @@ export class Review {
 
   private async showWanted(): Promise<void> {
     const id = this.wanted;
-    if (!id) return;
-    if (!this.view.isSelected(id)) await this.view.select(id);
+    if (!id) {
+      return;
+    }
+    if (!this.view.isSelected(id)) {
+      await this.view.select(id);
+    }
     await this.diffs.show(await this.targets.proposal(id));
   }
 }
@@ -263,7 +326,9 @@ async function actOnEach(proposals: Proposal[], act: Act): Promise<{ step: Step;
   for (const proposal of proposals) {
     try {
       const undo = await act(proposal);
-      if (undo) step.push({ id: proposal.id, undo });
+      if (undo) {
+        step.push({ id: proposal.id, undo });
+      }
     } catch (error) {
       failures.push(proposals.length > 1 ? `${proposal.ref}: ${described(error)}` : described(error));
     }

@@ -40,13 +40,17 @@ async function itemsFor(server: Server, history: History, query: string): Promis
     server.gather((folder) => noteItems(server, query, folder), keyOf),
     server.gather((folder) => history.items(query, folder), keyOf),
   ]);
-  if (allFolders().length > 1) notes.sort((a, b) => (b.score ?? 0) - (a.score ?? 0));
+  if (allFolders().length > 1) {
+    notes.sort((a, b) => (b.score ?? 0) - (a.score ?? 0));
+  }
   return [...notes, ...records];
 }
 
 /** What was found, or else one row that says why nothing was. */
 async function rowsFor(server: Server, history: History, query: string): Promise<Item[]> {
-  if (!query.trim()) return [];
+  if (!query.trim()) {
+    return [];
+  }
   try {
     const items = await itemsFor(server, history, query);
     return items.length ? items : [{ label: "No note matches.", alwaysShow: true }];
@@ -61,21 +65,32 @@ export function search(server: Server, history: History): void {
   let searches = 0;
 
   async function fill(): Promise<void> {
-    const turn = ++searches;
+    searches += 1;
+    const turn = searches;
     picker.busy = true;
     const items = await rowsFor(server, history, picker.value);
-    if (turn !== searches) return;
+    if (turn !== searches) {
+      return;
+    }
     // New rows would take the cursor back to the first.
-    if (JSON.stringify(items) !== JSON.stringify(picker.items)) picker.items = items;
+    if (JSON.stringify(items) !== JSON.stringify(picker.items)) {
+      picker.items = items;
+    }
     picker.busy = false;
   }
 
   picker.onDidChangeValue(fill);
   // A note that was written a moment ago is found as soon as it is indexed.
-  const following = server.onDidChange((changed) => changed.includes("notes") && fill());
+  const following = server.onDidChange((changed) => {
+    if (changed.includes("notes")) {
+      void fill();
+    }
+  });
   picker.onDidAccept(() => {
     const openItem = picker.selectedItems[0]?.open;
-    if (!openItem) return;
+    if (!openItem) {
+      return;
+    }
     picker.hide();
     void reportingFailure(openItem);
   });

@@ -1,10 +1,19 @@
 // The server's process, and typed calls to it.
 
-import { execFile, spawn } from "node:child_process";
+import { execFile, spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
 import { homedir } from "node:os";
 import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
-import { commands, EventEmitter, window, workspace, type CancellationToken, type Position, type Range, type TextDocument } from "vscode";
+import {
+  commands,
+  EventEmitter,
+  window,
+  workspace,
+  type CancellationToken,
+  type Position,
+  type Range,
+  type TextDocument,
+} from "vscode";
 import {
   CloseAction,
   ExecuteCommandRequest,
@@ -26,6 +35,8 @@ import { DRAFT } from "./uris";
 
 export const PATH_SETTING = "knowledgeSidecar.serverPath";
 const NAME = "Knowledge Sidecar";
+const MOST_STDERR_CHARS = 4000;
+const MOST_STDERR_LINES = 3;
 
 /** Something that a view shows, and that can change. */
 export type Subject = StateChanged["changed"][number] | "proposals";
@@ -45,6 +56,21 @@ class Client extends LanguageClient {
   override error(message: string, data?: unknown, notify?: boolean | "force"): void {
     super.error(message, data, this.state === State.Running && notify);
   }
+}
+
+/** When a process has ended, report the last lines of its stderr, or else its exit status. */
+function onceEnded(child: ChildProcessWithoutNullStreams, report: (lastWords: string) => void): void {
+  let stderr = "";
+  child.stderr.on("data", (chunk) => {
+    stderr = (stderr + chunk).slice(-MOST_STDERR_CHARS);
+  });
+  child.on("error", (error) => {
+    stderr += error.message;
+  });
+  child.on("close", (status) => {
+    const lastLines = stderr.trim().split("\n").slice(-MOST_STDERR_LINES);
+    report(lastLines.join("\n") || `It exited with status ${status}.`);
+  });
 }
 
 export class Server {
@@ -72,30 +98,48 @@ export class Server {
     await this.connected();
   }
 
-  async call<M extends keyof Methods>(method: M, params: Params<M>, folder?: Folder, token?: CancellationToken): Result<M> {
+  async call<M extends keyof Methods>(
+    method: M,
+    params: Params<M>,
+    folder?: Folder,
+    token?: CancellationToken,
+  ): Result<M> {
     const client = await this.connected();
     const all = { ...params, workspaceFolder: folder };
     return token ? client.sendRequest(method, all, token) : client.sendRequest(method, all);
   }
 
   /** A call about one proposal, in whichever folder has it. */
-  async about<M extends keyof Methods>(method: M, params: Params<M> & { id: string }, token?: CancellationToken): Result<M> {
+  async about<M extends keyof Methods>(
+    method: M,
+    params: Params<M> & { id: string },
+    token?: CancellationToken,
+  ): Result<M> {
     const folders = this.owners.has(params.id) ? [this.owners.get(params.id)] : allFolders();
     for (const folder of folders.slice(0, -1)) {
       try {
         return await this.call(method, params, folder, token);
       } catch (error) {
-        if (!(isRefusal(error) && error.data?.kind === "not_found")) throw error;
+        if (!(isRefusal(error) && error.data?.kind === "not_found")) {
+          throw error;
+        }
       }
     }
     return this.call(method, params, folders.at(-1), token);
   }
 
   /** What each folder lists, with that folder. Folders share the user's own bundles, so `key` tells repeats. */
-  async gather<T>(list: (folder: Folder) => Promise<T[]>, key: (item: T) => string): Promise<(T & { folder: Folder })[]> {
+  async gather<T>(
+    list: (folder: Folder) => Promise<T[]>,
+    key: (item: T) => string,
+  ): Promise<(T & { folder: Folder })[]> {
     const found = new Map<string, T & { folder: Folder }>();
     for (const folder of allFolders()) {
-      for (const item of await list(folder)) if (!found.has(key(item))) found.set(key(item), { ...item, folder });
+      for (const item of await list(folder)) {
+        if (!found.has(key(item))) {
+          found.set(key(item), { ...item, folder });
+        }
+      }
     }
     return [...found.values()];
   }
@@ -105,10 +149,17 @@ export class Server {
   }
 
   /** The link at a place and its note's name, or nothing where there is no link to a note. */
-  async prepareRename(document: TextDocument, at: Position): Promise<{ range: Range; placeholder: string } | undefined> {
+  async prepareRename(
+    document: TextDocument,
+    at: Position,
+  ): Promise<{ range: Range; placeholder: string } | undefined> {
     const client = await this.connected();
-    const found = await client.sendRequest(PrepareRenameRequest.type, client.code2ProtocolConverter.asTextDocumentPositionParams(document, at));
-    return found && "placeholder" in found ? { ...found, range: client.protocol2CodeConverter.asRange(found.range) } : undefined;
+    const place = client.code2ProtocolConverter.asTextDocumentPositionParams(document, at);
+    const found = await client.sendRequest(PrepareRenameRequest.type, place);
+    if (!found || !("placeholder" in found)) {
+      return undefined;
+    }
+    return { ...found, range: client.protocol2CodeConverter.asRange(found.range) };
   }
 
   /** Run one of the program's commands, for what no method may do. */
@@ -120,7 +171,8 @@ export class Server {
 
   /** Restarts take turns, since two clients cannot both register the server's commands. */
   restart(): Promise<void> {
-    return (this.settled = this.stop().then(() => this.start()));
+    this.settled = this.stop().then(() => this.start());
+    return this.settled;
   }
 
   async stop(): Promise<void> {
@@ -137,13 +189,19 @@ export class Server {
 
   private async connected(): Promise<LanguageClient> {
     await this.settled;
-    if (this.client && this.running) return this.client;
-    if (!workspace.isTrusted) throw new Error("The server starts once you trust this workspace.");
+    if (this.client && this.running) {
+      return this.client;
+    }
+    if (!workspace.isTrusted) {
+      throw new Error("The server starts once you trust this workspace.");
+    }
     throw new Error(`The server is not running. Check the setting ${PATH_SETTING}, or run "Sidecar: Restart Server".`);
   }
 
   private async start(): Promise<void> {
-    if (workspace.isTrusted) await this.launch();
+    if (workspace.isTrusted) {
+      await this.launch();
+    }
     this.announce();
   }
 
@@ -151,12 +209,18 @@ export class Server {
     const setting = workspace.getConfiguration().get<string>(PATH_SETTING) || "sidecar";
     const cwd = workspace.workspaceFolders?.[0]?.uri.fsPath ?? homedir();
     const command = findProgram(setting, cwd);
-    if (!command) return void this.offerSetting(`${NAME} cannot find its server, "${setting}". Install it, or set its path.`);
+    if (!command) {
+      void this.offerSetting(`${NAME} cannot find its server, "${setting}". Install it, or set its path.`);
+      return;
+    }
     this.program = command;
-    const starting = (this.client = this.clientFor(command, cwd)).start();
+    this.client = this.clientFor(command, cwd);
+    const starting = this.client.start();
     // When the program has gone, the library may wait for ever, or even report success.
     const failure = await Promise.race([starting.then(() => "It closed the connection.", described), this.lastWords]);
-    if (this.running) return;
+    if (this.running) {
+      return;
+    }
     const cause = (await Promise.race([this.lastWords, pause(1000)])) || failure;
     await this.dropClient();
     void this.offerSetting(`${NAME} could not start "${command}": ${cause}`);
@@ -165,13 +229,12 @@ export class Server {
   private clientFor(command: string, cwd: string): Client {
     let hasRun = false;
     let ended: (words: string) => void;
-    this.lastWords = new Promise((resolve) => (ended = resolve));
+    this.lastWords = new Promise((resolve) => {
+      ended = resolve;
+    });
     const startProcess = async () => {
       const child = spawn(command, ["serve"], { cwd });
-      let said = "";
-      child.stderr.on("data", (chunk) => (said = (said + chunk).slice(-4000)));
-      child.on("error", (error) => (said += error.message));
-      child.on("close", (status) => ended(said.trim().split("\n").slice(-3).join("\n") || `It exited with status ${status}.`));
+      onceEnded(child, ended);
       return child;
     };
     const client: Client = new Client("knowledgeSidecar", NAME, startProcess, {
@@ -189,7 +252,9 @@ export class Server {
     const usual = client.createDefaultErrorHandler();
     client.onDidChangeState(({ newState }) => {
       hasRun ||= newState === State.Running;
-      if (newState !== State.Starting) this.announce();
+      if (newState !== State.Starting) {
+        this.announce();
+      }
     });
     client.onNotification("proposal/didChange", () => this.changed.fire(["proposals"]));
     // An older server does not say what has changed.
@@ -204,7 +269,8 @@ export class Server {
   }
 
   private announce(): void {
-    const state = this.running ? "running" : workspace.isTrusted ? "stopped" : "untrusted";
+    const idleState = workspace.isTrusted ? "stopped" : "untrusted";
+    const state = this.running ? "running" : idleState;
     void commands.executeCommand("setContext", "knowledgeSidecar.state", state);
     this.changed.fire(EVERYTHING);
   }

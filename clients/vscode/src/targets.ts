@@ -22,15 +22,19 @@ export class Targets {
   ) {}
 
   /**
-   * The ids that a command's arguments name. A lens passes an id, an editor's button its URI, a key ROWS and the palette
-   * nothing. A menu passes the row that was clicked, and then all the selected ones if it is among them.
+   * The ids that a command's arguments name. A lens passes an id, an editor's button its URI, a key ROWS and the
+   * palette nothing. A menu passes the row that was clicked, and then all the selected ones if it is among them.
    */
   idsIn(args: unknown[]): string[] {
     const [first, rows] = args;
     const selected = this.view.selected.map(({ id }) => id);
     // VS Code reports no selection while the list is being redrawn. A key then means the proposal in view.
-    if (first === ROWS) return selected.length ? selected : this.idsIn([]);
-    if (typeof first === "string") return [first];
+    if (first === ROWS) {
+      return selected.length ? selected : this.idsIn([]);
+    }
+    if (typeof first === "string") {
+      return [first];
+    }
     if (!args.length || first instanceof Uri) {
       const shown = proposalIn((first as Uri | undefined) ?? activeUri());
       return shown && (first || selected.length < 2) ? [shown] : selected;
@@ -48,7 +52,9 @@ export class Targets {
   async having(ids: string[], statuses: Status[]): Promise<Proposal[]> {
     const named = await Promise.all(ids.map((id) => this.proposal(id)));
     const fitting = named.filter(({ status }) => statuses.includes(status));
-    if (named[0] && !fitting.length) throw new Error(`The proposal for ${named[0].ref} is ${named[0].status}, not ${statuses.join(" or ")}.`);
+    if (named[0] && !fitting.length) {
+      throw new Error(`The proposal for ${named[0].ref} is ${named[0].status}, not ${statuses.join(" or ")}.`);
+    }
     return fitting;
   }
 
@@ -70,6 +76,8 @@ export class Targets {
 
 /** The row that a menu passed. VS Code passes none while a list is being redrawn, and no other may stand in for it. */
 export function rowIn<T>([row]: unknown[]): T {
-  if (!row) throw new Error("The list changed as you clicked, so nothing was done. Click again.");
+  if (!row) {
+    throw new Error("The list changed as you clicked, so nothing was done. Click again.");
+  }
   return row as T;
 }

@@ -32,15 +32,20 @@ export class Trail {
         failures.push(described(error));
       }
     }
-    if (failures.length) void this.offerToKeep(step, failures);
-    else this.remove(step);
+    if (failures.length) {
+      void this.offerToKeep(step, failures);
+    } else {
+      this.remove(step);
+    }
     return !failures.length;
   }
 
   /** Some refusals last, and must not bar the way to the earlier steps. */
   private async offerToKeep(step: Step, failures: string[]): Promise<void> {
     const message = `${failures.slice(0, MOST_FAILURES).join(" ")} The next Undo tries this decision again.`;
-    if (await tell(MessageType.Error, message, "Keep This Decision")) this.remove(step);
+    if (await tell(MessageType.Error, message, "Keep This Decision")) {
+      this.remove(step);
+    }
   }
 
   private remove(step: Step): void {

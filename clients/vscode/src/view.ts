@@ -11,7 +11,7 @@ import type { Server } from "./server";
 type Group = { title: string; list: "pending" | "recentlyDecided" };
 type Row = Group | Proposal;
 
-/** VS Code knows a row by its object. Given a new one for a group, it reads the tree again and can lose the selection. */
+/** VS Code knows a row by its object. Given a new one for a group, it rereads the tree and can lose the selection. */
 const GROUPS: Group[] = [
   { title: "Pending", list: "pending" },
   { title: "Recently decided", list: "recentlyDecided" },
@@ -21,12 +21,20 @@ const ICONS = { create: "diff-added", update: "diff-modified", retire: "archive"
 export const shortRef = (ref: string): string => ref.replace(/^.*?\/\//, "");
 
 export function summary({ kind, status, stale, quality, generator, author, hasDraft }: Proposal): string {
-  const flags = status === "pending" ? [stale && "stale", hasDraft && "draft", quality?.outcome === "review_needed" && "flagged"] : [status];
+  const flags =
+    status === "pending"
+      ? [stale && "stale", hasDraft && "draft", quality?.outcome === "review_needed" && "flagged"]
+      : [status];
   return [...flags, kind, generator, author].filter(Boolean).join(" · ");
 }
 
 function groupItem(title: string, proposals: Proposal[]): TreeItem {
-  return { id: title, label: title, description: String(proposals.length), collapsibleState: TreeItemCollapsibleState.Expanded };
+  return {
+    id: title,
+    label: title,
+    description: String(proposals.length),
+    collapsibleState: TreeItemCollapsibleState.Expanded,
+  };
 }
 
 function proposalItem(proposal: Proposal, folder: Folder): TreeItem {
@@ -62,11 +70,15 @@ export class ReviewView {
       treeDataProvider: {
         onDidChangeTreeData: queue.onDidChange,
         getChildren(row) {
-          if (!row) return GROUPS.filter(({ list }) => queue[list].length);
+          if (!row) {
+            return GROUPS.filter(({ list }) => queue[list].length);
+          }
           return "list" in row ? queue[row.list] : [];
         },
-        getTreeItem: (row) => ("list" in row ? groupItem(row.title, queue[row.list]) : proposalItem(row, server.owners.get(row.id))),
-        getParent: (row) => ("id" in row ? GROUPS.find(({ list }) => queue[list].some(({ id }) => id === row.id)) : undefined),
+        getTreeItem: (row) =>
+          "list" in row ? groupItem(row.title, queue[row.list]) : proposalItem(row, server.owners.get(row.id)),
+        getParent: (row) =>
+          "id" in row ? GROUPS.find(({ list }) => queue[list].some(({ id }) => id === row.id)) : undefined,
       },
     });
   }
@@ -86,15 +98,23 @@ export class ReviewView {
 
   /** Select a proposal's row if the list is in sight, and leave the keyboard where it is. */
   async select(id: string): Promise<void> {
-    if (this.tree.visible) await this.reveal(id, false);
+    if (this.tree.visible) {
+      await this.reveal(id, false);
+    }
   }
 
   private async reveal(id: string, focus: boolean): Promise<void> {
     // A row cannot be found while the tree is being redrawn.
     for (let tries = 0; tries < 5; tries++) {
       const row = this.queue.get(id);
-      if (!row || (await this.tree.reveal(row, { focus }).then(() => true, () => false))) return;
-      await pause(100);
+      if (!row) {
+        return;
+      }
+      try {
+        return await this.tree.reveal(row, { focus });
+      } catch {
+        await pause(100);
+      }
     }
   }
 
@@ -108,8 +128,11 @@ export class ReviewView {
       tree.badge = { value: count, tooltip: `${count} to review` };
       tree.message = queue.failure && unlinked(queue.failure);
       status.text = `$(book) ${count} to review`;
-      if (count) status.show();
-      else status.hide();
+      if (count) {
+        status.show();
+      } else {
+        status.hide();
+      }
     });
     return Disposable.from(tree, status, following);
   }
