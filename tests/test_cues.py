@@ -159,6 +159,18 @@ def test_doctor_asks_for_the_cues_of_rules_alone(home):
     assert re.search("1 of 3 notes lack cues.* sidecar cues", advice(home))
 
 
+def test_doctor_asks_for_no_cues_for_a_rule_that_is_pinned(home):
+    home.write("bun.md", f"---\npinned: true\n---\n{BUN}")
+    assert "sidecar cues" not in advice(home)
+    home.write("vpn.md", VPN)
+    assert "1 of 2 notes lack cues" in advice(home)
+
+
+def test_doctor_asks_for_no_cues_for_a_rule_file_that_always_applies(home):
+    home.run("bundle", "add", write(home.cwd / ".cursorrules", BUN))
+    assert "cursorrules: no rule or short note is without cues, apart from pinned ones." in advice(home)
+
+
 def test_cues_do_not_vouch_for_a_source_that_has_changed(home):
     write(home.cwd / "app.py", "port = 1")
     home.run("remember", VPN, "--name", "vpn", "--source", "app.py")

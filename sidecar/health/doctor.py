@@ -247,9 +247,11 @@ def _cues(library: Library) -> Iterator[Diagnosis]:
             unused -= set(map(bundle.ref, snapshot.paths))
         if not bundle.trusted or bundle.explicit or not snapshot.notes:
             continue
-        paths = [path for path in lacking(library, snapshot) if is_rule(snapshot, path)]
+        rules = {path for path in lacking(library, snapshot) if is_rule(snapshot, path)}
+        paths = rules.difference(snapshot.pinned_paths())
         if not paths:
-            yield Diagnosis("cues", "ok", f"{bundle.name}: no rule or short note is without cues.")
+            exception = ", apart from pinned ones" if rules else ""
+            yield Diagnosis("cues", "ok", f"{bundle.name}: no rule or short note is without cues{exception}.")
             continue
         message = f"{bundle.name}: {len(paths):,} of {len(snapshot.notes):,} notes lack cues and are rules or short."
         if lapsed := sum(snapshot.notes[path].lapsed for path in paths):

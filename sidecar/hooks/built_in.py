@@ -74,7 +74,7 @@ def _pinned(event: Event, context: Context) -> Answer:
     offers = []
     ranks = {}
     for snapshot in library.snapshots(event.bundle):
-        for path in _pinned_paths(snapshot):
+        for path in snapshot.pinned_paths():
             if section := snapshot.reader.section(path, 0):
                 offer = pinned_offer(snapshot, section, event, context)
                 offers.append(with_doubts(context, snapshot, offer))
@@ -90,14 +90,6 @@ def _pin_rank(context: Context, snapshot: Snapshot, path: str, offer: Offer) -> 
     is_guard = bool(facts and facts.guard)
     rating = context.library.ratings.of(snapshot).factors.get(path, 1)
     return not is_guard, -rating, len(offer.text)
-
-
-def _pinned_paths(snapshot: Snapshot) -> list[str]:
-    pinned = {path for path, facts in snapshot.facts.items() if facts.pinned}
-    if snapshot.bundle.pins_by_default:
-        scoped = {path for path, facts in snapshot.facts.items() if facts.paths or facts.is_on_request}
-        pinned |= snapshot.notes.keys() - scoped
-    return sorted(pinned)
 
 
 def _trigger_paths(snapshot: Snapshot) -> list[str]:
@@ -242,7 +234,7 @@ PINNED_INJECT = Hook(
     name="pinned_inject",
     events=("session.start",),
     run=_pinned,
-    stores=partial(_readable_bundles, paths_in=_pinned_paths),
+    stores=partial(_readable_bundles, paths_in=Snapshot.pinned_paths),
     default=True,
 )
 KNOWLEDGE_INJECT = Hook(

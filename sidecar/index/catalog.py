@@ -192,6 +192,14 @@ class Snapshot:
     def paths(self) -> list[str]:
         return sorted(self.notes)
 
+    def pinned_paths(self) -> list[str]:
+        """Return the paths of the notes that are delivered when a session starts."""
+        pinned = {path for path, facts in self.facts.items() if facts.pinned}
+        if self.bundle.pins_by_default:
+            scoped = {path for path, facts in self.facts.items() if facts.paths or facts.is_on_request}
+            pinned |= self.notes.keys() - scoped
+        return sorted(pinned)
+
     @cached_property
     def folders(self) -> set[str]:
         """The folders that hold an indexed file, at any depth."""
