@@ -3,7 +3,7 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import {
-  answer, choice, closeEditors, command, editor, eventually, find, onRow, page, searchFor, shows, showViews, stepsOf, trustWindow,
+  answer, choice, closeEditors, command, editor, eventually, find, onRow, openWorkspace, searchFor, shows, showViews, stepsOf, trustWindow,
 } from "./screen";
 
 const step = stepsOf("folders");
@@ -13,7 +13,7 @@ step("a second folder's proposals are listed with its name, and accepted", async
   editor.write("../other/sidecar.toml", '[bundles.project]\npath = "kb"\n');
   editor.write("../both.code-workspace", JSON.stringify({ folders: [{ path: "shop" }, { path: "other" }] }));
   await editor.run("sh", "-c", "cd ../other && sidecar trust --yes && sidecar proposal create create project//memories/far --content '# Far quokka'");
-  await page.goto(`${page.url().split("?")[0]}?workspace=${encodeURIComponent(join(editor.home, "both.code-workspace"))}`);
+  await openWorkspace(join(editor.home, "both.code-workspace"), "other");
   await showViews("Review");
   await trustWindow();
   await find(".sidebar .monaco-list-row", /far\s*other · project · create/).waitFor();

@@ -45,6 +45,17 @@ export async function eventually(check: () => boolean | Promise<boolean>): Promi
   for (const end = Date.now() + PATIENCE_MS; !(await check()); await page.waitForTimeout(100)) assert.ok(Date.now() < end, `${check}`);
 }
 
+/** Whether these steps end with none of their waits running out. */
+async function endsInTime(steps: () => Promise<void>): Promise<boolean> {
+  try {
+    await steps();
+    return true;
+  } catch (error) {
+    if (error instanceof errors.TimeoutError) return false;
+    throw error;
+  }
+}
+
 export async function press(...keys: string[]): Promise<void> {
   for (const key of keys) await page.keyboard.press(key);
 }
@@ -66,14 +77,10 @@ async function fromPalette(typed: string, entry: string): Promise<void> {
   // An earlier command can still move the focus, which closes the palette. A person would open it again.
   await eventually(async () => {
     if (!(await input.isVisible())) await press("F1");
-    try {
+    return endsInTime(async () => {
       if ((await input.inputValue(BRIEFLY)) !== typed) await input.fill(typed, BRIEFLY);
       await choice(entry).hover(BRIEFLY);
-      return true;
-    } catch (error) {
-      if (error instanceof errors.TimeoutError) return false;
-      throw error;
-    }
+    });
   });
   await choice(entry).click();
 }
@@ -123,6 +130,17 @@ export async function showViews(...titles: string[]): Promise<void> {
     const isOpen = (await header.getAttribute("aria-expanded")) === "true";
     if (isOpen !== titles.includes(title)) await header.locator(".title").click();
   }
+}
+
+/** Open a workspace file. At times code-server loads one without its folders, so it is opened until the Explorer lists `folder`. */
+export async function openWorkspace(file: string, folder: string): Promise<void> {
+  const url = new URL(page.url());
+  url.search = `workspace=${encodeURIComponent(file)}`;
+  await eventually(async () => {
+    await page.goto(url.href);
+    await find(".sidebar .title-label", "Explorer").waitFor();
+    return endsInTime(() => find(".explorer-folders-view .monaco-list-row", folder).waitFor(BRIEFLY));
+  });
 }
 
 export async function trustWindow(): Promise<void> {
