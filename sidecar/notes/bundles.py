@@ -125,7 +125,7 @@ def is_single_file(location: Path) -> bool:
 def read_file(path: Path | str) -> bytes | None:
     """Return a regular file's bytes, or None if there is none.
 
-    It reads at most one byte past a note's size limit, so that a huge file can be refused without being loaded.
+    A file that is over a note's size limit when opened is read to one byte past it, which is enough to refuse it.
     """
     flags = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
     try:
@@ -138,6 +138,7 @@ def read_file(path: Path | str) -> bytes | None:
             return None
         is_too_large = status.st_size > note.MAX_BYTES
         with open(descriptor, "rb", closefd=False) as stream:
+            # Asking for the limit every time would allocate that much for each small note.
             return stream.read(note.MAX_BYTES + 1 if is_too_large else -1)
     finally:
         os.close(descriptor)
